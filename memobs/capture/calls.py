@@ -1,0 +1,215 @@
+"""One observed call, from its start to the event that it leaves, and how calls nest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from time import perf_counter, time_ns
+from typing import Any, NamedTuple
+
+from memobs.capture import outlet, shapes, turns
+from memobs.events import Assembly, Decision, Failure, Hit, Recall, Write
+
+current: ContextVar[Call | None] = ContextVar("memobs.call", default=None)
+
+
+class Site(NamedTuple):
+    """What is the same for every call of one function."""
+
+    name: str
+    system: str | None = None
+    scope: str | None = None
+    kind: str | None = None
+    reshape: Callable[[Any], Any] | None = None
+    request: str = "upsert"
+
+
+class Call:
+    """A call in progress. The wrapper passes each result to `take`, then calls `end` once."""
+
+    __slots__ = ("ended", "origin", "parent", "site", "started", "subject", "turn", "unreadable")
+
+    def __init__(self, site: Site, subject: str | None, owner: str | None) -> None:
+        self.site = site
+        self.subject = subject
+        self.parent = enclosing()
+        self.turn = turns.active()
+        if owner is None and self.parent is not None:
+            owner = self.parent.origin.owner
+        system = site.system or (self.parent.origin.system if self.parent else None)
+        self.origin = turns.locate(self.turn, time_ns() // 1000, system, owner)
+        self.ended = self.unreadable = False
+        self.started = perf_counter()
+
+    def take(self, result: Any) -> None:
+        """Snapshot a returned value, or one that a generator yielded."""
+        try:
+            self.read(result if self.site.reshape is None else self.site.reshape(result))
+        except Exception as error:
+            # The result's own code runs here, and so does the user's: a failure is no bug in memobs.
+            self.unreadable = True
+            if not self.explained():
+                what = error if isinstance(error, shapes.UnreadableError) else type(error).__name__
+                outlet.warn_once(
+                    f"cannot read the result of {self.site.name} ({what}), so it is recorded as unknown; "
+                    "give the decorator result=, a function that converts it"
+                )
+
+    def end(self, error: BaseException | None = None) -> None:
+        latency = perf_counter() - self.started
+        self.ended = True
+        try:
+            if error is None:
+                self.record("unknown" if self.unreadable else "ok", latency, None)
+            else:
+                status = "error" if isinstance(error, Exception) else "cancelled"
+                self.record(status, latency, shapes.failure_of(error))
+        except Exception as bug:
+            outlet.swallow(bug, "recording a call")
+
+    def explained(self) -> bool:
+        """Whether calls inside this one have said what happened, so that its result is not needed."""
+        return False
+
+    def read(self, result: Any) -> None:
+        raise NotImplementedError
+
+    def record(self, status: str, latency: float, error: Failure | None) -> None:
+        raise NotImplementedError
+
+
+class RecallCall(Call):
+    """A search. When searches nest, the outermost is recorded: its result is what the caller got."""
+
+    __slots__ = ("hits", "inner")
+
+    def __init__(self, site: Site, query: str | None, owner: str | None) -> None:
+        self.hits: list[Hit] = []
+        self.inner: list[Recall] = []
+        Call.__init__(self, site, query, owner)
+
+    def read(self, result: Any) -> None:
+        self.hits += shapes.read_hits(result, shapes.MAX_ITEMS - len(self.hits))
+
+    def record(self, status: str, latency: float, error: Failure | None) -> None:
+        origin, hits, site = self.origin, self.hits, self.site
+        if self.inner:
+            first = self.inner[0].origin
+            origin = origin._replace(system=origin.system or first.system, owner=origin.owner or first.owner)
+            hits = self._with_inner_details(hits)
+        if site.scope or site.kind:
+            hits = [hit._replace(scope=hit.scope or site.scope, kind=hit.kind or site.kind) for hit in hits]
+        route(Recall(origin, self.subject, tuple(hits), status, latency, error), self.parent, self.turn)
+
+    def _with_inner_details(self, hits: list[Hit]) -> list[Hit]:
+        """Restore the ids and owners that a wrapper left out of what it passed on."""
+        found = [hit for recall in reversed(self.inner) for hit in reversed(recall.hits)]
+        by_id, by_text = {hit.id: hit for hit in found}, {hit.text: hit for hit in found}
+        restored = []
+        for hit in hits:
+            inner = (by_text.get(hit.text) if hit.id is None else by_id.get(hit.id)) or hit
+            restored.append(Hit._make(b if a is None else a for a, b in zip(hit, inner, strict=True)))
+        return restored
+
+
+class AssembleCall(Call):
+    """The building of a prompt. When these nest, the outermost claims every recall."""
+
+    __slots__ = ("inner", "kept", "texts")
+
+    def __init__(self, site: Site, query: str | None, owner: str | None) -> None:
+        self.inner: list[Recall] = []
+        self.kept: list[Hit] = []
+        self.texts: list[str] = []
+        Call.__init__(self, site, query, owner)
+
+    def read(self, result: Any) -> None:
+        prompt = shapes.read_prompt(result)
+        if isinstance(prompt, str):
+            self.texts.append(prompt)
+        else:
+            self.kept += prompt
+
+    def record(self, status: str, latency: float, error: Failure | None) -> None:
+        parent = enclosing(self.parent) if self.parent else None
+        if parent is not None:
+            for recall in self.inner:
+                route(recall, parent, self.turn)
+            return
+        recalls = (*(turns.claim(self.turn) if self.turn else ()), *self.inner)
+        if self.turn and recalls:
+            turns.note_system(self.turn, self.origin.system or recalls[0].origin.system)
+        prompt = "\n".join([*self.texts, *(hit.text or "" for hit in self.kept)]) if self.texts else None
+        kept = None if self.texts else tuple(self.kept)
+        outlet.emit(Assembly(self.origin, self.subject, recalls, prompt, kept, status, latency, error))
+
+
+class WriteCall(Call):
+    """A write. Decisions recorded inside it are not recorded again from its result."""
+
+    __slots__ = ("decisions", "inner")
+
+    def __init__(self, site: Site, text: str | None, owner: str | None) -> None:
+        self.decisions: list[Decision] = []
+        self.inner: list[Decision] = []
+        Call.__init__(self, site, text, owner)
+
+    def explained(self) -> bool:
+        return bool(self.inner)
+
+    def read(self, result: Any) -> None:
+        self.decisions += shapes.read_decisions(result)
+
+    def record(self, status: str, latency: float, error: Failure | None) -> None:
+        known = {(inner.op, id) for inner in self.inner for id in (inner.id, None)}
+        decisions = [decision for decision in self.decisions if (decision.op, decision.id) not in known]
+        if error is not None:
+            if not any(inner.status == status for inner in self.inner):
+                decisions.append(Decision(None, status=status, error=error))
+        elif not self.inner and status == "unknown":
+            decisions.append(Decision(None, status="unknown"))
+        elif not self.inner and not decisions:
+            decisions.append(Decision("NOOP", cause="empty"))
+        origin = self.origin._replace(at=time_ns() // 1000)
+        report(Write(origin, tuple(map(self._completed, decisions)), latency, self.site.request), self.parent)
+
+    def _completed(self, decision: Decision) -> Decision:
+        # A fact that was turned down is in no entry, so what was offered is the only trace of it.
+        offered = decision.text is None and decision.op in (None, "NOOP")
+        return decision._replace(
+            text=self.subject if offered else decision.text,
+            scope=decision.scope or self.site.scope,
+            kind=decision.kind or self.site.kind,
+        )
+
+
+def enclosing(call: Call | None = None) -> Call | None:
+    """The innermost call still running. A task inherits its creator's call, and may outlive it."""
+    call = call or current.get()
+    while call is not None and call.ended:
+        call = call.parent
+    return call
+
+
+def route(recall: Recall, parent: Call | None, turn: turns.Turn | None) -> None:
+    """Give a finished search to whatever claims it, or record it as a trace of its own."""
+    parent = enclosing(parent) if parent else None
+    if isinstance(parent, RecallCall | AssembleCall):
+        parent.inner.append(recall)
+    elif parent is not None:
+        pass  # A search inside a write is no recall.
+    elif turn is not None and outlet.diversion.get() is turn._sink:
+        turns.hold(turn, recall)
+    else:
+        outlet.emit(recall)
+
+
+def report(write: Write, parent: Call | None) -> None:
+    """Record a write, and tell the writes around it."""
+    if not write.decisions:
+        return
+    while parent is not None:
+        if isinstance(parent, WriteCall) and not parent.ended:
+            parent.inner += write.decisions
+        parent = parent.parent
+    outlet.emit(write)

@@ -1,0 +1,81 @@
+"""Where captured events go. ``memobs.runtime`` connects the outlet to the writer thread."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple, TypeAlias
+
+from memobs import settings
+from memobs.events import Event
+
+Sink: TypeAlias = Callable[[Event], None]
+
+
+class Notice(NamedTuple):
+    """Something to log. The writer thread does it, since a log handler may block."""
+
+    message: str
+    bug: BaseException | None = None
+
+
+def discard(event: Event) -> None:
+    """The sink for traffic that must not be recorded."""
+
+
+sink: Sink = discard
+wake: Callable[[], None] = lambda: None  # noqa: E731
+current_settings: Callable[[], settings.Settings] = settings.load
+
+notices: deque[Notice] = deque(maxlen=100)
+lost: Counter[str] = Counter()
+"""Events lost, by reason, that the writer thread has yet to count in the database."""
+chores: set[threading.Event] = set()
+"""Background work that ``flush`` waits for, such as a first inventory. Each is set when it is done."""
+
+diversion: ContextVar[Sink | None] = ContextVar("memobs.diversion", default=None)
+
+_MAX_WARNINGS = 1000
+_warned: set[str] = set()
+
+
+def emit(event: Event) -> None:
+    (diversion.get() or sink)(event)
+
+
+@contextmanager
+def diverted(to: Sink = discard) -> Iterator[None]:
+    """Keep what this thread or task records away from the live curves, as golden runs and probes must."""
+    token = diversion.set(to)
+    try:
+        yield
+    finally:
+        diversion.reset(token)
+
+
+def warn_once(message: str) -> None:
+    if message not in _warned and len(_warned) < _MAX_WARNINGS:
+        _warned.add(message)
+        notices.append(Notice(message))
+        wake()
+
+
+def swallow(error: Exception, doing: str) -> None:
+    """Keep an error in memobs from the host, and count the event that it cost."""
+    lost["internal_error"] += 1
+    notices.append(Notice(doing, error))
+    wake()
+
+
+def refuse(message: str) -> None:
+    """Count an event whose arguments made no sense, and say why."""
+    lost["invalid"] += 1
+    warn_once(message)
+    wake()
+
+
+def forget_warnings() -> None:
+    _warned.clear()

@@ -1,0 +1,259 @@
+"""Reading the results that memory functions usually return, into snapshots that cannot change."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Mapping, MappingView, Sequence
+from enum import Enum
+from itertools import islice
+from numbers import Number
+from typing import Any, TypeAlias
+
+from memobs.capture import outlet
+from memobs.events import CAUSES, OPS, STATUSES, Decision, Failure, Hit
+
+MAX_ITEMS = 10_000
+"""Hits read from one call. The rest are not looked at, to bound the caller's time."""
+
+_Getter: TypeAlias = Callable[[str], Any]
+
+_ID = ("id", "memory_id", "uuid")
+_TEXT = ("text", "memory", "content", "page_content")
+_OWNER = ("owner", "user_id")
+_SCORE = ("score", "similarity")
+_ENVELOPES = ("results", "memories", "hits")
+_PLAIN_KEYS = frozenset(Hit._fields)
+_OP_NAMES = {op: op for op in OPS} | {"NONE": "NOOP"}
+_new = tuple.__new__
+
+
+class UnreadableError(Exception):
+    """A value has none of the shapes that memobs knows."""
+
+    def __init__(self, value: object) -> None:
+        super().__init__(f"a value of type {type(value).__name__}")
+
+
+def name_of(value: Any) -> str | None:
+    """An id or a label as a string: ``7``, ``UUID(...)`` and ``Kind.EPISODE`` all have one."""
+    if value is None or type(value) is str:
+        return value or None
+    if isinstance(value, Enum):
+        value = value.value if isinstance(value.value, str) else value.name
+    try:
+        return str(value) or None
+    except Exception:
+        return None
+
+
+def text_of(value: Any) -> str | None:
+    """The text in a string, a chat message or a list of them. Other objects are never stringified."""
+    if value is None or type(value) is str:
+        return value
+    parts: list[str] = []
+    _gather_text(value, parts, depth=6, budget=[MAX_ITEMS])
+    return "\n".join(parts) if parts else None
+
+
+def number_of(value: Any) -> float | None:
+    try:
+        return None if value is None or isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def failure_of(error: BaseException) -> Failure:
+    return Failure(type(error).__name__, (name_of(error) or "")[:20_000])
+
+
+def read_hits(result: Any, limit: int | None = MAX_ITEMS) -> tuple[Hit, ...]:
+    hits = []
+    for item in islice(result if type(result) is list else _items(result), limit):
+        # The documented shape is read inline: this loop is most of what a recall costs its caller.
+        if type(item) is dict and item.keys() <= _PLAIN_KEYS:
+            get = item.get
+            fields = id, text, owner, scope, kind, score = (
+                get("id"), get("text"), get("owner"), get("scope"), get("kind"), get("score"),
+            )  # fmt: skip
+            if (
+                type(id) is str
+                and type(text) is str
+                and (score is None or type(score) is float)
+                and (owner is None or type(owner) is str)
+                and (scope is None or type(scope) is str)
+                and (kind is None or type(kind) is str)
+            ):
+                hits.append(_new(Hit, fields))
+                continue
+        hits.append(read_hit(item))
+    return tuple(hits)
+
+
+def read_hit(item: Any) -> Hit:
+    if isinstance(item, Hit):
+        return item
+    if isinstance(item, str):
+        return Hit(text=str(item))
+    if _is_scored_pair(item):
+        return read_hit(item[0])._replace(score=number_of(item[1]))
+    get = _getter(item)
+    id, text = _first(get, _ID), text_of(_first(get, _TEXT))
+    owner, scope, kind = _first(get, _OWNER), get("scope"), get("kind")
+    metadata = get("metadata")
+    if metadata and isinstance(metadata, Mapping):
+        id = _first(metadata.get, _ID) if id is None else id
+        owner = _first(metadata.get, _OWNER) if owner is None else owner
+        scope, kind = scope or metadata.get("scope"), kind or metadata.get("kind")
+    if id is None and text is None:
+        raise UnreadableError(item)
+    score = number_of(_first(get, _SCORE))
+    return Hit(name_of(id), text, name_of(owner), name_of(scope), name_of(kind), score)
+
+
+def read_prompt(result: Any) -> str | tuple[Hit, ...]:
+    """What an assemble step returned: the prompt's text, or the memories that it kept."""
+    if result is None or isinstance(result, str):
+        return text_of(result) or ""
+    get = _getter(result)
+    messages = get("messages")
+    if messages is not None:
+        return text_of([get("system"), messages]) or ""
+    items = list(islice(_items(result), MAX_ITEMS))
+    if any(map(_is_prompt_part, items)):
+        return text_of(items) or ""
+    return read_hits(items)
+
+
+def read_decisions(result: Any) -> tuple[Decision, ...]:
+    if result is None:
+        raise UnreadableError(result)
+    return tuple(map(_read_decision, _items(result)))
+
+
+def make_decision(get: _Getter) -> Decision:
+    """A decision from its fields. A word outside the vocabulary is warned of, never guessed at."""
+    op = _OP_NAMES.get((name_of(_first(get, ("op", "event"))) or "").strip().upper())
+    status = read_status(get("status"))
+    if op is None and status == "ok":
+        outlet.warn_once(f"a decision's op is not one of {', '.join(OPS)}, so it is recorded as unknown")
+        status = "unknown"
+    cause = (name_of(get("cause")) or "").strip().lower() or None
+    if cause is not None and cause not in CAUSES:
+        outlet.warn_once(f"a decision's cause is not one of {', '.join(CAUSES)}, so it is recorded as other")
+        cause = "other"
+    return Decision(
+        op=op,
+        id=name_of(_first(get, _ID)),
+        text=text_of(_first(get, _TEXT)),
+        before=text_of(_first(get, ("before", "previous_memory"))),
+        reason=text_of(get("reason")),
+        cause=cause,
+        status=status,
+        replaces=read_ids(get("replaces")),
+        scope=name_of(get("scope")),
+        kind=name_of(get("kind")),
+        owner=name_of(_first(get, _OWNER)),
+    )
+
+
+def read_status(value: Any) -> str:
+    status = (name_of(value) or "ok").strip().lower()
+    if status in STATUSES:
+        return status
+    outlet.warn_once(f"a status is not one of {', '.join(STATUSES)}, so it is recorded as unknown")
+    return "unknown"
+
+
+def read_ids(value: Any) -> tuple[str, ...]:
+    """One id or several. A memory may stand in for its id."""
+    if value is None:
+        return ()
+    several = hasattr(value, "__iter__") and not isinstance(value, str | bytes | Mapping)
+    ids = []
+    for item in value if several else [value]:
+        inner = _first(_getter(item), _ID)
+        ids.append(name_of(item if inner is None else inner))
+    return tuple(filter(None, ids))
+
+
+def _read_decision(item: Any) -> Decision:
+    if isinstance(item, Decision):
+        return item
+    get: _Getter = {"op": item}.get if isinstance(item, str | Enum) else _getter(item)
+    if _first(get, ("op", "event", "status")) is None:
+        raise UnreadableError(item)
+    return make_decision(get)
+
+
+def _items(result: Any) -> Any:
+    """The items of a result. An iterator is never consumed: it belongs to the caller."""
+    if result is None or (isinstance(result, str) and not result):
+        return ()
+    if isinstance(result, str | bytes) or _is_scored_pair(result) or _is_record(result):
+        return (result,)
+    if isinstance(result, Sequence | set | frozenset | deque | MappingView):
+        return result
+    inner = _first(_getter(result), _ENVELOPES)
+    return inner if isinstance(inner, list | tuple) else (result,)
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, tuple) and not {*_ID, *_TEXT, "op"}.isdisjoint(getattr(value, "_fields", ()))
+
+
+def _is_scored_pair(value: Any) -> bool:
+    return (
+        isinstance(value, tuple | list)
+        and len(value) == 2
+        and isinstance(value[1], Number)
+        and not _is_record(value)
+    )
+
+
+def _is_prompt_part(item: Any) -> bool:
+    if isinstance(item, str):
+        return True
+    if type(item) is tuple:
+        return all(isinstance(part, str) for part in item)
+    get = _getter(item)
+    if get("role") is not None:
+        # A stored chat turn has a role too, but it also has the id that it was recalled by.
+        return _first(get, _ID) is None or _first(get, _SCORE) is None
+    return get("type") in ("system", "human", "ai", "tool", "text")
+
+
+def _getter(item: Any) -> _Getter:
+    if isinstance(item, dict | Mapping):
+        return item.get
+
+    def attribute(name: str) -> Any:
+        value = getattr(item, name, None)
+        return None if callable(value) else value
+
+    return attribute
+
+
+def _first(get: _Getter, names: tuple[str, ...]) -> Any:
+    for name in names:
+        value = get(name)
+        if value is not None:
+            return value
+    return None
+
+
+def _gather_text(value: Any, parts: list[str], depth: int, budget: list[int]) -> None:
+    # The depth and the budget together end the walk of a structure that contains itself.
+    budget[0] -= 1
+    if isinstance(value, str):
+        parts.append(str.__str__(value))
+    elif isinstance(value, bytes):
+        parts.append(value.decode(errors="replace"))
+    elif value is None or depth == 0:
+        return
+    elif isinstance(value, list | tuple):
+        for item in value:
+            if budget[0] <= 0:
+                break
+            _gather_text(item, parts, depth - 1, budget)
+    else:
+        _gather_text(_first(_getter(value), (*_TEXT, "parts")), parts, depth - 1, budget)

@@ -1,0 +1,13 @@
+"""Failures that are for the user to mend, and so are shown without a traceback."""
+
+
+class MemobsError(Exception):
+    """Bad input or set-up. The message names the cause, the place and the remedy."""
+
+
+class StoreError(MemobsError):
+    """The database cannot be used now. The same work may succeed later."""
+
+
+class StoreBusyError(StoreError):
+    """Another process is writing to the database."""

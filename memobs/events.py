@@ -1,0 +1,156 @@
+"""What the application did, as immutable snapshots.
+
+The caller's thread makes these and the writer thread reads them. Their text is still raw: nothing
+here has been redacted, counted or cut short.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, TypeAlias
+
+DEFAULT_SYSTEM = "default"
+
+OPS = ("ADD", "UPDATE", "DELETE", "NOOP")
+STATUSES = ("ok", "error", "cancelled", "pending", "unknown")
+EVIDENCE = ("returned", "hook", "diff")
+CAUSES = (
+    "duplicate",  # The fact was known already.
+    "empty",  # There was nothing to store.
+    "rejected",  # A policy turned the fact down.
+    "missing",  # The entry to change or delete did not exist.
+    "superseded",
+    "merged",
+    "evicted",
+    "requested",
+    "bulk",  # One of many entries removed by a single call.
+    "lost",  # The fact was accepted and never reached the store.
+    "unparsable",  # The model's reply could not be read.
+    "other",
+)
+
+
+class Origin(NamedTuple):
+    """When, where and for whom something happened."""
+
+    at: int
+    system: str | None = None
+    owner: str | None = None
+    turn: str | None = None
+    conversation: str | None = None
+    event_id: str | None = None
+    span: Any = None
+    """The host's OpenTelemetry ``SpanContext``, if it had a span open."""
+
+
+class Hit(NamedTuple):
+    """One memory, as a search or a listing gave it."""
+
+    id: str | None = None
+    text: str | None = None
+    owner: str | None = None
+    scope: str | None = None
+    kind: str | None = None
+    score: float | None = None
+
+
+class Failure(NamedTuple):
+    type: str
+    message: str
+
+
+class Recall(NamedTuple):
+    """One search. Its time is when it began, so that a write during it does not make it stale."""
+
+    origin: Origin
+    query: str | None
+    hits: tuple[Hit, ...]
+    status: str = "ok"
+    latency: float | None = None
+    error: Failure | None = None
+    injected: frozenset[str] | None = None
+    tokens: int | None = None
+
+
+class Assembly(NamedTuple):
+    """The building of one prompt, which returned either its text or the memories kept."""
+
+    origin: Origin
+    query: str | None
+    recalls: tuple[Recall, ...]
+    prompt: str | None = None
+    kept: tuple[Hit, ...] | None = None
+    status: str = "ok"
+    latency: float | None = None
+    error: Failure | None = None
+
+
+class Decision(NamedTuple):
+    """What became of one candidate fact."""
+
+    op: str | None
+    id: str | None = None
+    text: str | None = None
+    before: str | None = None
+    reason: str | None = None
+    cause: str | None = None
+    status: str = "ok"
+    replaces: tuple[str, ...] = ()
+    scope: str | None = None
+    kind: str | None = None
+    owner: str | None = None
+    evidence: str = "returned"
+    error: Failure | None = None
+
+
+class Write(NamedTuple):
+    """One call that writes. Its time is when it ended, so that a listing during it removes nothing."""
+
+    origin: Origin
+    decisions: tuple[Decision, ...]
+    latency: float | None = None
+    request: str = "upsert"
+    """What the caller asked for: ``create``, ``update``, ``delete``, or ``upsert`` if the system decides."""
+
+
+class Inventory(NamedTuple):
+    """What the store held. Its time is when the listing began."""
+
+    origin: Origin
+    entries: tuple[Hit, ...]
+    complete: bool = True
+
+
+class Outcome(NamedTuple):
+    origin: Origin
+    success: bool | None = None
+    answer: str | None = None
+
+
+Event: TypeAlias = Recall | Assembly | Write | Inventory | Outcome
+
+_OVERHEAD = 200
+
+
+def weigh(event: Event) -> int:
+    """Roughly the bytes that *event* keeps alive, taking a character as one."""
+    size = 2 * _OVERHEAD
+    if isinstance(event, Recall):
+        return size + len(event.query or "") + _weigh_hits(event.hits)
+    if isinstance(event, Assembly):
+        size += len(event.query or "") + len(event.prompt or "") + _weigh_hits(event.kept or ())
+        return size + sum(map(weigh, event.recalls))
+    if isinstance(event, Write):
+        for decision in event.decisions:
+            size += _OVERHEAD + sum(len(field) for field in decision if isinstance(field, str))
+        return size
+    if isinstance(event, Inventory):
+        return size + _weigh_hits(event.entries)
+    return size + len(event.answer or "")
+
+
+def _weigh_hits(hits: tuple[Hit, ...]) -> int:
+    size = _OVERHEAD * len(hits)
+    for hit in hits:
+        if hit.text:
+            size += len(hit.text)
+    return size

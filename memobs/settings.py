@@ -1,0 +1,106 @@
+"""Every setting, with its default. ``MEMOBS_<NAME>`` in the environment overrides a default."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+from memobs.errors import MemobsError
+
+Redaction: TypeAlias = str | re.Pattern[str] | Callable[[str], str]
+
+_TRUE = ("1", "true", "yes", "on")
+_FALSE = ("0", "false", "no", "off")
+
+
+class Settings(NamedTuple):
+    db: str = "memobs.db"
+    store_text: bool = True
+    redact: tuple[Redaction, ...] = ()
+    tokens: str | Callable[[str], int] = "estimate"
+    max_text: int = 8_000
+    max_hits: int = 200
+    buffer_events: int = 50_000
+    buffer_bytes: int = 128 * 2**20
+    flush_interval: float = 1.0
+    inventory_interval: float = 900.0
+
+
+def disabled() -> bool:
+    return os.environ.get("MEMOBS_DISABLED", "").strip().lower() in _TRUE
+
+
+def load(**given: Any) -> Settings:
+    """The settings *given*, then those in the environment, then the defaults."""
+    values = {}
+    for name, default in Settings._field_defaults.items():
+        variable = f"MEMOBS_{name.upper()}"
+        if given.get(name) is not None:
+            place, value = name, given[name]
+        else:
+            place, value = variable, os.environ.get(variable, "").strip() or default
+        try:
+            values[name] = _READERS[name](value)
+        except (TypeError, ValueError, re.error) as error:
+            raise MemobsError(f"{place} is not valid: {error}") from None
+    return Settings(**values)
+
+
+def _location(value: Any) -> str:
+    location: str = os.fspath(value)
+    location = location.removeprefix("sqlite:///")
+    if location in ("", ":memory:"):
+        raise ValueError("give the path of a file, or a postgresql:// URL")
+    if "://" not in location:
+        # Resolved once, so that the database stays put when the host changes its directory.
+        return os.path.abspath(os.path.expanduser(location))
+    scheme, _, rest = location.partition("://")
+    if scheme.partition("+")[0] not in ("postgresql", "postgres"):
+        raise ValueError(f"{scheme}:// is not supported; give the path of a file, or a postgresql:// URL")
+    return f"postgresql://{rest}"
+
+
+def _switch(value: Any) -> bool:
+    word = str(value).lower()
+    if word not in _TRUE + _FALSE:
+        raise ValueError(f"expected true or false, got {value!r}")
+    return word in _TRUE
+
+
+def _redactions(value: Any) -> tuple[Redaction, ...]:
+    rules = [value] if isinstance(value, str | re.Pattern) or callable(value) else value
+    return tuple(rule if callable(rule) else re.compile(rule) for rule in rules)
+
+
+def _counter(value: Any) -> Any:
+    if not (isinstance(value, str) or callable(value)):
+        raise ValueError(f"expected a function or the name of a tiktoken encoding, got {value!r}")
+    return value
+
+
+def _number(kind: type[int] | type[float], least: float) -> Callable[[Any], float]:
+    def read(value: Any) -> float:
+        try:
+            if least <= kind(value) < 1e12:
+                return kind(value)
+        except (ValueError, OverflowError):
+            pass
+        raise ValueError(f"expected a number of at least {least}, got {value!r}")
+
+    return read
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "db": _location,
+    "store_text": _switch,
+    "redact": _redactions,
+    "tokens": _counter,
+    "max_text": _number(int, 20),
+    "max_hits": _number(int, 1),
+    "buffer_events": _number(int, 1),
+    "buffer_bytes": _number(int, 1024),
+    "flush_interval": _number(float, 0.01),
+    "inventory_interval": _number(float, 0),
+}
