@@ -103,6 +103,7 @@ def hold(within: Turn, recall: Recall) -> None:
     note_system(within, recall.origin.system)
     within._held.append(recall)
     _holding.add(within)
+    outlet.wake()  # So that the exit hooks are in place even if this turn never ends.
     # Appended first: a task may outlive its turn, which can end on another thread at this very moment.
     _release(within, keep=0 if within._token is None else MAX_HELD)
 
@@ -127,7 +128,7 @@ def release_all() -> None:
         _release(unfinished)
 
 
-def forget_all() -> None:
+def _forget_all() -> None:
     """Drop what turns hold in a forked child: the parent records it."""
     for inherited in _snapshot():
         inherited._held.clear()
@@ -154,3 +155,7 @@ def _host_span() -> Any:
     current_span = getattr(sys.modules["opentelemetry.trace"], "get_current_span", None)
     context = current_span().get_span_context() if current_span else None
     return context if context is not None and context.is_valid else None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_all)

@@ -1,0 +1,24 @@
+"""Observability for the long-term memory of LLM agents."""
+
+from memobs.capture.decorators import assemble, decision, recall
+from memobs.capture.manual import record_decision, record_inventory, record_outcome, record_recall
+from memobs.capture.turns import turn
+from memobs.errors import MemobsError
+from memobs.runtime import configure, flush, shutdown
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "MemobsError",
+    "assemble",
+    "configure",
+    "decision",
+    "flush",
+    "recall",
+    "record_decision",
+    "record_inventory",
+    "record_outcome",
+    "record_recall",
+    "shutdown",
+    "turn",
+]

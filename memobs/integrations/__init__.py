@@ -1,0 +1,1 @@
+"""Attaching to memory systems: the adapter protocol, and one module per system."""

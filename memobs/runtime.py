@@ -1,0 +1,196 @@
+"""The process's one writer: starting it, stopping it, and carrying it across a fork and an exit."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from memobs import settings
+from memobs.capture import outlet, turns
+from memobs.errors import MemobsError
+from memobs.events import Event
+from memobs.settings import Redaction, Settings
+from memobs.worker import Worker
+
+EXIT_PATIENCE = 3.0
+"""Seconds for which an exit waits on a database that is taking nothing."""
+_FORK_PATIENCE = 10.0
+
+_given: dict[str, Any] = {}
+_workers: dict[None, Worker] = {}
+"""At most one. ``setdefault`` makes it with no lock, which a signal handler could deadlock on."""
+_inherited: list[Worker] = []
+_paused: list[Worker | None] = []
+_hooked_in: int | None = None
+_exit_patience: float | None = None
+_losses_reported = 0
+
+
+def configure(
+    db: str | os.PathLike[str] | None = None,
+    *,
+    store_text: bool | None = None,
+    redact: Redaction | Iterable[Redaction] | None = None,
+    tokens: str | Callable[[str], int] | None = None,
+    max_text: int | None = None,
+    max_hits: int | None = None,
+    buffer_events: int | None = None,
+    buffer_bytes: int | None = None,
+    flush_interval: float | None = None,
+    inventory_interval: float | None = None,
+) -> None:
+    """Change settings. Those left out keep their value; what is already recorded is stored first.
+
+    Raises `MemobsError` for a value that is not valid. Nothing is opened until the first event.
+    """
+    changes = {name: value for name, value in locals().items() if value is not None}
+    loaded = settings.load(**(_given | changes))
+    _given.update({name: getattr(loaded, name) for name in changes})
+    worker = _workers.get(None)
+    if worker is not None and worker.settings != loaded:
+        _stop(EXIT_PATIENCE)
+
+
+def flush(timeout: float = 5.0) -> bool:
+    """Wait for what has been recorded to be stored. False if time ran out, or if any of it was lost.
+
+    A recall that an open turn still holds for an assemble step is not yet a trace, and is not waited for.
+    """
+    global _losses_reported
+    deadline = time.monotonic() + timeout
+    chores_done = all(chore.wait(max(0, deadline - time.monotonic())) for chore in list(outlet.chores))
+    worker = _workers.get(None)
+    if worker is None:
+        return chores_done
+    stored = worker.wait(deadline - time.monotonic())
+    lost, _losses_reported = worker.losses > _losses_reported, worker.losses
+    return chores_done and stored and not lost
+
+
+def shutdown() -> None:
+    """Store what is left and end the writer thread. It starts again with the next event.
+
+    This runs by itself at a normal exit.
+    """
+    turns.release_all()
+    _stop(EXIT_PATIENCE)
+
+
+def current_settings() -> Settings:
+    return settings.load(**_given)
+
+
+def swap_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """Shut down and put *given* in the place of all that `configure` was told, which is returned."""
+    global _given
+    settings.load(**given)
+    shutdown()
+    before, _given = _given, given
+    return before
+
+
+def _put(event: Event) -> None:
+    worker = _workers.get(None) or _new_worker()
+    if worker is not None:
+        worker.put(event)
+        if _exit_patience is not None:
+            _at_exit()  # Recorded by an exit handler that runs after memobs's own.
+
+
+def _wake() -> None:
+    worker = _workers.get(None) or _new_worker()
+    if worker is not None:
+        worker.start()
+
+
+def _new_worker() -> Worker | None:
+    if settings.disabled():
+        return None
+    try:
+        worker = Worker(current_settings())
+    except MemobsError as error:
+        # A mistyped variable must not stop the host, and falling back could store text meant to stay out.
+        _warn(f"recording nothing: {error}", key="settings")
+        return None
+    _hook_exit()
+    return _workers.setdefault(None, worker)
+
+
+def _stop(patience: float) -> bool:
+    global _losses_reported
+    worker = _workers.get(None)
+    if worker is None:
+        return True
+    stored = worker.wait(patience, while_progressing=True)
+    _workers.pop(None, None)
+    if stored and len(worker.buffer):
+        stored = worker.wait(patience, while_progressing=True)  # What other threads added meanwhile.
+    _losses_reported = 0
+    left = worker.stop()
+    if left:
+        outlet.lost["shutdown"] += left
+        _warn(f"stopped with {left} events that the database did not take")
+    return stored
+
+
+def _warn(message: str, key: str | None = None) -> None:
+    from memobs import log
+
+    log.warning(message, key=key)
+
+
+def _hook_exit() -> None:
+    global _hooked_in
+    if _hooked_in is None:
+        atexit.register(_at_exit)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
+    if _hooked_in != os.getpid() and "multiprocessing.util" in sys.modules:
+        # A multiprocessing child leaves through os._exit, which skips atexit.
+        sys.modules["multiprocessing.util"].Finalize(None, _at_exit, exitpriority=-100)
+    _hooked_in = os.getpid()
+
+
+def _at_exit() -> None:
+    global _exit_patience
+    patience, _exit_patience = _exit_patience, None
+    turns.release_all()
+    if patience is None:
+        patience = EXIT_PATIENCE
+    # A dead database is waited for once, not again for each event that follows.
+    _exit_patience = patience if _stop(patience) else 0.0
+
+
+def _before_fork() -> None:
+    # A child that inherits an open SQLite file believes that it holds its parent's locks, for good.
+    worker = _workers.get(None)
+    if worker is not None and worker.working.acquire(timeout=_FORK_PATIENCE):
+        worker.disconnect()
+        _paused.append(worker)
+    else:
+        _paused.append(None)
+
+
+def _after_fork() -> None:
+    worker = _paused.pop() if _paused else None
+    if worker is not None:
+        worker.working.release()
+
+
+def _in_child() -> None:
+    global _losses_reported
+    # Kept, not collected: closing what the parent still has open could harm the parent's work.
+    _inherited.extend(_workers.values())
+    _workers.clear()
+    _paused.clear()
+    _losses_reported = 0
+    outlet.lost.clear()
+    outlet.notices.clear()
+    outlet.chores.clear()
+
+
+outlet.sink, outlet.wake, outlet.current_settings = _put, _wake, current_settings

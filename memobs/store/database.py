@@ -1,0 +1,114 @@
+"""The narrow interface that each engine implements."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from itertools import chain
+from typing import Any, Self, TypeAlias
+
+Row: TypeAlias = Sequence[Any]
+
+_MAX_PARAMETERS = 30_000
+
+
+class Database(ABC):
+    """One connection, for one thread at a time. Statements use ``?`` and must run on every engine.
+
+    A failure of the database itself, as opposed to a bad statement, is raised as `StoreError`.
+    """
+
+    dialect: str
+    name: str
+    """The path or URL, with no password, for messages."""
+    id: str
+    """Random, and fixed when the database is made."""
+    hash_key: bytes
+
+    @abstractmethod
+    def execute(self, sql: str, parameters: Row = ()) -> int:
+        """Run a statement, and give the number of rows that it changed."""
+
+    @abstractmethod
+    def query(self, sql: str, parameters: Row = ()) -> list[Any]: ...
+
+    @abstractmethod
+    def writing(self) -> AbstractContextManager[None]:
+        """A transaction that excludes every other writer, so that read-modify-write is safe inside it."""
+
+    @abstractmethod
+    def reading(self) -> AbstractContextManager[None]:
+        """A consistent snapshot. Inside another transaction it does nothing."""
+
+    @abstractmethod
+    def table_names(self) -> set[str]: ...
+
+    @abstractmethod
+    def sqlalchemy_url(self) -> str: ...
+
+    @abstractmethod
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Keep other writers out with no transaction open, for work done through another connection."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def value(self, sql: str, parameters: Row = ()) -> Any:
+        rows = self.query(sql, parameters)
+        return rows[0][0] if rows else None
+
+    def select(
+        self, columns: Sequence[str], source: str, parameters: Row = (), prefix: str = ""
+    ) -> list[Any]:
+        """Many unordered rows of integers and text at once, for the writer thread."""
+        return self.query(f"{prefix} SELECT {', '.join(columns)} FROM {source}", parameters)
+
+    def select_for(self, keys: Sequence[Row], columns: Sequence[str], join: str = "") -> list[Any]:
+        """`select` from a table ``wanted`` that holds *keys* in columns ``k0``, ``k1`` and so on."""
+        found: list[Any] = []
+        for values, parameters in _as_values(keys):
+            names = ", ".join(f"k{i}" for i in range(len(keys[0])))
+            found += self.select(
+                columns, f"wanted {join}", parameters, f"WITH wanted ({names}) AS ({values})"
+            )
+        return found
+
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
+        for values, parameters in _as_values(rows):
+            self.execute(f"INSERT INTO {table} ({', '.join(columns)}) {values} {on_conflict}", parameters)
+
+    def update(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        """Set integer columns, none of them null, in many rows. The first column is the key."""
+        key, *rest = columns
+        assignments = ", ".join(f"{name} = changed.{name}" for name in rest)
+        for values, parameters in _as_values(rows):
+            self.execute(
+                f"WITH changed ({', '.join(columns)}) AS ({values}) "
+                f"UPDATE {table} SET {assignments} FROM changed WHERE {table}.{key} = changed.{key}",
+                parameters,
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def replacing(key: Sequence[str], columns: Sequence[str]) -> str:
+    """The ``on_conflict`` clause that overwrites a row."""
+    assignments = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key)
+    return f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {assignments}"
+
+
+def _as_values(rows: Sequence[Row]) -> Iterator[tuple[str, list[Any]]]:
+    # One statement for many rows. Each statement gives up the GIL, and beside a busy Python thread
+    # getting it back takes 5 ms, so a statement per row would manage a hundred rows a second.
+    if rows:
+        width = len(rows[0])
+        placeholders = f"({', '.join('?' * width)})"
+        size = min(_MAX_PARAMETERS // width, 2_000)
+        for start in range(0, len(rows), size):
+            chunk = rows[start : start + size]
+            yield f"VALUES {', '.join([placeholders] * len(chunk))}", list(chain.from_iterable(chunk))

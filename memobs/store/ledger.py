@@ -1,0 +1,268 @@
+"""Applying events to entries, within one transaction."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from memobs.store.copies import Wording, count_copies, wording_of
+from memobs.store.database import Database, replacing
+from memobs.store.directory import AmbiguousError, Directory, Mention
+from memobs.store.entry import COLUMNS, UNLISTED, Entry, as_row
+from memobs.store.measures import Measure
+from memobs.store.records import TEXT_ID, DecisionRecord, InventoryRecord, Memory, Stamp, Text, TraceHit
+from memobs.store.tally import Tally
+from memobs.store.versions import Version, Versions
+
+MAX_CACHED = 50_000
+_CHUNK = 5_000
+_FLAGS = [COLUMNS.index(name) for name in ("secret", "duplicate", "confirmed")]
+
+
+class Ledger:
+    def __init__(
+        self, db: Database, directory: Directory, tally: Tally, last_entry: int, last_version: int
+    ) -> None:
+        self._db, self._directory, self._tally = db, directory, tally
+        self.last_entry = last_entry
+        self.versions = Versions(db, last_version, last_entry)
+        self._changed: dict[Entry, Wording | None] = {}
+        self._counted: set[Entry] = set()
+        self._mentions: Sequence[Mention] = ()
+
+    def load(self, mentions: Sequence[Mention]) -> None:
+        self._mentions = mentions
+        self._directory.load(mentions)
+        entries, other_texts = self._directory.entries, []
+        for system, owner, memory in mentions:
+            entry = entries.get((system, owner, memory.id))
+            if entry and memory.text and memory.text.digest != entry.digest:
+                other_texts.append((entry.pk, memory.text.digest))
+        self.versions.load(other_texts)
+
+    def recalled(self, hit: TraceHit, at: int) -> tuple[int | None, bool]:
+        """Count a hit. Gives its version, and whether it had been deleted, replaced or updated by then."""
+        memory, system, asker, _, _, injected = hit
+        owner, text = memory.owner or asker or "", memory.text
+        entry = self._directory.entries.get((system, owner, memory.id))
+        if entry is None:
+            entry = self._resolve(system, owner, memory, at, stated=memory.owner is not None)
+            if entry is None:
+                return None, False
+        if (
+            not entry.confirmed
+            or at < entry.first_seen_at
+            or (injected and (entry.first_recalled_at is None or at < entry.first_recalled_at))
+            or (memory.scope and not entry.scope)
+            or (memory.kind and not entry.kind)
+            or (text and entry.digest is None)
+        ):
+            self._open(entry)
+            entry.confirmed = True
+            entry.seen(at)
+            entry.label(None, memory.scope, memory.kind)
+            if text and entry.digest is None:
+                self._set_text(entry, text, at)
+            if injected:
+                entry.first_recalled_at = min(at, entry.first_recalled_at or at)
+        if injected:
+            entry.recall_count += 1
+            if entry.last_recalled_at is None or at > entry.last_recalled_at:
+                entry.last_recalled_at = at
+            self._counted.add(entry)
+
+        stale = entry.removed_at is not None and entry.removed_at < at and entry.removal != UNLISTED
+        if entry.version is not None and (text is None or text.digest == entry.digest):
+            return entry.version, stale
+        version = self._version(entry, text, at)
+        return version.pk, stale or (version.superseded_at is not None and version.superseded_at < at)
+
+    def decided(self, decision: DecisionRecord, stamp: Stamp) -> Entry | None:
+        """Apply a decision, and give the entry that it is about."""
+        memory, system, at, owner = decision.memory, stamp.system, stamp.at, decision.owner or ""
+        entry = None
+        if memory is not None and decision.status == "ok" and decision.op != "NOOP":
+            entry = self._resolve(system, owner, memory, at, adding=decision.op == "ADD")
+            if entry is not None:
+                self._write(entry, decision, memory, at)
+        elif memory is not None:
+            try:
+                entry = self._directory.find(system, owner, memory)
+            except AmbiguousError:
+                self._tally.add(system, Measure.UNRESOLVED, at)
+        if decision.status == "ok":
+            for replaced in replaced_memories(decision):
+                old = self._resolve(system, owner, replaced, at)
+                if old is not None and old is not entry:
+                    self._open(old)
+                    old.remove(at, decision.event_id, "replaced", entry.pk if entry else None)
+        return entry
+
+    def listed(self, inventory: InventoryRecord) -> None:
+        stamp, complete, batch = inventory.stamp, inventory.complete, self._mentions
+        for start in range(0, len(inventory.entries), _CHUNK):
+            chunk = inventory.entries[start : start + _CHUNK]
+            self._save_and_load([(stamp.system, m.owner or stamp.owner or "", m) for m in chunk])
+            for system, owner, memory in self._mentions:
+                entry = self._resolve(system, owner, memory, stamp.at)
+                if entry is None:
+                    complete = False  # Somebody's entry was listed, and it must not be removed.
+                else:
+                    self._keep(entry, memory, stamp.at, stamp.event_id, written=False)
+                    entry.confirmed = True
+        self.save()
+        row = (stamp.at, stamp.system, stamp.owner or "", complete, len(inventory.entries))
+        self._db.insert(
+            "memory_inventories", ("occurred_at", "system", "owner", "complete", "entries"), [row]
+        )
+        self._tally.add(stamp.system, Measure.INVENTORIES, stamp.at, "complete" if complete else "partial")
+        if complete:
+            self._remove_unlisted(stamp)
+        self._save_and_load(batch)
+
+    def save(self) -> None:
+        self._remove_missed()
+        count_copies(self._db, self._tally, list(self._changed.items()))
+        rows = []
+        for entry in self._changed:
+            self._add_footprint(entry, 1)
+            row = list(as_row(entry))
+            for index in _FLAGS:
+                row[index] = bool(row[index])
+            rows.append(row)
+        self._db.insert("memory_entries", COLUMNS, rows, replacing(["pk"], COLUMNS))
+        counts = [(e.pk, e.recall_count, e.last_recalled_at) for e in self._counted if e not in self._changed]
+        self._db.update("memory_entries", ("pk", "recall_count", "last_recalled_at"), sorted(counts))
+        self.versions.save(self.last_entry)
+        self._changed, self._counted = {}, set()
+
+    def _save_and_load(self, mentions: Sequence[Mention]) -> None:
+        self.save()
+        if len(self._directory.entries) > MAX_CACHED:
+            self._directory.entries.clear()
+        self.load(mentions)
+
+    def _resolve(
+        self, system: str, owner: str, memory: Memory, at: int, stated: bool = True, adding: bool = False
+    ) -> Entry | None:
+        """The entry that an event means, made if it is new. None, and counted, if there is no telling."""
+        try:
+            entry = self._directory.find(system, owner, memory)
+        except AmbiguousError:
+            self._tally.add(system, Measure.UNRESOLVED, at)
+            return None
+        if entry is not None:
+            # The event may know the owner or the id that the entry was recorded without.
+            known = (
+                owner if stated and owner else entry.owner,
+                entry.id if memory.id.startswith(TEXT_ID) else memory.id,
+            )
+            if known == (entry.owner, entry.id):
+                return entry
+            if not adding or at <= entry.first_seen_at:
+                self._open(entry)
+                self._directory.rename(entry, *known)
+                return entry
+        self.last_entry += 1
+        entry = Entry(self.last_entry, system, owner, memory.id, at, at)
+        self._directory.add(entry)
+        self._changed[entry] = None
+        self._tally.add(system, Measure.ARRIVALS, at, "written" if adding else "found")
+        return entry
+
+    def _write(self, entry: Entry, decision: DecisionRecord, memory: Memory, at: int) -> None:
+        if decision.op == "DELETE":
+            self._open(entry)
+            entry.remove(at, decision.event_id, "deleted")
+            entry.label(None, memory.scope, memory.kind)
+            if entry.digest is None and (text := decision.before or decision.text):
+                self._set_text(entry, text, at)
+            return
+        if decision.op == "ADD" and memory.id.startswith(TEXT_ID) and entry.alive_at and not entry.removed_at:
+            self._tally.add(entry.system, Measure.COPIES_ADDED, at, "exact")
+        self._keep(entry, memory, at, decision.event_id, written=True)
+        before = decision.before
+        if before is not None and before.digest != entry.digest:
+            self.versions.supersede(entry.pk, before.digest, self._version(entry, before, at).pk, at)
+
+    def _keep(self, entry: Entry, memory: Memory, at: int, event_id: str, written: bool) -> None:
+        self._open(entry)
+        # A listing that finds a vanished entry shows that it never left. Any other return is a new life.
+        reborn = entry.removed_at is not None and (written or entry.removal != UNLISTED)
+        if reborn and entry.is_latest(at, event_id):
+            self._add_footprint(entry, 1)
+            entry.live_since, entry.confirmed = at, False
+        entry.keep(at, event_id)
+        entry.label(at, memory.scope, memory.kind)
+        text = memory.text
+        if text is None:
+            return
+        if at >= (entry.text_at or 0):
+            # Only a write outdates a text: a listing may word the same memory differently from a search.
+            if written and entry.version and entry.digest is not None and entry.digest != text.digest:
+                self.versions.supersede(entry.pk, entry.digest, entry.version, at)
+            self._set_text(entry, text, at)
+            entry.text_at = at
+        elif written and text.digest != entry.digest and entry.text_at:
+            self.versions.supersede(entry.pk, text.digest, self._version(entry, text, at).pk, entry.text_at)
+
+    def _set_text(self, entry: Entry, text: Text, at: int) -> None:
+        if text.digest != entry.digest:
+            entry.version = self._version(entry, text, at).pk
+            entry.digest, entry.gist, entry.secret = text.digest, text.gist, text.secret
+        self._directory.index_text(entry)
+
+    def _version(self, entry: Entry, text: Text | None, at: int) -> Version:
+        version, new = self.versions.get(entry.pk, text, at)
+        if new and text and text.secret:
+            self._tally.add(entry.system, Measure.SECRETS_SEEN, at)
+        return version
+
+    def _remove_unlisted(self, stamp: Stamp) -> None:
+        source = "memory_entries WHERE system = ? AND removed_at IS NULL AND coalesce(changed_at, first_seen_at) < ?"
+        parameters = [stamp.system, stamp.at]
+        if stamp.owner:
+            source, parameters = f"{source} AND owner = ?", [*parameters, stamp.owner]
+        missing = self._db.select(["pk"], source, parameters)
+        for start in range(0, len(missing), _CHUNK):
+            join = "CROSS JOIN memory_entries WHERE pk = k0"
+            for row in self._db.select_for(missing[start : start + _CHUNK], COLUMNS, join):
+                entry = self._directory.adopt(row)
+                self._open(entry)
+                entry.remove(stamp.at, "", UNLISTED)
+            self._save_and_load(())
+
+    def _remove_missed(self) -> None:
+        """Remove entries that were heard of late, and that a complete listing has since left out."""
+        live = [entry for entry in self._changed if entry.removed_at is None]
+        latest = "SELECT max(occurred_at) FROM memory_inventories WHERE system = k0 AND owner = {}".format
+        owners = list({(entry.system, entry.owner) for entry in live})
+        last = {
+            (system, owner): max(everyone or 0, own or 0)
+            for system, owner, everyone, own in self._db.select_for(
+                owners, ["k0", "k1", f"({latest(repr(''))})", f"({latest('k1')})"]
+            )
+        }
+        late = {e.pk: e for e in live if (e.changed_at or e.first_seen_at) < last[e.system, e.owner]}
+        first = (
+            "(SELECT min(occurred_at) FROM memory_inventories "
+            "WHERE system = k1 AND owner IN ('', k2) AND complete AND occurred_at > k3)"
+        )
+        keys = [(e.pk, e.system, e.owner, e.changed_at or e.first_seen_at) for e in late.values()]
+        for pk, at in self._db.select_for(keys, ["k0", first]):
+            if at is not None:
+                late[pk].remove(at, "", UNLISTED)
+
+    def _open(self, entry: Entry) -> None:
+        """Take the entry out of the rollups before it changes. `save` puts it back."""
+        if entry not in self._changed:
+            self._changed[entry] = wording_of(entry)
+            self._add_footprint(entry, -1)
+
+    def _add_footprint(self, entry: Entry, sign: int) -> None:
+        for measure, at, labels, amount in entry.footprint(self._tally):
+            self._tally.add(entry.system, measure, at, labels, sign * amount)
+
+
+def replaced_memories(decision: DecisionRecord) -> list[Memory]:
+    before = decision.before
+    return [Memory(id, text=before if before and before.id == id else None) for id in decision.replaces]

@@ -1,0 +1,258 @@
+"""Turning events into records. This is the costly work, so it is done before the database is locked."""
+
+from __future__ import annotations
+
+from math import isfinite
+from typing import Any
+
+from memobs import log
+from memobs.events import (
+    DEFAULT_SYSTEM,
+    Assembly,
+    Decision,
+    Event,
+    Failure,
+    Hit,
+    Inventory,
+    Origin,
+    Recall,
+    Write,
+)
+from memobs.settings import Settings
+from memobs.store.echoes import Echoes
+from memobs.store.records import (
+    DecisionRecord,
+    InventoryRecord,
+    Memory,
+    OutcomeRecord,
+    Record,
+    Stamp,
+    Text,
+    TraceHit,
+    TraceRecord,
+    WriteRecord,
+)
+from memobs.store.scrubber import Scrubber
+from memobs.text import injection
+from memobs.text.tokens import ESTIMATE, TokenCounter, estimate
+from memobs.text.words import gist
+
+_CACHE_BYTES = 24 * 2**20
+_CACHE_OVERHEAD = 700
+_new = tuple.__new__
+
+
+class Preparer:
+    def __init__(self, settings: Settings, hash_key: bytes, counter: TokenCounter) -> None:
+        self.scrubber = Scrubber(settings, hash_key)
+        self._counter = counter
+        self._echoes = Echoes()
+        # The same memories come back all day, so each is redacted, counted and hashed once.
+        self._memories: dict[tuple[Any, ...], Memory] = {}
+        self._cached_bytes = 0
+
+    def prepare(self, event: Event, fallback_id: str) -> Record:
+        if isinstance(event, Recall):
+            return self._trace(event, (event,), fallback_id)
+        if isinstance(event, Assembly):
+            return self._trace(event, event.recalls, fallback_id)
+        stamp = self._stamp(event.origin, type(event).__name__, fallback_id)
+        if isinstance(event, Write):
+            ids = [f"{stamp.event_id}.{n:06}" if n else stamp.event_id for n in range(len(event.decisions))]
+            decisions = [self._decision(d, stamp, id) for d, id in zip(event.decisions, ids, strict=True)]
+            return WriteRecord(stamp, decisions, event.latency, event.request)
+        if isinstance(event, Inventory):
+            entries = [self._memories.get(hit[:5]) or self._memory(hit) for hit in event.entries]
+            return InventoryRecord(stamp, entries, event.complete)
+        return OutcomeRecord(stamp, event.success, self.scrubber.text(event.answer))
+
+    def _stamp(self, origin: Origin, type: str, fallback_id: str) -> Stamp:
+        scrubber = self.scrubber
+        at, system, owner, turn, conversation, event_id, span = origin
+        system = scrubber.label(system) if system else DEFAULT_SYSTEM
+        return Stamp(
+            at,
+            scrubber.name(event_id) if event_id else fallback_id,
+            system,
+            scrubber.name(owner) if owner else None,
+            scrubber.name(turn) if turn else None,
+            scrubber.name(conversation) if conversation else None,
+            span,
+            scrubber.fingerprint(type, system, event_id) if event_id else None,
+        )
+
+    def _trace(self, event: Recall | Assembly, recalls: tuple[Recall, ...], fallback_id: str) -> TraceRecord:
+        counter, origin, query = self._counter, event.origin, event.query
+        status, error, latency = event.status, event.error, event.latency
+        if isinstance(event, Assembly) and recalls:
+            first = recalls[0]
+            query = first.query or query
+            origin = origin._replace(
+                at=min(origin.at, first.origin.at),
+                system=origin.system or first.origin.system,
+                owner=origin.owner or first.origin.owner,
+            )
+            latency = (latency or 0) + sum(r.latency or 0 for r in recalls if r.origin.at < event.origin.at)
+            if status == "ok" and all(recall.status != "ok" for recall in recalls):
+                # A prompt built over a failed search is not an empty recall.
+                status, error = first.status, first.error
+        stamp = self._stamp(origin, "Recall", fallback_id)
+
+        raw, hits = self._distinct_hits(event, recalls, stamp)
+        assumed = False
+        if status != "ok":
+            hits = [hit._replace(injected=False) for hit in hits]
+        elif (reached := _reached(event, recalls, raw, query)) is None:
+            assumed = True
+        else:
+            hits = [self._as_injected(*each) for each in zip(hits, raw, reached, strict=True)]
+
+        tokens, counted_by = None, counter.name
+        if status == "ok":
+            counts = [hit.tokens for hit in hits if hit.injected]
+            known = [count for count in counts if count is not None]
+            tokens = sum(known) if known or not counts else None
+            if len(recalls) == 1 and recalls[0].tokens is not None:
+                tokens, counted_by = recalls[0].tokens, "reported"
+            texts = (r.text for r, hit in zip(raw, hits, strict=True) if hit.injected and r.text)
+            self._echoes.injected(stamp.system, stamp.owner, stamp.at, query, texts)
+        if self._counter is not counter:
+            return self._trace(event, recalls, fallback_id)  # The user's counter failed part-way.
+        query = self.scrubber.text(query)
+        return TraceRecord(
+            stamp, query, hits, status, latency, *self._error(error), assumed, tokens, counted_by, event
+        )
+
+    def _distinct_hits(
+        self, event: Recall | Assembly, recalls: tuple[Recall, ...], stamp: Stamp
+    ) -> tuple[list[Hit], list[TraceHit]]:
+        """Each entry once, at its best rank, as it came and as it is stored."""
+        sources = [(recall.origin, recall.hits) for recall in recalls]
+        if isinstance(event, Assembly) and event.kept and not recalls:
+            # The step searched by itself, so what it kept is all that is known to have been retrieved.
+            sources = [(event.origin, event.kept)]
+        raw, hits, seen, cached = [], [], set(), self._memories
+        for origin, found in sources:
+            system, asker = stamp.system, stamp.owner
+            if origin is not event.origin:
+                system = self.scrubber.label(origin.system) if origin.system else system
+                asker = self.scrubber.name(origin.owner) if origin.owner else asker
+            for hit in found:
+                memory = cached.get(hit[:5]) or self._remember(hit)
+                identity = (system, memory.owner or asker, memory.id)
+                if identity not in seen:
+                    seen.add(identity)
+                    score = hit.score if hit.score is None or isfinite(hit.score) else None
+                    tokens = memory.text.tokens if memory.text else None
+                    raw.append(hit)
+                    hits.append(_new(TraceHit, (memory, system, asker, score, tokens, True)))
+        return raw, hits
+
+    def _as_injected(self, hit: TraceHit, raw: Hit, reached: str | bool | None) -> TraceHit:
+        if not reached:
+            return hit._replace(injected=False)
+        if isinstance(reached, str) and reached != raw.text:
+            return hit._replace(tokens=self._count(reached))
+        return hit
+
+    def _decision(self, decision: Decision, stamp: Stamp, event_id: str) -> DecisionRecord:
+        scrubber, op = self.scrubber, decision.op
+        owner = scrubber.name(decision.owner) if decision.owner else stamp.owner
+        scope = scrubber.label(decision.scope) if decision.scope else None
+        kind = scrubber.label(decision.kind) if decision.kind else None
+        text = None if decision.text is None else self._text(decision.text)
+        before = None if decision.before is None else self._text(decision.before)
+        replaces = tuple(map(scrubber.name, decision.replaces))
+        id = scrubber.name(decision.id) if decision.id else None
+        if id is None and op in ("ADD", "UPDATE", "DELETE"):
+            named = (before or text) if op == "DELETE" else text
+            id = named.id if named else f"event:{event_id}" if op == "ADD" else None
+            if op == "UPDATE" and before and text:
+                replaces += (before.id,)  # With no id of its own, an entry's text is its identity.
+        echo = bool(
+            op == "ADD"
+            and decision.status == "ok"
+            and decision.text
+            and self._echoes.repeats(stamp.system, owner, stamp.at, decision.text)
+        )
+        return DecisionRecord(
+            event_id,
+            op,
+            decision.status,
+            decision.cause,
+            scrubber.text(decision.reason),
+            decision.evidence,
+            *self._error(decision.error),
+            Memory(id, owner, scope, kind, text) if id else None,
+            text,
+            before,
+            replaces,
+            owner,
+            scope,
+            kind,
+            echo,
+        )
+
+    def _remember(self, hit: Hit) -> Memory:
+        if self._cached_bytes > _CACHE_BYTES:
+            self._forget()
+        self._cached_bytes += _CACHE_OVERHEAD + len(hit.text or "")
+        memory = self._memories[hit[:5]] = self._memory(hit)
+        return memory
+
+    def _forget(self) -> None:
+        self._memories.clear()
+        self._cached_bytes = 0
+
+    def _memory(self, hit: Hit) -> Memory:
+        scrubber = self.scrubber
+        text = None if hit.text is None else self._text(hit.text)
+        return Memory(
+            scrubber.name(hit.id) if hit.id else (text or self._text("")).id,
+            scrubber.name(hit.owner) if hit.owner else None,
+            scrubber.label(hit.scope) if hit.scope else None,
+            scrubber.label(hit.kind) if hit.kind else None,
+            text,
+        )
+
+    def _text(self, raw: str) -> Text:
+        content, secret = self.scrubber.inspect(raw)
+        digest = self.scrubber.digest
+        return Text(content, self._count(raw), digest(raw), digest(gist(raw[:100_000])), secret)
+
+    def _count(self, text: str) -> int:
+        try:
+            count = int(self._counter.count(text))
+            if 0 <= count < 2**40:
+                return count
+            problem = f"returned {count}"
+        except Exception as error:
+            problem = f"raised {type(error).__name__}"
+        log.warning(f"the token counter {self._counter.name} {problem}; tokens are estimated from now on")
+        self._counter = TokenCounter(ESTIMATE, estimate)
+        self._forget()
+        return estimate(text)
+
+    def _error(self, error: Failure | None) -> tuple[str | None, str | None]:
+        if error is None:
+            return None, None
+        type, message = self.scrubber.label(error.type), self.scrubber.text(error.message)
+        return type, f"{type}: {message}" if message else type
+
+
+def _reached(
+    event: Recall | Assembly, recalls: tuple[Recall, ...], hits: list[Hit], query: str | None
+) -> list[Any] | None:
+    """For each hit, the part of it that reached the prompt, or a truth value. None if that was not seen."""
+    if recalls and all(recall.injected is not None for recall in recalls):
+        ids = frozenset().union(*(recall.injected or () for recall in recalls))
+        return [(hit.id or hit.text) in ids for hit in hits]
+    if isinstance(event, Recall):
+        return None
+    if event.prompt is None:
+        by_id = {kept.id: kept.text or True for kept in event.kept or () if kept.id}
+        texts = {kept.text for kept in event.kept or () if not kept.id}
+        return [by_id.get(hit.id or "") or hit.text in texts for hit in hits]
+    if len(hits) * len(event.prompt) > injection.MAX_WORK or (hits and not any(hit.text for hit in hits)):
+        return None
+    return injection.find_injected(event.prompt, [hit.text or "" for hit in hits], query)

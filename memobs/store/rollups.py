@@ -1,0 +1,129 @@
+"""Reading the rollups. The cost depends on the span of time asked for, never on the traffic in it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from itertools import accumulate
+from typing import TypeAlias
+
+from memobs.clock import HOUR
+from memobs.store.database import Database
+from memobs.store.measures import NO_SYSTEM, Measure
+
+Labels: TypeAlias = tuple[str, ...]
+Where: TypeAlias = str | Callable[..., bool] | None
+"""Which label values to take: all, those whose first is this string, or those that pass a test."""
+
+_ACTIVITY = (Measure.DECISIONS, Measure.TRACES, Measure.INVENTORIES, Measure.OUTCOMES)
+
+
+class Sums:
+    """One system's measures, summed over some span of time."""
+
+    def __init__(self) -> None:
+        self._amounts: defaultdict[str, dict[Labels, float]] = defaultdict(dict)
+
+    def by_labels(self, measure: Measure) -> dict[Labels, float]:
+        return self._amounts[measure]
+
+    def of(self, measure: Measure, where: Where = None) -> float:
+        return sum(amount for labels, amount in self._amounts[measure].items() if _matches(labels, where))
+
+
+class Hours:
+    """One system's measures in equal steps of whole hours, from *start* up to *end*."""
+
+    def __init__(self, db: Database, system: str, start: int, end: int, step: int = HOUR) -> None:
+        self.start, self.end, self.step = start, end, step
+        self.times = range(start, end, step)
+        self._db, self._system = db, system
+        self._flows: dict[Measure, dict[Labels, list[float]]] = {}
+
+    def flows(self, measure: Measure) -> dict[Labels, list[float]]:
+        """The amount in each step, for each set of label values."""
+        if measure not in self._flows:
+            flows: defaultdict[Labels, list[float]] = defaultdict(lambda: [0.0] * len(self.times))
+            for index, labels, amount in self._db.query(
+                "SELECT (hour_at - ?) / ?, labels, sum(amount) FROM rollup_hours "
+                "WHERE system = ? AND measure = ? AND hour_at >= ? AND hour_at < ? GROUP BY 1, 2",
+                [self.start, self.step, self._system, str(measure), self.start, self.end],
+            ):
+                flows[_split(labels)][index] = amount
+            self._flows[measure] = dict(flows)
+        return self._flows[measure]
+
+    def flow(self, measure: Measure, where: Where = None) -> list[float]:
+        return self._added(
+            series for labels, series in self.flows(measure).items() if _matches(labels, where)
+        )
+
+    def levels(self, measure: Measure) -> dict[Labels, list[float]]:
+        """The level at the end of each step, for each set of label values."""
+        flows, levels = self.flows(measure), {}
+        # Worked back from the total, so that the history before the start is never read.
+        for labels, before in self._db.query(
+            "SELECT labels, sum(amount) FROM ("
+            "SELECT labels, amount FROM rollup_totals WHERE system = ? AND measure = ? UNION ALL "
+            "SELECT labels, -amount FROM rollup_hours WHERE system = ? AND measure = ? AND hour_at >= ?"
+            ") AS parts GROUP BY labels",
+            [self._system, str(measure), self._system, str(measure), self.start],
+        ):
+            changes = flows.get(_split(labels), [0.0] * len(self.times))
+            levels[_split(labels)] = list(accumulate(changes, initial=before))[1:]
+        return levels
+
+    def level(self, measure: Measure, where: Where = None) -> list[float]:
+        return self._added(
+            series for labels, series in self.levels(measure).items() if _matches(labels, where)
+        )
+
+    def _added(self, series: Iterable[list[float]]) -> list[float]:
+        return [sum(values) for values in zip([0.0] * len(self.times), *series, strict=True)]
+
+
+def totals(db: Database) -> dict[str, Sums]:
+    """Each system's sums over all time, in order of name. memobs's own are under `NO_SYSTEM`."""
+    found: defaultdict[str, Sums] = defaultdict(Sums, {NO_SYSTEM: Sums()})
+    for system, measure, labels, amount in db.query(
+        "SELECT system, measure, labels, amount FROM rollup_totals ORDER BY system, measure, labels"
+    ):
+        found[system].by_labels(measure)[_split(labels)] = amount
+    return dict(found)
+
+
+def sums_between(db: Database, system: str, start: int, end: int) -> Sums:
+    """A system's sums over the hours that begin from *start* up to *end*."""
+    sums = Sums()
+    for measure, labels, amount in db.query(
+        "SELECT measure, labels, sum(amount) FROM rollup_hours WHERE system = ? "
+        f"AND measure IN ({', '.join('?' * len(Measure))}) AND hour_at >= ? AND hour_at < ? "
+        "GROUP BY measure, labels ORDER BY measure, labels",
+        [system, *map(str, Measure), start, end],
+    ):
+        sums.by_labels(measure)[_split(labels)] = amount
+    return sums
+
+
+def active_hours(db: Database, system: str, until: int) -> tuple[int, int] | None:
+    """The first and the last hour, up to *until*, in which a system recorded anything."""
+    hours = [
+        db.value(
+            f"SELECT {end}(hour_at) FROM rollup_hours WHERE system = ? AND measure = ? AND hour_at <= ?",
+            [system, str(measure), until],
+        )
+        for measure in _ACTIVITY
+        for end in ("min", "max")
+    ]
+    known = [hour for hour in hours if hour is not None]
+    return (min(known), max(known)) if known else None
+
+
+def _split(labels: str) -> Labels:
+    return tuple(labels.split("\t")) if labels else ()
+
+
+def _matches(labels: Labels, where: Where) -> bool:
+    if where is None:
+        return True
+    return labels[0] == where if isinstance(where, str) else where(*labels)

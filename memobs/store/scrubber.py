@@ -1,0 +1,73 @@
+"""The one gate between raw text and the database: hash it, redact it, then cut it to size."""
+
+from __future__ import annotations
+
+import re
+from hashlib import blake2b
+
+from memobs.settings import Settings
+from memobs.text.display import printable
+from memobs.text.redaction import redact_custom, redact_secrets
+
+TRUNCATED = "…[truncated]"
+MAX_NAME = 200
+MAX_LABEL = 60
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_READ_AHEAD = 100_000
+_LONGEST_SECRET = 4_096
+
+
+class Scrubber:
+    def __init__(self, settings: Settings, hash_key: bytes) -> None:
+        self._settings = settings
+        self._hash = blake2b(key=hash_key, digest_size=8)
+        self._wide_hash = blake2b(key=hash_key, digest_size=16)
+
+    def digest(self, text: str) -> int:
+        """A keyed 64-bit hash. Take it of raw text, so that two secrets are not equal once redacted."""
+        state = self._hash.copy()
+        state.update(text.encode(errors="surrogatepass"))
+        return int.from_bytes(state.digest(), signed=True)
+
+    def fingerprint(self, *parts: str) -> str:
+        state = self._wide_hash.copy()
+        state.update("\0".join(parts).encode(errors="surrogatepass"))
+        return state.hexdigest()
+
+    def text(self, text: str | None) -> str | None:
+        """Free text as it may be stored or exported, or None when no text is kept."""
+        return self.inspect(text)[0] if text is not None and self._settings.store_text else None
+
+    def inspect(self, text: str) -> tuple[str | None, bool]:
+        """What `text` gives, and whether a secret was found."""
+        limit = self._settings.max_text
+        window = text[: limit + _READ_AHEAD]
+        safe = redact_secrets(window)
+        secret = safe != window
+        if not self._settings.store_text:
+            return None, secret
+        if self._settings.redact:
+            safe = redact_custom(safe, self._settings.redact)
+        if len(window) < len(text):
+            # The window may end inside a secret, too soon for it to be recognised.
+            safe = safe[:-_LONGEST_SECRET][:limit] + TRUNCATED
+        elif len(safe) > limit:
+            safe = safe[:limit] + TRUNCATED
+        return safe if safe.isprintable() else _UNSTORABLE.sub("\ufffd", safe), secret
+
+    def name(self, name: str, limit: int = MAX_NAME) -> str:
+        """An id as it is stored. One that had to change gains a hash, so that it stays distinct.
+
+        Users' own patterns are left out: the command line must reach the same name without them.
+        """
+        safe = redact_secrets(name[: limit + _LONGEST_SECRET]) if len(name) > 12 else name
+        if safe == name and len(name) <= limit and name.isprintable():
+            return name
+        return f"{printable(safe)[: limit - 17]}~{self.fingerprint(name)[:16]}"
+
+    def label(self, name: str) -> str:
+        return self.name(name, MAX_LABEL)
+
+    def redact(self, text: str) -> str:
+        return redact_custom(redact_secrets(text), self._settings.redact)

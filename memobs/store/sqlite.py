@@ -1,0 +1,158 @@
+"""SQLite, through the standard library, so that recording loads no ORM into the host."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from memobs.errors import StoreBusyError, StoreError
+from memobs.store.database import Database, Row
+
+if sys.platform != "win32":
+    import fcntl
+
+_REMEDIES = {
+    "SQLITE_FULL": "free some disk space",
+    "SQLITE_IOERR": "check the disk and its free space",
+    "SQLITE_READONLY": "let this user write to the file and its folder",
+    "SQLITE_CANTOPEN": "let this user read and write the file and its folder",
+    "SQLITE_CORRUPT": "move the file aside, and memobs starts a new one",
+    "SQLITE_NOTADB": "choose another path, or move the file aside",
+}
+
+
+class Sqlite(Database):
+    dialect = "sqlite"
+
+    def __init__(self, path: str, patience: float, create: bool) -> None:
+        self.name = self.path = path
+        self._patience = patience
+        self._locked = False
+        if sqlite3.sqlite_version_info < (3, 33):
+            raise StoreError(f"memobs needs SQLite 3.33 or later; this Python has {sqlite3.sqlite_version}")
+        if not os.path.isdir(os.path.dirname(path) or "."):
+            raise StoreError(f"{path}: its folder does not exist; create it, or choose another path")
+        if os.path.isdir(path):
+            raise StoreError(f"{path} is a folder; give the path of a file, such as memobs.db inside it")
+        if not create and not os.path.exists(path):
+            raise StoreError(f"there is no database at {path}; name yours with --db or MEMOBS_DB")
+        with self._translated():
+            if create and not os.path.exists(path):
+                # Made here so that it is private from the start; SQLite copies the mode to its side files.
+                with self.exclusive(), suppress(FileExistsError):
+                    os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+            self._inode = os.stat(path).st_ino
+            self._connection = sqlite3.connect(
+                path, timeout=patience, isolation_level=None, check_same_thread=False, cached_statements=16
+            )
+        self._tuned = False
+
+    def execute(self, sql: str, parameters: Row = ()) -> int:
+        with self._translated():
+            return self._connection.execute(sql, parameters).rowcount
+
+    def query(self, sql: str, parameters: Row = ()) -> list[Any]:
+        with self._translated():
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def select(
+        self, columns: Sequence[str], source: str, parameters: Row = (), prefix: str = ""
+    ) -> list[Any]:
+        # As one JSON value, because sqlite3 gives up the GIL for every row that it fetches.
+        packed = f"json_group_array(json_array({', '.join(columns)}))"
+        rows: list[Any] = json.loads(self.value(f"{prefix} SELECT {packed} FROM {source}", parameters))
+        return rows
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with self.exclusive():
+            with self._translated():
+                if os.stat(self.path).st_ino != self._inode:
+                    raise StoreError(f"{self.path} was replaced while it was open")
+            if not self._tuned:
+                self.query("PRAGMA journal_mode = WAL")
+                self.query("PRAGMA synchronous = NORMAL")
+                self.query("PRAGMA journal_size_limit = 67108864")
+                self.query("PRAGMA cache_size = -16000")
+                self._tuned = True
+            with self._transaction("BEGIN IMMEDIATE"):
+                yield
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+        else:
+            with self._transaction("BEGIN"):
+                yield
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """A file lock. It also keeps writes apart from checkpoints, which race in SQLite before 3.51.3."""
+        if self._locked or sys.platform == "win32":
+            yield
+            return
+        with self._translated():
+            lock = os.open(f"{self.path}.lock", os.O_CREAT | os.O_RDONLY, 0o644)
+        try:
+            self._acquire(lock)
+            self._locked = True
+            yield
+        finally:
+            self._locked = False
+            # Closing alone would leave the lock held by any child forked meanwhile.
+            with suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_UN)
+            os.close(lock)
+
+    def table_names(self) -> set[str]:
+        return {name for (name,) in self.select(["name"], "sqlite_master WHERE type = 'table'")}
+
+    def sqlalchemy_url(self) -> str:
+        return f"sqlite:///{self.path}"
+
+    def close(self) -> None:
+        with suppress(sqlite3.Error):
+            self._connection.close()
+
+    def _acquire(self, lock: int) -> None:
+        deadline = time.monotonic() + self._patience
+        while True:
+            with self._translated(), suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
+            if time.monotonic() > deadline:
+                raise StoreBusyError(f"{self.path} is locked by another memobs process")
+            time.sleep(0.003)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[None]:
+        self.execute(begin)
+        try:
+            yield
+            self.execute("COMMIT")
+        except BaseException:
+            with suppress(sqlite3.Error):
+                self._connection.rollback()
+            raise
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"{error.filename or self.path}: {error.strerror}") from error
+        except sqlite3.Error as error:
+            if type(error) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
+                raise
+            code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            if code in ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_PROTOCOL"):
+                raise StoreBusyError(f"{self.path} is locked by another process") from error
+            remedy = f"; {_REMEDIES[code]}" if code in _REMEDIES else ""
+            raise StoreError(f"{self.path}: {error}{remedy}") from error

@@ -1,0 +1,107 @@
+"""Storing a batch of records: whole or not at all, and never twice."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from memobs import clock
+from memobs.store.database import Database, replacing
+from memobs.store.directory import Directory, Mention
+from memobs.store.ledger import MAX_CACHED, Ledger, replaced_memories
+from memobs.store.measures import NO_SYSTEM, Measure
+from memobs.store.records import Record, TraceRecord, WriteRecord
+from memobs.store.rows import Rows
+from memobs.store.tally import Tally
+
+
+class Receipt(NamedTuple):
+    """Names a batch, so that retrying one whose commit went unconfirmed stores nothing."""
+
+    writer: str
+    batch: int
+    waiting_since: int
+
+
+class Writer:
+    def __init__(self, db: Database, max_hits: int) -> None:
+        self.db = db
+        self._max_hits = max_hits
+        self._directory = Directory(db)
+        self._revision: int | None = None
+
+    def write(
+        self, records: Sequence[Record], receipt: Receipt | None = None, lost: Mapping[str, int] | None = None
+    ) -> list[Record]:
+        """Store *records* and the counts of *lost* events. Gives the records that were not there already."""
+        db = self.db
+        with db.writing():
+            if receipt is not None and not self._accept(receipt):
+                return list(records)
+            ((revision, last_entry, last_version),) = db.select(
+                ["revision", "last_entry", "last_version"], "memobs_state"
+            )
+            if revision != self._revision or len(self._directory.entries) > MAX_CACHED:
+                self._directory.entries.clear()
+            # Until the commit, the cached entries hold changes that may yet be rolled back.
+            self._revision = None
+
+            fresh = sorted(self._unseen(records), key=lambda record: record.stamp[:2])
+            tally = Tally(db)
+            ledger = Ledger(db, self._directory, tally, last_entry, last_version)
+            ledger.load(_mentions(fresh))
+            rows = Rows(db, ledger, tally, self._max_hits)
+            for record in fresh:
+                rows.add(record)
+            rows.save()
+            for reason, count in (lost or {}).items():
+                tally.add(NO_SYSTEM, Measure.DROPPED, clock.now(), reason, count)
+            tally.save()
+            db.execute(
+                "UPDATE memobs_state SET revision = ?, last_entry = ?, last_version = ?",
+                [revision + 1, ledger.last_entry, ledger.versions.last],
+            )
+        self._revision = revision + 1
+        return fresh
+
+    def _accept(self, receipt: Receipt) -> bool:
+        now, columns = clock.now(), ("writer", "batch", "stored_at", "lag")
+        return bool(
+            self.db.execute(
+                f"INSERT INTO writer_receipts ({', '.join(columns)}) VALUES (?, ?, ?, ?) "
+                f"{replacing(['writer'], columns)} WHERE writer_receipts.batch < excluded.batch",
+                [receipt.writer, receipt.batch, now, max(0, now - receipt.waiting_since)],
+            )
+        )
+
+    def _unseen(self, records: Sequence[Record]) -> list[Record]:
+        offered = {(record.stamp.fingerprint,) for record in records if record.stamp.fingerprint}
+        join = "CROSS JOIN seen_events WHERE fingerprint = k0"
+        seen = set(map(tuple, self.db.select_for(list(offered), ["k0"], join)))
+        self.db.insert("seen_events", ["fingerprint"], sorted(offered - seen))
+        unseen = []
+        for record in records:
+            key = (record.stamp.fingerprint,)
+            if key not in seen:
+                unseen.append(record)
+                if record.stamp.fingerprint:
+                    seen.add(key)
+        return unseen
+
+
+def last_write(db: Database) -> tuple[int, int] | None:
+    """When any process last stored a batch, and for how many microseconds that batch had waited."""
+    rows = db.query("SELECT stored_at, lag FROM writer_receipts ORDER BY stored_at DESC LIMIT 1")
+    return (rows[0][0], rows[0][1]) if rows else None
+
+
+def _mentions(records: Sequence[Record]) -> list[Mention]:
+    mentions: list[Mention] = []
+    for record in records:
+        if isinstance(record, TraceRecord):
+            mentions += [(hit.system, hit.memory.owner or hit.asker or "", hit.memory) for hit in record.hits]
+        elif isinstance(record, WriteRecord):
+            for decision in record.decisions:
+                memories = [decision.memory, *replaced_memories(decision)]
+                mentions += [(record.stamp.system, decision.owner or "", m) for m in memories if m]
+    return mentions

@@ -1,0 +1,186 @@
+"""The writer thread, which empties the buffer into the database and outlasts the database's bad days."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
+
+from memobs import clock
+from memobs.capture import outlet
+from memobs.capture.buffer import Buffer
+from memobs.errors import StoreBusyError, StoreError
+from memobs.events import Event
+from memobs.settings import Settings
+
+if TYPE_CHECKING:
+    from memobs.store.recorder import Recorder
+
+_BATCH_EVENTS = 2_500
+_BATCH_BYTES = 16 * 2**20
+_QUIET_WHILE_BUSY = 5.0
+_MAX_BACKOFF = 1.0
+
+
+class Worker:
+    """The caller's side of it takes no lock that it could wait on: see `Buffer`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.buffer = Buffer(settings.buffer_events, settings.buffer_bytes)
+        self.progress = 0
+        """Rises with each batch stored."""
+        self.losses = 0
+        self._id = os.urandom(6).hex()
+        self._wakes: SimpleQueue[None] = SimpleQueue()
+        self._woken = self._running = self._stopping = False
+        self._starting = threading.Lock()
+        self.working = threading.Lock()
+        """Held for each attempt on the database, so that a fork can wait for a moment between two."""
+        self._rounds_begun = self._rounds_done = self._taken = self._refusals_counted = 0
+        self._recorder: Recorder | None = None
+        self._batch: list[Event] = []
+        self._lost: Counter[str] = Counter()
+        self._waiting_since = clock.now()
+        self._failing_since: float | None = None
+        self._warned = False
+
+    def put(self, event: Event) -> None:
+        self.buffer.put(event)
+        if not self._running:
+            self.start()
+        if not self._woken and self.buffer.filling(_BATCH_EVENTS):
+            self._woken = True
+            self._wakes.put(None)
+
+    def start(self) -> None:
+        if self._running or self._stopping or not self._starting.acquire(blocking=False):
+            return
+        try:
+            self._running = True
+            threading.Thread(target=self._run, name="memobs-writer", daemon=True).start()
+        except RuntimeError:
+            self._running = False  # The interpreter is exiting, or out of threads; `wait` does the work.
+        finally:
+            self._starting.release()
+
+    def wait(self, timeout: float, while_progressing: bool = False) -> bool:
+        """Wait until what the buffer holds now is stored. Optionally, each batch renews the *timeout*."""
+        wanted, progress, deadline = self._rounds_begun + 1, self.progress, time.monotonic() + timeout
+        self._wakes.put(None)
+        while self._rounds_done < wanted:
+            self.start()
+            if not self._running and not self._stopping and self._round():
+                break
+            if while_progressing and self.progress != progress:
+                progress, deadline = self.progress, time.monotonic() + timeout
+            if time.monotonic() >= deadline or self._stopping:
+                return False
+            time.sleep(0.002 if self._running else 0.1)
+        return True
+
+    def stop(self) -> int:
+        """End the thread, and give the number of events left unstored."""
+        self._stopping = True
+        self._wakes.put(None)
+        if self.working.acquire(timeout=0.5):
+            self.disconnect()
+            self.working.release()
+        outlet.lost.update(self._lost)
+        self._count_refusals(outlet.lost)
+        return len(self.buffer) + len(self._batch)
+
+    def disconnect(self) -> None:
+        """Close the database until the next batch. Call it while holding `working`."""
+        if self._recorder is not None:
+            self._recorder.disconnect()
+
+    def _run(self) -> None:
+        pause = self.settings.flush_interval
+        try:
+            while not self._stopping:
+                with suppress(Empty):
+                    self._wakes.get(timeout=pause)
+                if self._round():
+                    pause = self.settings.flush_interval
+                else:
+                    pause = min(_MAX_BACKOFF, time.monotonic() - (self._failing_since or 0) + 0.01)
+        finally:
+            self._running = False
+
+    def _round(self) -> bool:
+        """Store everything that was in the buffer at the start. False if the database would not take it."""
+        self._rounds_begun += 1
+        number, target, began = self._rounds_begun, self._taken + len(self.buffer), clock.now()
+        while True:
+            with self.working:
+                if self._stopping or not self._attempt():
+                    return False
+            if self._taken >= target and not (self._lost or outlet.lost):
+                break
+        self._rounds_done, self._woken, self._waiting_since = number, False, began
+        return True
+
+    def _attempt(self) -> bool:
+        # Imported here, to keep the cost off the host's start-up and the caller's thread.
+        from memobs import log
+        from memobs.store.recorder import Recorder
+
+        try:
+            while outlet.notices:
+                message, bug = outlet.notices.popleft()
+                log.warning(message) if bug is None else log.bug(bug, message)
+            if not self._batch and not self._lost:
+                self._take_batch()
+            if self._batch or self._lost:
+                self._recorder = self._recorder or Recorder(self.settings, self._id, patience=0.5)
+                self._recorder.record(self._batch, self._lost, self._waiting_since)
+                outlet.lost.update(self._recorder.take_losses())
+                self._batch, self._lost = [], Counter()
+                self.progress += 1
+        except StoreError as error:
+            self._failing_since = self._failing_since or time.monotonic()
+            if (
+                not isinstance(error, StoreBusyError)
+                or time.monotonic() - self._failing_since > _QUIET_WHILE_BUSY
+            ):
+                self._warned = True
+                waiting, lost = (
+                    len(self._batch) + len(self.buffer),
+                    self.buffer.refused - self._refusals_counted,
+                )
+                log.warning(
+                    f"cannot record, and will keep trying: {error}", key="store", waiting=waiting, lost=lost
+                )
+            return False
+        except Exception as error:
+            self._failing_since = self._failing_since or time.monotonic()
+            log.bug(error, "writing")
+            return False
+        if self._warned:
+            log.info("recording again")
+        self._failing_since, self._warned = None, False
+        return True
+
+    def _take_batch(self) -> None:
+        from memobs import log
+
+        self._batch = self.buffer.take(_BATCH_EVENTS, _BATCH_BYTES)
+        self._taken += len(self._batch)
+        self._count_refusals(self._lost)
+        while outlet.lost:
+            reason, count = outlet.lost.popitem()
+            self._lost[reason] += count
+        self.losses += self._lost.total()
+        if self._lost["buffer_full"]:
+            log.warning("the buffer was full", key="buffer", lost=self._lost["buffer_full"])
+
+    def _count_refusals(self, into: Counter[str]) -> None:
+        refused = self.buffer.refused
+        if refused > self._refusals_counted:
+            into["buffer_full"] += refused - self._refusals_counted
+            self._refusals_counted = refused
