@@ -186,6 +186,14 @@ CREATE TABLE rollup_totals (
     PRIMARY KEY (system, measure, labels)
 );
 
+CREATE TABLE scheduled_jobs (
+    name TEXT NOT NULL,
+    started_at BIGINT NOT NULL,
+    held_until BIGINT NOT NULL,
+    succeeded_at BIGINT,
+    PRIMARY KEY (name)
+);
+
 CREATE TABLE seen_events (
     fingerprint TEXT NOT NULL,
     PRIMARY KEY (fingerprint)

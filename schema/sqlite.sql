@@ -183,6 +183,14 @@ CREATE TABLE rollup_totals (
     PRIMARY KEY (system, measure, labels)
 );
 
+CREATE TABLE scheduled_jobs (
+    name TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    held_until INTEGER NOT NULL,
+    succeeded_at INTEGER,
+    PRIMARY KEY (name)
+);
+
 CREATE TABLE seen_events (
     fingerprint TEXT NOT NULL,
     PRIMARY KEY (fingerprint)

@@ -8,7 +8,7 @@ from time import perf_counter, time_ns
 from typing import Any, NamedTuple
 
 from memobs.capture import outlet, shapes, turns
-from memobs.events import Assembly, Decision, Failure, Hit, Recall, Write
+from memobs.events import Assembly, Decision, Failure, Hit, Origin, Recall, Write
 
 current: ContextVar[Call | None] = ContextVar("memobs.call", default=None)
 
@@ -37,7 +37,7 @@ class Call:
         if owner is None and self.parent is not None:
             owner = self.parent.origin.owner
         system = site.system or (self.parent.origin.system if self.parent else None)
-        self.origin = turns.locate(self.turn, time_ns() // 1000, system, owner)
+        self.origin: Origin = turns.locate(self.turn, time_ns() // 1000, system, owner)
         self.ended = self.unreadable = False
         self.started = perf_counter()
 

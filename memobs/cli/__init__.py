@@ -1,0 +1,22 @@
+"""The command line. It presents; the work is done in the layers below."""
+
+from __future__ import annotations
+
+import sys
+
+from memobs.cli.app import app
+from memobs.cli.output import complain
+from memobs.discovery import modules_in
+from memobs.errors import MemobsError
+
+
+def main() -> None:
+    modules_in("memobs.cli.commands")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="memobs")
+    except MemobsError as error:
+        complain(str(error))
+        sys.exit(2)

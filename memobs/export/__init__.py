@@ -1,0 +1,1 @@
+"""Getting the numbers out: Prometheus, Grafana and OpenTelemetry."""

@@ -25,7 +25,7 @@ def wording_of(entry: Entry) -> Wording | None:
 
 
 def count_copies(db: Database, tally: Tally, changes: list[tuple[Entry, Wording | None]]) -> None:
-    """Count entries out of the wording that they had and into the one that they have. Run it before saving."""
+    """Count entries out of their old wording and into their new one. Run it before saving them."""
     moves = []
     for entry, before in changes:
         after = wording_of(entry)

@@ -37,7 +37,7 @@ class Echoes:
         written, said = f" {gist(text[:100_000])} ", set(words(query))
         for memory in map(gist, texts):
             parts = memory.split()
-            if len(parts) >= _MIN_WORDS and f" {memory} " in written:
-                if 2 * sum(part in said for part in parts) < len(parts):
-                    return True
+            unsaid = 2 * sum(part in said for part in parts) < len(parts)
+            if unsaid and len(parts) >= _MIN_WORDS and f" {memory} " in written:
+                return True
         return False

@@ -27,8 +27,8 @@ def latest_runs(db: Database) -> list[RunSummary]:
     """The newest run that scored anything, of each set on each system."""
     rows = db.query(
         f"SELECT {_COLUMNS} FROM golden_runs WHERE (system, set_name, finished_at) IN ("
-        "SELECT system, set_name, max(finished_at) FROM golden_runs WHERE scored > 0 GROUP BY system, set_name"
-        ") ORDER BY system, set_name, run_id"
+        "SELECT system, set_name, max(finished_at) FROM golden_runs WHERE scored > 0 "
+        "GROUP BY system, set_name) ORDER BY system, set_name, run_id"
     )
     return list({(run.system, run.set_name): run for run in map(RunSummary._make, rows)}.values())
 

@@ -218,7 +218,10 @@ class Ledger:
         return version
 
     def _remove_unlisted(self, stamp: Stamp) -> None:
-        source = "memory_entries WHERE system = ? AND removed_at IS NULL AND coalesce(changed_at, first_seen_at) < ?"
+        source = (
+            "memory_entries WHERE system = ? AND removed_at IS NULL "
+            "AND coalesce(changed_at, first_seen_at) < ?"
+        )
         parameters = [stamp.system, stamp.at]
         if stamp.owner:
             source, parameters = f"{source} AND owner = ?", [*parameters, stamp.owner]

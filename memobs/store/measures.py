@@ -12,6 +12,8 @@ LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0
 MATURITY = 7 * DAY
 """How old an entry must be before never having been recalled says anything about it."""
 
+DROP_REASONS = ("buffer_full", "internal_error", "invalid", "shutdown")
+
 NO_SYSTEM = ""
 """The system under which memobs counts its own losses."""
 

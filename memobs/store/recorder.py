@@ -32,7 +32,7 @@ class Recorder:
         self._losses: Counter[str] = Counter()
 
     def record(self, events: Sequence[Event], lost: Mapping[str, int], waiting_since: int) -> list[Record]:
-        """Store a batch, and give the records that were new. After `StoreError`, offer the same batch again."""
+        """Store a batch, and give the records that were new. After `StoreError`, offer it again."""
         try:
             writer, preparer = self._connect()
             if self._parts is None:

@@ -78,6 +78,19 @@ class Hours:
             series for labels, series in self.levels(measure).items() if _matches(labels, where)
         )
 
+    def steps(self, flows: Iterable[Measure] = (), levels: Iterable[Measure] = ()) -> list[Sums]:
+        """A `Sums` for each step, so that a formula written for totals also draws a curve.
+
+        A flow listed under *levels* gives its running total.
+        """
+        steps = [Sums() for _ in self.times]
+        for read, measures in ((self.flows, flows), (self.levels, levels)):
+            for measure in measures:
+                for labels, series in read(measure).items():
+                    for sums, amount in zip(steps, series, strict=True):
+                        sums.by_labels(measure)[labels] = amount
+        return steps
+
     def _added(self, series: Iterable[list[float]]) -> list[float]:
         return [sum(values) for values in zip([0.0] * len(self.times), *series, strict=True)]
 

@@ -59,7 +59,7 @@ class _Page:
         start = self._find(needle[:_MIN_PART], whole=False) if len(needle) > _MIN_PART else -1
         if start < 0:
             return 0
-        length = len(commonprefix([needle, self._text[start : start + len(needle)]]))
+        length = len(commonprefix([needle, self._text[start : start + len(needle)]]))  # noqa: RUF071
         self._claimed[start : start + length] = b"\1" * length
         return length
 

@@ -5,12 +5,9 @@ Every module here is imported, so a new table needs only its class.
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
-
+from memobs.discovery import modules_in
 from memobs.store.tables.base import Table
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+modules_in(__name__)
 
 metadata = Table.metadata

@@ -20,7 +20,7 @@ def text(description: str, **options: Any) -> Any:
 
 
 def integer(description: str, **options: Any) -> Any:
-    return Field(description=description, sa_type=_BIG, **options)  # type: ignore[call-overload]
+    return Field(description=description, sa_type=_BIG, **options)
 
 
 def real(description: str, **options: Any) -> Any:

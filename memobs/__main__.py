@@ -1,0 +1,3 @@
+from memobs.cli import main
+
+main()

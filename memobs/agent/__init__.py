@@ -1,0 +1,1 @@
+"""The scheduled work of ``memobs serve``."""

@@ -1,0 +1,1 @@
+"""One module per kind of job. Each has ``jobs(config) -> list[Job]``, which reads its own section."""

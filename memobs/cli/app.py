@@ -1,0 +1,59 @@
+"""The application that commands attach to, and the options that they share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import memobs
+from memobs import settings
+from memobs.store import Database, open_database
+
+WATCH, EXPLAIN, EVALUATE, EXPORT, DATA = "Watch", "Explain", "Evaluate", "Export", "Manage data"
+
+Db = Annotated[
+    str | None,
+    typer.Option("--db", metavar="PATH|URL", help="The database. Default: MEMOBS_DB, or ./memobs.db."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+System = Annotated[str | None, typer.Option("--system", metavar="NAME", help="Only this memory system.")]
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--config", metavar="FILE", help="Thresholds and jobs. Default: MEMOBS_CONFIG, or ./memobs.toml."
+    ),
+]
+
+app = typer.Typer(
+    help="Observability for the long-term memory of LLM agents. New here? Try `memobs demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def location(db: str | None) -> str:
+    return settings.load(db=db).db
+
+
+def connect(db: str | None, *, create: bool = False) -> Database:
+    return open_database(location(db), create=create)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"memobs {memobs.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass

@@ -1,0 +1,59 @@
+"""``memobs import``"""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from memobs import settings
+from memobs.cli.app import DATA, Db, Json, app, connect
+from memobs.cli.output import complain, print_json, progress, say
+from memobs.errors import MemobsError
+from memobs.text.jsonl import JsonLine, read_json_lines
+
+
+@app.command("import", rich_help_panel=DATA)
+def import_(
+    file: Annotated[str, typer.Argument(help="JSON Lines, plain or gzipped; - reads standard input.")],
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Load events from a file. Loading it again adds nothing.
+
+    Each bad line is named and the good ones are kept; the exit status is then 2.
+
+    Example line: `{"type": "decision", "at": "2026-03-01T09:30:00Z", "op": "ADD", "id": "m1"}`
+    """
+    from memobs.importing.loader import load_events
+
+    try:
+        stream = open(sys.stdin.fileno() if file == "-" else file, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise MemobsError(f"{file}: {error.strerror}") from None
+    size = os.fstat(stream.fileno()).st_size if stream.seekable() else None
+    with stream, connect(db, create=True) as database, progress() as bar:
+        task = bar.add_task("Importing", total=size)
+
+        def lines() -> Iterator[JsonLine]:
+            for line in read_json_lines(stream, file):
+                if size and line.number % 500 == 0:
+                    bar.update(task, completed=stream.tell())
+                yield line
+
+        summary = load_events(
+            database, settings.load(db=db), lines(), lambda number, what: complain(f"{file}:{number}: {what}")
+        )
+    if as_json:
+        print_json(dataclasses.asdict(summary))
+    else:
+        say(
+            f"Events imported: {summary.imported:,}. Already there: {summary.already_there:,}. "
+            f"Bad lines: {summary.bad:,}."
+        )
+    if summary.bad:
+        raise typer.Exit(2)

@@ -1,0 +1,93 @@
+"""``memobs status``"""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import typer
+from rich.table import Table
+
+from memobs import clock
+from memobs.cli.app import WATCH, Db, Json, System, app, connect
+from memobs.cli.output import console, plain, print_json, say, sparkline
+from memobs.errors import MemobsError
+from memobs.health import curves, readings
+from memobs.health.curves import Curves
+from memobs.store.measures import Measure
+
+_SPARK_WIDTH = 42
+
+
+@app.command(rich_help_panel=WATCH)
+def status(
+    db: Db = None,
+    system: System = None,
+    since: Annotated[str, typer.Option(metavar="DURATION", help="How far back the curves reach.")] = "42d",
+    as_json: Json = False,
+) -> None:
+    """Show the five curves, with a plain reading of each.
+
+    Example: `memobs status --since 7d`
+    """
+    span = clock.parse_duration(since)
+    with connect(db) as database, database.reading():
+        known = curves.systems(database)
+        if system is not None and system not in known:
+            raise MemobsError(
+                f"{database.name} has no system {system!r}; it has {', '.join(known) or 'none'}"
+            )
+        shown = [
+            curves.read_recent_curves(database, name, span, clock.now(), _SPARK_WIDTH)
+            for name in ([system] if system else known)
+        ]
+    if as_json:
+        print_json({"systems": [_as_json(data) for data in shown]})
+    elif not shown:
+        say(f"Nothing has been recorded in {database.name} yet. `memobs doctor` says why.")
+    else:
+        for data in shown:
+            _print_curves(data)
+
+
+def _print_curves(data: Curves) -> None:
+    start, end = (f"{clock.to_datetime(at):%Y-%m-%d %H:%M}" for at in (data.start, data.end))
+    out = console()
+    out.print(plain(data.system, "bold") + plain(f"  {start} to {end} UTC; rates are of the last day", "dim"))
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(justify="right", no_wrap=True)
+    table.add_column()
+    for reading in readings.read(data):
+        line = sparkline(reading.series)
+        detail = (plain(line, "cyan") + "\n" if line else plain("")) + plain(reading.remark, "dim")
+        table.add_row(plain(f"  {reading.title}"), plain(reading.value, "bold"), detail)
+    out.print(table, "")
+
+
+def _as_json(data: Curves) -> dict[str, Any]:
+    def rates(sums: Any) -> dict[str, Any]:
+        return {
+            "mean_recall_tokens": curves.mean_tokens(sums),
+            "decisions": curves.mix(sums),
+            "noop_ratio": curves.noop_ratio(sums),
+            "success_ratio": curves.success_ratio(sums),
+        }
+
+    return {
+        "system": data.system,
+        "start": clock.to_iso(data.start),
+        "end": clock.to_iso(data.end),
+        "entries": curves.entries(data.totals),
+        "entries_by_kind": [
+            {"scope": scope, "kind": kind, "entries": round(count)}
+            for (scope, kind), count in data.totals.by_labels(Measure.ENTRIES).items()
+        ],
+        "never_recalled_ratio": curves.never_recalled_ratio(data.totals),
+        "golden": [
+            {"set": run.set_name, "hit_rate": run.hit_rate, "precision": run.precision}
+            for run in data.latest_golden
+        ],
+        "last_day": rates(data.last_day),
+        "all_time": rates(data.totals),
+        "points": [point._asdict() | {"at": clock.to_iso(point.at)} for point in data.points],
+    }

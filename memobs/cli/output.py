@@ -1,0 +1,55 @@
+"""Printing. Whatever came from a user or a memory goes through `plain`, and is never read as markup."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.progress import Progress
+from rich.text import Text
+
+from memobs.text.display import printable
+from memobs.text.redaction import redact_secrets
+
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else 120
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def plain(value: object, style: str = "") -> Text:
+    return Text("" if value is None else printable(str(value)), style)
+
+
+def say(message: str, style: str = "") -> None:
+    console().print(plain(message, style), soft_wrap=True)
+
+
+def complain(message: str) -> None:
+    print(f"memobs: {printable(redact_secrets(message))}", file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def progress() -> Progress:
+    """A progress bar on a terminal, and nothing in a pipe or a log."""
+    return Progress(console=console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+
+
+def sparkline(series: Sequence[float | None]) -> str:
+    known = [value for value in series if value is not None]
+    if not known:
+        return ""
+    # At least a fifth of the peak tall, or noise in a flat curve would look like a swing.
+    high = max(known)
+    low = min(min(known), 0.8 * high)
+    scale = (len(_BARS) - 1) / (high - low) if high > low else 0
+    return "".join(" " if value is None else _BARS[round((value - low) * scale)] for value in series)

@@ -1,0 +1,83 @@
+"""Every metric, with the function that reads it. The modules of ``memobs.export.metrics`` fill it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Literal, NamedTuple, TypeAlias
+
+from memobs.config import Config
+from memobs.discovery import modules_in
+from memobs.store import Database, golden, rollups
+from memobs.store.measures import NO_SYSTEM
+from memobs.store.rollups import Sums
+
+DATABASE_LABEL = "db"
+"""On every metric, so that two exporters of one database can be told from two databases."""
+
+
+@dataclass
+class Snapshot:
+    """What metrics are read from. It is used inside one read transaction."""
+
+    db: Database
+    config: Config
+    now: int
+
+    @cached_property
+    def totals(self) -> dict[str, Sums]:
+        return rollups.totals(self.db)
+
+    @cached_property
+    def latest_golden(self) -> list[golden.RunSummary]:
+        return golden.latest_runs(self.db)
+
+    @property
+    def systems(self) -> list[tuple[str, Sums]]:
+        return [(system, sums) for system, sums in self.totals.items() if system != NO_SYSTEM]
+
+
+class Histogram(NamedTuple):
+    bounds: Sequence[float]
+    counts: list[float]
+    """Per bucket and not cumulative, with one more than there are bounds."""
+    sum: float
+
+    @classmethod
+    def of(cls, bounds: Sequence[float], by_bound: Mapping[str, float], total: float) -> Histogram:
+        return cls(bounds, [by_bound.get(str(bound), 0) for bound in (*bounds, "+Inf")], total)
+
+    def cumulative(self) -> list[tuple[float, float]]:
+        return list(zip((*self.bounds, float("inf")), accumulate(self.counts), strict=True))
+
+
+Samples: TypeAlias = Iterable[tuple[tuple[str, ...], float | Histogram | None]]
+"""Label values with a value. A value of None is left out."""
+Reader: TypeAlias = Callable[[Snapshot], Samples]
+Kind: TypeAlias = Literal["gauge", "counter", "histogram"]
+
+
+class Metric(NamedTuple):
+    name: str
+    kind: Kind
+    labels: tuple[str, ...]
+    help: str
+    read: Reader
+
+
+_METRICS: dict[str, Metric] = {}
+
+
+def metric(name: str, kind: Kind, labels: Sequence[str], help: str) -> Callable[[Reader], Reader]:
+    def register(read: Reader) -> Reader:
+        _METRICS[name] = Metric(name, kind, tuple(labels), help, read)
+        return read
+
+    return register
+
+
+def catalogue() -> list[Metric]:
+    modules_in("memobs.export.metrics")
+    return sorted(_METRICS.values(), key=lambda metric: metric.name)

@@ -1,0 +1,1 @@
+"""The metrics, by subject. Each module registers its own in the catalogue."""

@@ -1,0 +1,41 @@
+"""memobs's own health."""
+
+from __future__ import annotations
+
+from memobs.clock import SECOND
+from memobs.export.catalogue import Samples, Snapshot, metric
+from memobs.store import jobs, writer
+from memobs.store.measures import DROP_REASONS, NO_SYSTEM, Measure
+
+DATABASE_UP = "memobs_database_up"
+
+
+@metric(DATABASE_UP, "gauge", [], "1 if the exporter can read the database. At 0 it is the only metric.")
+def database_up(snapshot: Snapshot) -> Samples:
+    return [((), 1)]
+
+
+@metric("memobs_events_dropped_total", "counter", ["reason"], "Events that memobs lost.")
+def dropped(snapshot: Snapshot) -> Samples:
+    return [((reason,), snapshot.totals[NO_SYSTEM].of(Measure.DROPPED, reason)) for reason in DROP_REASONS]
+
+
+@metric("memobs_last_write_timestamp_seconds", "gauge", [], "When any process last stored a batch.")
+def last_write(snapshot: Snapshot) -> Samples:
+    last = writer.last_write(snapshot.db)
+    return [((), last and last[0] / SECOND)]
+
+
+@metric(
+    "memobs_write_lag_seconds", "gauge", [], "The longest that an event of the last batch can have waited."
+)
+def write_lag(snapshot: Snapshot) -> Samples:
+    last = writer.last_write(snapshot.db)
+    return [((), last and last[1] / SECOND)]
+
+
+@metric(
+    "memobs_job_success_timestamp_seconds", "gauge", ["task"], "When a scheduled job last ended well, or 0."
+)
+def job_success(snapshot: Snapshot) -> Samples:
+    return [((name,), at / SECOND) for name, at in jobs.last_successes(snapshot.db).items()]

@@ -1,0 +1,89 @@
+"""What lies behind the curves: statuses, causes, flags and latency.
+
+Counters start at zero where they can, since Prometheus sees no increase in a series' first value.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from memobs.events import STATUSES
+from memobs.export.catalogue import Histogram, Samples, Snapshot, metric
+from memobs.health import curves
+from memobs.store.measures import LATENCY_BUCKETS, Measure, TraceFlag
+
+
+def _from_zero(snapshot: Snapshot, measure: Measure, values: Sequence[str]) -> Samples:
+    return [((system, v), sums.of(measure, v)) for system, sums in snapshot.systems for v in values]
+
+
+@metric("memobs_decision_statuses_total", "counter", ["system", "status"], "Write decisions of every status.")
+def decision_statuses(snapshot: Snapshot) -> Samples:
+    return _from_zero(snapshot, Measure.DECISIONS, STATUSES)
+
+
+@metric(
+    "memobs_judged_decisions_total",
+    "counter",
+    ["system"],
+    "Decisions that are ok, less evictions and bulk deletes: the NOOP ratio's denominator.",
+)
+def judged_decisions(snapshot: Snapshot) -> Samples:
+    return [((system,), sums.of(Measure.DECISIONS, curves.is_judged)) for system, sums in snapshot.systems]
+
+
+@metric("memobs_noops_total", "counter", ["system", "cause"], "NOOPs by cause: the NOOP ratio's numerator.")
+def noops(snapshot: Snapshot) -> Samples:
+    for system, sums in snapshot.systems:
+        causes = Counter(duplicate=0, empty=0, unstated=0)
+        for labels, count in sums.by_labels(Measure.DECISIONS).items():
+            if curves.is_noop(*labels):
+                causes[labels[2] or "unstated"] += round(count)
+        yield from (((system, cause), count) for cause, count in causes.items())
+
+
+@metric("memobs_traces_total", "counter", ["system", "status"], "Assemble traces.")
+def traces(snapshot: Snapshot) -> Samples:
+    return _from_zero(snapshot, Measure.TRACES, STATUSES)
+
+
+@metric("memobs_flagged_traces_total", "counter", ["system", "flag"], "Traces that show a sign of trouble.")
+def flagged_traces(snapshot: Snapshot) -> Samples:
+    flags = (
+        TraceFlag.EMPTY,
+        TraceFlag.STALE,
+        TraceFlag.CROSS_OWNER,
+        TraceFlag.FLAT_SCORES,
+        TraceFlag.NOT_INJECTED,
+    )
+    return _from_zero(snapshot, Measure.TRACE_FLAGS, [flag.value for flag in flags])
+
+
+@metric("memobs_hits_total", "counter", ["system", "stage"], "Memories retrieved, and memories injected.")
+def hits(snapshot: Snapshot) -> Samples:
+    return _from_zero(snapshot, Measure.HITS, ("retrieved", "injected"))
+
+
+@metric("memobs_outcomes_total", "counter", ["system", "outcome"], "Turns by how they ended.")
+def outcomes(snapshot: Snapshot) -> Samples:
+    return _from_zero(snapshot, Measure.OUTCOMES, ("success", "failure", "unknown"))
+
+
+@metric("memobs_call_duration_seconds", "histogram", ["system", "call"], "Time taken by recalls and writes.")
+def call_duration(snapshot: Snapshot) -> Samples:
+    for system, sums in snapshot.systems:
+        buckets = sums.by_labels(Measure.LATENCY_BUCKET)
+        for call in ("recall", "write"):
+            counts = {bound: count for (of, bound), count in buckets.items() if of == call}
+            yield (system, call), Histogram.of(LATENCY_BUCKETS, counts, sums.of(Measure.LATENCY, call))
+
+
+@metric(
+    "memobs_unresolved_total",
+    "counter",
+    ["system"],
+    "Mentions with no owner of an id that several owners have, which were attached to no entry.",
+)
+def unresolved(snapshot: Snapshot) -> Samples:
+    return [((system,), sums.of(Measure.UNRESOLVED)) for system, sums in snapshot.systems]

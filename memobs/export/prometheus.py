@@ -1,0 +1,78 @@
+"""The catalogue as a Prometheus collector."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.metrics_core import Metric as Family
+from prometheus_client.registry import Collector as BaseCollector
+from prometheus_client.utils import floatToGoString
+
+from memobs import clock, log, settings
+from memobs import config as config_file
+from memobs.config import Config
+from memobs.errors import StoreError
+from memobs.export.catalogue import DATABASE_LABEL, Histogram, Metric, Samples, Snapshot, catalogue
+from memobs.export.metrics.pipeline import DATABASE_UP
+from memobs.store import Database, open_database
+
+
+class Collector(BaseCollector):
+    """Reads the database at each scrape, and holds no counts of its own."""
+
+    def __init__(self, db: str | os.PathLike[str] | None = None, config: Config | None = None) -> None:
+        self._location = settings.load(db=db).db
+        self._config = config or config_file.load()
+        self._database_id = ""
+
+    def describe(self) -> Iterator[Family]:
+        return (family(metric, "", ()) for metric in catalogue())
+
+    def collect(self) -> list[Family]:
+        try:
+            with open_database(self._location) as db:
+                self._database_id = db.id
+                return read_families(db, self._config)
+        except StoreError as error:
+            log.warning(f"cannot read the database: {error}", key="scrape")
+            return [family(m, self._database_id, [((), 0)]) for m in catalogue() if m.name == DATABASE_UP]
+
+
+def read_families(db: Database, config: Config) -> list[Family]:
+    with db.reading():
+        snapshot = Snapshot(db, config, clock.now())
+        return [family(metric, db.id, metric.read(snapshot)) for metric in catalogue()]
+
+
+def family(metric: Metric, database_id: str, samples: Samples) -> Family:
+    labels = [DATABASE_LABEL, *metric.labels]
+    if metric.kind == "histogram":
+        histograms = HistogramMetricFamily(metric.name, metric.help, labels=labels)
+        for values, value in samples:
+            if isinstance(value, Histogram):
+                buckets = [(floatToGoString(le), count) for le, count in value.cumulative()]  # type: ignore[no-untyped-call]
+                histograms.add_metric([database_id, *values], buckets, value.sum)
+        return histograms
+    kind = CounterMetricFamily if metric.kind == "counter" else GaugeMetricFamily
+    numbers = kind(metric.name, metric.help, labels=labels)
+    for values, value in samples:
+        if isinstance(value, int | float):
+            numbers.add_metric([database_id, *values], value)
+    return numbers
+
+
+def exposition(families: list[Family]) -> bytes:
+    return generate_latest(registry_of(families))
+
+
+def registry_of(families: list[Family]) -> CollectorRegistry:
+    class Fixed(BaseCollector):
+        def collect(self) -> list[Family]:
+            return families
+
+    registry = CollectorRegistry()
+    registry.register(Fixed())
+    return registry

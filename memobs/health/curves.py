@@ -1,0 +1,143 @@
+"""The five curves. Each number is defined here once, for the terminal, the page and every exporter."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from memobs.clock import DAY, HOUR, hour_of
+from memobs.events import OPS
+from memobs.store import Database, golden, rollups
+from memobs.store.measures import NO_SYSTEM, Measure
+from memobs.store.rollups import Hours, Sums
+
+NOOP_FLOOR = 0.30
+NEVER_RECALLED_CEILING = 0.80
+
+UNJUDGED_CAUSES = ("evicted", "bulk")
+"""Removals that were no judgement of a fact, and so stay out of the NOOP ratio."""
+
+_FLOWS = (Measure.DECISIONS, Measure.TOKENS, Measure.TOKEN_BUCKET, Measure.OUTCOMES)
+_LEVELS = (Measure.ENTRIES, Measure.NEVER_RECALLED)
+
+
+def entries(sums: Sums) -> int:
+    return round(sums.of(Measure.ENTRIES))
+
+
+def never_recalled_ratio(sums: Sums) -> float | None:
+    return ratio(sums.of(Measure.NEVER_RECALLED), sums.of(Measure.ENTRIES))
+
+
+def mean_tokens(sums: Sums) -> float | None:
+    return ratio(sums.of(Measure.TOKENS), sums.of(Measure.TOKEN_BUCKET))
+
+
+def mix(sums: Sums) -> dict[str, int]:
+    """Decisions by op. A failure is never a NOOP: only those that are ok count."""
+    counts = dict.fromkeys(OPS, 0)
+    for (status, op, _), amount in sums.by_labels(Measure.DECISIONS).items():
+        if status == "ok":
+            counts[op] += round(amount)
+    return counts
+
+
+def is_judged(status: str, op: str, cause: str) -> bool:
+    return status == "ok" and cause not in UNJUDGED_CAUSES
+
+
+def is_noop(status: str, op: str, cause: str) -> bool:
+    return op == "NOOP" and is_judged(status, op, cause)
+
+
+def noop_ratio(sums: Sums) -> float | None:
+    return ratio(sums.of(Measure.DECISIONS, is_noop), sums.of(Measure.DECISIONS, is_judged))
+
+
+def unknown_ratio(sums: Sums) -> float | None:
+    return ratio(sums.of(Measure.DECISIONS, "unknown"), sums.of(Measure.DECISIONS))
+
+
+def success_ratio(sums: Sums) -> float | None:
+    succeeded = sums.of(Measure.OUTCOMES, "success")
+    return ratio(succeeded, succeeded + sums.of(Measure.OUTCOMES, "failure"))
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole > 0 else None
+
+
+class Point(NamedTuple):
+    """One step of the curves: the flows during it, and the levels at its end."""
+
+    at: int
+    entries: int
+    mean_tokens: float | None
+    mix: dict[str, int]
+    noop_ratio: float | None
+    never_recalled_ratio: float | None
+    success_ratio: float | None
+
+
+@dataclass(frozen=True)
+class Curves:
+    """One system over a span of time."""
+
+    system: str
+    start: int
+    end: int
+    step: int
+    points: list[Point]
+    golden_runs: list[golden.RunSummary]
+    latest_golden: list[golden.RunSummary]
+    totals: Sums
+    """Over all time, which for a level is its value now."""
+    last_day: Sums
+    """Over the 24 hours up to `end`."""
+
+
+def systems(db: Database) -> list[str]:
+    with db.reading():
+        return sorted({*rollups.totals(db), *(run.system for run in golden.latest_runs(db))} - {NO_SYSTEM})
+
+
+def read_curves(db: Database, system: str, start: int, end: int, max_points: int) -> Curves:
+    """The curves from *start* up to *end*, both widened to whole steps."""
+    end = hour_of(end + HOUR - 1)
+    hours = max(1, -((hour_of(start) - end) // HOUR))
+    step = -(-hours // max_points) * HOUR
+    if step > DAY // 2:
+        step = -(-step // DAY) * DAY  # Whole days, so that the daily cycle does not beat against the step.
+    start = end + (-hours * HOUR // step) * step
+    with db.reading():
+        window = Hours(db, system, start, end, step)
+        points = [
+            Point(
+                at,
+                entries(s),
+                mean_tokens(s),
+                mix(s),
+                noop_ratio(s),
+                never_recalled_ratio(s),
+                success_ratio(s),
+            )
+            for at, s in zip(window.times, window.steps(_FLOWS, _LEVELS), strict=True)
+        ]
+        return Curves(
+            system,
+            start,
+            end,
+            step,
+            points,
+            golden.runs_between(db, system, start, end),
+            [run for run in golden.latest_runs(db) if run.system == system],
+            rollups.totals(db).get(system, Sums()),
+            rollups.sums_between(db, system, end - DAY, end),
+        )
+
+
+def read_recent_curves(db: Database, system: str, span: int, now: int, max_points: int) -> Curves:
+    """The last *span* of a system's activity, so that an imported or idle history still shows."""
+    first, last = rollups.active_hours(db, system, now) or (hour_of(now), hour_of(now))
+    end = hour_of(now) + HOUR if now - last < DAY // 2 else last + HOUR
+    return read_curves(db, system, max(first, end - span), end, max_points)

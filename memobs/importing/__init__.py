@@ -1,0 +1,1 @@
+"""Loading events from JSON Lines."""

@@ -1,0 +1,81 @@
+import os
+
+# Before any library is imported: nothing that a test runs may call home.
+os.environ.update(
+    MEM0_TELEMETRY="False",
+    ANONYMIZED_TELEMETRY="False",
+    GRAPHITI_TELEMETRY_ENABLED="false",
+    LANGSMITH_TRACING="false",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+)
+
+import hypothesis
+import pytest
+
+import memobs
+from memobs import log, runtime
+from memobs.capture import outlet
+from tests.support import ROOT
+from tests.support.postgres import PostgresServer
+from tests.support.store import Store
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def swallowed(tmp_path, monkeypatch):
+    """Isolates each test, and fails it if memobs swallowed an error that the test did not clear."""
+    for name in list(os.environ):
+        if name.startswith(("MEMOBS_", "OTEL_")):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("MEM0_DIR", str(tmp_path / "mem0"))
+    bugs = []
+    log.bug_listeners.append(bugs.append)
+    yield bugs
+    runtime.swap_settings({})
+    log.bug_listeners.remove(bugs.append)
+    bugs += [notice.bug for notice in outlet.notices if notice.bug]
+    for leftover in (outlet.notices, outlet.lost):
+        leftover.clear()
+    outlet.forget_warnings()
+    log.forget()
+    if bugs:
+        raise AssertionError("memobs swallowed an internal error") from bugs[0]
+
+
+@pytest.fixture
+def store(tmp_path):
+    """A SQLite database that memobs records into."""
+    yield from _recording_into(str(tmp_path / "memobs.db"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_store(request, tmp_path):
+    """Like `store`, once on each engine."""
+    sqlite = request.param == "sqlite"
+    location = str(tmp_path / "memobs.db") if sqlite else request.getfixturevalue("postgres").new_database()
+    yield from _recording_into(location)
+
+
+def _recording_into(location):
+    memobs.configure(db=location)
+    store = Store(location)
+    yield store
+    memobs.shutdown()
+    store.close()

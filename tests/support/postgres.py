@@ -1,0 +1,53 @@
+"""A real PostgreSQL in a temporary folder."""
+
+import glob
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+
+from tests.support import missing, module
+from tests.support.servers import free_port
+
+
+class PostgresServer:
+    def __init__(self):
+        self._psycopg = module("psycopg")
+        found = glob.glob("/usr/lib/postgresql/*/bin/pg_ctl") or [shutil.which("pg_ctl")]
+        self._pg_ctl = max(found) or missing("PostgreSQL's pg_ctl")
+        self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+        self._names = itertools.count()
+        self.port = free_port()
+
+    def __enter__(self):
+        self._folder = tempfile.mkdtemp(prefix="memobs-postgres-")
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._control("initdb", "-o", "--username=memobs --auth=trust --encoding=UTF8 --no-locale --no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.stop("immediate")
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k {self._folder}"
+        self._control("start", "-w", "-l", f"{self._folder}/log", "-o", options)
+
+    def stop(self, mode="fast"):
+        self._control("stop", "-w", "-m", mode)
+
+    def url(self, database):
+        return f"postgresql://memobs@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = f"test_{next(self._names)}"
+        with self._psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def _control(self, *arguments):
+        command = [self._pg_ctl, "-D", f"{self._folder}/data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
