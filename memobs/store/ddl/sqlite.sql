@@ -2,6 +2,14 @@
 
 CREATE TABLE memobs_format (version_num VARCHAR(32) NOT NULL PRIMARY KEY);
 
+CREATE TABLE archive_files (
+    path TEXT NOT NULL,
+    dataset TEXT NOT NULL,
+    day_at INTEGER NOT NULL,
+    committed BOOLEAN NOT NULL,
+    PRIMARY KEY (path)
+);
+
 CREATE TABLE assemble_traces (
     pk INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
     event_id TEXT NOT NULL,
@@ -32,6 +40,12 @@ CREATE INDEX assemble_traces_by_owner ON assemble_traces (owner, occurred_at);
 CREATE INDEX assemble_traces_by_time ON assemble_traces (occurred_at);
 
 CREATE INDEX assemble_traces_by_turn ON assemble_traces (turn) WHERE turn IS NOT NULL;
+
+CREATE TABLE erased_names (
+    fingerprint TEXT NOT NULL,
+    PRIMARY KEY (fingerprint)
+)
+ WITHOUT ROWID;
 
 CREATE TABLE golden_results (
     run_id TEXT NOT NULL,
@@ -70,6 +84,8 @@ CREATE TABLE memobs_state (
     revision INTEGER NOT NULL,
     last_entry INTEGER NOT NULL,
     last_version INTEGER NOT NULL,
+    archive TEXT,
+    copied TEXT,
     PRIMARY KEY (database_id)
 );
 

@@ -9,6 +9,14 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "archive_files",
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("dataset", sa.Text(), nullable=False),
+        sa.Column("day_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("committed", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("path"),
+    )
+    op.create_table(
         "assemble_traces",
         sa.Column("pk", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("event_id", sa.Text(), nullable=False),
@@ -44,6 +52,12 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("turn IS NOT NULL"),
         postgresql_where=sa.text("turn IS NOT NULL"),
+    )
+    op.create_table(
+        "erased_names",
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("fingerprint"),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "golden_results",
@@ -82,6 +96,8 @@ def upgrade() -> None:
         sa.Column("revision", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("last_entry", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("last_version", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("archive", sa.Text(), nullable=True),
+        sa.Column("copied", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("database_id"),
     )
     op.create_table(
