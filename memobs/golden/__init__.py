@@ -1,0 +1,1 @@
+"""Golden sets: queries with the memories that they should recall, scored and gated."""

@@ -50,11 +50,25 @@ CREATE TABLE erased_names (
 CREATE TABLE golden_results (
     run_id TEXT NOT NULL,
     case_id TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
     owner TEXT,
+    category TEXT,
     query TEXT,
+    passed BOOLEAN NOT NULL,
     hit BOOLEAN,
+    forbidden BOOLEAN NOT NULL,
+    rank BIGINT,
+    returned BIGINT NOT NULL,
+    precision DOUBLE PRECISION,
+    recall DOUBLE PRECISION,
+    ndcg DOUBLE PRECISION,
+    tokens BIGINT,
+    latency DOUBLE PRECISION,
+    error TEXT,
     PRIMARY KEY (run_id, case_id)
 );
+
+CREATE INDEX golden_results_by_owner ON golden_results (owner);
 
 CREATE TABLE golden_runs (
     run_id TEXT NOT NULL,
@@ -67,6 +81,15 @@ CREATE TABLE golden_runs (
     errors BIGINT NOT NULL,
     hit_rate DOUBLE PRECISION,
     precision DOUBLE PRECISION,
+    recall DOUBLE PRECISION,
+    mrr DOUBLE PRECISION,
+    ndcg DOUBLE PRECISION,
+    hit_rate_at_1 DOUBLE PRECISION,
+    forbidden_rate DOUBLE PRECISION,
+    tokens DOUBLE PRECISION,
+    latency DOUBLE PRECISION,
+    counter TEXT,
+    fingerprint TEXT,
     PRIMARY KEY (run_id)
 );
 

@@ -50,11 +50,25 @@ CREATE TABLE erased_names (
 CREATE TABLE golden_results (
     run_id TEXT NOT NULL,
     case_id TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
     owner TEXT,
+    category TEXT,
     "query" TEXT,
+    passed BOOLEAN NOT NULL,
     hit BOOLEAN,
+    forbidden BOOLEAN NOT NULL,
+    rank INTEGER,
+    returned INTEGER NOT NULL,
+    precision DOUBLE,
+    recall DOUBLE,
+    ndcg DOUBLE,
+    tokens INTEGER,
+    latency DOUBLE,
+    error TEXT,
     PRIMARY KEY (run_id, case_id)
 );
+
+CREATE INDEX golden_results_by_owner ON golden_results (owner);
 
 CREATE TABLE golden_runs (
     run_id TEXT NOT NULL,
@@ -67,6 +81,15 @@ CREATE TABLE golden_runs (
     errors INTEGER NOT NULL,
     hit_rate DOUBLE,
     precision DOUBLE,
+    recall DOUBLE,
+    mrr DOUBLE,
+    ndcg DOUBLE,
+    hit_rate_at_1 DOUBLE,
+    forbidden_rate DOUBLE,
+    tokens DOUBLE,
+    latency DOUBLE,
+    counter TEXT,
+    fingerprint TEXT,
     PRIMARY KEY (run_id)
 );
 

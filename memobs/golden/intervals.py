@@ -1,0 +1,53 @@
+"""Means with their denominators and 95% confidence intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import ceil, fsum, sqrt
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+_Z = 1.959963984540054
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+def wilson(share: float, n: float) -> tuple[float, float]:
+    centre = share + _Z**2 / (2 * n)
+    margin = _Z * sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2))
+    low, high = ((centre + side) / (1 + _Z**2 / n) for side in (-margin, margin))
+    # Rounding must not leave a share of 0 or 1 outside its own interval.
+    return max(0.0, min(low, share)), min(1.0, max(high, share))
+
+
+def share_of(values: Sequence[float]) -> Estimate | None:
+    """The mean of scores between 0 and 1. When each is 0 or 1, the interval is Wilson's.
+
+    Scores in between vary less than coin flips do, which is worth a larger sample in Wilson's formula.
+    One coin flip is added to their variance, so that a few equal scores never look certain.
+    """
+    if not values:
+        return None
+    n, mean = len(values), fmean(values)
+    widest = mean * (1 - mean)
+    variance = (fsum((value - mean) ** 2 for value in values) + widest) / (n + 1)
+    return Estimate(mean, *wilson(mean, n * widest / variance if variance else n), n)
+
+
+def mean_of(values: Sequence[float]) -> Estimate | None:
+    """The mean of amounts such as tokens or seconds, with the normal interval."""
+    if not values:
+        return None
+    mean = fmean(values)
+    margin = _Z * stdev(values) / sqrt(len(values)) if len(values) > 1 else 0.0
+    return Estimate(mean, max(0.0, mean - margin), mean + margin, len(values))
+
+
+def percentile(values: Sequence[float], share: float) -> float | None:
+    """By nearest rank, so it is always a value that was seen."""
+    return sorted(values)[max(0, ceil(share * len(values)) - 1)] if values else None

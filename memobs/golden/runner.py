@@ -1,0 +1,71 @@
+"""Running cases against a target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+from uuid import UUID
+
+from memobs.capture import outlet, shapes
+from memobs.events import Event, Hit, Recall
+from memobs.golden.calling import Attempt, Caller
+from memobs.golden.cases import Case, GoldenSet
+from memobs.golden.isolation import not_recording
+from memobs.golden.runs import Result, Run
+from memobs.golden.scores import score
+from memobs.golden.targets import Target
+from memobs.text.tokens import counter_for
+
+MAX_K = shapes.MAX_ITEMS
+
+
+class Runner:
+    def __init__(self, target: Target, k: int, caller: Caller | None = None) -> None:
+        self.target = target
+        self.k = k
+        self.caller = caller or Caller()
+        self._counter = counter_for(outlet.current_settings().tokens)
+
+    def run(self, golden_set: GoldenSet, advance: Callable[[], None] = lambda: None) -> Run:
+        results = []
+        with not_recording():
+            for result in self.caller.map(self.run_case, golden_set.cases):
+                results.append(result)
+                advance()
+        return Run(golden_set, self.k, results, self._counter.name)
+
+    def run_case(self, case: Case, k: int | None = None) -> Result:
+        k = k or self.k
+        hits, error, latency = self.fetch(lambda: self.target.search(case.query, case.owner, k), k)
+        if error is not None:
+            return Result(case, latency=latency, error=error)
+        # Repeats are scored once, but each would be paid for in a prompt.
+        texts = [hit.text for hit in hits if hit.text is not None]
+        tokens = sum(map(self._counter.count, texts)) if len(texts) == len(hits) else None
+        return Result(case, *score(case, hits, k), tokens, latency)
+
+    def fetch(self, function: Callable[[], Any], limit: int | None) -> Attempt:
+        """Call *function*, and read what it gives as hits."""
+        events: list[Event] = []
+        with outlet.diverted(events.append):
+            attempt = self.caller.call(function, limit)
+        if attempt.error is not None:
+            return attempt
+        try:
+            return attempt._replace(value=shapes.read_hits(_with_ids_named(attempt.value), limit))
+        except Exception as error:
+            # A function decorated with ``result=`` has already said how to read its unusual shape.
+            recalls = [event for event in events if isinstance(event, Recall) and event.status == "ok"]
+            if len(recalls) == 1:
+                return attempt._replace(value=recalls[0].hits[:limit])
+            problem = (
+                f"cannot read the result ({error}); return a list of memories, each with an id or a text"
+            )
+            return attempt._replace(value=None, error=problem)
+
+
+def _with_ids_named(result: Any) -> Any:
+    if not isinstance(result, list):
+        return result
+    return [Hit(id=str(item)) if isinstance(item, Integral | UUID) else item for item in result]
