@@ -4,6 +4,7 @@ from memobs.capture.decorators import assemble, decision, recall
 from memobs.capture.manual import record_decision, record_inventory, record_outcome, record_recall
 from memobs.capture.turns import turn
 from memobs.errors import MemobsError
+from memobs.integrations import instrument
 from memobs.runtime import configure, flush, shutdown
 
 __version__ = "0.1.0"
@@ -14,6 +15,7 @@ __all__ = [
     "configure",
     "decision",
     "flush",
+    "instrument",
     "recall",
     "record_decision",
     "record_inventory",

@@ -9,7 +9,10 @@ from typing import Any, Protocol, runtime_checkable
 class Adapter(Protocol):
     """Three methods, each plain or ``async``. Memories are returned in any shape that `recall` reads.
 
-    An adapter may also have ``settle(timeout: float) -> bool``, if writes land after they return.
+    An adapter may have two more:
+
+    - ``settle(timeout: float) -> bool``, if writes land after they return: wait until they all have.
+    - ``delete(id: str, owner: str | None)``: remove one entry.
     """
 
     def write(self, text: str, owner: str | None) -> Any:
@@ -19,4 +22,11 @@ class Adapter(Protocol):
         """At most *k* memories, best first."""
 
     def list(self, owner: str | None) -> Any:
-        """Every entry of *owner*, or of everyone when it is None."""
+        """Every entry of *owner*, or of everyone when it is None.
+
+        Raise NotImplementedError for None if the system lists only one owner at a time.
+        """
+
+
+class Partial(list[Any]):
+    """A listing that may have left entries out, so that nothing is concluded from an entry's absence."""
