@@ -6,6 +6,8 @@ here has been redacted, counted or cut short.
 
 from __future__ import annotations
 
+import marshal
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 DEFAULT_SYSTEM = "default"
@@ -53,6 +55,44 @@ class Hit(NamedTuple):
     score: float | None = None
 
 
+class Layout(NamedTuple):
+    """What each run of values in a `HitTable` means."""
+
+    keys: tuple[str, ...]
+    """The keys that the values were under, with any score's last."""
+    scored: bool
+    read: Callable[[Sequence[Any]], Hit]
+
+
+class HitTable(Sequence[Hit]):
+    """Hits as one marshalled run of values.
+
+    The host's strings are then freed at once, and its garbage collector has one object to visit
+    instead of forty.
+    """
+
+    __slots__ = ("layout", "packed")
+
+    def __init__(self, layout: Layout, values: tuple[str | float | None, ...]) -> None:
+        self.layout, self.packed = layout, marshal.dumps(values, 2)
+
+    def values(self) -> tuple[Any, ...]:
+        values: tuple[Any, ...] = marshal.loads(self.packed)
+        return values
+
+    def __len__(self) -> int:
+        return len(self.values()) // len(self.layout.keys)
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(self)[index]
+
+    def __iter__(self) -> Iterator[Hit]:
+        return map(self.layout.read, zip(*[iter(self.values())] * len(self.layout.keys), strict=True))
+
+    def __reversed__(self) -> Iterator[Hit]:
+        return reversed(tuple(self))
+
+
 class Failure(NamedTuple):
     type: str
     message: str
@@ -63,7 +103,7 @@ class Recall(NamedTuple):
 
     origin: Origin
     query: str | None
-    hits: tuple[Hit, ...]
+    hits: Sequence[Hit]
     status: str = "ok"
     latency: float | None = None
     error: Failure | None = None
@@ -135,7 +175,12 @@ def weigh(event: Event) -> int:
     """Roughly the bytes that *event* keeps alive, taking a character as one."""
     size = 2 * _OVERHEAD
     if isinstance(event, Recall):
-        return size + len(event.query or "") + _weigh_hits(event.hits)
+        hits = event.hits
+        return (
+            size
+            + len(event.query or "")
+            + (len(hits.packed) if type(hits) is HitTable else _weigh_hits(hits))
+        )
     if isinstance(event, Assembly):
         size += len(event.query or "") + len(event.prompt or "") + _weigh_hits(event.kept or ())
         return size + sum(map(weigh, event.recalls))
@@ -148,9 +193,5 @@ def weigh(event: Event) -> int:
     return size + len(event.answer or "")
 
 
-def _weigh_hits(hits: tuple[Hit, ...]) -> int:
-    size = _OVERHEAD * len(hits)
-    for hit in hits:
-        if hit.text:
-            size += len(hit.text)
-    return size
+def _weigh_hits(hits: Sequence[Hit]) -> int:
+    return sum(_OVERHEAD + len(hit.text or "") + len(hit.id or "") for hit in hits)

@@ -24,7 +24,7 @@ class Settings(NamedTuple):
     max_hits: int = 200
     buffer_events: int = 50_000
     buffer_bytes: int = 128 * 2**20
-    flush_interval: float = 1.0
+    flush_interval: float = 2.0
     inventory_interval: float = 900.0
 
 

@@ -19,7 +19,6 @@ class Buffer:
         self._max_bytes = max_bytes
         self._queue: deque[tuple[Event, int]] = deque()
         self._bytes = 0
-        self.accepted = 0
         self.refused = 0
 
     def __len__(self) -> int:
@@ -32,7 +31,6 @@ class Buffer:
             return
         size = weigh(event)
         self._bytes += size
-        self.accepted += 1
         self._queue.append((event, size))
 
     def filling(self, batch: int) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from time import perf_counter, time_ns
 from typing import Any, NamedTuple
@@ -11,6 +11,8 @@ from memobs.capture import outlet, shapes, turns
 from memobs.events import Assembly, Decision, Failure, Hit, Origin, Recall, Write
 
 current: ContextVar[Call | None] = ContextVar("memobs.call", default=None)
+
+_new = tuple.__new__  # Makes a named tuple without the Python call that its constructor costs.
 
 
 class Site(NamedTuple):
@@ -32,12 +34,12 @@ class Call:
     def __init__(self, site: Site, subject: str | None, owner: str | None) -> None:
         self.site = site
         self.subject = subject
-        self.parent = enclosing()
-        self.turn = turns.active()
-        if owner is None and self.parent is not None:
-            owner = self.parent.origin.owner
-        system = site.system or (self.parent.origin.system if self.parent else None)
-        self.origin: Origin = turns.locate(self.turn, time_ns() // 1000, system, owner)
+        self.parent = parent = current.get() and enclosing()
+        self.turn = turn = turns.current.get() and turns.active()
+        system = site.system
+        if parent is not None:
+            system, owner = system or parent.origin.system, owner or parent.origin.owner
+        self.origin: Origin = turns.locate(turn, time_ns() // 1000, system, owner)
         self.ended = self.unreadable = False
         self.started = perf_counter()
 
@@ -84,12 +86,16 @@ class RecallCall(Call):
     __slots__ = ("hits", "inner")
 
     def __init__(self, site: Site, query: str | None, owner: str | None) -> None:
-        self.hits: list[Hit] = []
+        self.hits: Sequence[Hit] = ()
         self.inner: list[Recall] = []
         Call.__init__(self, site, query, owner)
 
     def read(self, result: Any) -> None:
-        self.hits += shapes.read_hits(result, shapes.MAX_ITEMS - len(self.hits))
+        if not self.hits:
+            self.hits = shapes.snapshot_hits(result)
+        else:
+            self.hits = hits = self.hits if isinstance(self.hits, list) else list(self.hits)
+            hits.extend(shapes.read_hits(result, shapes.MAX_ITEMS - len(hits)))
 
     def record(self, status: str, latency: float, error: Failure | None) -> None:
         origin, hits, site = self.origin, self.hits, self.site
@@ -99,9 +105,13 @@ class RecallCall(Call):
             hits = self._with_inner_details(hits)
         if site.scope or site.kind:
             hits = [hit._replace(scope=hit.scope or site.scope, kind=hit.kind or site.kind) for hit in hits]
-        route(Recall(origin, self.subject, tuple(hits), status, latency, error), self.parent, self.turn)
+        route(
+            _new(Recall, (origin, self.subject, hits, status, latency, error, None, None)),
+            self.parent,
+            self.turn,
+        )
 
-    def _with_inner_details(self, hits: list[Hit]) -> list[Hit]:
+    def _with_inner_details(self, hits: Sequence[Hit]) -> list[Hit]:
         """Restore the ids and owners that a wrapper left out of what it passed on."""
         found = [hit for recall in reversed(self.inner) for hit in reversed(recall.hits)]
         by_id, by_text = {hit.id: hit for hit in found}, {hit.text: hit for hit in found}
@@ -194,10 +204,9 @@ def enclosing(call: Call | None = None) -> Call | None:
 def route(recall: Recall, parent: Call | None, turn: turns.Turn | None) -> None:
     """Give a finished search to whatever claims it, or record it as a trace of its own."""
     parent = enclosing(parent) if parent else None
-    if isinstance(parent, RecallCall | AssembleCall):
-        parent.inner.append(recall)
-    elif parent is not None:
-        pass  # A search inside a write is no recall.
+    if parent is not None:
+        if isinstance(parent, RecallCall | AssembleCall):  # A search inside a write is no recall.
+            parent.inner.append(recall)
     elif turn is not None and outlet.diversion.get() is turn._sink:
         turns.hold(turn, recall)
     else:

@@ -126,11 +126,13 @@ def _decorator(function: Any, role: type[Call], site: Site, subject: Any, owner:
 
         def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
             try:
-                found = text_of(find_subject(args, kwargs)), name_of(find_owner(args, kwargs))
+                text, who = find_subject(args, kwargs), find_owner(args, kwargs)
+                if type(text) is not str or type(who) is not str:
+                    text, who = text_of(text), name_of(who)
             except Exception as error:
                 outlet.warn_once(f"reading the arguments of {named.name} raised {type(error).__name__}")
-                found = None, None
-            return role(named, *found)
+                text = who = None
+            return role(named, text, who)
 
         wrapper = wrap(function, begin)
         # The id tells this wrapper from another library's, which copies its attributes.

@@ -5,26 +5,30 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Mapping, MappingView, Sequence
 from enum import Enum
-from itertools import islice
+from itertools import chain, islice
 from numbers import Number
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from memobs.capture import outlet
-from memobs.events import CAUSES, OPS, STATUSES, Decision, Failure, Hit
+from memobs.events import CAUSES, OPS, STATUSES, Decision, Failure, Hit, HitTable, Layout
 
 MAX_ITEMS = 10_000
 """Hits read from one call. The rest are not looked at, to bound the caller's time."""
 
 _Getter: TypeAlias = Callable[[str], Any]
+_Plan: TypeAlias = tuple[Layout, Callable[[Any], tuple[Any, ...]]]
 
 _ID = ("id", "memory_id", "uuid")
 _TEXT = ("text", "memory", "content", "page_content")
 _OWNER = ("owner", "user_id")
 _SCORE = ("score", "similarity")
+_FIELDS = (_ID, _TEXT, _OWNER, ("scope",), ("kind",), _SCORE)
 _ENVELOPES = ("results", "memories", "hits")
-_PLAIN_KEYS = frozenset(Hit._fields)
+_PLAIN = frozenset({str, float, int, type(None)})
 _OP_NAMES = {op: op for op in OPS} | {"NONE": "NOOP"}
-_new = tuple.__new__
+
+_plans: dict[tuple[Any, ...], _Plan] = {}
 
 
 class UnreadableError(Exception):
@@ -67,26 +71,48 @@ def failure_of(error: BaseException) -> Failure:
 
 
 def read_hits(result: Any, limit: int | None = MAX_ITEMS) -> tuple[Hit, ...]:
-    hits = []
-    for item in islice(result if type(result) is list else _items(result), limit):
-        # The documented shape is read inline: this loop is most of what a recall costs its caller.
-        if type(item) is dict and item.keys() <= _PLAIN_KEYS:
-            get = item.get
-            fields = id, text, owner, scope, kind, score = (
-                get("id"), get("text"), get("owner"), get("scope"), get("kind"), get("score"),
-            )  # fmt: skip
-            if (
-                type(id) is str
-                and type(text) is str
-                and (score is None or type(score) is float)
-                and (owner is None or type(owner) is str)
-                and (scope is None or type(scope) is str)
-                and (kind is None or type(kind) is str)
-            ):
-                hits.append(_new(Hit, fields))
-                continue
-        hits.append(read_hit(item))
-    return tuple(hits)
+    return tuple(map(read_hit, islice(_items(result), limit)))
+
+
+def snapshot_hits(result: Any) -> Sequence[Hit]:
+    """What `read_hits` gives, put off until it is asked for when the result is a list of like dicts.
+
+    This is most of what a recall costs its caller, so every loop in it runs in C.
+    """
+    if type(result) is list and 0 < len(result) <= MAX_ITEMS and type(result[0]) is dict:
+        keys = tuple(result[0])
+        plan = _plans.get(keys) or _plan(keys)
+        try:
+            if plan is not None and sum(map(dict.__len__, result)) == len(keys) * len(result):
+                layout, pick = plan
+                values = sum(map(pick, result), ()) if len(result) < 32 else tuple(chain(*map(pick, result)))
+                if _PLAIN.issuperset(map(type, values)) and all(values[:: len(layout.keys)]):
+                    return HitTable(layout, values)
+        except (KeyError, TypeError):
+            pass  # The items differ.
+    return read_hits(result)
+
+
+def _plan(keys: tuple[Any, ...]) -> _Plan | None:
+    def among(names: tuple[str, ...]) -> list[str]:
+        return [name for name in names if name in keys]
+
+    ids, texts, scores = among(_ID), among(_TEXT), among(_SCORE)
+    if (len(ids), len(texts)) != (1, 1) or len(scores) > 1 or len(among(_OWNER)) > 1 or len(_plans) > 100:
+        return None
+    picked = (*ids, *texts, *among((*_OWNER, "scope", "kind", "metadata")), *scores)
+    fields = [next((picked.index(name) for name in among(names)), -1) for names in _FIELDS]
+    arrange = itemgetter(*fields)
+
+    def read(values: Sequence[Any]) -> Hit:
+        id, text, owner, scope, kind, score = arrange((*values, None))
+        return Hit(
+            name_of(id), text_of(text), name_of(owner), name_of(scope), name_of(kind), number_of(score)
+        )
+
+    layout = Layout(picked, bool(scores), read)
+    _plans[keys] = layout, itemgetter(*picked)
+    return _plans[keys]
 
 
 def read_hit(item: Any) -> Hit:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from memobs.store.database import Database
 from memobs.store.entry import COLUMNS, Entry
-from memobs.store.records import TEXT_ID, Memory
+from memobs.store.records import TEXT_ID, Memory, TraceHit
 
 Key: TypeAlias = tuple[str, str, str]
 """System, owner and id."""
@@ -25,12 +25,20 @@ class Directory:
     def __init__(self, db: Database) -> None:
         self._db = db
         self.entries: dict[Key, Entry] = {}
+        self.settled: dict[TraceHit, Entry] = {}
+        """Hits that have been injected and have nothing more to tell their entry."""
         self._owners: dict[tuple[str, str], set[str]] = {}
         self._by_text: dict[tuple[str, str, int], Entry] = {}
+
+    def clear(self) -> None:
+        self.entries.clear()
+        self.settled.clear()
 
     def load(self, mentions: Iterable[Mention]) -> None:
         """Fetch, in a few statements, every entry that `find` may need for these mentions."""
         self._owners, self._by_text = {}, {}
+        if not self.entries:
+            self.settled.clear()
         wanted = {(system, owner, memory.id): memory for system, owner, memory in mentions}
         self._fetch(wanted)
         missing = {key: memory for key, memory in wanted.items() if key not in self.entries}
@@ -75,6 +83,7 @@ class Directory:
 
     def rename(self, entry: Entry, owner: str, id: str) -> None:
         del self.entries[entry.system, entry.owner, entry.id]
+        self.settled.clear()
         self._owners.setdefault((entry.system, id), set())
         entry.owner, entry.id = owner, id
         self.add(entry)

@@ -9,7 +9,18 @@ from memobs.store.database import Database, replacing
 from memobs.store.directory import AmbiguousError, Directory, Mention
 from memobs.store.entry import COLUMNS, UNLISTED, Entry, as_row
 from memobs.store.measures import Measure
-from memobs.store.records import TEXT_ID, DecisionRecord, InventoryRecord, Memory, Stamp, Text, TraceHit
+from memobs.store.records import (
+    TEXT_ID,
+    DecisionRecord,
+    InventoryRecord,
+    Memory,
+    Record,
+    Stamp,
+    Text,
+    TraceHit,
+    TraceRecord,
+    WriteRecord,
+)
 from memobs.store.tally import Tally
 from memobs.store.versions import Version, Versions
 
@@ -28,6 +39,22 @@ class Ledger:
         self._changed: dict[Entry, Wording | None] = {}
         self._counted: set[Entry] = set()
         self._mentions: Sequence[Mention] = ()
+        self._records: Sequence[Record] = ()
+
+    def load_for(self, records: Sequence[Record]) -> None:
+        self._records, settled = records, self._directory.settled
+        if len(settled) > MAX_CACHED:
+            settled.clear()
+        hits: set[TraceHit] = set()
+        mentions: list[Mention] = []
+        for record in records:
+            if isinstance(record, TraceRecord):
+                hits.update(record.hits)
+            elif isinstance(record, WriteRecord):
+                for decision in record.decisions:
+                    memories = [decision.memory, *replaced_memories(decision)]
+                    mentions += [(record.stamp.system, decision.owner or "", m) for m in memories if m]
+        self.load(mentions + [(hit.system, hit.key[1], hit.memory) for hit in hits.difference(settled)])
 
     def load(self, mentions: Sequence[Mention]) -> None:
         self._mentions = mentions
@@ -39,11 +66,36 @@ class Ledger:
                 other_texts.append((entry.pk, memory.text.digest))
         self.versions.load(other_texts)
 
-    def recalled(self, hit: TraceHit, at: int) -> tuple[int | None, bool]:
-        """Count a hit. Gives its version, and whether it had been deleted, replaced or updated by then."""
-        memory, system, asker, _, _, injected = hit
-        owner, text = memory.owner or asker or "", memory.text
-        entry = self._directory.entries.get((system, owner, memory.id))
+    def recalled(self, trace: TraceRecord) -> tuple[list[int | None], list[int]]:
+        """Count a trace's hits. Gives their versions, and the places of those that were out of date."""
+        at, settled, count = trace.stamp.at, self._directory.settled, self._counted.add
+        versions: list[int | None] = []
+        stale = []
+        for hit, injected in zip(trace.hits, trace.reached, strict=True):
+            entry = settled.get(hit)
+            if (
+                entry is not None
+                and entry.digest == hit.digest
+                and entry.removed_at is None
+                and entry.confirmed
+                and at >= (entry.last_recalled_at or 0)
+            ):
+                if injected:
+                    entry.recall_count += 1
+                    entry.last_recalled_at = at
+                    count(entry)
+                versions.append(entry.version)
+            else:
+                version, outdated = self._recall(hit, injected, at)
+                if outdated:
+                    stale.append(len(versions))
+                versions.append(version)
+        return versions, stale
+
+    def _recall(self, hit: TraceHit, injected: bool, at: int) -> tuple[int | None, bool]:
+        memory, (system, owner, _) = hit.memory, hit.key
+        text = memory.text
+        entry = self._directory.entries.get(hit.key)
         if entry is None:
             entry = self._resolve(system, owner, memory, at, stated=memory.owner is not None)
             if entry is None:
@@ -69,6 +121,8 @@ class Ledger:
             if entry.last_recalled_at is None or at > entry.last_recalled_at:
                 entry.last_recalled_at = at
             self._counted.add(entry)
+            if text and hit.key == (system, entry.owner, entry.id):
+                self._directory.settled[hit] = entry
 
         stale = entry.removed_at is not None and entry.removed_at < at and entry.removal != UNLISTED
         if entry.version is not None and (text is None or text.digest == entry.digest):
@@ -118,6 +172,8 @@ class Ledger:
         if complete:
             self._remove_unlisted(stamp)
         self._save_and_load(batch)
+        if self._records:
+            self.load_for(self._records)
 
     def save(self) -> None:
         self._remove_missed()
@@ -138,7 +194,7 @@ class Ledger:
     def _save_and_load(self, mentions: Sequence[Mention]) -> None:
         self.save()
         if len(self._directory.entries) > MAX_CACHED:
-            self._directory.entries.clear()
+            self._directory.clear()
         self.load(mentions)
 
     def _resolve(

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import compress
 from math import isfinite
+from operator import attrgetter
 from typing import Any
 
 from memobs import log
@@ -13,6 +16,7 @@ from memobs.events import (
     Event,
     Failure,
     Hit,
+    HitTable,
     Inventory,
     Origin,
     Recall,
@@ -38,8 +42,8 @@ from memobs.text.tokens import ESTIMATE, TokenCounter, estimate
 from memobs.text.words import gist
 
 _CACHE_BYTES = 24 * 2**20
-_CACHE_OVERHEAD = 700
-_new = tuple.__new__
+_CACHE_OVERHEAD = 1_000
+_KEY, _TOKENS = attrgetter("key"), attrgetter("tokens")
 
 
 class Preparer:
@@ -48,7 +52,8 @@ class Preparer:
         self._counter = counter
         self._echoes = Echoes()
         # The same memories come back all day, so each is redacted, counted and hashed once.
-        self._memories: dict[tuple[Any, ...], Memory] = {}
+        self._known: dict[tuple[Any, ...], dict[tuple[Any, ...], TraceHit]] = {}
+        self._texts: dict[str, Text] = {}
         self._cached_bytes = 0
 
     def prepare(self, event: Event, fallback_id: str) -> Record:
@@ -62,8 +67,7 @@ class Preparer:
             decisions = [self._decision(d, stamp, id) for d, id in zip(event.decisions, ids, strict=True)]
             return WriteRecord(stamp, decisions, event.latency, event.request)
         if isinstance(event, Inventory):
-            entries = [self._memories.get(hit[:5]) or self._memory(hit) for hit in event.entries]
-            return InventoryRecord(stamp, entries, event.complete)
+            return InventoryRecord(stamp, list(map(self._memory, event.entries)), event.complete)
         return OutcomeRecord(stamp, event.success, self.scrubber.text(event.answer))
 
     def _stamp(self, origin: Origin, type: str, fallback_id: str) -> Stamp:
@@ -98,62 +102,83 @@ class Preparer:
                 status, error = first.status, first.error
         stamp = self._stamp(origin, "Recall", fallback_id)
 
-        raw, hits = self._distinct_hits(event, recalls, stamp)
-        assumed = False
-        if status != "ok":
-            hits = [hit._replace(injected=False) for hit in hits]
-        elif (reached := _reached(event, recalls, raw, query)) is None:
-            assumed = True
-        else:
-            hits = [self._as_injected(*each) for each in zip(hits, raw, reached, strict=True)]
+        hits, scores = self._distinct_hits(event, recalls, stamp)
+        hit_tokens, reached = list(map(_TOKENS, hits)), [status == "ok"] * len(hits)
+        parts = _reached(event, recalls, hits, query) if status == "ok" else None
+        for i, part in enumerate(parts or ()):
+            reached[i] = bool(part)
+            if part and isinstance(part, str) and part != hits[i].raw.text:
+                hit_tokens[i] = self._count(part)
 
         tokens, counted_by = None, counter.name
         if status == "ok":
-            counts = [hit.tokens for hit in hits if hit.injected]
-            known = [count for count in counts if count is not None]
-            tokens = sum(known) if known or not counts else None
+            counts = hit_tokens if parts is None else list(compress(hit_tokens, reached))
+            tokens = sum(filter(None, counts)) if not counts or counts.count(None) < len(counts) else None
+            self._echoes.injected(stamp, query, list(compress(hits, reached)), tokens or 0)
             if len(recalls) == 1 and recalls[0].tokens is not None:
                 tokens, counted_by = recalls[0].tokens, "reported"
-            texts = (r.text for r, hit in zip(raw, hits, strict=True) if hit.injected and r.text)
-            self._echoes.injected(stamp.system, stamp.owner, stamp.at, query, texts)
         if self._counter is not counter:
             return self._trace(event, recalls, fallback_id)  # The user's counter failed part-way.
-        query = self.scrubber.text(query)
+        assumed = status == "ok" and parts is None
         return TraceRecord(
-            stamp, query, hits, status, latency, *self._error(error), assumed, tokens, counted_by, event
+            *(stamp, self.scrubber.text(query), hits, scores, hit_tokens, reached, status, latency),
+            *(*self._error(error), assumed, tokens, counted_by, event),
         )
 
     def _distinct_hits(
         self, event: Recall | Assembly, recalls: tuple[Recall, ...], stamp: Stamp
-    ) -> tuple[list[Hit], list[TraceHit]]:
-        """Each entry once, at its best rank, as it came and as it is stored."""
-        sources = [(recall.origin, recall.hits) for recall in recalls]
-        if isinstance(event, Assembly) and event.kept and not recalls:
+    ) -> tuple[list[TraceHit], list[float | None]]:
+        """Each entry once, at its best rank, and the scores."""
+        hits: list[TraceHit] = []
+        scores: list[Any] = []
+        if not recalls and isinstance(event, Assembly):
             # The step searched by itself, so what it kept is all that is known to have been retrieved.
-            sources = [(event.origin, event.kept)]
-        raw, hits, seen, cached = [], [], set(), self._memories
-        for origin, found in sources:
-            system, asker = stamp.system, stamp.owner
+            recalls = (Recall(event.origin, None, event.kept or ()),)
+        for recall in recalls:
+            origin, system, asker = recall.origin, stamp.system, stamp.owner
             if origin is not event.origin:
                 system = self.scrubber.label(origin.system) if origin.system else system
                 asker = self.scrubber.name(origin.owner) if origin.owner else asker
-            for hit in found:
-                memory = cached.get(hit[:5]) or self._remember(hit)
-                identity = (system, memory.owner or asker, memory.id)
-                if identity not in seen:
-                    seen.add(identity)
-                    score = hit.score if hit.score is None or isfinite(hit.score) else None
-                    tokens = memory.text.tokens if memory.text else None
-                    raw.append(hit)
-                    hits.append(_new(TraceHit, (memory, system, asker, score, tokens, True)))
-        return raw, hits
+            found, their_scores = self._hits(recall.hits, system, asker)
+            hits += found
+            scores += their_scores
+        if len(set(map(_KEY, hits))) < len(hits):
+            first = sorted({hit.key: i for i, hit in reversed(list(enumerate(hits)))}.values())
+            hits, scores = [hits[i] for i in first], [scores[i] for i in first]
+        try:
+            plain = isfinite(sum(scores))
+        except (TypeError, OverflowError):
+            plain = False
+        return hits, scores if plain else list(map(_finite, scores))
 
-    def _as_injected(self, hit: TraceHit, raw: Hit, reached: str | bool | None) -> TraceHit:
-        if not reached:
-            return hit._replace(injected=False)
-        if isinstance(reached, str) and reached != raw.text:
-            return hit._replace(tokens=self._count(reached))
-        return hit
+    def _hits(self, found: Sequence[Hit], system: str, asker: str | None) -> tuple[list[Any], Sequence[Any]]:
+        if self._cached_bytes > _CACHE_BYTES:
+            self._forget()
+        keys: list[tuple[Any, ...]]
+        if isinstance(found, HitTable):
+            values, (names, scored, read) = found.values(), found.layout
+            width = len(names)
+            keys = list(zip(*[values[i::width] for i in range(width - scored)], strict=False))
+            scores = values[width - 1 :: width] if scored else (None,) * len(keys)
+        else:
+            read = lambda key: Hit(*key)  # noqa: E731
+            names, keys, scores = (), [hit[:5] for hit in found], tuple(hit.score for hit in found)
+        known = self._known.get((system, asker, names))
+        if known is None:
+            known = self._known[system, asker, names] = {}
+            self._cached_bytes += _CACHE_OVERHEAD
+        hits = list(map(known.get, keys))
+        if not all(hits):
+            for i, key in enumerate(keys):
+                if key not in known:
+                    raw = read((*key, None))
+                    memory = self._memory(raw)
+                    known[key] = TraceHit(memory, system, asker, raw)
+                    if raw.text and memory.text:
+                        self._texts[raw.text] = memory.text
+                    self._cached_bytes += _CACHE_OVERHEAD + len(raw.text or "")
+                hits[i] = known[key]
+        return hits, scores
 
     def _decision(self, decision: Decision, stamp: Stamp, event_id: str) -> DecisionRecord:
         scrubber, op = self.scrubber, decision.op
@@ -193,15 +218,9 @@ class Preparer:
             echo,
         )
 
-    def _remember(self, hit: Hit) -> Memory:
-        if self._cached_bytes > _CACHE_BYTES:
-            self._forget()
-        self._cached_bytes += _CACHE_OVERHEAD + len(hit.text or "")
-        memory = self._memories[hit[:5]] = self._memory(hit)
-        return memory
-
     def _forget(self) -> None:
-        self._memories.clear()
+        self._known.clear()
+        self._texts.clear()
         self._cached_bytes = 0
 
     def _memory(self, hit: Hit) -> Memory:
@@ -216,6 +235,8 @@ class Preparer:
         )
 
     def _text(self, raw: str) -> Text:
+        if raw in self._texts:
+            return self._texts[raw]
         content, secret = self.scrubber.inspect(raw)
         digest = self.scrubber.digest
         return Text(content, self._count(raw), digest(raw), digest(gist(raw[:100_000])), secret)
@@ -240,15 +261,24 @@ class Preparer:
         return type, f"{type}: {message}" if message else type
 
 
+def _finite(score: Any) -> float | None:
+    try:
+        return float(score) if isfinite(float(score)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
 def _reached(
-    event: Recall | Assembly, recalls: tuple[Recall, ...], hits: list[Hit], query: str | None
+    event: Recall | Assembly, recalls: tuple[Recall, ...], found: list[TraceHit], query: str | None
 ) -> list[Any] | None:
     """For each hit, the part of it that reached the prompt, or a truth value. None if that was not seen."""
+    if isinstance(event, Recall) and event.injected is None:
+        return None
+    hits = [hit.raw for hit in found]
     if recalls and all(recall.injected is not None for recall in recalls):
         ids = frozenset().union(*(recall.injected or () for recall in recalls))
         return [(hit.id or hit.text) in ids for hit in hits]
-    if isinstance(event, Recall):
-        return None
+    assert isinstance(event, Assembly)
     if event.prompt is None:
         by_id = {kept.id: kept.text or True for kept in event.kept or () if kept.id}
         texts = {kept.text for kept in event.kept or () if not kept.id}

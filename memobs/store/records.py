@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
+
+from memobs.events import Hit
 
 TEXT_ID = "text:"
 """How the id of a memory that has none of its own begins."""
@@ -42,19 +46,32 @@ class Memory(NamedTuple):
     text: Text | None = None
 
 
-class TraceHit(NamedTuple):
-    memory: Memory
-    system: str
-    asker: str | None
-    score: float | None
-    tokens: int | None
-    injected: bool
+class TraceHit:
+    """One memory as one asker retrieves it. The same object serves every trace in which that happens."""
+
+    __slots__ = ("asker", "cross_owner", "digest", "key", "memory", "raw", "system", "tokens")
+
+    def __init__(self, memory: Memory, system: str, asker: str | None, raw: Hit) -> None:
+        self.memory, self.system, self.asker = memory, system, asker
+        self.raw = raw
+        """Not redacted, and with no score: for matching only."""
+        self.key = (system, memory.owner or asker or "", memory.id)
+        self.digest = memory.text and memory.text.digest
+        self.tokens = memory.text and memory.text.tokens
+        # A project's or an agent's memory is meant to reach other people.
+        personal = memory.scope in (None, "user")
+        self.cross_owner = bool(personal and memory.owner and asker and memory.owner != asker)
 
 
 class TraceRecord(NamedTuple):
+    """`hits`, `scores`, `hit_tokens` and `reached` run side by side, in order of rank."""
+
     stamp: Stamp
     query: str | None
     hits: list[TraceHit]
+    scores: Sequence[float | None]
+    hit_tokens: Sequence[int | None]
+    reached: Sequence[bool]
     status: str
     latency: float | None
     error_type: str | None
@@ -64,6 +81,15 @@ class TraceRecord(NamedTuple):
     counter: str
     source: Any
     """The `Recall` or `Assembly`. Its text is raw: read only times, counts and statuses from it."""
+
+    def keeping(self, wanted: Callable[[TraceHit], bool]) -> TraceRecord:
+        keep = list(map(wanted, self.hits))
+        return self._replace(
+            hits=list(compress(self.hits, keep)),
+            scores=list(compress(self.scores, keep)),
+            hit_tokens=list(compress(self.hit_tokens, keep)),
+            reached=list(compress(self.reached, keep)),
+        )
 
 
 class DecisionRecord(NamedTuple):

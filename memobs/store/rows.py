@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 from enum import IntFlag
+from itertools import chain
+from operator import attrgetter, methodcaller
 from typing import Any
 
 from memobs.store.database import Database
@@ -35,7 +37,8 @@ class Mark(IntFlag):
     CROSS_OWNER = 4
 
 
-_STALE, _CROSS_OWNER = int(Mark.STALE), int(Mark.CROSS_OWNER)
+_IS_CUT = methodcaller("endswith", TRUNCATED)
+_IS_CROSS_OWNER = attrgetter("cross_owner")
 
 
 class Rows:
@@ -66,40 +69,25 @@ class Rows:
         self._db.insert("turn_outcomes", OUTCOME_COLUMNS, self._outcomes)
 
     def _add_trace(self, trace: TraceRecord) -> None:
-        stamp, recalled = trace.stamp, self._ledger.recalled
-        at, packed = stamp.at, []
-        injected = stale = foreign = 0
-        for hit in trace.hits:
-            memory, _, asker, score, tokens, reached = hit
-            version, outdated = recalled(hit, at)
-            marks = _STALE if outdated else 0
-            if reached:
-                marks += 1
-                injected += 1
-                stale += outdated
-            # A project's or an agent's memory is meant to reach other people.
-            if memory.owner and asker and memory.owner != asker and memory.scope in (None, "user"):
-                marks += _CROSS_OWNER
-                foreign += 1
-            packed.append((version, score, tokens, marks))
-        scores = {hit[1] for hit in packed}
-        flat = scored = len(packed) >= 3 and None not in scores
-        if scored:
-            # Copies of one text rightly share a score.
-            flat = len(scores) == 1 and len({hit.memory.text or hit.memory.id for hit in trace.hits}) >= 3
+        stamp, hits, scores = trace.stamp, trace.hits, trace.scores
+        at, marks = stamp.at, list[int](trace.reached)
+        injected, stale, foreign = sum(marks), 0, sum(map(_IS_CROSS_OWNER, hits))
+        versions, outdated = self._ledger.recalled(trace)
+        for i in outdated:
+            stale += marks[i]
+            marks[i] += Mark.STALE
+        if foreign:
+            marks = [mark + Mark.CROSS_OWNER * hit.cross_owner for mark, hit in zip(marks, hits, strict=True)]
+        distinct = set(scores)
+        scored = len(hits) >= 3 and None not in distinct
+        # Copies of one text rightly share a score.
+        flat = scored and len(distinct) == 1 and len({hit.digest or hit.key for hit in hits}) >= 3
+        packed = _pack(list(zip(versions, scores, trace.hit_tokens, marks, strict=True))[: self._max_hits])
         self._traces.append(
             (
-                *_event(stamp, len(packed) > self._max_hits or _cut(trace.query, trace.error)),
-                *(
-                    trace.query,
-                    trace.status,
-                    trace.error,
-                    trace.latency,
-                    trace.assumed,
-                    len(packed),
-                    injected,
-                ),
-                *(trace.tokens, trace.counter, _encode(packed[: self._max_hits]), stale, foreign, flat),
+                *_event(stamp, len(hits) > self._max_hits or _cut(trace.query, trace.error)),
+                *(trace.query, trace.status, trace.error, trace.latency, trace.assumed, len(hits), injected),
+                *(trace.tokens, trace.counter, packed, stale, foreign, flat),
             )
         )
 
@@ -108,14 +96,14 @@ class Rows:
         self._count_latency(stamp, "recall", trace.latency)
         if trace.status != "ok":
             return
-        add(system, Measure.HITS, at, "retrieved", len(packed))
+        add(system, Measure.HITS, at, "retrieved", len(hits))
         add(system, Measure.HITS, at, "injected", injected)
         if trace.tokens is not None:
             add(system, Measure.TOKENS, at, self._tally.label("counter", trace.counter), trace.tokens)
             add(system, Measure.TOKEN_BUCKET, at, bucket(TOKEN_BUCKETS, trace.tokens))
-        observed = packed and not trace.assumed
+        observed = hits and not trace.assumed
         for flag, true in (
-            (TraceFlag.EMPTY, not packed),
+            (TraceFlag.EMPTY, not hits),
             (TraceFlag.OBSERVED, observed),
             (TraceFlag.NOT_INJECTED, observed and not injected),
             (TraceFlag.SCORED, scored),
@@ -125,7 +113,7 @@ class Rows:
         ):
             if true:
                 add(system, Measure.TRACE_FLAGS, at, flag)
-        if not packed:
+        if not hits:
             self._empty.append(stamp)
 
     def _add_write(self, write: WriteRecord) -> None:
@@ -178,6 +166,14 @@ class Rows:
                 self._tally.add(stamp.system, Measure.TRACE_FLAGS, stamp.at, TraceFlag.STOCKED)
 
 
+def _pack(hits: list[tuple[Any, ...]]) -> str:
+    """The hits as JSON, with scores to nine digits. One format operation is thrice as fast as the encoder."""
+    try:
+        return "[" + ("[%d,%.9g,%d,%d]," * len(hits) % tuple(chain.from_iterable(hits)))[:-1] + "]"
+    except TypeError:
+        return _encode([(*hit[:3], int(hit[3])) for hit in hits])  # Something is null.
+
+
 def _event(stamp: Stamp, truncated: bool) -> tuple[Any, ...]:
     trace_id = None if stamp.span is None else f"{stamp.span.trace_id:032x}"
     return (
@@ -193,4 +189,4 @@ def _event(stamp: Stamp, truncated: bool) -> tuple[Any, ...]:
 
 
 def _cut(*texts: str | None) -> bool:
-    return any(text and text.endswith(TRUNCATED) for text in texts)
+    return any(map(_IS_CUT, filter(None, texts)))
