@@ -1,0 +1,79 @@
+"""Six weeks of an assistant's traffic, recorded through memobs's public functions."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+import memobs
+from memobs.demo.memory import Notebook
+from memobs.demo.people import Person
+from memobs.errors import MemobsError
+
+DAYS = 42
+BREAKS_ON_DAY = 31
+PEOPLE = 60
+
+_CONVERSATIONS_AN_HOUR = 2.4
+_TURNS = 6
+_PROMPT_SLOTS = 3
+
+
+class Story:
+    """The weeks up to *end*. Unless it is *healthy*, a deploy in the fifth breaks deduplication."""
+
+    def __init__(self, end: datetime, seed: int = 7, healthy: bool = False) -> None:
+        self.start = end - timedelta(days=DAYS)
+        self.breaks_at = None if healthy else self.start + timedelta(days=BREAKS_ON_DAY)
+        self.memory = Notebook()
+        self._rng = random.Random(seed)
+        self.people = [Person(f"user-{n:02}", self._rng) for n in range(PEOPLE)]
+        self._conversations = 0
+        for person in self.people:
+            for sentence in person.introduction():
+                self.memory.remember(sentence, person.name)
+
+    def days(self) -> Iterator[datetime]:
+        """Live one day at a time, and give the moment at which each ends, once it is stored."""
+        memobs.record_inventory(self.memory.everything(), at=self.start)
+        for hour in range(DAYS * 24):
+            began = self.start + timedelta(hours=hour)
+            self.memory.deduplicates = self.breaks_at is None or began < self.breaks_at
+            self._live_an_hour(began)
+            if hour % 24 == 23:
+                end = began + timedelta(minutes=59, seconds=59)
+                if hour % (7 * 24) == 7 * 24 - 1:
+                    memobs.record_inventory(self.memory.everything(), at=end)
+                if not memobs.flush(timeout=60):
+                    raise MemobsError("the demo could not record its events; see the warning above")
+                yield end
+
+    def _live_an_hour(self, began: datetime) -> None:
+        busy = (1 + 0.7 * math.sin((began.hour - 8) / 24 * math.tau)) * (0.5 if began.weekday() >= 5 else 1)
+        count = int(_CONVERSATIONS_AN_HOUR * busy + self._rng.random())
+        for n in range(count):
+            self._conversations += 1
+            person = self._rng.choice(self.people)
+            for turn in range(_TURNS):
+                self._take_turn(person, began + timedelta(minutes=55 * n / count + turn), turn + 1)
+
+    def _take_turn(self, person: Person, at: datetime, number: int) -> None:
+        conversation = f"c{self._conversations}"
+        turn: dict[str, Any] = {
+            "owner": person.name,
+            "conversation": conversation,
+            "turn": f"{conversation}-{number}",
+        }
+        message = person.speak(f"{at:%B} {at.day}")
+
+        hits = self.memory.search(message.question, person.name)
+        injected = hits[:_PROMPT_SLOTS]
+        memobs.record_recall(message.question, hits, injected=injected, at=at, **turn)
+        answer = " ".join(dict.fromkeys(hit["text"].replace("The user's", "Your") for hit in injected))
+        success = all(needed in answer for needed in message.needs)
+        memobs.record_outcome(success, answer or "I do not know.", at=at + timedelta(seconds=2), **turn)
+        for decision in self.memory.remember(message.remark, person.name):
+            memobs.record_decision(**decision, at=at + timedelta(seconds=3), **turn)
