@@ -12,7 +12,10 @@ from memobs.store.measures import NO_SYSTEM, Measure
 from memobs.store.rollups import Hours, Sums
 
 NOOP_FLOOR = 0.30
+NOOP_CEILING = 0.95
 NEVER_RECALLED_CEILING = 0.80
+UNKNOWN_CEILING = 0.10
+"""With more writes of unknown outcome than this, the NOOP ratio says nothing."""
 
 UNJUDGED_CAUSES = ("evicted", "bulk")
 """Removals that were no judgement of a fact, and so stay out of the NOOP ratio."""

@@ -101,7 +101,7 @@ def _mix(data: Curves) -> Reading:
     remark = ", ".join(f"{count:,} {op}" for op, count in mix.items()) + "."
     if failed := data.last_day.of(Measure.DECISIONS, "error"):
         remark += f" {failed:,.0f} failed."
-    if unknown > 0.1:
+    if unknown > curves.UNKNOWN_CEILING:
         remark += f" The outcome of {percent(unknown)} of writes is unknown, so the ratio cannot be trusted."
     elif sum(mix.values()) < _FEW_DECISIONS:
         remark += " Too few to judge."
@@ -109,7 +109,7 @@ def _mix(data: Curves) -> Reading:
         remark += (
             f" Under {percent(NOOP_FLOOR)}: nearly everything offered is stored, which bloats the store."
         )
-    elif (ratio or 0) > 0.95:
+    elif (ratio or 0) > curves.NOOP_CEILING:
         remark += " Almost nothing is stored: extraction may be too strict."
     return Reading("NOOP ratio", percent(ratio), series, remark)
 

@@ -8,9 +8,9 @@ import typer
 from rich.table import Table
 
 from memobs import clock
-from memobs.cli.app import WATCH, Db, Json, System, app, connect
+from memobs.cli.app import WATCH, ConfigFile, Db, Json, System, app, connect
+from memobs.cli.findings import print_findings, report_json, require_system
 from memobs.cli.output import console, plain, print_json, say, sparkline
-from memobs.errors import MemobsError
 from memobs.health import curves, readings
 from memobs.health.curves import Curves
 from memobs.store.measures import Measure
@@ -24,29 +24,31 @@ def status(
     system: System = None,
     since: Annotated[str, typer.Option(metavar="DURATION", help="How far back the curves reach.")] = "42d",
     as_json: Json = False,
+    config_file: ConfigFile = None,
 ) -> None:
-    """Show the five curves, with a plain reading of each.
+    """Show the five curves, with a plain reading of each, and the open findings.
 
     Example: `memobs status --since 7d`
     """
-    span = clock.parse_duration(since)
+    from memobs import config
+    from memobs.health import findings
+
+    span, now, loaded = clock.parse_duration(since), clock.now(), config.load(config_file)
     with connect(db) as database, database.reading():
-        known = curves.systems(database)
-        if system is not None and system not in known:
-            raise MemobsError(
-                f"{database.name} has no system {system!r}; it has {', '.join(known) or 'none'}"
-            )
+        require_system(database, system)
         shown = [
-            curves.read_recent_curves(database, name, span, clock.now(), _SPARK_WIDTH)
-            for name in ([system] if system else known)
+            curves.read_recent_curves(database, name, span, now, _SPARK_WIDTH)
+            for name in ([system] if system else curves.systems(database))
         ]
+        report = findings.current(database, loaded, now, system)
     if as_json:
-        print_json({"systems": [_as_json(data) for data in shown]})
+        print_json({"systems": [_as_json(data) for data in shown], **report_json(report)})
     elif not shown:
         say(f"Nothing has been recorded in {database.name} yet. `memobs doctor` says why.")
     else:
         for data in shown:
             _print_curves(data)
+        print_findings(report)
 
 
 def _print_curves(data: Curves) -> None:

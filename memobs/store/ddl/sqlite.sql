@@ -2,6 +2,14 @@
 
 CREATE TABLE memobs_format (version_num VARCHAR(32) NOT NULL PRIMARY KEY);
 
+CREATE TABLE accepted_normals (
+    system TEXT NOT NULL,
+    check_name TEXT NOT NULL,
+    accepted_at INTEGER NOT NULL,
+    normal_from INTEGER NOT NULL,
+    PRIMARY KEY (system, check_name, accepted_at)
+);
+
 CREATE TABLE archive_files (
     path TEXT NOT NULL,
     dataset TEXT NOT NULL,
@@ -40,6 +48,13 @@ CREATE INDEX assemble_traces_by_owner ON assemble_traces (owner, occurred_at);
 CREATE INDEX assemble_traces_by_time ON assemble_traces (occurred_at);
 
 CREATE INDEX assemble_traces_by_turn ON assemble_traces (turn) WHERE turn IS NOT NULL;
+
+CREATE TABLE deploy_marks (
+    marked_at INTEGER NOT NULL,
+    system TEXT NOT NULL,
+    name TEXT NOT NULL,
+    PRIMARY KEY (marked_at, system, name)
+);
 
 CREATE TABLE erased_names (
     fingerprint TEXT NOT NULL,
@@ -94,6 +109,12 @@ CREATE TABLE golden_runs (
 );
 
 CREATE INDEX golden_runs_by_set ON golden_runs (system, set_name, finished_at);
+
+CREATE TABLE judged_systems (
+    system TEXT NOT NULL,
+    judged_at INTEGER NOT NULL,
+    PRIMARY KEY (system)
+);
 
 CREATE TABLE label_values (
     label TEXT NOT NULL,
@@ -204,6 +225,22 @@ CREATE TABLE memory_versions (
 );
 
 CREATE UNIQUE INDEX memory_versions_by_entry ON memory_versions (entry, digest);
+
+CREATE TABLE open_findings (
+    system TEXT NOT NULL,
+    check_name TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    trouble_at INTEGER NOT NULL,
+    PRIMARY KEY (system, check_name)
+);
+
+CREATE TABLE posted_findings (
+    system TEXT NOT NULL,
+    check_name TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    seen_at INTEGER NOT NULL,
+    PRIMARY KEY (system, check_name)
+);
 
 CREATE TABLE rollup_hours (
     system TEXT NOT NULL,

@@ -9,6 +9,14 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "accepted_normals",
+        sa.Column("system", sa.Text(), nullable=False),
+        sa.Column("check_name", sa.Text(), nullable=False),
+        sa.Column("accepted_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("normal_from", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.PrimaryKeyConstraint("system", "check_name", "accepted_at"),
+    )
+    op.create_table(
         "archive_files",
         sa.Column("path", sa.Text(), nullable=False),
         sa.Column("dataset", sa.Text(), nullable=False),
@@ -52,6 +60,13 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("turn IS NOT NULL"),
         postgresql_where=sa.text("turn IS NOT NULL"),
+    )
+    op.create_table(
+        "deploy_marks",
+        sa.Column("marked_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("system", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("marked_at", "system", "name"),
     )
     op.create_table(
         "erased_names",
@@ -105,6 +120,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("run_id"),
     )
     op.create_index("golden_runs_by_set", "golden_runs", ["system", "set_name", "finished_at"], unique=False)
+    op.create_table(
+        "judged_systems",
+        sa.Column("system", sa.Text(), nullable=False),
+        sa.Column("judged_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.PrimaryKeyConstraint("system"),
+    )
     op.create_table(
         "label_values",
         sa.Column("label", sa.Text(), nullable=False),
@@ -224,6 +245,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("pk"),
     )
     op.create_index("memory_versions_by_entry", "memory_versions", ["entry", "digest"], unique=True)
+    op.create_table(
+        "open_findings",
+        sa.Column("system", sa.Text(), nullable=False),
+        sa.Column("check_name", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("trouble_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.PrimaryKeyConstraint("system", "check_name"),
+    )
+    op.create_table(
+        "posted_findings",
+        sa.Column("system", sa.Text(), nullable=False),
+        sa.Column("check_name", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("seen_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.PrimaryKeyConstraint("system", "check_name"),
+    )
     op.create_table(
         "rollup_hours",
         sa.Column("system", sa.Text(), nullable=False),

@@ -1,0 +1,49 @@
+"""``memobs accept``"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from memobs import clock
+from memobs.cli.app import WATCH, ConfigFile, Db, System, app, connect
+from memobs.cli.findings import require_system
+from memobs.cli.output import say
+from memobs.errors import MemobsError
+
+
+@app.command(rich_help_panel=WATCH)
+def accept(
+    name: Annotated[
+        str, typer.Argument(metavar="CHECK", help="The check that has a finding.")
+    ] = "noop_drift",
+    system: System = None,
+    db: Db = None,
+    config_file: ConfigFile = None,
+) -> None:
+    """Accept an open finding as the new normal. It ends, and the check learns a baseline from its start.
+
+    Example: `memobs accept noop_drift --system support`
+    """
+    from memobs import config
+    from memobs.health import findings
+    from memobs.health.thresholds import check_named
+    from memobs.store import findings as stored
+
+    now, loaded = clock.now(), config.load(config_file)
+    if not check_named(name).learns:
+        raise MemobsError(
+            f"{name} has limits and no baseline; set them under [checks.{name}] in {loaded.path}"
+        )
+    with connect(db) as database:
+        require_system(database, system)
+        findings.remember(database, loaded, now)
+        found = [f for f in findings.current(database, loaded, now, system).findings if f.check == name]
+        if not found:
+            raise MemobsError(f"{name} has no open finding to accept; `memobs check` lists those that do")
+        if len(found) > 1:
+            raise MemobsError(f"{name} is open on {', '.join(f.system for f in found)}; choose with --system")
+        (finding,) = found
+        stored.accept(database, finding.system, name, stored.Acceptance(now, finding.since))
+    say(f"Accepted as normal for {finding.system}: {finding.summary}")

@@ -1,0 +1,54 @@
+"""``memobs check``"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from memobs import clock
+from memobs.cli.app import WATCH, ConfigFile, Db, Json, System, app, connect
+from memobs.cli.findings import print_findings, print_unjudged, report_json, require_system
+from memobs.cli.output import print_json, say
+from memobs.errors import StoreError
+from memobs.health import curves
+
+
+@app.command(rich_help_panel=WATCH)
+def check(
+    db: Db = None,
+    system: System = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="Replay this much history, and list every episode in it."),
+    ] = None,
+    as_json: Json = False,
+    config_file: ConfigFile = None,
+) -> None:
+    """Say what is going wrong, since when, and what to do. Exits with 1 if there is a finding.
+
+    Example: `memobs check --since 90d`
+    """
+    from memobs import config
+    from memobs.health import findings
+
+    span = None if since is None else clock.parse_duration(since)
+    now, loaded = clock.now(), config.load(config_file)
+    with connect(db) as database:
+        require_system(database, system)
+        with suppress(StoreError):  # A database that this user may only read can still be checked.
+            findings.remember(database, loaded, now)
+        if span is None:
+            report = findings.current(database, loaded, now, system)
+        else:
+            report = findings.episodes(database, loaded, now - span, now, system)
+        empty = not curves.systems(database)
+    if as_json:
+        print_json(report_json(report))
+    elif empty and not report.findings:
+        say(f"Nothing has been recorded in {database.name} yet. `memobs doctor` says why.")
+    else:
+        print_unjudged(report)
+        print_findings(report)
+    raise typer.Exit(1 if report.findings else 0)

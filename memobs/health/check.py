@@ -1,0 +1,89 @@
+"""What a check is. The modules of ``memobs.health.checks`` define them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar
+
+from pydantic import Field
+
+from memobs.config import Section
+from memobs.discovery import modules_in
+from memobs.health.scene import Scene
+from memobs.health.timeline import Count
+from memobs.store.examples import Sample
+
+Severity: TypeAlias = Literal["critical", "warning"]
+
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Factor = Annotated[float, Field(gt=1, strict=True)]
+Number = Annotated[int, Field(ge=1, le=10**12, strict=True)]
+
+
+class Limits(Section):
+    """A check's table in ``memobs.toml``."""
+
+    enabled: bool = True
+
+
+class Trouble(NamedTuple):
+    what: str
+    """Completes "Since <time>, ..."."""
+    since: int
+    """The hour in which it seems to have begun."""
+    numbers: Mapping[str, Any]
+    examples: tuple[Sample, Count | None] | None = None
+    """Which records show it, and the count that says in which hour to look for them."""
+    fires: bool = True
+    """If false, this keeps a finding open but does not open one, so that a value near a limit cannot flap."""
+
+
+class Unsure(NamedTuple):
+    reason: str
+
+
+Verdict: TypeAlias = Trouble | Unsure | None
+"""None is all well."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    title: str
+    action: str
+    limits: type[Limits]
+    judge: Callable[[Scene, Any], Verdict]
+    severity: Severity
+    learns: bool
+    """Whether its baseline stands still during a finding, until a person accepts the new normal."""
+    per_system: bool
+
+
+L = TypeVar("L", bound=Limits)
+_CHECKS: dict[str, Check] = {}
+
+
+def check(
+    title: str,
+    action: str,
+    limits: type[L],
+    *,
+    severity: Severity = "warning",
+    learns: bool = False,
+    per_system: bool = True,
+) -> Callable[[Callable[[Scene, L], Verdict]], Callable[[Scene, L], Verdict]]:
+    """Register a function as the check of its own name."""
+
+    def register(judge: Callable[[Scene, L], Verdict]) -> Callable[[Scene, L], Verdict]:
+        name = judge.__name__
+        _CHECKS[name] = Check(name, title, action, limits, judge, severity, learns, per_system)
+        return judge
+
+    return register
+
+
+def all_checks() -> list[Check]:
+    """Those that page come first."""
+    modules_in("memobs.health.checks")
+    return sorted(_CHECKS.values(), key=lambda check: (check.severity, check.name))

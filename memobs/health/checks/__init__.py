@@ -1,0 +1,1 @@
+"""The checks, by subject. Each is a function from a scene and its limits to a verdict."""

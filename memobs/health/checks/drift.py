@@ -1,0 +1,207 @@
+"""Drift of the NOOP ratio from its own past.
+
+Short windows catch a large step on a busy system, and long ones a slide on a quiet one. To fire, a
+window must be off by a minimum effect, by more than clustered decisions stray by chance, and in a way
+that the same hours of earlier days and weeks do not explain.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import sqrt
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from memobs.clock import DAY, HOUR
+from memobs.health import check as checks
+from memobs.health import curves
+from memobs.health.baseline import Baseline, Share, baseline_of
+from memobs.health.check import Limits, Number, Trouble, Unsure, Verdict, check
+from memobs.health.counts import ADDS, JUDGED, NOOPS, unreadable_writes
+from memobs.health.scene import WEEK, Scene
+from memobs.health.timeline import Count, Span
+from memobs.store.examples import Sample
+from memobs.store.measures import Measure
+
+NOOP_RATIO = Share("NOOP ratio", NOOPS, JUDGED)
+# Over the facts offered, so that no amount of small talk moves it.
+DUPLICATE_SHARE = Share(
+    "share of facts turned down as duplicates",
+    Count(Measure.DECISIONS, lambda *labels: curves.is_noop(*labels) and labels[2] == "duplicate"),
+    Count(Measure.DECISIONS, lambda *labels: curves.is_judged(*labels) and labels[2] != "empty"),
+)
+
+# Each window, and how much of the daily and weekly cycle it does not average out.
+WINDOWS = {
+    HOUR: 0.05,
+    2 * HOUR: 0.05,
+    4 * HOUR: 0.045,
+    8 * HOUR: 0.04,
+    DAY: 0.025,
+    2 * DAY: 0.02,
+    4 * DAY: 0.015,
+    WEEK: 0.01,
+}
+_MIN_HISTORY = 3 * DAY
+_MIN_WINDOW = 50
+# A system that has not yet shown a whole week may do anything at its first weekend.
+_YOUNG_ALLOWANCE = 0.08
+
+
+class DriftLimits(Limits):
+    min_effect: checks.Share = 0.06
+    sigmas: Annotated[float, Field(gt=0, le=100, strict=True)] = 3.5
+    min_baseline: Number = 500
+
+
+class Band(NamedTuple):
+    """The baseline, and the range that the last day's NOOP ratio must leave to be called drift."""
+
+    baseline: float
+    low: float
+    high: float
+
+
+@check(
+    "The NOOP ratio has moved from its baseline",
+    "Look at what changed in the extraction prompt, the model, the embedder or the deduplicator. "
+    "If the change was meant, run `memobs accept noop_drift`.",
+    DriftLimits,
+    severity="critical",
+    learns=True,
+)
+def noop_drift(scene: Scene, limits: DriftLimits) -> Verdict:
+    if unreadable := unreadable_writes(scene):
+        return unreadable
+    if scene.trouble_since is not None:
+        return _still_drifting(scene, limits, scene.trouble_since)
+    if _baseline(scene, limits, NOOP_RATIO, scene.at - HOUR) is None:
+        return Unsure(f"a baseline takes 3 days and {limits.min_baseline:,} decisions")
+    if scene.recent(WEEK).of(JUDGED) < _MIN_WINDOW:
+        return Unsure(f"the last week has fewer than {_MIN_WINDOW} decisions")
+    windows = list(_windows(scene, scene.settled))
+    for share in (NOOP_RATIO, DUPLICATE_SHARE):
+        for window, cycle in windows:
+            if trouble := _drifted(scene, limits, share, window, cycle):
+                return trouble
+    return None
+
+
+def noop_band(scene: Scene, limits: Limits) -> Band | None:
+    assert isinstance(limits, DriftLimits)
+    day = scene.recent(DAY)
+    normal, baseline = scene.normal(day.start), _baseline(scene, limits, NOOP_RATIO, day.start)
+    if baseline is None or day.of(JUDGED) < _MIN_WINDOW:
+        return None
+    margin = _margin(limits, baseline, normal, day, WINDOWS[DAY], NOOP_RATIO)
+    return Band(baseline.value, max(0, baseline.value - margin), min(1, baseline.value + margin))
+
+
+def _windows(scene: Scene, earliest: int) -> Iterator[tuple[Span, float]]:
+    for length, cycle in WINDOWS.items():
+        if scene.at - length >= earliest:
+            yield scene.recent(length), cycle
+
+
+def _baseline(scene: Scene, limits: DriftLimits, share: Share, before: int) -> Baseline | None:
+    return scene.timeline.derived(_usable_baseline, share, scene.normal(before), limits.min_baseline)
+
+
+def _usable_baseline(share: Share, normal: Span, min_decisions: int) -> Baseline | None:
+    enough = normal.length >= _MIN_HISTORY and normal.of(share.whole) >= min_decisions
+    return baseline_of(share, normal) if enough else None
+
+
+def _margin(
+    limits: DriftLimits, baseline: Baseline, normal: Span, window: Span, cycle: float, share: Share
+) -> float:
+    error = baseline.error(window.of(share.whole), window.length, window.per(share.part, share.whole))
+    young = _YOUNG_ALLOWANCE if normal.length < WEEK else 0
+    return young + max(limits.min_effect, cycle + limits.sigmas * error)
+
+
+def _drifted(scene: Scene, limits: DriftLimits, share: Share, window: Span, cycle: float) -> Trouble | None:
+    decisions = window.of(share.whole)
+    if decisions < _MIN_WINDOW or (baseline := _baseline(scene, limits, share, window.start)) is None:
+        return None
+    gap = window.of(share.part) / decisions - baseline.value
+    if _size(share, gap) < limits.min_effect:
+        return None
+    normal = scene.normal(window.start)
+    if abs(gap) < _margin(limits, baseline, normal, window, cycle, share):
+        return None
+    for period in (DAY, WEEK):
+        usual = normal.like(window, period)
+        comparable = window.length < period and usual.of(share.whole) >= decisions / 2
+        if comparable and (usual.per(share.part, share.whole) - baseline.value) / gap >= 0.5:
+            return None
+    since = _onset(scene, share, baseline, gap, max(scene.settled, normal.start + _MIN_HISTORY), window)
+    return _trouble(share, baseline, scene.timeline.span(since, scene.at))
+
+
+def _size(share: Share, gap: float) -> float:
+    """Duplicates grow more common as any store fills, so only their fall counts."""
+    return -gap if share is DUPLICATE_SHARE else abs(gap)
+
+
+def _onset(scene: Scene, share: Share, baseline: Baseline, gap: float, earliest: int, window: Span) -> int:
+    """The hour from which a step best explains the data."""
+
+    def evidence(start: int) -> float:
+        span = scene.timeline.span(start, scene.at)
+        decisions = span.of(share.whole)
+        return gap * (span.of(share.part) - baseline.value * decisions) / sqrt(decisions or 1)
+
+    first = min(window.start, max(earliest, scene.at - 2 * window.length - 6 * HOUR))
+    return max(range(scene.at - HOUR, first - 1, -HOUR), key=evidence)
+
+
+def _still_drifting(scene: Scene, limits: DriftLimits, since: int) -> Verdict:
+    """A finding ends on evidence that the share is back, and not for want of evidence that it is away."""
+    incident = scene.timeline.span(since, scene.at)
+    if scene.recent(WEEK).of(JUDGED) < _MIN_WINDOW:
+        return Unsure(f"the last week has fewer than {_MIN_WINDOW} decisions")
+    shifts = []
+    for share in (NOOP_RATIO, DUPLICATE_SHARE):
+        baseline = _baseline(scene, limits, share, since)
+        if baseline and incident.of(share.whole):
+            size = _size(share, incident.per(share.part, share.whole) - baseline.value)
+            shifts.append((size, share, baseline))
+    largest = max((size for size, _, _ in shifts), default=0)
+    for size, share, baseline in shifts:
+        moved = size >= max(limits.min_effect, largest) / 2
+        if moved and not _recovered(scene, limits, share, baseline, since):
+            return _trouble(share, baseline, incident)
+    return None
+
+
+def _recovered(scene: Scene, limits: DriftLimits, share: Share, baseline: Baseline, since: int) -> bool:
+    for window, cycle in _windows(scene, since + HOUR):
+        if window.of(share.whole) >= _MIN_WINDOW:
+            value = window.per(share.part, share.whole)
+            margin = _margin(limits, baseline, scene.normal(since), window, cycle, share)
+            during = scene.timeline.span(since, window.start)
+            moved = abs(value - during.per(share.part, share.whole)) if during.of(share.whole) else 0
+            back = _size(share, value - baseline.value) < min(margin, 2 * limits.min_effect) / 2
+            if back and (moved > margin or window.length == WEEK):
+                return True
+    return False
+
+
+def _trouble(share: Share, baseline: Baseline, incident: Span) -> Trouble:
+    value, decisions = incident.per(share.part, share.whole), incident.of(share.whole)
+    fell = value < baseline.value
+    return Trouble(
+        f"the {share.name} has {'fallen' if fell else 'risen'} from {baseline.value:.0%} to {value:.0%}, "
+        f"over {decisions:,.0f} decisions",
+        incident.start,
+        {
+            "signal": "noop_ratio" if share is NOOP_RATIO else "duplicate_share",
+            "direction": "down" if fell else "up",
+            "baseline": baseline.value,
+            "observed": value,
+            "decisions": decisions,
+        },
+        (Sample.STORED, ADDS) if fell else (Sample.NOOP, NOOPS),
+    )

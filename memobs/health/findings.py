@@ -1,0 +1,192 @@
+"""What the checks find. The terminal, the page, the metrics and the webhook all ask here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from memobs import clock
+from memobs.clock import DAY, HOUR, hour_of
+from memobs.config import Config
+from memobs.health import curves
+from memobs.health.check import Check, Severity, Trouble, Unsure, all_checks
+from memobs.health.checks.drift import Band, noop_band, noop_drift
+from memobs.health.replay import PATIENCE, Episode, Replay
+from memobs.health.scene import NORMAL, WEEK
+from memobs.health.thresholds import Thresholds
+from memobs.health.timeline import Timeline
+from memobs.store import Database, examples, marks
+from memobs.store import findings as stored
+from memobs.store.examples import Example
+from memobs.store.findings import Opening
+from memobs.store.marks import Deploy
+from memobs.store.measures import NO_SYSTEM
+
+HORIZON = 6 * WEEK
+"""How much is replayed to judge the present. `remember` carries findings that are older."""
+
+_DEPLOY_LEAD = DAY
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One episode of one check. It holds ids and numbers, and never a memory's text or an owner."""
+
+    check: str
+    system: str
+    """Empty if it is about memobs itself."""
+    severity: Severity
+    start: int
+    """When the check first fired."""
+    end: int | None
+    since: int
+    """The hour in which the trouble seems to have begun."""
+    summary: str
+    action: str
+    numbers: dict[str, Any]
+    examples: list[Example]
+    deploys: list[Deploy]
+    """Those marked from a day before the trouble began until the check fired, latest first."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "check": self.check,
+            "system": self.system,
+            "severity": self.severity,
+            "start": clock.to_iso(self.start),
+            "end": None if self.end is None else clock.to_iso(self.end),
+            "summary": self.summary,
+            "action": self.action,
+            "evidence": {
+                "since": clock.to_iso(self.since),
+                **self.numbers,
+                "examples": [example._asdict() for example in self.examples],
+                "deploys": [{"at": clock.to_iso(d.at), "name": d.name} for d in self.deploys],
+            },
+        }
+
+
+class Status(NamedTuple):
+    check: str
+    system: str
+    severity: Severity
+    firing: bool
+    reason: str | None
+    """Why the check cannot judge, if it cannot."""
+
+
+@dataclass
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    statuses: list[Status] = field(default_factory=list)
+    """Every enabled check on every system, as of the report's end."""
+    noop_bands: dict[str, Band] = field(default_factory=dict)
+
+    @property
+    def unjudged(self) -> list[Status]:
+        return [status for status in self.statuses if status.reason is not None]
+
+
+def current(
+    db: Database, config: Config, now: int, system: str | None = None, *, with_examples: bool = True
+) -> Report:
+    """The findings open at *now*, those that page first. The cost does not grow with history."""
+    report = _report(db, config, now, now, system, with_examples)
+    report.findings.sort(key=lambda finding: (finding.severity, finding.start))
+    return report
+
+
+def episodes(db: Database, config: Config, start: int, now: int, system: str | None = None) -> Report:
+    """Every finding open at some time from *start* to *now*, oldest first, each judged as of its time."""
+    report = _report(db, config, start, now, system, with_examples=True)
+    report.findings.sort(key=lambda finding: (finding.start, finding.severity))
+    return report
+
+
+def remember(db: Database, config: Config, now: int) -> None:
+    """Store when each open finding began, so that one that outlasts the horizon keeps its baseline.
+
+    The first call replays the whole history; later ones, the time since the call before.
+    """
+    thresholds = Thresholds(config)
+    for system in (*curves.systems(db), NO_SYSTEM):
+        with db.reading():
+            start = min(stored.judged_at(db, system) or 0, now)
+            openings = {
+                replay.check.name: Opening(replay.open.start, replay.open.since)
+                for replay in _replays(db, thresholds, system, start, now)
+                if replay.open is not None
+            }
+        stored.save_openings(db, system, now, openings)
+
+
+def _report(
+    db: Database, config: Config, start: int, now: int, only: str | None, with_examples: bool
+) -> Report:
+    report, thresholds = Report(), Thresholds(config)
+    with db.reading():
+        for system in (*(curves.systems(db) if only is None else [only]), NO_SYSTEM):
+            for replay in _replays(db, thresholds, system, start, now):
+                check, verdict = replay.check, replay.verdict
+                found = [
+                    _finding(replay, episode, episode.trouble, with_examples)
+                    for episode in replay.episodes
+                    if episode.trouble and (episode.end is None or episode.end > start)
+                ]
+                firing = any(finding.end is None for finding in found)
+                reason = verdict.reason if isinstance(verdict, Unsure) and not firing else None
+                report.findings += found
+                report.statuses.append(Status(check.name, system, check.severity, firing, reason))
+                if check.judge is noop_drift and (band := noop_band(replay.scene, replay.limits)):
+                    report.noop_bands[system] = band
+    return report
+
+
+def _replays(db: Database, thresholds: Thresholds, system: str, start: int, now: int) -> Iterator[Replay]:
+    horizon = max(0, hour_of(start) - HORIZON)
+    timeline = Timeline(db, system, max(0, horizon - NORMAL - WEEK), hour_of(now) + HOUR)
+    openings, acceptances = stored.openings(db, system, before=horizon), stored.acceptances(db, system)
+
+    def replay(check: Check, start: int, opening: Opening | None = None) -> Replay:
+        limits = thresholds.of(check, system)
+        return Replay(check, limits, timeline, start, now, acceptances.get(check.name, ()), opening)
+
+    for check in all_checks():
+        if check.per_system == (system != NO_SYSTEM) and thresholds.of(check, system).enabled:
+            # A check with no baseline of its own that has nothing to say lately has nothing to trace back.
+            brief = None if check.learns or start < now else replay(check, now - PATIENCE - HOUR)
+            if brief and not brief.open and not isinstance(brief.verdict, Trouble):
+                yield brief
+            else:
+                yield replay(check, horizon, openings.get(check.name))
+
+
+def _finding(replay: Replay, episode: Episode, trouble: Trouble, with_examples: bool) -> Finding:
+    check, timeline = replay.check, replay.scene.timeline
+    shown: list[Example] = []
+    if with_examples and trouble.examples:
+        sample, count = trouble.examples
+        span = timeline.span(episode.since, hour_of(episode.seen_at - 1) + HOUR)
+        hour = span.latest(count) if count else span.end - HOUR
+        shown = examples.find(timeline.db, sample, timeline.system, hour, hour + HOUR)
+    deploys = marks.deploys(timeline.db, timeline.system, episode.since - _DEPLOY_LEAD, episode.start + 1)
+    return Finding(
+        check.name,
+        timeline.system,
+        check.severity,
+        episode.start,
+        episode.end,
+        episode.since,
+        f"Since {clock.to_datetime(episode.since):%Y-%m-%d %H:%M} UTC, {trouble.what}.",
+        check.action,
+        {name: _tidy(value) for name, value in trouble.numbers.items()},
+        shown,
+        deploys[::-1][:3],
+    )
+
+
+def _tidy(value: Any) -> Any:
+    if not isinstance(value, float):
+        return value
+    return int(value) if value.is_integer() else round(value, 4)

@@ -1,0 +1,43 @@
+"""The ``[checks]`` section of ``memobs.toml``."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from memobs.config import Config
+from memobs.errors import MemobsError
+from memobs.health.check import Check, Limits, all_checks
+
+_Tables = dict[str, dict[str, Any]]
+
+
+class Thresholds:
+    """``[checks.NAME]`` holds for every system, and ``[checks.systems.SYSTEM.NAME]`` overrides it for one."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        shared = config.section("checks", _Tables) or {}
+        systems = config.validate(shared.pop("systems", {}), dict[str, _Tables], "checks.systems")
+        self._shared = self._read(shared, {}, "checks")
+        self._own = {name: self._read(own, shared, f"checks.systems.{name}") for name, own in systems.items()}
+
+    def of(self, check: Check, system: str) -> Limits:
+        return self._own.get(system, {}).get(check.name) or self._shared.get(check.name) or check.limits()
+
+    def _read(self, tables: _Tables, shared: _Tables, place: str) -> Mapping[str, Limits]:
+        found = {}
+        for name, table in tables.items():
+            shape = check_named(name, f"{self._config.path}: {place}: ").limits
+            found[name] = self._config.validate(shared.get(name, {}) | table, shape, f"{place}.{name}")
+        return found
+
+
+def check_named(name: str, place: str = "") -> Check:
+    checks = {check.name: check for check in all_checks()}
+    if name in checks:
+        return checks[name]
+    close = get_close_matches(name[:60], checks, 1)
+    hint = f"did you mean {close[0]}?" if close else f"the checks are {', '.join(sorted(checks))}"
+    raise MemobsError(f"{place}{name!r:.60} is not a check; {hint}")

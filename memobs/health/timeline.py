@@ -1,0 +1,145 @@
+"""One system's hourly rollups, arranged so that a sum over any span of time takes constant time."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, TypeVar, cast
+
+from memobs.clock import DAY, HOUR, hour_of
+from memobs.store import Database, golden, rollups
+from memobs.store.measures import Measure
+from memobs.store.rollups import Hours, Where
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Count:
+    """A measure, or the part of it with some labels. Make each one once: its sums are cached by identity."""
+
+    measure: Measure
+    where: Where = None
+
+
+class Timeline:
+    """The whole hours from *start* up to *end*. Each measure is read when it is first asked for."""
+
+    def __init__(self, db: Database, system: str, start: int, end: int) -> None:
+        self.db, self.system, self.end = db, system, end
+        self.born = (rollups.active_hours(db, system, end) or (end, end))[0]
+        self.start = min(end, max(hour_of(start), self.born - HOUR) if self.born < end else hour_of(start))
+        self.hours = Hours(db, system, self.start, end)
+        self._running: dict[Count, list[float]] = {}
+        self._levels: dict[Count, list[float]] = {}
+        self._derived: dict[tuple[Any, ...], Any] = {}
+
+    def index(self, at: int) -> int:
+        return (min(max(at, self.start), self.end) - self.start) // HOUR
+
+    def running(self, count: Count) -> list[float]:
+        """The sum of a flow up to each hour's start, and up to the end."""
+        if (sums := self._running.get(count)) is None:
+            sums = list(accumulate(self.hours.flow(count.measure, count.where), initial=0.0))
+            self._running[count] = sums
+        return sums
+
+    def level(self, count: Count, at: int) -> float:
+        if count not in self._levels:
+            levels = self.hours.level(count.measure, count.where)
+            self._levels[count] = [levels[0] - self.running(count)[1] if levels else 0, *levels]
+        return self._levels[count][self.index(at)]
+
+    def span(self, start: int, end: int) -> Span:
+        return Span(self, ((self.index(start), self.index(end)),))
+
+    def reach(self, amount: float, count: Count, end: int) -> int:
+        """How far back from *end* one must go to gather *amount*; the start, if that is not far enough."""
+        sums, last = self.running(count), self.index(end)
+        return self.start + max(0, bisect_right(sums, sums[last] - amount, 0, last) - 1) * HOUR
+
+    def derived(self, compute: Callable[..., T], *arguments: Any) -> T:
+        """``compute(*arguments)``, worked out once. A replay asks the same of each baseline many times."""
+        key = (compute, *arguments)
+        if key not in self._derived:
+            self._derived[key] = compute(*arguments)
+        return cast(T, self._derived[key])
+
+    @cached_property
+    def golden_sets(self) -> dict[str, list[golden.RunSummary]]:
+        """The runs that scored anything, oldest first, with the last run of a set that has stopped."""
+        runs = [run for run in golden.latest_runs(self.db) if run.system == self.system]
+        runs = [run for run in runs if run.finished_at < self.start]
+        sets: dict[str, list[golden.RunSummary]] = {}
+        for run in runs + golden.runs_between(self.db, self.system, self.start, self.end):
+            if run.scored:
+                sets.setdefault(run.set_name, []).append(run)
+        return sets
+
+
+class Span:
+    """Some of a timeline's hours, as ranges of their indexes in order of time."""
+
+    __slots__ = ("ranges", "timeline")
+
+    def __init__(self, timeline: Timeline, ranges: Sequence[tuple[int, int]]) -> None:
+        self.timeline, self.ranges = timeline, ranges
+
+    @property
+    def start(self) -> int:
+        return self.timeline.start + self.ranges[0][0] * HOUR
+
+    @property
+    def end(self) -> int:
+        return self.timeline.start + self.ranges[-1][1] * HOUR
+
+    @property
+    def length(self) -> int:
+        return sum(last - first for first, last in self.ranges) * HOUR
+
+    def of(self, count: Count) -> float:
+        return self.total(self.timeline.running(count))
+
+    def total(self, running: Sequence[float]) -> float:
+        total = 0.0
+        for first, last in self.ranges:
+            total += running[last] - running[first]
+        return total
+
+    def per(self, part: Count, whole: Count) -> float:
+        """*part* over *whole*, or 0 if there is none of the whole."""
+        total = self.of(whole)
+        return self.of(part) / total if total > 0 else 0.0
+
+    def first(self, count: Count) -> int:
+        """The first hour with any of *count*, or the start if there is none."""
+        sums, first = self.timeline.running(count), self.ranges[0][0]
+        at = self.timeline.start + (bisect_right(sums, sums[first], first) - 1) * HOUR
+        return at if at < self.end else self.start
+
+    def latest(self, count: Count) -> int:
+        """The last hour with any of *count*, or the start if there is none."""
+        sums, last = self.timeline.running(count), self.ranges[-1][1]
+        return max(self.start, self.timeline.start + (bisect_left(sums, sums[last], 0, last) - 1) * HOUR)
+
+    def days(self) -> Iterator[Span]:
+        """The whole days in it, counted back from the end of each range."""
+        hours = DAY // HOUR
+        for first, last in self.ranges:
+            for end in range(last, first + hours - 1, -hours):
+                yield Span(self.timeline, ((end - hours, end),))
+
+    def like(self, window: Span, period: int) -> Span:
+        """Its hours that fall at the same time of the day, or of the week, as *window*."""
+        step, width = period // HOUR, window.length // HOUR
+        phase = (window.start - self.timeline.start) // HOUR % step
+        ranges = [
+            (max(start, first), min(start + width, last))
+            for first, last in self.ranges
+            for start in range(first - (first - phase) % step, last, step)
+            if start + width > first
+        ]
+        return Span(self.timeline, ranges or ((0, 0),))

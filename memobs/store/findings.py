@@ -1,0 +1,79 @@
+"""The little that the checks keep: accepted normals, open findings, and what the webhook has posted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from memobs.store.database import Database, replacing
+
+
+class Acceptance(NamedTuple):
+    at: int
+    normal_from: int
+
+
+class Opening(NamedTuple):
+    start: int
+    since: int
+
+
+class Posted(NamedTuple):
+    system: str
+    check: str
+    start: int
+    seen_at: int
+
+
+def accept(db: Database, system: str, check: str, acceptance: Acceptance) -> None:
+    columns = ("system", "check_name", "accepted_at", "normal_from")
+    with db.writing():
+        db.insert("accepted_normals", columns, [(system, check, *acceptance)], "ON CONFLICT DO NOTHING")
+
+
+def acceptances(db: Database, system: str) -> dict[str, list[Acceptance]]:
+    found: dict[str, list[Acceptance]] = {}
+    for check, *row in db.query(
+        "SELECT check_name, accepted_at, normal_from FROM accepted_normals WHERE system = ?", [system]
+    ):
+        found.setdefault(check, []).append(Acceptance(*row))
+    return found
+
+
+def judged_at(db: Database, system: str) -> int | None:
+    at: int | None = db.value("SELECT judged_at FROM judged_systems WHERE system = ?", [system])
+    return at
+
+
+def openings(db: Database, system: str, before: int) -> dict[str, Opening]:
+    """The findings that began before *before*, and were open when the system was last judged."""
+    rows = db.query(
+        "SELECT check_name, started_at, trouble_at FROM open_findings WHERE system = ? AND started_at <= ?",
+        [system, before],
+    )
+    return {check: Opening(*row) for check, *row in rows}
+
+
+def save_openings(db: Database, system: str, now: int, found: Mapping[str, Opening]) -> None:
+    columns = ("system", "judged_at")
+    with db.writing():
+        db.insert("judged_systems", columns, [(system, now)], replacing(["system"], columns))
+        db.execute("DELETE FROM open_findings WHERE system = ?", [system])
+        rows = [(system, check, *opening) for check, opening in found.items()]
+        db.insert("open_findings", ("system", "check_name", "started_at", "trouble_at"), rows)
+
+
+def posted(db: Database) -> list[Posted]:
+    rows = db.query("SELECT system, check_name, started_at, seen_at FROM posted_findings ORDER BY 3, 1, 2")
+    return [Posted(*row) for row in rows]
+
+
+def save_posted(db: Database, finding: Posted) -> None:
+    columns = ("system", "check_name", "started_at", "seen_at")
+    with db.writing():
+        db.insert("posted_findings", columns, [finding], replacing(columns[:2], columns))
+
+
+def forget_posted(db: Database, finding: Posted) -> None:
+    with db.writing():
+        db.execute("DELETE FROM posted_findings WHERE system = ? AND check_name = ?", finding[:2])
