@@ -5,12 +5,27 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from enum import IntEnum
 from itertools import chain
 from typing import Any, Self, TypeAlias
 
 Row: TypeAlias = Sequence[Any]
 
+PAGE = 5_000
+"""How many rows a long read holds at once."""
+
 _MAX_PARAMETERS = 30_000
+
+
+class Lock(IntEnum):
+    """Each has one holder at a time among all processes, and is freed when its holder dies."""
+
+    WRITER = 0
+    ARCHIVE = 1
+
+    @property
+    def holder(self) -> str:
+        return "another memobs process" if self is Lock.WRITER else "a running prune, erase or migrate"
 
 
 class Database(ABC):
@@ -34,6 +49,10 @@ class Database(ABC):
     def query(self, sql: str, parameters: Row = ()) -> list[Any]: ...
 
     @abstractmethod
+    def pages(self, sql: str, parameters: Row = ()) -> Iterator[list[Any]]:
+        """The rows of a query of any size, a `PAGE` at a time. Use it inside a transaction."""
+
+    @abstractmethod
     def writing(self) -> AbstractContextManager[None]:
         """A transaction that excludes every other writer, so that read-modify-write is safe inside it."""
 
@@ -48,8 +67,12 @@ class Database(ABC):
     def sqlalchemy_url(self) -> str: ...
 
     @abstractmethod
-    def exclusive(self) -> AbstractContextManager[None]:
-        """Keep other writers out with no transaction open, for work done through another connection."""
+    def exclusive(self, lock: Lock = Lock.WRITER) -> AbstractContextManager[None]:
+        """Hold a lock with no transaction open."""
+
+    @abstractmethod
+    def purge(self, tables: Sequence[str]) -> None:
+        """Clear away what the engine still keeps of rows that were deleted from *tables*."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -80,14 +103,16 @@ class Database(ABC):
 
     def update(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
         """Set integer columns, none of them null, in many rows. The first column is the key."""
-        key, *rest = columns
-        assignments = ", ".join(f"{name} = changed.{name}" for name in rest)
         for values, parameters in _as_values(rows):
-            self.execute(
-                f"WITH changed ({', '.join(columns)}) AS ({values}) "
-                f"UPDATE {table} SET {assignments} FROM changed WHERE {table}.{key} = changed.{key}",
-                parameters,
-            )
+            changed = f"WITH changed ({', '.join(columns)}) AS ({values})"
+            self.execute(f"{changed} {updating(table, columns)}", parameters)
+
+    def delete(self, table: str, column: str, keys: Sequence[Any], condition: str = "TRUE") -> int:
+        """Delete the rows whose *column* is one of *keys*, and give their number."""
+        return sum(
+            self.execute(f"DELETE FROM {table} WHERE {condition} AND {column} IN ({values})", parameters)
+            for values, parameters in _as_values([(key,) for key in keys])
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -100,6 +125,13 @@ def replacing(key: Sequence[str], columns: Sequence[str]) -> str:
     """The ``on_conflict`` clause that overwrites a row."""
     assignments = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key)
     return f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {assignments}"
+
+
+def updating(table: str, columns: Sequence[str]) -> str:
+    """The statement that sets *columns* from a table ``changed``. The first column is the key."""
+    key, *rest = columns
+    assignments = ", ".join(f"{name} = changed.{name}" for name in rest)
+    return f"UPDATE {table} SET {assignments} FROM changed WHERE {table}.{key} = changed.{key}"
 
 
 def _as_values(rows: Sequence[Row]) -> Iterator[tuple[str, list[Any]]]:

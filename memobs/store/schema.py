@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 from memobs.errors import StoreError
 from memobs.store.database import Database
@@ -43,16 +44,25 @@ def _format(db: Database) -> int | None:
 
 def _refuse_foreign(db: Database) -> None:
     tables = db.table_names()
-    if db.dialect == "sqlite" and tables and FORMAT_TABLE not in tables:
+    if not tables or FORMAT_TABLE in tables:
+        return
+    if db.dialect == "sqlite":
         raise StoreError(f"{db.name} is another program's database; give memobs a file of its own")
+    if taken := tables.intersection(re.findall(r"CREATE TABLE (\w+)", _ddl(db))):
+        raise StoreError(
+            f"{db.name} has another program's table {min(taken)}; give memobs a database or schema of its own"
+        )
 
 
-def _create(db: Database) -> None:
+def _ddl(db: Database) -> str:
     # From generated DDL, which a test holds equal to the migrations: importing Alembic and SQLModel
     # would cost the host half a second and 40 MB.
     with open(os.path.join(os.path.dirname(__file__), "ddl", f"{db.dialect}.sql"), encoding="utf-8") as file:
-        statements = file.read().split(";\n")
-    for statement in filter(str.strip, statements):
+        return file.read()
+
+
+def _create(db: Database) -> None:
+    for statement in filter(str.strip, _ddl(db).split(";\n")):
         db.execute(statement)
     db.execute(f"INSERT INTO {FORMAT_TABLE} (version_num) VALUES (?)", [str(FORMAT)])
     db.execute(

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from memobs.errors import StoreBusyError, StoreError
-from memobs.store.database import Database, Row
+from memobs.store.database import PAGE, Database, Lock, Row
 
 if sys.platform != "win32":
     import fcntl
@@ -33,7 +33,7 @@ class Sqlite(Database):
     def __init__(self, path: str, patience: float, create: bool) -> None:
         self.name = self.path = path
         self._patience = patience
-        self._locked = False
+        self._held: set[Lock] = set()
         if sqlite3.sqlite_version_info < (3, 33):
             raise StoreError(f"memobs needs SQLite 3.33 or later; this Python has {sqlite3.sqlite_version}")
         if not os.path.isdir(os.path.dirname(path) or "."):
@@ -60,6 +60,12 @@ class Sqlite(Database):
     def query(self, sql: str, parameters: Row = ()) -> list[Any]:
         with self._translated():
             return self._connection.execute(sql, parameters).fetchall()
+
+    def pages(self, sql: str, parameters: Row = ()) -> Iterator[list[Any]]:
+        with self._translated():
+            cursor = self._connection.execute(sql, parameters)
+            while rows := cursor.fetchmany(PAGE):
+                yield rows
 
     def select(
         self, columns: Sequence[str], source: str, parameters: Row = (), prefix: str = ""
@@ -93,23 +99,31 @@ class Sqlite(Database):
                 yield
 
     @contextmanager
-    def exclusive(self) -> Iterator[None]:
+    def exclusive(self, lock: Lock = Lock.WRITER) -> Iterator[None]:
         """A file lock. It also keeps writes apart from checkpoints, which race in SQLite before 3.51.3."""
-        if self._locked or sys.platform == "win32":
+        if lock in self._held or sys.platform == "win32":
             yield
             return
+        suffix = "lock" if lock is Lock.WRITER else f"{lock.name.lower()}.lock"
         with self._translated():
-            lock = os.open(f"{self.path}.lock", os.O_CREAT | os.O_RDONLY, 0o644)
+            file = os.open(f"{self.path}.{suffix}", os.O_CREAT | os.O_RDONLY, 0o644)
         try:
-            self._acquire(lock)
-            self._locked = True
+            self._acquire(file, lock)
+            self._held.add(lock)
             yield
         finally:
-            self._locked = False
+            self._held.discard(lock)
             # Closing alone would leave the lock held by any child forked meanwhile.
             with suppress(OSError):
-                fcntl.flock(lock, fcntl.LOCK_UN)
-            os.close(lock)
+                fcntl.flock(file, fcntl.LOCK_UN)
+            os.close(file)
+
+    def purge(self, tables: Sequence[str]) -> None:
+        # secure_delete would miss the copies that earlier updates and page splits left in free space.
+        with self.exclusive():
+            self.execute("VACUUM")
+            if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+                raise StoreBusyError(f"another process is reading {self.path}, so its log cannot be emptied")
 
     def table_names(self) -> set[str]:
         return {name for (name,) in self.select(["name"], "sqlite_master WHERE type = 'table'")}
@@ -121,14 +135,14 @@ class Sqlite(Database):
         with suppress(sqlite3.Error):
             self._connection.close()
 
-    def _acquire(self, lock: int) -> None:
+    def _acquire(self, file: int, lock: Lock) -> None:
         deadline = time.monotonic() + self._patience
         while True:
             with self._translated(), suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 return
             if time.monotonic() > deadline:
-                raise StoreBusyError(f"{self.path} is locked by another memobs process")
+                raise StoreBusyError(f"{self.path} is locked by {lock.holder}")
             time.sleep(0.003)
 
     @contextmanager

@@ -6,13 +6,17 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from memobs import clock
+from memobs.errors import StoreError
 from memobs.store.database import Database, replacing
 from memobs.store.directory import Directory, Mention
+from memobs.store.erased import Mask
 from memobs.store.ledger import MAX_CACHED, Ledger, replaced_memories
 from memobs.store.measures import NO_SYSTEM, Measure
 from memobs.store.records import Record, TraceRecord, WriteRecord
 from memobs.store.rows import Rows
 from memobs.store.tally import Tally
+
+_STATE = ("database_id", "revision", "last_entry", "last_version", "EXISTS (SELECT 1 FROM erased_names)")
 
 
 class Receipt(NamedTuple):
@@ -33,14 +37,20 @@ class Writer:
     def write(
         self, records: Sequence[Record], receipt: Receipt | None = None, lost: Mapping[str, int] | None = None
     ) -> list[Record]:
-        """Store *records* and the counts of *lost* events. Gives the records that were not there already."""
+        """Store *records* and the counts of *lost* events. Gives the records that were not there already.
+
+        Whatever they said of an erased owner is gone from what is stored and from what is given back.
+        """
         db = self.db
         with db.writing():
+            ((id, revision, last_entry, last_version, any_erased),) = db.select(_STATE, "memobs_state")
+            if id != db.id:
+                raise StoreError(f"{db.name} was replaced while it was open")
+            mask = Mask(db, records) if any_erased else None
+            if mask:
+                records = list(map(mask.apply, records))
             if receipt is not None and not self._accept(receipt):
                 return list(records)
-            ((revision, last_entry, last_version),) = db.select(
-                ["revision", "last_entry", "last_version"], "memobs_state"
-            )
             if revision != self._revision or len(self._directory.entries) > MAX_CACHED:
                 self._directory.entries.clear()
             # Until the commit, the cached entries hold changes that may yet be rolled back.
@@ -54,6 +64,8 @@ class Writer:
             for record in fresh:
                 rows.add(record)
             rows.save()
+            if mask:
+                mask.delete_rows()
             for reason, count in (lost or {}).items():
                 tally.add(NO_SYSTEM, Measure.DROPPED, clock.now(), reason, count)
             tally.save()
@@ -93,6 +105,13 @@ def last_write(db: Database) -> tuple[int, int] | None:
     """When any process last stored a batch, and for how many microseconds that batch had waited."""
     rows = db.query("SELECT stored_at, lag FROM writer_receipts ORDER BY stored_at DESC LIMIT 1")
     return (rows[0][0], rows[0][1]) if rows else None
+
+
+def forget_old_writers(db: Database) -> None:
+    """Every process leaves a receipt, and none retries a batch for a month."""
+    newest = "SELECT max(stored_at) FROM writer_receipts"
+    with db.writing():
+        db.execute(f"DELETE FROM writer_receipts WHERE stored_at < ({newest}) - ?", [30 * clock.DAY])
 
 
 def _mentions(records: Sequence[Record]) -> list[Mention]:

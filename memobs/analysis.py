@@ -1,0 +1,49 @@
+"""SQL over live and archived data, through DuckDB. ``docs/sql.md`` describes the views."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from memobs import settings
+from memobs.errors import MemobsError
+from memobs.store import open_database
+from memobs.store.archive.engine import engine, explained
+from memobs.store.archive.results import run
+from memobs.store.archive.views import VIEWS, create_views
+
+__all__ = ["connect", "sql"]
+
+
+def sql(
+    query: str, parameters: Sequence[Any] = (), *, db: str | os.PathLike[str] | None = None
+) -> list[dict[str, Any]]:
+    """The rows of one query. *db* is a path or URL; by default, ``MEMOBS_DB`` or ``./memobs.db``."""
+    with connect(db, views=views_in(query)) as duck, explained():
+        result = run(duck, query, parameters)
+        return [dict(zip(result.columns, row, strict=True)) for row in result.rows]
+
+
+@contextmanager
+def connect(
+    db: str | os.PathLike[str] | None = None, *, views: Iterable[str] = VIEWS
+) -> Iterator[DuckDBPyConnection]:
+    """A DuckDB connection with the views as they are now. It holds no lock, and never sees later events."""
+    names = set(views)
+    if unknown := names - VIEWS.keys():
+        raise MemobsError(f"{min(unknown)!r} is not a view; the views are {', '.join(VIEWS)}")
+    with engine() as duck:
+        with open_database(settings.load(db=db).db) as database, explained():
+            create_views(duck, database, names)
+        yield duck
+
+
+def views_in(query: str) -> Iterable[str]:
+    """The views that a query may need, since each costs a copy of its live rows."""
+    words = set(re.findall(r"\w+", query.lower()))
+    return words & VIEWS.keys() or (VIEWS if words & {"show", "describe", "information_schema"} else ())

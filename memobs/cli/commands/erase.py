@@ -1,0 +1,49 @@
+"""``memobs erase``"""
+
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+import typer
+
+from memobs.cli.app import DATA, Db, Json, app, connect
+from memobs.cli.output import print_json, say
+from memobs.errors import MemobsError
+from memobs.text.display import printable
+
+
+@app.command(rich_help_panel=DATA)
+def erase(
+    owner: Annotated[str, typer.Option(metavar="NAME", help="Exactly as the application names them.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Remove one owner's text and identity from the database and the archive, for good.
+
+    Totals stay. The owner's later events are counted, and nothing else of them is kept.
+
+    Example: `memobs erase --owner u-42`
+    """
+    from memobs.store import erase as erasing
+
+    if not owner:
+        raise MemobsError("--owner is empty; name the owner to erase")
+    with connect(db) as database:
+        if not yes and not _agreed(f"Erase {owner!r} from {database.name}? This cannot be undone. [y/N] "):
+            raise MemobsError("nothing was erased; answer y, or pass --yes")
+        done = erasing.erase(database, owner)
+    if as_json:
+        print_json({"rows": done.rows, "archived": done.archived, "files": done.files})
+        return
+    removed = [*done.rows.items(), *((f"archived {name}", rows) for name, rows in done.archived.items())]
+    say(f"Erased {owner!r}:" if removed else f"Nothing is stored for {owner!r}. Names are case-sensitive.")
+    for place, rows in removed:
+        say(f"{rows:>10,}  {place}")
+    say("From now on their events are counted, and keep no name or text.")
+
+
+def _agreed(question: str) -> bool:
+    print(printable(question), end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,1 @@
+"""Pruned events, as Parquet files by day, and DuckDB over them."""

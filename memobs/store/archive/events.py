@@ -1,0 +1,72 @@
+"""Reading archived events back, as the same values that `history` gives for live ones.
+
+Call these inside the `Database.reading` of the live query, so that an event being pruned is found once.
+DuckDB is loaded only if there is an archive.
+"""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from memobs.clock import DAY
+from memobs.store.archive.files import Archive, File
+from memobs.store.database import Database
+from memobs.store.history import StoredDecision, StoredOutcome, StoredTrace, unpack_traces
+from memobs.store.rows import DECISION_COLUMNS, OUTCOME_COLUMNS, TRACE_COLUMNS, Mark
+
+
+class Archived(NamedTuple):
+    """Each oldest first."""
+
+    traces: list[StoredTrace]
+    decisions: list[StoredDecision]
+    outcomes: list[StoredOutcome]
+
+
+def of_turn(db: Database, turn: str) -> Archived:
+    archive, match = Archive(db), ("turn", turn)
+    return Archived(
+        _traces(db, archive, turn),
+        [StoredDecision(**row) for row in _rows(archive.files("decisions"), DECISION_COLUMNS, *match)],
+        [StoredOutcome(**row) for row in _rows(archive.files("outcomes"), OUTCOME_COLUMNS, *match)],
+    )
+
+
+def decisions_of_entry(db: Database, entry: int) -> list[StoredDecision]:
+    rows = _rows(Archive(db).files("decisions"), DECISION_COLUMNS, "entry", entry)
+    return [StoredDecision(**row) for row in rows]
+
+
+def _traces(db: Database, archive: Archive, turn: str) -> list[StoredTrace]:
+    traces = _rows(archive.files("traces"), ["pk", *set(TRACE_COLUMNS) - {"hits"}], "turn", turn)
+    days = {trace["occurred_at"] // DAY * DAY for trace in traces}
+    files = [file for file in archive.files("hits") if file.day in days]
+    marks = {str(mark.name).lower(): mark.value for mark in Mark}
+    packed = defaultdict(list)
+    for hit in _rows(files, ["trace", "version", "score", "tokens", *marks], "turn", turn, order="rank"):
+        marked = sum(value for name, value in marks.items() if hit[name])
+        packed[hit["trace"]].append([hit["version"], hit["score"], hit["tokens"], marked])
+    for trace in traces:
+        trace["hits"] = json.dumps(packed[trace.pop("pk")])
+    return unpack_traces(db, traces)
+
+
+def _rows(
+    files: Sequence[File],
+    columns: Sequence[str],
+    column: str,
+    value: object,
+    order: str = "occurred_at, event_id",
+) -> list[dict[str, Any]]:
+    if not files:
+        return []
+    from memobs.store.archive.engine import engine, explained, parquet
+
+    values = ", ".join("epoch_us(occurred_at)" if name == "occurred_at" else name for name in columns)
+    source = parquet(file.path for file in files)
+    with explained("the archive"), engine() as duck:
+        rows = duck.execute(f"SELECT {values} FROM {source} WHERE {column} = ? ORDER BY {order}", [value])
+        return [dict(zip(columns, row, strict=True)) for row in rows.fetchall()]

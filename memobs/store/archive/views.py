@@ -1,0 +1,107 @@
+"""The views of ``memobs sql``. The archive holds the four of events in just this shape."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from memobs.store.archive.engine import Duck, load, parquet
+from memobs.store.archive.files import Archive
+from memobs.store.database import PAGE, Database, Row
+from memobs.store.rows import Mark
+from memobs.store.tables import metadata
+
+
+class View(NamedTuple):
+    tables: tuple[str, ...]
+    select: str
+    """Over copies of those tables, in the schema ``live``."""
+
+
+def _whole(table: str) -> View:
+    return View((table,), f"SELECT * FROM live.{table}")
+
+
+_PACKED = """
+    SELECT pk, occurred_at, system, owner, turn, unnest(hits) AS hit, generate_subscripts(hits, 1) AS rank
+    FROM (SELECT * REPLACE (from_json_strict(hits, '[["DOUBLE"]]') AS hits) FROM live.assemble_traces)
+"""
+_HITS = f"""
+    SELECT p.pk AS trace, p.occurred_at, p.system, p.owner, p.turn, p.rank,
+        m.memory_id, m.memory_owner, m.text, m.scope, m.kind, hit[2] AS score, hit[3]::BIGINT AS tokens,
+        {", ".join(f"hit[4]::BIGINT & {mark.value} > 0 AS {str(mark.name).lower()}" for mark in Mark)},
+        m.entry, m.version
+    FROM live.packed p LEFT JOIN live.memories m ON m.version = hit[1]::BIGINT
+"""
+MEMORY_COLUMNS = {
+    "memory_id": ("e.id", "VARCHAR"),
+    "memory_owner": ("nullif(e.owner, '')", "VARCHAR"),
+    "text": ("v.content", "VARCHAR"),
+    "scope": ("e.scope", "VARCHAR"),
+    "kind": ("e.kind", "VARCHAR"),
+    "entry": ("e.pk", "BIGINT"),
+    "version": ("v.pk", "BIGINT"),
+}
+_ENTRIES = """
+    SELECT e.pk, system, nullif(owner, '') AS owner, id, v.content AS text, v.tokens, scope, kind,
+        removed_at IS NULL AS live, first_seen_at, removed_at, removal, replaced_by, duplicate, secret,
+        recall_count, first_recalled_at, last_recalled_at
+    FROM live.memory_entries e LEFT JOIN live.memory_versions v ON v.pk = e.version
+"""
+_DECISIONS = """
+    SELECT * REPLACE (from_json(coalesce(replaces, '[]'), '["VARCHAR"]') AS replaces)
+    FROM live.memory_decisions
+"""
+
+EVENT_VIEWS = {
+    "traces": View(("assemble_traces",), "SELECT * EXCLUDE (hits) FROM live.assemble_traces"),
+    "hits": View(("assemble_traces",), _HITS),
+    "decisions": View(("memory_decisions",), _DECISIONS),
+    "outcomes": _whole("turn_outcomes"),
+}
+VIEWS = EVENT_VIEWS | {
+    "entries": View(("memory_entries", "memory_versions"), _ENTRIES),
+    "golden_runs": _whole("golden_runs"),
+    "golden_results": _whole("golden_results"),
+}
+
+_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}
+
+
+def create_views(duck: Duck, db: Database, names: Collection[str]) -> None:
+    """Copy the live rows that these views need, and list the archive's files, in one snapshot."""
+    with db.reading():
+        archive = Archive(db)
+        files = {name: archive.files(name) for name in names}
+        for table in {table for name in names for table in VIEWS[name].tables}:
+            copy_table(duck, db, table)
+        if "hits" in names:
+            unpack_hits(duck, db)
+    for name in names:
+        paths = [file.path for file in files[name]]
+        archived = f"UNION ALL BY NAME SELECT * FROM {parquet(paths)}" if paths else ""
+        duck.execute(f"CREATE VIEW {name} AS {VIEWS[name].select} {archived}")
+
+
+def copy_table(duck: Duck, db: Database, table: str, clause: str = "", parameters: Row = ()) -> None:
+    types = {
+        column.name: "TIMESTAMP" if column.name.endswith("_at") else _TYPES[column.type.python_type]
+        for column in metadata.tables[table].columns
+    }
+    duck.execute("CREATE SCHEMA IF NOT EXISTS live")
+    load(
+        duck, f"live.{table}", types, db.pages(f"SELECT {', '.join(types)} FROM {table} {clause}", parameters)
+    )
+
+
+def unpack_hits(duck: Duck, db: Database) -> None:
+    """Make ready the hits of the traces that have been copied, and fetch the memories that they refer to."""
+    duck.execute(f"CREATE OR REPLACE TABLE live.packed AS {_PACKED}")
+    versions = duck.execute("SELECT DISTINCT hit[1]::BIGINT FROM live.packed WHERE hit[1] > 0").fetchall()
+    columns = [column for column, _ in MEMORY_COLUMNS.values()]
+    join = "CROSS JOIN memory_versions v CROSS JOIN memory_entries e WHERE v.pk = k0 AND e.pk = v.entry"
+    pages: Iterable[list[Row]] = (
+        db.select_for(versions[start : start + PAGE], columns, join)
+        for start in range(0, len(versions), PAGE)
+    )
+    load(duck, "live.memories", {name: type for name, (_, type) in MEMORY_COLUMNS.items()}, pages)

@@ -1,0 +1,152 @@
+"""Keeping erased owners out of what is written afterwards.
+
+Their events still count. Their entries are placeholders with no text, under a hash of the owner and the
+id, so that a later delete or listing finds them and the curves stay right.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+from memobs.settings import Settings
+from memobs.store.database import Database
+from memobs.store.records import (
+    DecisionRecord,
+    InventoryRecord,
+    Memory,
+    Record,
+    Stamp,
+    TraceHit,
+    TraceRecord,
+    WriteRecord,
+)
+from memobs.store.scrubber import Scrubber
+
+PLACEHOLDER = "erased:"
+"""How the owner and the id of an erased entry begin."""
+EVENT_TABLES = ("assemble_traces", "memory_decisions", "turn_outcomes")
+
+
+class Aliases:
+    """What stands for a stored name once it is erased."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._fingerprint = cache(Scrubber(Settings(), db.hash_key).fingerprint)
+
+    def of(self, kind: str, name: str) -> str:
+        return PLACEHOLDER + self._fingerprint(kind, name)
+
+    def remember(self, kind: str, names: Iterable[str]) -> None:
+        rows = [(self._fingerprint(kind, name),) for name in names]
+        self._db.insert("erased_names", ["fingerprint"], rows, "ON CONFLICT DO NOTHING")
+
+    def remembered(self, kind: str, names: Iterable[str | None]) -> set[str]:
+        keys = [(self._fingerprint(kind, name), name) for name in set(names) if name]
+        join = "CROSS JOIN erased_names WHERE fingerprint = k0"
+        return {name for (name,) in self._db.select_for(keys, ["k1"], join)}
+
+
+def erased_among(db: Database, owners: Iterable[str | None]) -> set[str]:
+    """Those of these stored names that have been erased. Nothing of theirs may be stored."""
+    return Aliases(db).remembered("owner", owners)
+
+
+class Mask:
+    """Takes erased owners' names and text out of one batch, inside its transaction."""
+
+    def __init__(self, db: Database, records: Sequence[Record]) -> None:
+        self._db, self._aliases = db, Aliases(db)
+        named = {mention for record in records for mention in _named(record)}
+        erased = self._aliases.remembered("owner", (owner for _, owner, _ in named))
+        self._owners = {owner: self._aliases.of("owner", owner) for owner in erased}
+        self._turns = self._aliases.remembered("turn", (r.stamp.turn for r in records if not r.stamp.owner))
+        self._ids = self._erased_ids([(system, id) for system, owner, id in named if id and not owner])
+        self._times: set[int] = set()
+
+    def apply(self, record: Record) -> Record:
+        if not (self._owners or self._turns or self._ids):
+            return record
+        self._times.add(record.stamp.at)
+        stamp = record.stamp
+        theirs = stamp.owner in self._owners if stamp.owner else stamp.turn in self._turns
+        if theirs:
+            owner = self._owners.get(stamp.owner or "")
+            blank = stamp._replace(event_id=PLACEHOLDER, owner=owner, turn=None, conversation=None, span=None)
+            record = record._replace(stamp=blank)
+        if isinstance(record, TraceRecord):
+            record = record._replace(hits=list(map(self._hit, record.hits)))
+            return record._replace(query=None, error=None) if theirs else record
+        if isinstance(record, WriteRecord):
+            return record._replace(decisions=[self._decision(d, stamp, theirs) for d in record.decisions])
+        if isinstance(record, InventoryRecord):
+            return record._replace(
+                entries=[self._memory(m, stamp.system, stamp.owner) for m in record.entries]
+            )
+        return record._replace(answer=None) if theirs else record
+
+    def delete_rows(self) -> None:
+        """Masked events have now been counted, and their rows say nothing more."""
+        for table in EVENT_TABLES:
+            self._db.delete(table, "occurred_at", list(self._times), f"event_id = '{PLACEHOLDER}'")
+
+    def _erased_ids(self, ownerless: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
+        """Which ids, named with no owner, may mean an erased entry, and the id to look for in their place."""
+        keys = [(system, id, self._aliases.of("id", id)) for system, id in ownerless]
+        held = "EXISTS (SELECT 1 FROM memory_entries WHERE system = k0 AND id = {})".format
+        columns = ["k0", "k1", f"CASE WHEN {held('k1')} THEN k1 ELSE k2 END"]
+        rows = self._db.select_for(keys, columns, f"WHERE {held('k2')}")
+        return {(system, id): meant for system, id, meant in rows}
+
+    def _id(self, system: str, owner: str | None, id: str) -> str | None:
+        """None unless the entry is erased."""
+        if not owner:
+            return self._ids.get((system, id))
+        return self._aliases.of("id", id) if owner in self._owners else None
+
+    def _memory(self, memory: Memory, system: str, asker: str | None) -> Memory:
+        id = self._id(system, memory.owner or asker, memory.id)
+        if id is None:
+            return memory
+        return memory._replace(id=id, owner=self._owners.get(memory.owner or ""), text=None)
+
+    def _hit(self, hit: TraceHit) -> TraceHit:
+        memory = self._memory(hit.memory, hit.system, hit.asker)
+        return hit._replace(memory=memory, asker=self._owners.get(hit.asker or "", hit.asker))
+
+    def _decision(self, decision: DecisionRecord, stamp: Stamp, in_their_turn: bool) -> DecisionRecord:
+        owner, memory = decision.owner, decision.memory
+        ids = {id: self._id(stamp.system, owner, id) for id in _ids_in(decision)}
+        if not (owner in self._owners if owner else in_their_turn or any(ids.values())):
+            return decision
+        alias = self._owners.get(owner or "")
+        return decision._replace(
+            event_id=PLACEHOLDER,
+            owner=alias,
+            memory=memory and memory._replace(id=ids[memory.id] or memory.id, owner=alias, text=None),
+            replaces=tuple(ids[id] or id for id in decision.replaces),
+            reason=None,
+            error=None,
+            text=None,
+            before=None,
+        )
+
+
+def _named(record: Record) -> Iterator[tuple[str, str | None, str | None]]:
+    """Every system, owner and memory id in a record."""
+    system, owner = record.stamp.system, record.stamp.owner
+    yield system, owner, None
+    if isinstance(record, TraceRecord):
+        for hit in record.hits:
+            yield hit.system, hit.asker, None
+            yield hit.system, hit.memory.owner or hit.asker, hit.memory.id
+    elif isinstance(record, WriteRecord):
+        for decision in record.decisions:
+            yield from ((system, decision.owner, id) for id in (None, *_ids_in(decision)))
+    elif isinstance(record, InventoryRecord):
+        yield from ((system, memory.owner or owner, memory.id) for memory in record.entries)
+
+
+def _ids_in(decision: DecisionRecord) -> tuple[str, ...]:
+    return (decision.memory.id, *decision.replaces) if decision.memory else decision.replaces
