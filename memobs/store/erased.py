@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
+from memobs.events import Hit
 from memobs.settings import Settings
 from memobs.store.database import Database
 from memobs.store.records import (
@@ -113,7 +114,10 @@ class Mask:
 
     def _hit(self, hit: TraceHit) -> TraceHit:
         memory = self._memory(hit.memory, hit.system, hit.asker)
-        return hit._replace(memory=memory, asker=self._owners.get(hit.asker or "", hit.asker))
+        asker = self._owners.get(hit.asker or "", hit.asker)
+        return (
+            hit if (memory, asker) == (hit.memory, hit.asker) else TraceHit(memory, hit.system, asker, Hit())
+        )
 
     def _decision(self, decision: DecisionRecord, stamp: Stamp, in_their_turn: bool) -> DecisionRecord:
         owner, memory = decision.owner, decision.memory

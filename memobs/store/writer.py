@@ -8,11 +8,11 @@ from typing import NamedTuple
 from memobs import clock
 from memobs.errors import StoreError
 from memobs.store.database import Database, replacing
-from memobs.store.directory import Directory, Mention
+from memobs.store.directory import Directory
 from memobs.store.erased import Mask
-from memobs.store.ledger import MAX_CACHED, Ledger, replaced_memories
+from memobs.store.ledger import MAX_CACHED, Ledger
 from memobs.store.measures import NO_SYSTEM, Measure
-from memobs.store.records import Record, TraceRecord, WriteRecord
+from memobs.store.records import Record
 from memobs.store.rows import Rows
 from memobs.store.tally import Tally
 
@@ -52,14 +52,14 @@ class Writer:
             if receipt is not None and not self._accept(receipt):
                 return list(records)
             if revision != self._revision or len(self._directory.entries) > MAX_CACHED:
-                self._directory.entries.clear()
+                self._directory.clear()
             # Until the commit, the cached entries hold changes that may yet be rolled back.
             self._revision = None
 
             fresh = sorted(self._unseen(records), key=lambda record: record.stamp[:2])
             tally = Tally(db)
             ledger = Ledger(db, self._directory, tally, last_entry, last_version)
-            ledger.load(_mentions(fresh))
+            ledger.load_for(fresh)
             rows = Rows(db, ledger, tally, self._max_hits)
             for record in fresh:
                 rows.add(record)
@@ -112,15 +112,3 @@ def forget_old_writers(db: Database) -> None:
     newest = "SELECT max(stored_at) FROM writer_receipts"
     with db.writing():
         db.execute(f"DELETE FROM writer_receipts WHERE stored_at < ({newest}) - ?", [30 * clock.DAY])
-
-
-def _mentions(records: Sequence[Record]) -> list[Mention]:
-    mentions: list[Mention] = []
-    for record in records:
-        if isinstance(record, TraceRecord):
-            mentions += [(hit.system, hit.memory.owner or hit.asker or "", hit.memory) for hit in record.hits]
-        elif isinstance(record, WriteRecord):
-            for decision in record.decisions:
-                memories = [decision.memory, *replaced_memories(decision)]
-                mentions += [(record.stamp.system, decision.owner or "", m) for m in memories if m]
-    return mentions

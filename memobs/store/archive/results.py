@@ -95,12 +95,8 @@ def _checked(duck: Duck, query: str) -> Iterator[None]:
         query.encode()
     except UnicodeEncodeError as error:
         raise MemobsError(f"character {error.start + 1} of the query is not valid UTF-8") from None
-    # MULTI is a PIVOT.
-    if [each.type.name for each in duck.extract_statements(query)] not in (
-        ["SELECT"],
-        ["EXPLAIN"],
-        ["MULTI"],
-    ):
+    kinds = [statement.type.name for statement in duck.extract_statements(query)]
+    if kinds not in (["SELECT"], ["EXPLAIN"], ["MULTI"]):  # The last is a PIVOT.
         raise MemobsError("give one query that reads, such as SELECT count(*) FROM traces")
     try:
         yield
