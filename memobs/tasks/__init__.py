@@ -1,0 +1,1 @@
+"""Task-level evaluation: scenarios, judges, and readers of public benchmarks."""
