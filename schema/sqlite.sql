@@ -110,6 +110,12 @@ CREATE TABLE golden_runs (
 
 CREATE INDEX golden_runs_by_set ON golden_runs (system, set_name, finished_at);
 
+CREATE TABLE judge_verdicts (
+    digest TEXT NOT NULL,
+    verdict BOOLEAN NOT NULL,
+    PRIMARY KEY (digest)
+);
+
 CREATE TABLE judged_systems (
     system TEXT NOT NULL,
     judged_at INTEGER NOT NULL,
@@ -272,6 +278,54 @@ CREATE TABLE seen_events (
     PRIMARY KEY (fingerprint)
 )
  WITHOUT ROWID;
+
+CREATE TABLE task_results (
+    run_id TEXT NOT NULL,
+    question_id TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    owner TEXT,
+    category TEXT NOT NULL,
+    question TEXT,
+    prediction TEXT,
+    passed BOOLEAN,
+    reason TEXT,
+    stage TEXT,
+    abstained BOOLEAN,
+    f1 DOUBLE,
+    fama DOUBLE,
+    tokens INTEGER,
+    latency DOUBLE,
+    errored BOOLEAN NOT NULL,
+    PRIMARY KEY (run_id, question_id)
+);
+
+CREATE INDEX task_results_by_owner ON task_results (owner);
+
+CREATE TABLE task_runs (
+    run_id TEXT NOT NULL,
+    system TEXT NOT NULL,
+    suite TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    setup TEXT NOT NULL,
+    judge TEXT NOT NULL,
+    judge_version TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    finished_at INTEGER,
+    k INTEGER,
+    counter TEXT,
+    questions INTEGER NOT NULL,
+    judged INTEGER NOT NULL,
+    errors INTEGER NOT NULL,
+    success DOUBLE,
+    abstention DOUBLE,
+    f1 DOUBLE,
+    fama DOUBLE,
+    tokens DOUBLE,
+    latency DOUBLE,
+    PRIMARY KEY (run_id)
+);
+
+CREATE INDEX task_runs_by_suite ON task_runs (system, suite, finished_at);
 
 CREATE TABLE turn_outcomes (
     pk INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,

@@ -110,6 +110,12 @@ CREATE TABLE golden_runs (
 
 CREATE INDEX golden_runs_by_set ON golden_runs (system, set_name, finished_at);
 
+CREATE TABLE judge_verdicts (
+    digest TEXT NOT NULL,
+    verdict BOOLEAN NOT NULL,
+    PRIMARY KEY (digest)
+);
+
 CREATE TABLE judged_systems (
     system TEXT NOT NULL,
     judged_at BIGINT NOT NULL,
@@ -273,6 +279,54 @@ CREATE TABLE seen_events (
     fingerprint TEXT NOT NULL,
     PRIMARY KEY (fingerprint)
 );
+
+CREATE TABLE task_results (
+    run_id TEXT NOT NULL,
+    question_id TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    owner TEXT,
+    category TEXT NOT NULL,
+    question TEXT,
+    prediction TEXT,
+    passed BOOLEAN,
+    reason TEXT,
+    stage TEXT,
+    abstained BOOLEAN,
+    f1 DOUBLE PRECISION,
+    fama DOUBLE PRECISION,
+    tokens BIGINT,
+    latency DOUBLE PRECISION,
+    errored BOOLEAN NOT NULL,
+    PRIMARY KEY (run_id, question_id)
+);
+
+CREATE INDEX task_results_by_owner ON task_results (owner);
+
+CREATE TABLE task_runs (
+    run_id TEXT NOT NULL,
+    system TEXT NOT NULL,
+    suite TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    setup TEXT NOT NULL,
+    judge TEXT NOT NULL,
+    judge_version TEXT NOT NULL,
+    started_at BIGINT NOT NULL,
+    finished_at BIGINT,
+    k BIGINT,
+    counter TEXT,
+    questions BIGINT NOT NULL,
+    judged BIGINT NOT NULL,
+    errors BIGINT NOT NULL,
+    success DOUBLE PRECISION,
+    abstention DOUBLE PRECISION,
+    f1 DOUBLE PRECISION,
+    fama DOUBLE PRECISION,
+    tokens DOUBLE PRECISION,
+    latency DOUBLE PRECISION,
+    PRIMARY KEY (run_id)
+);
+
+CREATE INDEX task_runs_by_suite ON task_runs (system, suite, finished_at);
 
 CREATE TABLE turn_outcomes (
     pk BIGSERIAL NOT NULL,

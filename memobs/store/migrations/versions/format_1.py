@@ -121,6 +121,12 @@ def upgrade() -> None:
     )
     op.create_index("golden_runs_by_set", "golden_runs", ["system", "set_name", "finished_at"], unique=False)
     op.create_table(
+        "judge_verdicts",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("verdict", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
         "judged_systems",
         sa.Column("system", sa.Text(), nullable=False),
         sa.Column("judged_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -292,6 +298,52 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("fingerprint"),
         sqlite_with_rowid=False,
     )
+    op.create_table(
+        "task_results",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("question_id", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("category", sa.Text(), nullable=False),
+        sa.Column("question", sa.Text(), nullable=True),
+        sa.Column("prediction", sa.Text(), nullable=True),
+        sa.Column("passed", sa.Boolean(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("stage", sa.Text(), nullable=True),
+        sa.Column("abstained", sa.Boolean(), nullable=True),
+        sa.Column("f1", sa.Double(), nullable=True),
+        sa.Column("fama", sa.Double(), nullable=True),
+        sa.Column("tokens", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("latency", sa.Double(), nullable=True),
+        sa.Column("errored", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "question_id"),
+    )
+    op.create_index("task_results_by_owner", "task_results", ["owner"], unique=False)
+    op.create_table(
+        "task_runs",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("system", sa.Text(), nullable=False),
+        sa.Column("suite", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("setup", sa.Text(), nullable=False),
+        sa.Column("judge", sa.Text(), nullable=False),
+        sa.Column("judge_version", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("finished_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("k", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("counter", sa.Text(), nullable=True),
+        sa.Column("questions", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("judged", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("errors", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("success", sa.Double(), nullable=True),
+        sa.Column("abstention", sa.Double(), nullable=True),
+        sa.Column("f1", sa.Double(), nullable=True),
+        sa.Column("fama", sa.Double(), nullable=True),
+        sa.Column("tokens", sa.Double(), nullable=True),
+        sa.Column("latency", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("run_id"),
+    )
+    op.create_index("task_runs_by_suite", "task_runs", ["system", "suite", "finished_at"], unique=False)
     op.create_table(
         "turn_outcomes",
         sa.Column("pk", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
