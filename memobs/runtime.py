@@ -5,14 +5,17 @@ from __future__ import annotations
 import atexit
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from memobs import settings
 from memobs.capture import outlet, turns
 from memobs.errors import MemobsError
 from memobs.events import Event
+from memobs.export.otlp.environment import host_provider
 from memobs.settings import Redaction, Settings
 from memobs.worker import Worker
 
@@ -42,6 +45,7 @@ def configure(
     buffer_bytes: int | None = None,
     flush_interval: float | None = None,
     inventory_interval: float | None = None,
+    spans: bool | None = None,
 ) -> None:
     """Change settings. Those left out keep their value; what is already recorded is stored first.
 
@@ -67,6 +71,8 @@ def flush(timeout: float = 5.0) -> bool:
     if worker is None:
         return chores_done
     stored = worker.wait(deadline - time.monotonic())
+    if worker.spans is not None:
+        worker.spans.wait(deadline - time.monotonic())
     lost, _losses_reported = worker.losses > _losses_reported, worker.losses
     return chores_done and stored and not lost
 
@@ -147,6 +153,8 @@ def _hook_exit() -> None:
     global _hooked_in
     if _hooked_in is None:
         atexit.register(_at_exit)
+        with suppress(AttributeError, RuntimeError):  # It is private, and refuses once the exit has begun.
+            threading._register_atexit(_go_before_the_tracer)  # type: ignore[attr-defined]
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
     if _hooked_in != os.getpid() and "multiprocessing.util" in sys.modules:
@@ -155,14 +163,24 @@ def _hook_exit() -> None:
     _hooked_in = os.getpid()
 
 
+def _go_before_the_tracer() -> None:
+    """Exit handlers run last first, and a tracer provider that has shut down takes no more spans."""
+    if host_provider() is not None:
+        atexit.unregister(_at_exit)
+        atexit.register(_at_exit)
+
+
 def _at_exit() -> None:
     global _exit_patience
     patience, _exit_patience = _exit_patience, None
     turns.release_all()
     if patience is None:
         patience = EXIT_PATIENCE
-    # A dead database is waited for once, not again for each event that follows.
+    # A dead database or collector is waited for once, not again for each event that follows.
+    worker = _workers.get(None)
     _exit_patience = patience if _stop(patience) else 0.0
+    if worker is not None and worker.spans is not None and worker.spans.failing:
+        _given["spans"] = False
 
 
 def _before_fork() -> None:

@@ -26,6 +26,7 @@ class Settings(NamedTuple):
     buffer_bytes: int = 128 * 2**20
     flush_interval: float = 2.0
     inventory_interval: float = 900.0
+    spans: bool = True
 
 
 def disabled() -> bool:
@@ -103,4 +104,5 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "buffer_bytes": _number(int, 1024),
     "flush_interval": _number(float, 0.01),
     "inventory_interval": _number(float, 0),
+    "spans": _switch,
 }

@@ -18,6 +18,7 @@ from memobs.events import Event
 from memobs.settings import Settings
 
 if TYPE_CHECKING:
+    from memobs.export.otlp.relay import Relay
     from memobs.store.recorder import Recorder
 
 _BATCH_EVENTS = 2_500
@@ -35,6 +36,7 @@ class Worker:
         self.progress = 0
         """Rises with each batch stored."""
         self.losses = 0
+        self.spans: Relay | None = None
         self._id = os.urandom(6).hex()
         self._wakes: SimpleQueue[None] = SimpleQueue()
         self._woken = self._running = self._stopping = False
@@ -90,6 +92,8 @@ class Worker:
         if self.working.acquire(timeout=0.5):
             self.disconnect()
             self.working.release()
+        if self.spans is not None:
+            self.spans.stop()
         outlet.lost.update(self._lost)
         self._count_refusals(outlet.lost)
         return len(self.buffer) + len(self._batch)
@@ -128,6 +132,7 @@ class Worker:
     def _attempt(self) -> bool:
         # Imported here, to keep the cost off the host's start-up and the caller's thread.
         from memobs import log
+        from memobs.export.otlp.relay import Relay
         from memobs.store.recorder import Recorder
 
         try:
@@ -138,10 +143,13 @@ class Worker:
                 self._take_batch()
             if self._batch or self._lost:
                 self._recorder = self._recorder or Recorder(self.settings, self._id, patience=0.5)
-                self._recorder.record(self._batch, self._lost, self._waiting_since)
+                stored = self._recorder.record(self._batch, self._lost, self._waiting_since)
                 outlet.lost.update(self._recorder.take_losses())
                 self._batch, self._lost = [], Counter()
                 self.progress += 1
+                if self.settings.spans:
+                    self.spans = self.spans or Relay()
+                    self.spans.offer(stored)
         except StoreError as error:
             self._failing_since = self._failing_since or time.monotonic()
             if (

@@ -1,0 +1,138 @@
+"""The thread that makes spans. It is not the writer's, since a span processor may block on its collector."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Sequence
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, NamedTuple
+
+from memobs import log
+from memobs.errors import MemobsError
+from memobs.events import weigh
+from memobs.export.otlp import environment
+from memobs.store.records import Record, TraceRecord, WriteRecord
+
+if TYPE_CHECKING:
+    from memobs.export.otlp.tracing import Destination
+
+MAX_BYTES = 32 * 2**20
+
+_PARCEL_RECORDS = 250
+_PARCEL_BYTES = 2**20
+"""With text in it, a request must still be under gRPC's usual limit of 4 MiB."""
+_DECISION_BYTES = 1_000
+_FLUSH_PATIENCE, _STOP_PATIENCE = 1.0, 2.0
+"""Seconds that one parcel may take before nobody waits for it."""
+_STOP_TIMEOUT = 5.0
+
+
+class _Parcel(NamedTuple):
+    destination: Destination
+    records: list[TraceRecord | WriteRecord]
+    size: int
+
+
+class Relay:
+    """Each count has one thread that writes it, so there is no lock to wait on."""
+
+    def __init__(self) -> None:
+        self._parcels: SimpleQueue[_Parcel | None] = SimpleQueue()
+        self._bytes_offered = self._bytes_done = 0
+        self._destination: Destination | None = None
+        self._sending_since: float | None = None
+        self._running = self.failing = self._misconfigured = False
+
+    def offer(self, records: Sequence[Record]) -> None:
+        """Called by the writer thread, with what it has just stored. It never raises."""
+        try:
+            if destination := self._find_destination():
+                self._pack(destination, [r for r in records if isinstance(r, TraceRecord | WriteRecord)])
+        except MemobsError as error:
+            self._misconfigured = True
+            log.warning(f"sending no spans: {error}")
+        except Exception as error:
+            log.bug(error, "queueing spans")
+
+    def wait(self, timeout: float) -> None:
+        """Wait for what has been offered, unless the collector is slow or down."""
+        if not self.failing:
+            self._drain(timeout, _FLUSH_PATIENCE)
+
+    def stop(self) -> None:
+        if not self._drain(_STOP_TIMEOUT, _STOP_PATIENCE):
+            self.failing = True
+            log.warning("stopped with spans that the collector did not take", key="spans")
+        self._parcels.put(None)
+
+    def _find_destination(self) -> Destination | None:
+        provider = environment.host_provider()
+        if provider is None and (self._misconfigured or not environment.exports("TRACES")):
+            return None
+        # Imported by the writer thread, which a fork waits for: a child must not inherit half a module.
+        from memobs.export.otlp.tracing import Collector, Destination
+
+        if provider is None:
+            self._destination = self._destination or Collector()
+        elif self._destination is None or self._destination.provider is not provider:
+            self._destination = Destination(provider)
+        return self._destination
+
+    def _pack(self, destination: Destination, records: list[TraceRecord | WriteRecord]) -> None:
+        start = size = 0
+        for end, record in enumerate(records, 1):
+            size += _weigh(record)
+            if end == len(records) or end - start >= _PARCEL_RECORDS or size >= _PARCEL_BYTES:
+                self._post(_Parcel(destination, records[start:end], size))
+                start, size = end, 0
+
+    def _post(self, parcel: _Parcel) -> None:
+        if self._bytes_offered - self._bytes_done >= MAX_BYTES:
+            log.warning("dropping spans, since the collector is not keeping up", key="span queue")
+            return
+        if not self._running:
+            try:
+                threading.Thread(target=self._run, name="memobs-spans", daemon=True).start()
+            except RuntimeError:
+                if not self.failing:  # The interpreter is exiting, or out of threads.
+                    self._send(parcel)
+                return
+            self._running = True
+        self._bytes_offered += parcel.size
+        self._parcels.put(parcel)
+
+    def _run(self) -> None:
+        while parcel := self._parcels.get():
+            self._send(parcel)
+            self._bytes_done += parcel.size
+        if self._destination is not None:
+            self._destination.close()
+
+    def _send(self, parcel: _Parcel) -> None:
+        self._sending_since = time.monotonic()
+        try:
+            parcel.destination.send(parcel.records)
+            self.failing = False
+        except MemobsError as error:
+            self.failing = True
+            log.warning(f"dropping spans: {error}", key="spans")
+        except Exception as error:
+            log.bug(error, "making spans")
+        self._sending_since = None
+
+    def _drain(self, timeout: float, patience: float) -> bool:
+        wanted, deadline = self._bytes_offered, time.monotonic() + timeout
+        while self._bytes_done < wanted:
+            now = time.monotonic()
+            if now >= deadline or now - (self._sending_since or now) >= patience:
+                return False
+            time.sleep(0.002)
+        return True
+
+
+def _weigh(record: TraceRecord | WriteRecord) -> int:
+    if isinstance(record, TraceRecord):
+        return weigh(record.source)
+    texts = [text.content or "" for d in record.decisions for text in (d.text, d.before) if text]
+    return _DECISION_BYTES * len(record.decisions) + sum(map(len, texts))

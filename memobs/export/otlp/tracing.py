@@ -1,0 +1,90 @@
+"""Giving spans to the host's tracer provider or, where it has none, to a private one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from random import SystemRandom
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.export import SpanExportResult
+from opentelemetry.sdk.trace.id_generator import IdGenerator
+
+from memobs.export.otlp import conventions, environment, exporters
+from memobs.export.otlp.conventions import Draft
+from memobs.store.records import TraceRecord, WriteRecord
+
+
+class Destination:
+    """The host's provider, whose own processors sample, batch and export."""
+
+    def __init__(self, provider: trace.TracerProvider) -> None:
+        self.provider = provider
+        self._tracer = provider.get_tracer(exporters.SCOPE.name, exporters.SCOPE.version)
+
+    def send(self, records: Sequence[TraceRecord | WriteRecord]) -> None:
+        with_text = environment.text_in_spans()
+        for record in records:
+            for draft in conventions.drafts(record, with_text):
+                if draft.host_span is None:
+                    self._emit(draft, trace.INVALID_SPAN)
+                elif draft.host_span.trace_flags.sampled:
+                    self._emit(draft, trace.NonRecordingSpan(draft.host_span))
+
+    def close(self) -> None:
+        """The provider is the host's to shut down."""
+
+    def _emit(self, draft: Draft, parent: trace.Span) -> None:
+        context = trace.set_span_in_context(parent, Context())
+        span = self._tracer.start_span(
+            draft.name, context, attributes=draft.attributes, start_time=draft.start
+        )
+        if draft.failed:
+            span.set_status(trace.StatusCode.ERROR, draft.error)
+        for child in draft.children:
+            self._emit(child, span)
+        span.end(draft.end)
+
+
+class Collector(Destination):
+    """The endpoint in the environment. The global provider is left unset, for the host to set later."""
+
+    def __init__(self) -> None:
+        self._exporter, self._ended = exporters.exporter_for("TRACES"), _Ended()
+        provider = TracerProvider(
+            resource=exporters.resource("unknown_service"), id_generator=_Ids(), shutdown_on_exit=False
+        )
+        provider.add_span_processor(self._ended)
+        super().__init__(provider)
+
+    def send(self, records: Sequence[TraceRecord | WriteRecord]) -> None:
+        super().send(records)
+        spans, self._ended.spans = self._ended.spans, []
+        if spans and self._exporter.export(spans) is not SpanExportResult.SUCCESS:
+            raise exporters.refusal("TRACES")
+
+    def close(self) -> None:
+        self._exporter.shutdown()
+
+
+class _Ended(SpanProcessor):
+    """In place of the SDK's batch processor, whose flush has no time limit and reports no failure."""
+
+    def __init__(self) -> None:
+        self.spans: list[ReadableSpan] = []
+
+    def on_end(self, span: ReadableSpan) -> None:
+        self.spans.append(span)
+
+
+class _Ids(IdGenerator):
+    """The SDK draws on the global generator, which would disturb a host that has seeded it."""
+
+    _random = SystemRandom()
+
+    def generate_span_id(self) -> int:
+        return self._random.randrange(1, 2**64)
+
+    def generate_trace_id(self) -> int:
+        return self._random.randrange(1, 2**128)
