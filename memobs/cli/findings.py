@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from rich.padding import Padding
-
 from memobs import clock
 from memobs.cli.output import console, plain, say
 from memobs.errors import MemobsError
@@ -68,7 +66,9 @@ def _print_finding(finding: Finding) -> None:
         + plain(f"  {finding.system or 'memobs'}  {when}", "dim")
     )
     for line in lines:
-        out.print(Padding(line, (0, 0, 0, 2), expand=False))
+        for row in line.wrap(out, out.width - 2):
+            row.rstrip()
+            out.print(plain("  ") + row)
 
 
 def _minute(at: int) -> str:

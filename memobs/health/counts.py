@@ -1,13 +1,13 @@
-"""The counts that several checks share."""
+"""What several checks share."""
 
 from __future__ import annotations
 
 from memobs.clock import DAY
 from memobs.health import curves
-from memobs.health.check import Unsure
+from memobs.health.check import Trouble, Unsure
 from memobs.health.scene import Scene
 from memobs.health.timeline import Count
-from memobs.store.measures import Measure
+from memobs.store.measures import Measure, Probe, TraceFlag
 
 WRITES = Count(Measure.DECISIONS)
 JUDGED = Count(Measure.DECISIONS, curves.is_judged)
@@ -17,6 +17,26 @@ UNKNOWN = Count(Measure.DECISIONS, "unknown")
 RECALLS = Count(Measure.TRACES, "ok")
 ENTRIES = Count(Measure.ENTRIES)
 FOUND = Count(Measure.ARRIVALS, "found")
+STORED = Count(Measure.DECISIONS, lambda status, op, cause: status == "ok" and op in ("ADD", "UPDATE"))
+STOCKED = Count(Measure.TRACE_FLAGS, TraceFlag.STOCKED)
+VANISHED_UNSEEN = Count(Measure.VANISHED, "lost")
+
+_PROBES = Count(Measure.CANARY)
+_OUTCOMES = {outcome: Count(Measure.CANARY, outcome) for outcome in Probe}
+
+
+def canary(scene: Scene, outcome: Probe, what: str) -> Trouble | None:
+    """Trouble, if the canary ended this way in the last hour in which it ran."""
+    runs, count = scene.last(1, _PROBES, at_most=DAY), _OUTCOMES[outcome]
+    if not runs.of(count):
+        return None
+    since = runs.first(count) if scene.trouble_since is None else scene.trouble_since
+    failures = scene.since(since).of(count)
+    return Trouble(f"{what}, in {plural(failures, 'run')}", since, {"canary_failures": failures})
+
+
+def plural(count: float, noun: str, nouns: str = "") -> str:
+    return f"{count:,.0f} {noun if count == 1 else nouns or noun + 's'}"
 
 
 def unreadable_writes(scene: Scene) -> Unsure | None:

@@ -144,8 +144,8 @@ def _report(
 
 
 def _replays(db: Database, thresholds: Thresholds, system: str, start: int, now: int) -> Iterator[Replay]:
-    horizon = max(0, hour_of(start) - HORIZON)
-    timeline = Timeline(db, system, max(0, horizon - NORMAL - WEEK), hour_of(now) + HOUR)
+    horizon = hour_of(start) - HORIZON
+    timeline = Timeline(db, system, horizon - NORMAL - WEEK, hour_of(now) + HOUR)
     openings, acceptances = stored.openings(db, system, before=horizon), stored.acceptances(db, system)
 
     def replay(check: Check, start: int, opening: Opening | None = None) -> Replay:

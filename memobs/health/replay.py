@@ -39,7 +39,7 @@ class Replay:
         acceptances: Sequence[Acceptance] = (),
         opening: Opening | None = None,
     ) -> None:
-        self.check, self.limits, self.scene = check, limits, Scene(timeline)
+        self.check, self.limits, self.scene = check, limits, Scene(timeline, check.learns)
         self.episodes: list[Episode] = []
         self.open: Episode | None = None
         self.verdict: Verdict = Unsure("nothing has been recorded")
@@ -74,13 +74,12 @@ class Replay:
             self.open.start = acceptance.at
         if self.open is not None:
             self._end(self.open, acceptance.at)
-        self.scene.accept(hour_of(acceptance.at), acceptance.normal_from)
+        self.scene.accept(acceptance.at, acceptance.normal_from)
 
     def _begin(self, episode: Episode) -> None:
         self.open, self._first = episode, None
         self.episodes.append(episode)
-        if self.check.learns:
-            self.scene.trouble_since = episode.since
+        self.scene.trouble_since = episode.since
 
     def _end(self, episode: Episode, at: int) -> None:
         episode.end, episode.trouble, episode.seen_at = at, self._first, episode.start

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from memobs.clock import DAY, HOUR
+from memobs.clock import DAY, HOUR, hour_of
 from memobs.health.timeline import Count, Span, Timeline
 
 WEEK = 7 * DAY
+MIN_NORMAL = 3 * DAY
 NORMAL = 4 * WEEK
-"""How much history makes a baseline."""
+"""How much history makes a baseline, at the least and at the most."""
 
 _NORMAL_MOVES_EVERY = 6 * HOUR
 
@@ -15,52 +16,59 @@ _NORMAL_MOVES_EVERY = 6 * HOUR
 class Scene:
     """A replay moves one of these through time. It never shows an hour that begins at or after `at`."""
 
-    def __init__(self, timeline: Timeline) -> None:
-        self.timeline = timeline
+    def __init__(self, timeline: Timeline, learns: bool) -> None:
+        self.timeline, self._learns = timeline, learns
         self.at = timeline.end
         """The end of the last hour shown."""
         self.now = timeline.end
         """The same, unless that hour is still running."""
         self.trouble_since: int | None = None
-        """When the trouble began, while a finding of a check that learns is open."""
+        """When the trouble began, while a finding is open."""
         self.settled = 0
         """When the last finding ended, or a new normal was accepted."""
-        self.normal_from = 0
+        self.accepted = self.normal_from = 0
+        """When a new normal was last accepted, and where it begins."""
         self._incidents: list[tuple[int, int]] = []
         self._normals: dict[int, Span] = {}
 
     def recent(self, duration: int) -> Span:
-        return self.timeline.span(self.at - duration, self.at)
+        return self.since(self.at - duration)
 
     def last(self, amount: float, count: Count, at_least: int = HOUR, at_most: int = WEEK) -> Span:
         """The latest hours that hold *amount* of *count*: one on a busy system, and days on a quiet one."""
         start = self.timeline.reach(amount, count, self.at)
-        return self.timeline.span(max(min(start, self.at - at_least), self.at - at_most), self.at)
+        return self.since(max(min(start, self.at - at_least), self.at - at_most))
+
+    def since(self, start: int) -> Span:
+        return self.timeline.span(start, self.at)
 
     def level(self, count: Count, ago: int = 0) -> float:
         return self.timeline.level(count, self.at - ago)
 
     def normal(self, before: int) -> Span:
-        """The four weeks before *before*, or before an open finding's trouble began, less past incidents."""
-        end = before - before % _NORMAL_MOVES_EVERY if self.trouble_since is None else self.trouble_since
+        """The four weeks before *before*. For a check that learns, no trouble, past or present, is in it."""
+        end = before - before % _NORMAL_MOVES_EVERY
+        if self._learns and self.trouble_since is not None:
+            end = self.trouble_since
         if end not in self._normals:
             self._normals[end] = self._calm_until(end)
         return self._normals[end]
 
     def end_incident(self) -> None:
-        if self.trouble_since is not None:
+        if self._learns and self.trouble_since is not None:
             self._incidents.append((self.trouble_since, self.at))
-            self.trouble_since, self.settled = None, self.at
             self._normals.clear()
+        self.trouble_since, self.settled = None, self.at
 
     def accept(self, at: int, normal_from: int) -> None:
-        self.trouble_since, self.settled, self.normal_from = None, at, normal_from
+        self.trouble_since, self.settled = None, hour_of(at) + HOUR
+        self.accepted, self.normal_from = at, normal_from
         self._incidents.clear()
         self._normals.clear()
 
     def _calm_until(self, end: int) -> Span:
         timeline = self.timeline
-        if end - NORMAL < timeline.start > timeline.born and self.trouble_since is not None:
+        if end - NORMAL < timeline.start > timeline.born and end == self.trouble_since:
             timeline = Timeline(timeline.db, timeline.system, end - NORMAL, end)
         floor = max(self.normal_from, timeline.born, timeline.start)
         ranges: list[tuple[int, int]] = []

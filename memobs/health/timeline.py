@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from operator import add, sub
 from typing import Any, TypeVar, cast
 
 from memobs.clock import DAY, HOUR, hour_of
@@ -23,6 +24,8 @@ class Count:
 
     measure: Measure
     where: Where = None
+    plus: tuple[Count, ...] = ()
+    minus: tuple[Count, ...] = ()
 
 
 class Timeline:
@@ -30,8 +33,8 @@ class Timeline:
 
     def __init__(self, db: Database, system: str, start: int, end: int) -> None:
         self.db, self.system, self.end = db, system, end
-        self.born = (rollups.active_hours(db, system, end) or (end, end))[0]
-        self.start = min(end, max(hour_of(start), self.born - HOUR) if self.born < end else hour_of(start))
+        self.born = rollups.first_hour(db, system, end - 1)
+        self.start = max(hour_of(start), self.born)
         self.hours = Hours(db, system, self.start, end)
         self._running: dict[Count, list[float]] = {}
         self._levels: dict[Count, list[float]] = {}
@@ -44,6 +47,9 @@ class Timeline:
         """The sum of a flow up to each hour's start, and up to the end."""
         if (sums := self._running.get(count)) is None:
             sums = list(accumulate(self.hours.flow(count.measure, count.where), initial=0.0))
+            for combine, others in ((add, count.plus), (sub, count.minus)):
+                for other in others:
+                    sums = list(map(combine, sums, self.running(other)))
             self._running[count] = sums
         return sums
 

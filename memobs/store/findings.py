@@ -1,4 +1,4 @@
-"""The little that the checks keep: accepted normals, open findings, and what the webhook has posted."""
+"""The little that the checks keep: accepted normals, open and posted findings, and runs of the canary."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from memobs.store.database import Database, replacing
+from memobs.store.measures import Measure, Probe
+from memobs.store.tally import Tally
 
 
 class Acceptance(NamedTuple):
@@ -77,3 +79,10 @@ def save_posted(db: Database, finding: Posted) -> None:
 def forget_posted(db: Database, finding: Posted) -> None:
     with db.writing():
         db.execute("DELETE FROM posted_findings WHERE system = ? AND check_name = ?", finding[:2])
+
+
+def count_probe(db: Database, system: str, at: int, outcome: Probe) -> None:
+    with db.writing():
+        tally = Tally(db)
+        tally.add(system, Measure.CANARY, at, outcome)
+        tally.save()

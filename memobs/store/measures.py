@@ -38,6 +38,7 @@ class Measure(StrEnum):
     SECRETS_SEEN = "secrets_seen"
     VANISHED = "vanished"  # lost if it was written and never seen in the store, else held
     UNRESOLVED = "unresolved"
+    CANARY = "canary"  # a Probe
     DROPPED = "dropped"  # the reason
 
     # Levels.
@@ -47,6 +48,15 @@ class Measure(StrEnum):
     MATURE_NEVER_RECALLED = "mature_never_recalled"
     COPIES = "copies"  # exact or near; live entries beyond the first that say the same
     SECRETS = "secrets"
+
+
+class Probe(StrEnum):
+    """How a run of the canary ended."""
+
+    PASSED = "passed"
+    FAILED = "failed"  # A call raised or timed out.
+    LOST = "lost"  # The write returned, and what it wrote was never found.
+    UNDELETED = "undeleted"  # The delete returned, and the entry still came back.
 
 
 class TraceFlag(StrEnum):

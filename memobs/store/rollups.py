@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from itertools import accumulate
 from typing import TypeAlias
 
-from memobs.clock import HOUR
+from memobs.clock import HOUR, hour_of
 from memobs.store.database import Database
 from memobs.store.measures import NO_SYSTEM, Measure
 
@@ -130,6 +130,14 @@ def active_hours(db: Database, system: str, until: int) -> tuple[int, int] | Non
     ]
     known = [hour for hour in hours if hour is not None]
     return (min(known), max(known)) if known else None
+
+
+def first_hour(db: Database, system: str, until: int) -> int:
+    """The first hour in which anything was counted or scored for a system, or else that of *until*."""
+    earliest = "SELECT min(hour_at) FROM rollup_hours WHERE system = ? AND measure = ?"
+    firsts = [db.value(earliest, [system, str(m)]) for m in (*_ACTIVITY, Measure.DROPPED, Measure.CANARY)]
+    firsts.append(db.value("SELECT min(finished_at) FROM golden_runs WHERE system = ?", [system]))
+    return hour_of(min([until, *(first for first in firsts if first is not None)]))
 
 
 def _split(labels: str) -> Labels:

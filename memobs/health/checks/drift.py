@@ -8,7 +8,6 @@ that the same hours of earlier days and weeks do not explain.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import sqrt
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
@@ -19,7 +18,8 @@ from memobs.health import curves
 from memobs.health.baseline import Baseline, Share, baseline_of
 from memobs.health.check import Limits, Number, Trouble, Unsure, Verdict, check
 from memobs.health.counts import ADDS, JUDGED, NOOPS, unreadable_writes
-from memobs.health.scene import WEEK, Scene
+from memobs.health.rates import onset
+from memobs.health.scene import MIN_NORMAL, WEEK, Scene
 from memobs.health.timeline import Count, Span
 from memobs.store.examples import Sample
 from memobs.store.measures import Measure
@@ -43,10 +43,11 @@ WINDOWS = {
     4 * DAY: 0.015,
     WEEK: 0.01,
 }
-_MIN_HISTORY = 3 * DAY
 _MIN_WINDOW = 50
 # A system that has not yet shown a whole week may do anything at its first weekend.
 _YOUNG_ALLOWANCE = 0.08
+# The running hour is looked at on every scrape, and each look is one more chance of a false alarm.
+_RUNNING_HOUR = 1.25
 
 
 class DriftLimits(Limits):
@@ -74,12 +75,12 @@ class Band(NamedTuple):
 def noop_drift(scene: Scene, limits: DriftLimits) -> Verdict:
     if unreadable := unreadable_writes(scene):
         return unreadable
+    if scene.recent(WEEK).of(JUDGED) < _MIN_WINDOW:
+        return Unsure(f"it takes {_MIN_WINDOW} decisions in a week")
     if scene.trouble_since is not None:
         return _still_drifting(scene, limits, scene.trouble_since)
     if _baseline(scene, limits, NOOP_RATIO, scene.at - HOUR) is None:
         return Unsure(f"a baseline takes 3 days and {limits.min_baseline:,} decisions")
-    if scene.recent(WEEK).of(JUDGED) < _MIN_WINDOW:
-        return Unsure(f"the last week has fewer than {_MIN_WINDOW} decisions")
     windows = list(_windows(scene, scene.settled))
     for share in (NOOP_RATIO, DUPLICATE_SHARE):
         for window, cycle in windows:
@@ -109,7 +110,7 @@ def _baseline(scene: Scene, limits: DriftLimits, share: Share, before: int) -> B
 
 
 def _usable_baseline(share: Share, normal: Span, min_decisions: int) -> Baseline | None:
-    enough = normal.length >= _MIN_HISTORY and normal.of(share.whole) >= min_decisions
+    enough = normal.length >= MIN_NORMAL and normal.of(share.whole) >= min_decisions
     return baseline_of(share, normal) if enough else None
 
 
@@ -129,15 +130,19 @@ def _drifted(scene: Scene, limits: DriftLimits, share: Share, window: Span, cycl
     if _size(share, gap) < limits.min_effect:
         return None
     normal = scene.normal(window.start)
-    if abs(gap) < _margin(limits, baseline, normal, window, cycle, share):
+    caution = _RUNNING_HOUR if scene.now < scene.at else 1
+    if abs(gap) < caution * _margin(limits, baseline, normal, window, cycle, share):
         return None
     for period in (DAY, WEEK):
         usual = normal.like(window, period)
         comparable = window.length < period and usual.of(share.whole) >= decisions / 2
         if comparable and (usual.per(share.part, share.whole) - baseline.value) / gap >= 0.5:
             return None
-    since = _onset(scene, share, baseline, gap, max(scene.settled, normal.start + _MIN_HISTORY), window)
-    return _trouble(share, baseline, scene.timeline.span(since, scene.at))
+    earliest = max(scene.settled, normal.start + MIN_NORMAL, window.start - window.length - 6 * HOUR)
+    since = onset(
+        scene, scene.since(min(earliest, window.start)), share.part, share.whole, baseline.value, gap
+    )
+    return _trouble(share, baseline, scene.since(since))
 
 
 def _size(share: Share, gap: float) -> float:
@@ -145,23 +150,9 @@ def _size(share: Share, gap: float) -> float:
     return -gap if share is DUPLICATE_SHARE else abs(gap)
 
 
-def _onset(scene: Scene, share: Share, baseline: Baseline, gap: float, earliest: int, window: Span) -> int:
-    """The hour from which a step best explains the data."""
-
-    def evidence(start: int) -> float:
-        span = scene.timeline.span(start, scene.at)
-        decisions = span.of(share.whole)
-        return gap * (span.of(share.part) - baseline.value * decisions) / sqrt(decisions or 1)
-
-    first = min(window.start, max(earliest, scene.at - 2 * window.length - 6 * HOUR))
-    return max(range(scene.at - HOUR, first - 1, -HOUR), key=evidence)
-
-
 def _still_drifting(scene: Scene, limits: DriftLimits, since: int) -> Verdict:
     """A finding ends on evidence that the share is back, and not for want of evidence that it is away."""
-    incident = scene.timeline.span(since, scene.at)
-    if scene.recent(WEEK).of(JUDGED) < _MIN_WINDOW:
-        return Unsure(f"the last week has fewer than {_MIN_WINDOW} decisions")
+    incident = scene.since(since)
     shifts = []
     for share in (NOOP_RATIO, DUPLICATE_SHARE):
         baseline = _baseline(scene, limits, share, since)
@@ -171,7 +162,7 @@ def _still_drifting(scene: Scene, limits: DriftLimits, since: int) -> Verdict:
     largest = max((size for size, _, _ in shifts), default=0)
     for size, share, baseline in shifts:
         moved = size >= max(limits.min_effect, largest) / 2
-        if moved and not _recovered(scene, limits, share, baseline, since):
+        if moved and (scene.now < scene.at or not _recovered(scene, limits, share, baseline, since)):
             return _trouble(share, baseline, incident)
     return None
 
@@ -194,7 +185,7 @@ def _trouble(share: Share, baseline: Baseline, incident: Span) -> Trouble:
     fell = value < baseline.value
     return Trouble(
         f"the {share.name} has {'fallen' if fell else 'risen'} from {baseline.value:.0%} to {value:.0%}, "
-        f"over {decisions:,.0f} decisions",
+        f"over the last {decisions:,.0f} decisions",
         incident.start,
         {
             "signal": "noop_ratio" if share is NOOP_RATIO else "duplicate_share",

@@ -1,0 +1,78 @@
+"""Prometheus alert rules. Those of the checks hold no threshold: they fire on the exported state."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import yaml
+
+from memobs.export.catalogue import DATABASE_LABEL
+from memobs.export.metrics.checks import FIRING
+from memobs.export.metrics.pipeline import DATABASE_UP
+from memobs.health.check import Check, all_checks
+
+FILE_NAME = "memobs.rules.yml"
+
+_HEADER = "# Written by `memobs rules`. Thresholds belong in memobs.toml, and need no change here.\n"
+_BRIDGE = "15m"
+"""How long a check's last state is believed, so that restarting the exporter resolves nothing."""
+
+
+def alert_name(check: str) -> str:
+    return "Memobs" + check.title().replace("_", "")
+
+
+def rules(job: str = "memobs", runbook_url: str | None = None) -> str:
+    """The rule file. *job* is the exporter's scrape job, and *runbook_url* is where the runbook is served."""
+
+    def rule(
+        name: str, expr: str, severity: str, summary: str, action: str, wait: str = ""
+    ) -> dict[str, Any]:
+        link = (
+            {"runbook_url": f"{runbook_url}#{name}"}
+            if runbook_url
+            else {"runbook": f"docs/runbook.md#{name}"}
+        )
+        return {
+            "alert": alert_name(name),
+            "expr": expr,
+            **({"for": wait} if wait else {}),
+            "labels": {"severity": severity},
+            "annotations": {"summary": summary, "description": action, **link},
+        }
+
+    def of_check(check: Check) -> dict[str, Any]:
+        state = f'last_over_time({FIRING}{{check="{check.name}"}}[{_BRIDGE}])'
+        return rule(
+            check.name,
+            f"max by ({DATABASE_LABEL}, system, check) ({state}) == 1",
+            check.severity,
+            check.title + " ({{ $labels.system }})" * check.per_system,
+            f"{check.action} `memobs check` gives the numbers and examples.",
+        )
+
+    up = f"up{{job={json.dumps(job, ensure_ascii=False)}}}"
+    own = [
+        rule(
+            "exporter_down",
+            f"{up} == 0 or absent({up})",
+            "warning",
+            "The memobs exporter cannot be scraped",
+            "Start `memobs serve`, or mend the scrape target. Until then no check can alert.",
+            wait="5m",
+        ),
+        rule(
+            "database_down",
+            f"{DATABASE_UP} == 0",
+            "warning",
+            "The memobs exporter cannot read its database",
+            "Run `memobs doctor` where the exporter runs. Until then no check can alert.",
+            wait="5m",
+        ),
+    ]
+    groups = [
+        {"name": "memobs-checks", "rules": [of_check(check) for check in all_checks()]},
+        {"name": "memobs-exporter", "rules": own},
+    ]
+    return _HEADER + yaml.safe_dump({"groups": groups}, sort_keys=False, width=1_000)

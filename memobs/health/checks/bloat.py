@@ -1,0 +1,139 @@
+"""A store that fills with what nobody needs."""
+
+from __future__ import annotations
+
+from memobs.clock import DAY, HOUR
+from memobs.health import curves, rates
+from memobs.health.check import Factor, Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.counts import ADDS, ENTRIES, FOUND, JUDGED, RECALLS, STORED
+from memobs.health.rates import Rate
+from memobs.health.scene import WEEK, Scene
+from memobs.health.timeline import Count, Span
+from memobs.store.examples import Sample
+from memobs.store.measures import Measure
+
+# An entry that a listing or a search turned up was there already.
+_GROWTH = Count(Measure.ENTRIES, minus=(FOUND,))
+_TIMED_WRITES = Count(Measure.LATENCY_BUCKET, "write")
+_MATURE, _UNUSED = Count(Measure.MATURE), Count(Measure.MATURE_NEVER_RECALLED)
+_EXACT, _NEAR = Count(Measure.COPIES, "exact"), Count(Measure.COPIES, "near")
+_COPIED = Rate(Count(Measure.COPIES_ADDED), STORED, "stored facts", "repeated a live entry", Sample.COPY)
+_ECHOED = Rate(
+    Count(Measure.ECHOES), ADDS, "added facts", "repeated what had just been injected", Sample.ECHO
+)
+
+_GROWTH_WINDOW = 3 * DAY
+_MIN_TRAFFIC = 300
+_MIN_SURPLUS = 0.1
+"""Entries for each unit of traffic. A store that was barely growing may double its pace and mean nothing."""
+
+
+class Growth(Limits):
+    factor: Factor = 1.5
+    min_entries: Number = 100
+
+
+class Unused(Limits):
+    max_share: Share = curves.NEVER_RECALLED_CEILING
+    min_entries: Number = 50
+
+
+class Repeats(Limits):
+    max_share: Share = 0.10
+
+
+class Copies(Repeats):
+    min_entries: Number = 20
+
+
+@check(
+    "The store is growing faster than the traffic",
+    "Look for a weaker deduplicator, or an extraction prompt that now yields more facts for each message.",
+    Growth,
+    learns=True,
+)
+def superlinear_growth(scene: Scene, limits: Growth) -> Verdict:
+    window = scene.recent(_GROWTH_WINDOW)
+    normal = scene.normal(window.start)
+    signs = [c for c in _signs_of_traffic(normal) if min(normal.of(c), window.of(c)) >= _MIN_TRAFFIC]
+    if normal.length < WEEK or not signs:
+        return Unsure(f"it takes 10 days of history, and {_MIN_TRAFFIC} recalls or writes in the last 3")
+    grown, before = window.of(_GROWTH), max(0, normal.of(_GROWTH))
+    # Whichever kind of traffic has risen the most gets the chance to explain it.
+    sign = max(signs, key=lambda count: window.of(count) / normal.of(count))
+    expected = before * window.of(sign) / normal.of(sign)
+    needed = max((limits.factor - 1) * expected, _MIN_SURPLUS * window.of(sign), limits.min_entries)
+    if grown - expected < needed / 2:
+        return None
+    return Trouble(
+        f"the store has outgrown its traffic: {grown:,.0f} more entries in the last 3 days, "
+        f"where the traffic explains {expected:,.0f}",
+        rates.onset(scene, window, _GROWTH, sign, before / normal.of(sign)),
+        {"growth": grown, "expected": expected},
+        (Sample.STORED, ADDS),
+        fires=grown - expected >= needed,
+    )
+
+
+def _signs_of_traffic(normal: Span) -> list[Count]:
+    if normal.of(_TIMED_WRITES):
+        return [RECALLS, _TIMED_WRITES]
+    # Where every decision is an ADD, decisions are the growth itself and cannot explain it.
+    return [RECALLS] if normal.per(ADDS, JUDGED) > 0.9 else [RECALLS, JUDGED]
+
+
+@check(
+    "Most entries are never used",
+    "Read the example entries; store less of their kind, or archive what is never recalled.",
+    Unused,
+)
+def never_recalled(scene: Scene, limits: Unused) -> Verdict:
+    mature, unused = scene.level(_MATURE), scene.level(_UNUSED)
+    if mature < limits.min_entries:
+        return Unsure(f"it takes {limits.min_entries:,} entries over seven days old")
+    if scene.recent(WEEK).of(RECALLS) < 30:
+        return Unsure("it takes 30 recalls in a week")
+    share = unused / mature
+    if share < limits.max_share - 0.05:
+        return None
+    return Trouble(
+        f"{unused:,.0f} of the {mature:,.0f} entries over seven days old have never been injected "
+        f"({share:.0%})",
+        scene.at - HOUR,
+        {"count": unused, "total": mature, "limit": limits.max_share},
+        (Sample.UNUSED, None),
+        fires=share >= limits.max_share,
+    )
+
+
+@check(
+    "The store holds the same fact many times",
+    "Mend the deduplicator, then delete the copies; `memobs why memory ID` shows the write that made one.",
+    Copies,
+)
+def duplicates(scene: Scene, limits: Copies) -> Verdict:
+    arriving = rates.over(scene, _COPIED, limits.max_share)
+    exact, near, entries = scene.level(_EXACT), scene.level(_NEAR), scene.level(ENTRIES)
+    share = (exact + near) / (entries or 1)
+    if exact + near < limits.min_entries or share < limits.max_share * 2 / 3:
+        return None if isinstance(arriving, Unsure) and entries >= limits.min_entries else arriving
+    rising = arriving if isinstance(arriving, Trouble) else None
+    if rising and rising.fires and share < limits.max_share:
+        return rising
+    return Trouble(
+        f"copies have built up: {exact:,.0f} exact and {near:,.0f} near among {entries:,.0f} "
+        f"entries ({share:.0%})",
+        rising.since if rising else scene.at - HOUR,
+        {"exact": exact, "near": near, "entries": entries, "limit": limits.max_share},
+        (Sample.COPY, None),
+        fires=share >= limits.max_share,
+    )
+
+
+@check(
+    "Injected memories are being stored again",
+    "Extract facts from what the user said, and never from the assembled prompt.",
+    Repeats,
+)
+def feedback_loop(scene: Scene, limits: Repeats) -> Verdict:
+    return rates.over(scene, _ECHOED, limits.max_share)

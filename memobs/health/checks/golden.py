@@ -1,0 +1,134 @@
+"""Runs of golden sets, each against the runs of the same cases before it."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from operator import attrgetter
+from statistics import median
+from typing import NamedTuple
+
+from memobs.clock import DAY, hour_of
+from memobs.config import Duration
+from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.scene import NORMAL, WEEK, Scene
+from memobs.store.golden import RunSummary
+
+_FINISHED = attrgetter("finished_at")
+_NO_PAIR = Unsure("it takes two runs of the same golden set")
+
+
+class HitDrop(Limits):
+    min_drop: Share = 0.10
+    min_cases: Number = 3
+
+
+class PrecisionDrop(Limits):
+    min_drop: Share = 0.20
+    min_cases: Number = 10
+
+
+class Stale(Limits):
+    max_age: Duration = WEEK
+
+
+class _Comparison(NamedTuple):
+    run: RunSummary
+    hit_rate: float
+    precision: float
+    """The medians of the earlier runs."""
+
+
+@check(
+    "The golden set finds less than it did",
+    "Fix retrieval: look at the embedder, the index and the filters. "
+    "`memobs golden run` lists the cases lost.",
+    HitDrop,
+    learns=True,
+)
+def golden_hit_drop(scene: Scene, limits: HitDrop) -> Verdict:
+    comparisons = list(_comparisons(scene))
+    for run, usual, _ in comparisons:
+        drop = round(usual - (run.hit_rate or 0), 6)
+        if drop >= _needed(scene, limits.min_drop) and round(drop * run.scored) >= limits.min_cases:
+            return _trouble("hit rate", run, usual, run.hit_rate or 0)
+    return None if comparisons else _NO_PAIR
+
+
+@check(
+    "The golden set returns more that is beside the point",
+    "The store is bloating: look at deduplication, and archive what is never recalled.",
+    PrecisionDrop,
+    learns=True,
+)
+def golden_precision_drop(scene: Scene, limits: PrecisionDrop) -> Verdict:
+    comparisons = [each for each in _comparisons(scene) if each.run.scored >= limits.min_cases]
+    for run, hit_rate, usual in comparisons:
+        # A case that misses has no precision at all, and that is golden_hit_drop's to report.
+        expected = usual * min(1, (run.hit_rate or 0) / (hit_rate or 1))
+        if (run.precision or 0) < expected * (1 - _needed(scene, limits.min_drop)):
+            return _trouble("precision", run, usual, run.precision or 0)
+    return None if comparisons else Unsure(f"{_NO_PAIR.reason}, with {limits.min_cases} cases")
+
+
+@check(
+    "A golden set has stopped running",
+    "Run it, or mend its schedule or its target. If the set is retired, run `memobs accept golden_stale`.",
+    Stale,
+    learns=True,
+)
+def golden_stale(scene: Scene, limits: Stale) -> Verdict:
+    lasts = [run for run in _latest(scene) if run.finished_at + limits.max_age > scene.accepted]
+    if not lasts:
+        return Unsure("no golden set is being run")
+    oldest = min(lasts, key=_FINISHED)
+    age = scene.now - oldest.finished_at
+    if age <= limits.max_age:
+        return None
+    return Trouble(
+        f"the golden set {oldest.set_name} has not been scored, for {age / DAY:.1f} days",
+        hour_of(oldest.finished_at),
+        {"set": oldest.set_name, "run": oldest.run_id, "days": age / DAY},
+    )
+
+
+def _needed(scene: Scene, drop: float) -> float:
+    return drop if scene.trouble_since is None else drop / 2
+
+
+def _latest(scene: Scene) -> Iterator[RunSummary]:
+    for runs in scene.timeline.golden_sets.values():
+        if end := bisect_right(runs, scene.now, key=_FINISHED):
+            yield runs[end - 1]
+
+
+def _comparisons(scene: Scene) -> Iterator[_Comparison]:
+    for run in _latest(scene):
+        end = run.finished_at if scene.trouble_since is None else scene.trouble_since
+        if run.finished_at > scene.now - NORMAL and (
+            found := scene.timeline.derived(_compare, scene, run, end, scene.normal_from)
+        ):
+            yield found
+
+
+def _compare(scene: Scene, run: RunSummary, end: int, earliest: int) -> _Comparison | None:
+    earlier = [
+        other
+        for other in scene.timeline.golden_sets[run.set_name]
+        if earliest <= other.finished_at < end and (other.k, other.fingerprint) == (run.k, run.fingerprint)
+    ]
+    earlier = [other for other in earlier if other.finished_at >= end - NORMAL] or earlier[-1:]
+    if not earlier:
+        return None
+    return _Comparison(
+        run, median(r.hit_rate or 0 for r in earlier), median(r.precision or 0 for r in earlier)
+    )
+
+
+def _trouble(score: str, run: RunSummary, usual: float, now: float) -> Trouble:
+    return Trouble(
+        f"the {score} of the golden set {run.set_name} has fallen from {usual:.0%} to {now:.0%}, "
+        f"over {run.scored:,} cases",
+        run.finished_at,
+        {"set": run.set_name, "run": run.run_id, "baseline": usual, "observed": now},
+    )

@@ -1,0 +1,95 @@
+"""Whether memobs is seeing what happens. While it is not, the other checks are blind."""
+
+from __future__ import annotations
+
+from itertools import groupby, pairwise
+
+from memobs.clock import DAY, HOUR
+from memobs.config import Duration
+from memobs.health.check import Limits, Number, Trouble, Unsure, Verdict, check
+from memobs.health.counts import WRITES
+from memobs.health.scene import NORMAL, WEEK, Scene
+from memobs.health.timeline import Count
+from memobs.store.measures import DROP_REASONS, Measure
+
+_TRACES = Count(Measure.TRACES)
+_STREAMS = {"recall or write": Count(Measure.DECISIONS, plus=(_TRACES,)), "write": WRITES, "recall": _TRACES}
+_DROPPED = Count(Measure.DROPPED)
+_BY_REASON = {reason: Count(Measure.DROPPED, reason) for reason in DROP_REASONS}
+
+_RETIRED = 2 * WEEK
+_MISSED = 100
+"""How many events a silence must have cost, at the usual pace, to be beyond chance."""
+
+
+class Silence(Limits):
+    after: Duration = 2 * HOUR
+
+
+class Drops(Limits):
+    min_count: Number = 10
+
+
+@check(
+    "Nothing is being recorded",
+    "Check that the application is up and still instrumented; `memobs doctor` says why nothing is recorded.",
+    Silence,
+    learns=True,
+)
+def silence(scene: Scene, limits: Silence) -> Verdict:
+    month = scene.recent(NORMAL)
+    verdict: Verdict = Unsure("nothing has been recorded for two weeks")
+    for name, stream in _STREAMS.items():
+        since = month.latest(stream) + HOUR
+        quiet = scene.now - since
+        if not month.of(stream) or quiet > _RETIRED or since + limits.after <= scene.accepted:
+            continue
+        verdict = None
+        if quiet < limits.after:
+            continue
+        normal = scene.timeline.span(max(since - NORMAL, scene.timeline.born), since)
+        longest = scene.timeline.derived(_longest_gap, scene, stream, since)
+        # Until a week has been seen, a system that rests at night may also rest at weekends.
+        allowed = (
+            3 * DAY
+            if normal.length < (WEEK if longest else DAY)
+            else min(2 * longest + HOUR, longest + 2 * DAY)
+        )
+        usual = normal.like(scene.since(since), DAY) if normal.length >= DAY and quiet < DAY else normal
+        missed = usual.of(stream) * quiet / (usual.length or HOUR)
+        if quiet > allowed and missed >= _MISSED:
+            return Trouble(
+                f"no {name} has been recorded, for {quiet / HOUR:,.0f} hours in which about {missed:,.0f} "
+                "were to be expected",
+                since,
+                {"hours": quiet / HOUR, "expected": round(missed)},
+            )
+    return verdict
+
+
+def _longest_gap(scene: Scene, stream: Count, until: int) -> int:
+    normal = scene.normal(until)
+    sums = normal.timeline.running(stream)
+    idle = (after == before for a, b in normal.ranges for before, after in pairwise(sums[a : b + 1]))
+    return HOUR * max((len(list(hours)) for is_idle, hours in groupby(idle) if is_idle), default=0)
+
+
+@check(
+    "memobs is losing events",
+    "Read the `memobs` log of the application, and run `memobs doctor`; until it stops, "
+    "every count is too low.",
+    Drops,
+    per_system=False,
+)
+def events_dropped(scene: Scene, limits: Drops) -> Verdict:
+    hours = scene.recent(6 * HOUR)
+    if not (count := hours.of(_DROPPED)):
+        return None
+    reasons = {reason: int(lost) for reason, each in _BY_REASON.items() if (lost := hours.of(each))}
+    return Trouble(
+        f"memobs has been losing events: {count:,.0f} in the last 6 hours "
+        f"({', '.join(f'{lost:,} {reason}' for reason, lost in reasons.items())})",
+        hours.first(_DROPPED),
+        {"count": count, "reasons": reasons},
+        fires=count >= limits.min_count,
+    )

@@ -1,0 +1,56 @@
+"""What must never happen, so that once is enough."""
+
+from __future__ import annotations
+
+from memobs.clock import DAY, HOUR
+from memobs.health.check import Limits, Number, Trouble, Unsure, Verdict, check
+from memobs.health.counts import ENTRIES, RECALLS, plural
+from memobs.health.scene import Scene
+from memobs.health.timeline import Count
+from memobs.store.examples import Sample
+from memobs.store.measures import Measure, TraceFlag
+
+_CROSSED = Count(Measure.TRACE_FLAGS, TraceFlag.CROSS_OWNER)
+_SECRETS = Count(Measure.SECRETS)
+
+
+class Once(Limits):
+    min_count: Number = 1
+
+
+@check(
+    "One user's search returned another's memory",
+    "Treat it as a leak: check that the owner filter is an exact match, and see who was exposed with "
+    "`memobs why turn ID`.",
+    Once,
+    severity="critical",
+)
+def cross_owner(scene: Scene, limits: Once) -> Verdict:
+    day = scene.recent(DAY)
+    if (count := day.of(_CROSSED)) < limits.min_count:
+        return None if day.of(RECALLS) else Unsure("nothing was recalled in the last day")
+    return Trouble(
+        f"another user's memory has come back in {count:,.0f} of the last "
+        f"{plural(day.of(RECALLS), 'recall')}",
+        day.first(_CROSSED),
+        {"count": count, "total": day.of(RECALLS)},
+        (Sample.CROSS_OWNER, _CROSSED),
+    )
+
+
+@check(
+    "The store holds a secret",
+    "Rotate the credential, delete the entry, and filter secrets before they are written.",
+    Once,
+    severity="critical",
+)
+def secret_stored(scene: Scene, limits: Once) -> Verdict:
+    if (count := scene.level(_SECRETS)) < limits.min_count:
+        return None if scene.level(ENTRIES) else Unsure("there are no live entries")
+    return Trouble(
+        "the store has held what looks like a key, a token or a password, "
+        f"in {plural(count, 'entry', 'entries')}",
+        scene.at - HOUR,
+        {"count": count},
+        (Sample.SECRET, None),
+    )

@@ -1,0 +1,110 @@
+"""What searches return, and what reaches the prompt."""
+
+from __future__ import annotations
+
+from memobs.clock import DAY
+from memobs.health import rates
+from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.counts import RECALLS, STOCKED, canary
+from memobs.health.rates import Rate
+from memobs.health.scene import Scene
+from memobs.health.timeline import Count
+from memobs.store.examples import Sample
+from memobs.store.measures import Measure, Probe, TraceFlag
+
+
+def _flagged(flag: TraceFlag) -> Count:
+    return Count(Measure.TRACE_FLAGS, flag)
+
+
+_STALE = _flagged(TraceFlag.STALE)
+# A newcomer has nothing to find, and is left out on both sides.
+_EMPTY = Rate(
+    Count(Measure.TRACES, "error", plus=(STOCKED,)),
+    Count(Measure.TRACES, lambda status: status in ("ok", "error"), (STOCKED,), (_flagged(TraceFlag.EMPTY),)),
+    "recalls",
+    "failed, or found nothing for an owner who has entries",
+    Sample.EMPTY,
+)
+_FLAT = Rate(
+    _flagged(TraceFlag.FLAT_SCORES),
+    _flagged(TraceFlag.SCORED),
+    "recalls with three scored hits",
+    "gave every hit the same score",
+    Sample.FLAT,
+)
+_DROPPED = Rate(
+    _flagged(TraceFlag.NOT_INJECTED),
+    _flagged(TraceFlag.OBSERVED),
+    "assembled prompts with hits",
+    "held none of them",
+    Sample.NOT_INJECTED,
+)
+
+
+class Stale(Limits):
+    max_share: Share = 0.005
+    min_count: Number = 3
+
+
+class Rising(Limits):
+    rise: Share = 0.30
+    max_share: Share = 0.80
+
+
+class Flat(Limits):
+    max_share: Share = 0.80
+
+
+@check(
+    "Deleted or outdated memories are reaching prompts",
+    "Check that deletes and updates reach the search index, and any cache in front of it.",
+    Stale,
+)
+def stale_recall(scene: Scene, limits: Stale) -> Verdict:
+    if probe := canary(scene, Probe.UNDELETED, "the canary has deleted a fact and still found it"):
+        return probe
+    day = scene.recent(DAY)
+    stale, recalls = day.of(_STALE), day.of(RECALLS)
+    if not recalls:
+        return Unsure("nothing was recalled in the last day")
+    if not stale or stale < limits.max_share * recalls / 2:
+        return None
+    return Trouble(
+        f"a deleted, replaced or outdated memory has been injected in {stale:,.0f} of the last "
+        f"{recalls:,.0f} traces",
+        day.first(_STALE),
+        {"count": stale, "total": recalls},
+        (Sample.STALE, _STALE),
+        fires=stale >= max(limits.min_count, limits.max_share * recalls),
+    )
+
+
+@check(
+    "Searches are finding nothing",
+    "Check that the embedder and its dimensions match the index, then the filters and the score threshold.",
+    Rising,
+    learns=True,
+)
+def empty_recalls(scene: Scene, limits: Rising) -> Verdict:
+    return rates.over_usual(scene, _EMPTY, limits.rise, limits.max_share)
+
+
+@check(
+    "Every hit has the same score",
+    "Check the store's distance metric and how it is turned into a score; "
+    "the ranking means nothing until then.",
+    Flat,
+)
+def flat_scores(scene: Scene, limits: Flat) -> Verdict:
+    return rates.over(scene, _FLAT, limits.max_share)
+
+
+@check(
+    "Memories are retrieved and never reach the prompt",
+    "Run `memobs why turn ID` on an example, then check the prompt template and the token budget.",
+    Rising,
+    learns=True,
+)
+def not_injected(scene: Scene, limits: Rising) -> Verdict:
+    return rates.over_usual(scene, _DROPPED, limits.rise, limits.max_share)

@@ -1,0 +1,89 @@
+"""Entries that leave the store."""
+
+from __future__ import annotations
+
+from memobs.clock import DAY
+from memobs.health import curves, rates
+from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.counts import ENTRIES, JUDGED, VANISHED_UNSEEN, WRITES
+from memobs.health.rates import Rate
+from memobs.health.scene import NORMAL, Scene
+from memobs.health.timeline import Count, Span
+from memobs.store.examples import Sample
+from memobs.store.measures import Measure
+
+_DELETES = Count(
+    Measure.DECISIONS, lambda status, op, cause: (status, op) == ("ok", "DELETE") and cause != "evicted"
+)
+_DELETING = Rate(
+    Count(Measure.DECISIONS, lambda *labels: curves.is_judged(*labels) and labels[1] == "DELETE"),
+    JUDGED,
+    "decisions",
+    "were DELETE",
+    Sample.DELETED,
+)
+_VANISHED = Count(Measure.VANISHED)
+_LISTINGS = Count(Measure.INVENTORIES, "complete")
+
+
+class Shrinking(Limits):
+    max_share: Share = 0.10
+    min_entries: Number = 20
+
+
+class Deleting(Shrinking):
+    rise: Share = 0.15
+
+
+@check(
+    "Far more is being deleted than usual",
+    "Run `memobs why memory ID` on an example; if the facts were still true, "
+    "stop the writer and restore them.",
+    Deleting,
+    learns=True,
+)
+def delete_burst(scene: Scene, limits: Deleting) -> Verdict:
+    day = scene.since(max(scene.at - DAY, scene.settled))
+    deleted, before = day.of(_DELETES), scene.level(ENTRIES, ago=day.length)
+    gone = min(deleted, before - scene.level(ENTRIES))
+    if gone >= max(limits.min_entries, limits.max_share * before):
+        return Trouble(
+            f"{deleted:,.0f} entries have been deleted in a day, from a store of {before:,.0f}",
+            rates.onset(scene, day, _DELETES, WRITES, 0),
+            {"count": deleted, "entries": before},
+            (Sample.DELETED, _DELETES),
+        )
+    return rates.over_usual(scene, _DELETING, limits.rise, unlearned=1 / 3)
+
+
+@check(
+    "Entries have left the store with no delete",
+    "Stop any repair, migration or expiry job, and compare the store with its last backup.",
+    Shrinking,
+    severity="critical",
+)
+def store_shrank(scene: Scene, limits: Shrinking) -> Verdict:
+    if not scene.recent(NORMAL).of(_LISTINGS):
+        return Unsure("no complete inventory has been recorded")
+    day = scene.recent(DAY)
+    if not day.of(_VANISHED):
+        return None
+    first = day.first(_VANISHED)
+    before, after = scene.level(ENTRIES, ago=scene.at - first), scene.level(ENTRIES)
+    held = day.of(_VANISHED) - day.of(VANISHED_UNSEEN)
+    # An entry that was never seen in the store may be a lost write, unless the count has fallen too.
+    gone = max(held, min(day.of(_VANISHED), scene.level(ENTRIES, ago=DAY) - after))
+    routine = scene.timeline.derived(_routine_loss, scene.normal(day.start))
+    if gone < max(limits.min_entries, limits.max_share * before, 2 * routine):
+        return None
+    return Trouble(
+        f"{gone:,.0f} entries have vanished with no delete recorded, which leaves {after:,.0f}",
+        first,
+        {"count": gone, "entries": after},
+        (Sample.VANISHED, _VANISHED),
+    )
+
+
+def _routine_loss(normal: Span) -> float:
+    """What expiry takes. It is the second worst day, since the worst may have been an incident."""
+    return sorted([0, 0, *(day.of(_VANISHED) for day in normal.days())])[-2]

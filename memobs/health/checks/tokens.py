@@ -1,0 +1,124 @@
+"""What the injected memories cost."""
+
+from __future__ import annotations
+
+from math import sqrt
+
+from memobs.clock import DAY, HOUR
+from memobs.health.baseline import MIN_CLUSTERING
+from memobs.health.check import Factor, Limits, Number, Trouble, Unsure, Verdict, check
+from memobs.health.rates import onset
+from memobs.health.scene import MIN_NORMAL, WEEK, Scene
+from memobs.health.timeline import Count, Span
+from memobs.store.examples import Sample
+from memobs.store.measures import TOKEN_BUCKETS, Measure
+
+_TOKENS, _TRACES = Count(Measure.TOKENS), Count(Measure.TOKEN_BUCKET)
+_SUCCESSES = Count(Measure.OUTCOMES, "success")
+_OUTCOMES = Count(Measure.OUTCOMES, lambda outcome: outcome != "unknown")
+
+_MIN_TRACES = 100
+_CREEP_WINDOW, _SPIKE_WINDOW = 3 * DAY, 6 * HOUR
+
+
+def _traces_over(bound: int) -> Count:
+    return Count(Measure.TOKEN_BUCKET, lambda upper: float(upper) > bound)
+
+
+_OVER = {bound: _traces_over(bound) for bound in TOKEN_BUCKETS}
+
+
+class Creep(Limits):
+    factor: Factor = 1.3
+    min_tokens: Number = 20
+
+
+class Spike(Limits):
+    factor: Factor = 3.0
+    min_tokens: Number = 500
+    max_tokens: Number = 32_000
+
+
+@check(
+    "Prompts carry more memory and answers are no better",
+    "Lower k or the token budget, or shorten the entries; `memobs why turn ID` shows what each one cost.",
+    Creep,
+    learns=True,
+)
+def token_creep(scene: Scene, limits: Creep) -> Verdict:
+    window = scene.recent(_CREEP_WINDOW)
+    normal = scene.normal(window.start)
+    if normal.length < WEEK or min(normal.of(_TRACES), window.of(_TRACES)) < _MIN_TRACES:
+        return Unsure(f"it takes 10 days of history, and {_MIN_TRACES} recalls in the last 3")
+    usual, mean = normal.per(_TOKENS, _TRACES), window.per(_TOKENS, _TRACES)
+    needed = max((limits.factor - 1) * usual, limits.min_tokens)
+    # Every day must be up, or one huge prompt would do it.
+    if any(day.of(_TRACES) and day.per(_TOKENS, _TRACES) < usual + needed / 2 for day in window.days()):
+        return None
+    if scene.timeline.derived(_counter, normal) != _counter(window):
+        return Unsure("the token counter has changed since the baseline")
+    success = "task success is unknown"
+    if min(normal.of(_OUTCOMES), window.of(_OUTCOMES)) >= 30:
+        before, after = normal.per(_SUCCESSES, _OUTCOMES), window.per(_SUCCESSES, _OUTCOMES)
+        chance = 2 * sqrt(MIN_CLUSTERING * before * (1 - before) / window.of(_OUTCOMES))
+        if after - before > max(0.02, chance):
+            return None
+        success = f"task success went from {before:.0%} to {after:.0%}"
+    return Trouble(
+        f"recall tokens have risen from {usual:,.0f} to {mean:,.0f} a trace, while {success}",
+        onset(scene, window, _TOKENS, _TRACES, usual),
+        {"baseline": usual, "observed": mean},
+        (Sample.LARGEST, _TRACES),
+        fires=mean >= usual + needed,
+    )
+
+
+def _counter(span: Span) -> str:
+    """The counter behind most of the tokens."""
+    flows = span.timeline.hours.flows(Measure.TOKENS)
+    return (
+        max(flows, key=lambda labels: sum(sum(flows[labels][a:b]) for a, b in span.ranges))[0]
+        if flows
+        else ""
+    )
+
+
+@check(
+    "A prompt took far more memory than usual",
+    "Run `memobs why turn ID` on an example, and put a token budget on the assemble step.",
+    Spike,
+    learns=True,
+)
+def token_spike(scene: Scene, limits: Spike) -> Verdict:
+    hours, lately = scene.recent(_SPIKE_WINDOW), scene.last(30, _TRACES, at_most=DAY)
+    if not scene.recent(DAY).of(_TRACES):
+        return Unsure("no recall in the last day had its tokens counted")
+    normal = scene.normal(min(hours.start, lately.start))
+    known = normal.length >= MIN_NORMAL and normal.of(_TRACES) >= _MIN_TRACES
+    bound = max(bound for bound in TOKEN_BUCKETS if bound <= limits.max_tokens)
+    if known:
+        bound = min(bound, scene.timeline.derived(_unheard_of, normal, limits.factor, limits.min_tokens))
+        usual, mean = normal.per(_TOKENS, _TRACES), lately.per(_TOKENS, _TRACES)
+        needed = max((limits.factor - 1) * usual, limits.min_tokens)
+        if lately.of(_TRACES) >= 30 and mean >= usual + needed / (1 if scene.trouble_since is None else 2):
+            return Trouble(
+                f"recall tokens have jumped from {usual:,.0f} to {mean:,.0f} a trace",
+                onset(scene, lately, _TOKENS, _TRACES, usual),
+                {"baseline": usual, "observed": mean},
+                (Sample.LARGEST, _OVER[bound] if hours.of(_OVER[bound]) else _TRACES),
+            )
+    if not (count := hours.of(_OVER[bound])):
+        return None
+    return Trouble(
+        f"over {bound:,} tokens of memory have been injected at once, in {count:,.0f} of the last "
+        f"{hours.of(_TRACES):,.0f} traces",
+        hours.first(_OVER[bound]),
+        {"count": count, "limit": bound},
+        (Sample.LARGEST, _OVER[bound]),
+    )
+
+
+def _unheard_of(normal: Span, factor: float, min_tokens: int) -> int:
+    """The first bucket's bound that is *factor* times any normal trace."""
+    largest = next((bound for bound in TOKEN_BUCKETS if not normal.of(_OVER[bound])), TOKEN_BUCKETS[-1])
+    return next((b for b in TOKEN_BUCKETS if b >= max(factor * largest, min_tokens)), TOKEN_BUCKETS[-1])

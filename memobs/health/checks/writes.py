@@ -1,0 +1,155 @@
+"""Writes that do not end in the store."""
+
+from __future__ import annotations
+
+from memobs.clock import DAY, HOUR
+from memobs.health import rates
+from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.counts import (
+    ADDS,
+    FOUND,
+    JUDGED,
+    NOOPS,
+    RECALLS,
+    STOCKED,
+    STORED,
+    UNKNOWN,
+    VANISHED_UNSEEN,
+    WRITES,
+    canary,
+)
+from memobs.health.rates import Rate
+from memobs.health.scene import NORMAL, Scene
+from memobs.health.timeline import Count
+from memobs.store.examples import Sample
+from memobs.store.measures import Measure, Probe
+
+_FAILED = Rate(
+    Count(
+        Measure.DECISIONS,
+        lambda status, op, cause: cause == "unparsable" or (status == "error" and cause != "lost"),
+    ),
+    WRITES,
+    "writes",
+    "failed",
+    Sample.FAILED,
+)
+_REPORTED_LOST = Count(Measure.DECISIONS, lambda status, op, cause: cause == "lost")
+_LOST = Count(_REPORTED_LOST.measure, _REPORTED_LOST.where, plus=(VANISHED_UNSEEN,))
+_PENDING = Count(Measure.DECISIONS, "pending")
+_CLAIMED = Count(ADDS.measure, ADDS.where, plus=(_PENDING, UNKNOWN))
+_RETRIEVED = Count(Measure.HITS, "retrieved")
+_ARRIVALS = Count(Measure.ARRIVALS)
+_LISTINGS = Count(Measure.INVENTORIES, "complete")
+
+_MISSED = 50
+"""How many facts would normally have been stored, before storing none is beyond chance."""
+
+
+class Failures(Limits):
+    max_share: Share = 0.05
+
+
+class Nothing(Limits):
+    min_writes: Number = 200
+
+
+class Lost(Limits):
+    max_share: Share = 0.02
+    min_count: Number = 5
+
+
+@check(
+    "Writes are failing",
+    "Read the error with `memobs why turn ID`; "
+    "rate limits and replies that cannot be parsed are the usual causes.",
+    Failures,
+    severity="critical",
+)
+def write_failures(scene: Scene, limits: Failures) -> Verdict:
+    probe = canary(scene, Probe.FAILED, "the canary's calls have raised or timed out")
+    return probe or rates.over(scene, _FAILED, limits.max_share)
+
+
+@check(
+    "Writes return and nothing is stored",
+    "Write a fact by hand and search for it; "
+    "check the extraction model's replies and the store's connection.",
+    Nothing,
+    severity="critical",
+    learns=True,
+)
+def nothing_stored(scene: Scene, limits: Nothing) -> Verdict:
+    if trouble := _never_found(scene, limits):
+        return trouble
+    if scene.recent(NORMAL).of(JUDGED) < limits.min_writes:
+        return Unsure(f"it takes {limits.min_writes:,} decisions")
+    if scene.recent(HOUR).of(STORED):
+        return None
+    month = scene.recent(NORMAL)
+    barren = scene.since(month.latest(STORED) + HOUR) if month.of(STORED) else month
+    offered = barren.of(NOOPS)
+    if offered < limits.min_writes:
+        return None
+    normal = scene.normal(barren.start)
+    if normal.of(STORED) and scene.trouble_since is None:
+        # A nightly job may offer thousands of facts that are all known already.
+        usual = normal.like(barren, DAY) if barren.length < DAY else normal
+        if offered * (usual if usual.of(JUDGED) else normal).per(STORED, JUDGED) < _MISSED:
+            return None
+    return Trouble(
+        f"nothing has been stored: the last {offered:,.0f} decisions were all NOOP",
+        barren.first(NOOPS),
+        {"decisions": offered},
+        (Sample.NOOP, NOOPS),
+    )
+
+
+def _never_found(scene: Scene, limits: Nothing) -> Trouble | None:
+    """Writes claim success, yet no search or listing has ever shown an entry. It needs no baseline."""
+    month = scene.recent(NORMAL)
+    if month.of(_RETRIEVED) or month.of(FOUND) or (writes := month.of(_CLAIMED)) < limits.min_writes / 2:
+        return None
+    # Where the writes are known to have added entries, only their owners' searches count.
+    searches = month.of(STOCKED if month.of(ADDS) else RECALLS)
+    if searches < limits.min_writes / 2:
+        return None
+    return Trouble(
+        f"{writes:,.0f} writes have been accepted, "
+        f"and not one of {searches:,.0f} searches has found anything",
+        month.first(_CLAIMED),
+        {"writes": writes, "searches": searches},
+        (Sample.WRITE, _CLAIMED),
+    )
+
+
+@check(
+    "Accepted writes are not in the store",
+    "Look in the store's own log and its queue for failed inserts, then write the lost facts again.",
+    Lost,
+    severity="critical",
+)
+def lost_writes(scene: Scene, limits: Lost) -> Verdict:
+    if probe := canary(scene, Probe.LOST, "the canary has written a fact and not found it again"):
+        return probe
+    day = scene.recent(DAY)
+    lost, accepted = day.of(_LOST), day.of(ADDS) + day.of(_REPORTED_LOST)
+    if lost >= limits.min_count and lost >= limits.max_share * accepted / 2:
+        reported = day.of(_REPORTED_LOST) > 0
+        return Trouble(
+            f"accepted writes have gone missing from the store: {lost:,.0f} in the last day",
+            day.first(_LOST),
+            {"count": lost, "writes": accepted},
+            (Sample.LOST, _REPORTED_LOST) if reported else (Sample.VANISHED, VANISHED_UNSEEN),
+            fires=lost >= limits.max_share * accepted,
+        )
+    # Only what was queued well before a listing can be blamed for not being in it.
+    queued = scene.timeline.span(day.start, day.latest(_LISTINGS) - HOUR)
+    if day.of(_LISTINGS) and queued.of(_PENDING) >= 10 * limits.min_count and not day.of(_ARRIVALS):
+        return Trouble(
+            f"{queued.of(_PENDING):,.0f} writes have been queued, and a later listing shows nothing new",
+            queued.first(_PENDING),
+            {"count": queued.of(_PENDING)},
+            (Sample.PENDING, _PENDING),
+        )
+    return None if day.of(WRITES) else Unsure("nothing was written in the last day")

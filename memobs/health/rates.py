@@ -1,0 +1,83 @@
+"""Judging how often something happens, at any volume, when events come in clusters."""
+
+from __future__ import annotations
+
+from math import sqrt
+from typing import NamedTuple
+
+from memobs.clock import HOUR
+from memobs.health.baseline import MIN_CLUSTERING
+from memobs.health.check import Trouble, Unsure, Verdict
+from memobs.health.scene import MIN_NORMAL, Scene
+from memobs.health.timeline import Count, Span
+from memobs.store.examples import Sample
+
+_SIZES = (30, 100, 300, 3_000)
+"""Windows, in events. The small ones see a total failure soon, and the large ones a partial one at all."""
+_LATELY = 100
+_MIN_COUNT = 10
+_SIGMAS = 3.0
+
+
+class Rate(NamedTuple):
+    part: Count
+    whole: Count
+    events: str
+    """What the whole counts, in the plural."""
+    fault: str
+    """Completes "12 of the last 80 events ..."."""
+    sample: Sample
+
+
+def at_least(span: Span, part: Count, whole: Count, sigmas: float = _SIGMAS) -> float:
+    """The lower end of Wilson's interval for a share, widened for clustering."""
+    n, share, z2 = span.of(whole) / MIN_CLUSTERING, min(1, span.per(part, whole)), sigmas**2
+    return (n * share + z2 / 2 - sigmas * sqrt(n * share * (1 - share) + z2 / 4)) / (n + z2)
+
+
+def over(scene: Scene, rate: Rate, limit: float, usual: float | None = None) -> Verdict:
+    """Trouble, if the rate is surely over *limit* and has not come down since."""
+    part, whole = rate.part, rate.whole
+    lately = scene.last(_LATELY, whole)
+    if lately.of(whole) < _SIZES[0]:
+        return Unsure(f"it takes {_SIZES[0]} {rate.events} in a week")
+    calm, since = limit - min(limit, 1 - limit) / 3, scene.trouble_since
+    if lately.per(part, whole) <= calm and scene.last(_SIZES[0], whole).per(part, whole) <= limit:
+        return None
+    windows = (scene.last(size, whole) for size in _SIZES)
+    surely = next((w for w in windows if w.of(part) >= _MIN_COUNT and at_least(w, part, whole) > limit), None)
+    if since is None and surely:
+        since = onset(scene, scene.since(min(lately.start, surely.start)), part, whole, calm)
+    incident = lately if since is None else scene.since(since)
+    count, total = incident.of(part), incident.of(whole)
+    against = "" if usual is None else f", against {usual:.0%} normally"
+    return Trouble(
+        f"{count:,.0f} of the last {total:,.0f} {rate.events} {rate.fault} "
+        f"({count / (total or 1):.0%}{against})",
+        incident.start,
+        {"count": count, "total": total, "limit": limit, "baseline": usual},
+        (rate.sample, part),
+        fires=surely is not None,
+    )
+
+
+def over_usual(scene: Scene, rate: Rate, rise: float, unlearned: float) -> Verdict:
+    """Like `over`, with a limit *rise* of the way from the usual rate to 100%, or *unlearned* until then."""
+    normal = scene.normal(scene.last(_SIZES[2], rate.whole).start)
+    if normal.length < MIN_NORMAL or normal.of(rate.whole) < _SIZES[2]:
+        return over(scene, rate, unlearned)
+    usual = normal.per(rate.part, rate.whole)
+    return over(scene, rate, usual + rise * (1 - usual), usual)
+
+
+def onset(scene: Scene, span: Span, part: Count, whole: Count, usual: float, direction: float = 1) -> int:
+    """The hour of *span* from which a step away from the *usual* share best explains the data."""
+    if scene.trouble_since is not None:
+        return scene.trouble_since
+
+    def evidence(start: int) -> float:
+        after = span.timeline.span(start, span.end)
+        total = after.of(whole)
+        return direction * (after.of(part) - usual * total) / sqrt(total or 1)
+
+    return max(range(span.end - HOUR, span.start - 1, -HOUR), key=evidence)
