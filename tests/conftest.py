@@ -42,6 +42,8 @@ def swallowed(tmp_path, monkeypatch):
     bugs = []
     log.bug_listeners.append(bugs.append)
     yield bugs
+    monkeypatch.undo()
+    monkeypatch.chdir(tmp_path)
     runtime.swap_settings({})
     log.bug_listeners.remove(bugs.append)
     bugs += [notice.bug for notice in outlet.notices if notice.bug]

@@ -37,8 +37,6 @@ class Directory:
     def load(self, mentions: Iterable[Mention]) -> None:
         """Fetch, in a few statements, every entry that `find` may need for these mentions."""
         self._owners, self._by_text = {}, {}
-        if not self.entries:
-            self.settled.clear()
         wanted = {(system, owner, memory.id): memory for system, owner, memory in mentions}
         self._fetch(wanted)
         missing = {key: memory for key, memory in wanted.items() if key not in self.entries}

@@ -38,7 +38,6 @@ class Ledger:
         self.versions = Versions(db, last_version, last_entry)
         self._changed: dict[Entry, Wording | None] = {}
         self._counted: set[Entry] = set()
-        self._mentions: Sequence[Mention] = ()
         self._records: Sequence[Record] = ()
 
     def load_for(self, records: Sequence[Record]) -> None:
@@ -54,10 +53,9 @@ class Ledger:
                 for decision in record.decisions:
                     memories = [decision.memory, *replaced_memories(decision)]
                     mentions += [(record.stamp.system, decision.owner or "", m) for m in memories if m]
-        self.load(mentions + [(hit.system, hit.key[1], hit.memory) for hit in hits.difference(settled)])
+        self._load(mentions + [(hit.system, hit.key[1], hit.memory) for hit in hits.difference(settled)])
 
-    def load(self, mentions: Sequence[Mention]) -> None:
-        self._mentions = mentions
+    def _load(self, mentions: Sequence[Mention]) -> None:
         self._directory.load(mentions)
         entries, other_texts = self._directory.entries, []
         for system, owner, memory in mentions:
@@ -152,11 +150,13 @@ class Ledger:
         return entry
 
     def listed(self, inventory: InventoryRecord) -> None:
-        stamp, complete, batch = inventory.stamp, inventory.complete, self._mentions
+        stamp, complete = inventory.stamp, inventory.complete
         for start in range(0, len(inventory.entries), _CHUNK):
             chunk = inventory.entries[start : start + _CHUNK]
-            self._save_and_load([(stamp.system, m.owner or stamp.owner or "", m) for m in chunk])
-            for system, owner, memory in self._mentions:
+            mentions = [(stamp.system, memory.owner or stamp.owner or "", memory) for memory in chunk]
+            self._save_and_trim()
+            self._load(mentions)
+            for system, owner, memory in mentions:
                 entry = self._resolve(system, owner, memory, stamp.at)
                 if entry is None:
                     complete = False  # Somebody's entry was listed, and it must not be removed.
@@ -171,9 +171,7 @@ class Ledger:
         self._tally.add(stamp.system, Measure.INVENTORIES, stamp.at, "complete" if complete else "partial")
         if complete:
             self._remove_unlisted(stamp)
-        self._save_and_load(batch)
-        if self._records:
-            self.load_for(self._records)
+        self.load_for(self._records)  # Trimming may have let go of what the rest of the batch needs.
 
     def save(self) -> None:
         self._remove_missed()
@@ -191,11 +189,10 @@ class Ledger:
         self.versions.save(self.last_entry)
         self._changed, self._counted = {}, set()
 
-    def _save_and_load(self, mentions: Sequence[Mention]) -> None:
+    def _save_and_trim(self) -> None:
         self.save()
         if len(self._directory.entries) > MAX_CACHED:
             self._directory.clear()
-        self.load(mentions)
 
     def _resolve(
         self, system: str, owner: str, memory: Memory, at: int, stated: bool = True, adding: bool = False
@@ -288,7 +285,7 @@ class Ledger:
                 entry = self._directory.adopt(row)
                 self._open(entry)
                 entry.remove(stamp.at, "", UNLISTED)
-            self._save_and_load(())
+            self._save_and_trim()
 
     def _remove_missed(self) -> None:
         """Remove entries that were heard of late, and that a complete listing has since left out."""

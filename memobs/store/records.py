@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from itertools import compress
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from memobs.events import Hit
@@ -81,15 +80,6 @@ class TraceRecord(NamedTuple):
     counter: str
     source: Any
     """The `Recall` or `Assembly`. Its text is raw: read only times, counts and statuses from it."""
-
-    def keeping(self, wanted: Callable[[TraceHit], bool]) -> TraceRecord:
-        keep = list(map(wanted, self.hits))
-        return self._replace(
-            hits=list(compress(self.hits, keep)),
-            scores=list(compress(self.scores, keep)),
-            hit_tokens=list(compress(self.hit_tokens, keep)),
-            reached=list(compress(self.reached, keep)),
-        )
 
 
 class DecisionRecord(NamedTuple):

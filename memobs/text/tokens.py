@@ -12,10 +12,11 @@ ESTIMATE = "estimate"
 
 # Pieces that o200k usually spends one token on: a word, three digits, a short run of signs, a line break.
 _PIECE = re.compile(
-    r"[A-Z]?[a-z]{1,11}|[A-Z]{1,3}|[0-9]{1,3}|'(?:[stmd]|re|ve|ll)\b|[!-/:-@\[-`{-~]{1,3}|\n\s*| (?=[0-9])"
+    r"[A-Z]?[a-z]{1,11}|[A-Z]{1,3}|[0-9]{1,3}|'(?:[stmd]|re|ve|ll)\b|\\u"
+    r"|[!-/:-@\[-`{-~]{1,3}|\n\s*| (?=[0-9])"
 )
 _WIDE = re.compile("[\u2e80-\U0010ffff]+")
-_TOKENS_PER_WIDE = 0.8
+_TOKENS_PER_WIDE = 0.83
 _TOKENS_PER_OTHER = 0.35
 _CHUNK = 100_000
 

@@ -109,7 +109,8 @@ def app(environ, start_response):
 def test_a_kill_at_any_moment_leaves_totals_that_match_the_rows(store):
     program = (
         WORK
-        + "memobs.configure(flush_interval=0.01, buffer_events=500); print(flush=True); work(sys.argv[1], 10**9)"
+        + "memobs.configure(flush_interval=0.01, buffer_events=500)\n"
+        + "print(flush=True); work(sys.argv[1], 10**9)"
     )
     rng = random.Random(3)
     for round in range(8):
