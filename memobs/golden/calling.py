@@ -16,11 +16,10 @@ from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
 from memobs.capture.shapes import failure_of
+from memobs.golden.defaults import DEFAULT_TIMEOUT
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-DEFAULT_TIMEOUT = 30.0
 
 _ALARM_REPEAT = 0.5
 

@@ -8,8 +8,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from memobs.errors import MemobsError
 from memobs.text.words import normalise
@@ -23,6 +24,13 @@ MAX_VALUES = 1_000
 MAX_TEXT = 100_000
 
 _OTHER_NAMES = {"question": "query", "user_id": "owner", "user": "owner"}
+
+
+class Row(NamedTuple):
+    """A case as its file has it."""
+
+    place: str
+    fields: Mapping[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -95,12 +103,14 @@ def default_id(query: str, owner: str | None) -> str:
     return f"q-{short_hash(normalise(query), owner)}"
 
 
+@lru_cache(maxsize=1024)
 def field_name(heading: object) -> str:
     """``" Expected Text"``, ``"expected-text"`` and ``"expectedText"`` are all ``expected_text``."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(heading).replace("\ufeff", ""))
     return re.sub(r"[\s_-]+", "_", normalise(spaced))
 
 
+@lru_cache(maxsize=1024)
 def meant(name: str) -> str | None:
     """The field that an unknown *name* was probably meant to be."""
     close = difflib.get_close_matches(name[:40], FIELDS, n=1, cutoff=0.75)
@@ -149,4 +159,4 @@ def _text(value: Any, place: str) -> str:
         raise MemobsError(f"{place} is longer than the limit of {MAX_TEXT:,} characters")
     if re.search("[\ud800-\udfff]", str(value)):
         raise MemobsError(f"{place} holds half of a surrogate pair, which is not text")
-    return str(value).strip()
+    return str(value).replace("\r\n", "\n").replace("\r", "\n").strip()

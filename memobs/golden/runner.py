@@ -15,9 +15,12 @@ from memobs.golden.isolation import not_recording
 from memobs.golden.runs import Result, Run
 from memobs.golden.scores import score
 from memobs.golden.targets import Target
+from memobs.integrations import Partial
+from memobs.text.display import shorten
+from memobs.text.redaction import redact_secrets
 from memobs.text.tokens import counter_for
 
-MAX_K = shapes.MAX_ITEMS
+_MAX_ERROR = 500
 
 
 class Runner:
@@ -39,7 +42,7 @@ class Runner:
         k = k or self.k
         hits, error, latency = self.fetch(lambda: self.target.search(case.query, case.owner, k), k)
         if error is not None:
-            return Result(case, latency=latency, error=error)
+            return Result(case, latency=latency, error=shorten(redact_secrets(error), _MAX_ERROR))
         # Repeats are scored once, but each would be paid for in a prompt.
         texts = [hit.text for hit in hits if hit.text is not None]
         tokens = sum(map(self._counter.count, texts)) if len(texts) == len(hits) else None
@@ -53,7 +56,8 @@ class Runner:
         if attempt.error is not None:
             return attempt
         try:
-            return attempt._replace(value=shapes.read_hits(_with_ids_named(attempt.value), limit))
+            hits = shapes.read_hits(_with_ids_named(attempt.value), limit)
+            return attempt._replace(value=Partial(hits) if isinstance(attempt.value, Partial) else hits)
         except Exception as error:
             # A function decorated with ``result=`` has already said how to read its unusual shape.
             recalls = [event for event in events if isinstance(event, Recall) and event.status == "ok"]

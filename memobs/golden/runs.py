@@ -105,6 +105,10 @@ class Run:
     """What counted the tokens."""
 
     @cached_property
+    def by_id(self) -> dict[str, Result]:
+        return {result.case.id: result for result in self.results}
+
+    @cached_property
     def summary(self) -> Summary:
         return Summary.of(self.results)
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from memobs.errors import MemobsError
 from memobs.golden.calling import Caller
+from memobs.golden.defaults import SET_UP_TIMEOUT
 from memobs.golden.loading import blaming, load_object
 from memobs.integrations import adapter_for
 
 _NAMES = {"query": ("query", "question", "q"), "owner": ("owner", "user_id"), "k": ("k", "top_k", "limit")}
-_SET_UP_TIMEOUT = 600.0
 
 
 class Target(NamedTuple):
@@ -22,9 +22,9 @@ class Target(NamedTuple):
     """Gives every memory of an owner, if the target can."""
 
 
-def load_target(spec: str, listing: str | None = None) -> Target:
+def load_target(spec: str | None, listing: str | None = None) -> Target:
     """The target that *spec* names. *listing* names a function that lists an owner's memories."""
-    target = as_target(load_object(spec), spec)
+    target = Target(_no_search) if spec is None else as_target(load_object(spec), spec)
     if listing is None:
         return target
     call = _by_name(load_object(listing), listing, "owner")
@@ -34,7 +34,7 @@ def load_target(spec: str, listing: str | None = None) -> Target:
 def as_target(source: Any, name: str = "the target") -> Target:
     """*source* is a search function, a memory system, or a function or class that makes either."""
     if _is_factory(source):
-        made = Caller(_SET_UP_TIMEOUT).call(source)
+        made = Caller(SET_UP_TIMEOUT).call(source)
         if made.error:
             raise MemobsError(f"{name} takes no query, and calling it to get a target failed: {made.error}")
         source, name = made.value, f"what {name} returns when called with no query"
@@ -44,6 +44,10 @@ def as_target(source: Any, name: str = "the target") -> Target:
         return Target(adapter.recall, adapter.list)
     call = _by_name(source, name, "query", "owner", "k")
     return Target(lambda query, owner, k: call(query=query, owner=owner, k=k))
+
+
+def _no_search(query: str, owner: str | None, k: int) -> Any:
+    raise MemobsError("only a listing was named; give --target to search")
 
 
 def _is_factory(source: Any) -> bool:

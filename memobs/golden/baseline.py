@@ -1,0 +1,96 @@
+"""The baseline file: how each case did in a run that the team accepted.
+
+It is committed, so it holds hashes of the memories returned and never their text.
+"""
+
+from __future__ import annotations
+
+import json
+from math import isfinite
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from memobs.config import describe
+from memobs.errors import MemobsError
+from memobs.events import Hit
+from memobs.golden.cases import short_hash
+from memobs.golden.contents import Contents
+from memobs.golden.files import disk, documents
+from memobs.golden.matching import canonical
+from memobs.golden.runs import Result, Run
+from memobs.golden.scores import Scores
+
+_DIGITS = 6
+
+
+class CaseRecord(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    fingerprint: str
+    passed: bool
+    forbidden: bool
+    rank: int | None
+    scores: Scores | None
+    store: int | None
+    """How many memories the owner had."""
+    returned: list[tuple[str, float | None, bool]]
+    """Of each memory in order: a hash, the target's score, and whether it was expected."""
+
+    @classmethod
+    def of(cls, result: Result, store: int | None = None) -> CaseRecord:
+        return cls(
+            fingerprint=result.case.fingerprint,
+            passed=result.passed,
+            forbidden=result.forbidden,
+            rank=result.rank,
+            scores=result.scores and Scores._make(round(value, _DIGITS) for value in result.scores),
+            store=store,
+            returned=[(_hash(item.hit), _rounded(item.hit.score), item.relevant) for item in result.returned],
+        )
+
+    @property
+    def hashes(self) -> list[str]:
+        return [hash for hash, _, _ in self.returned]
+
+
+class Baseline(BaseModel):
+    format: Literal[1]
+    set: str
+    k: int
+    store_source: str | None
+    cases: dict[str, CaseRecord]
+
+    @classmethod
+    def of(cls, run: Run, contents: Contents) -> Baseline:
+        """Of the cases that the target answered."""
+        cases = {r.case.id: CaseRecord.of(r, contents.size(r.case)) for r in run.results if r.error is None}
+        return cls(format=1, set=run.golden_set.name, k=run.k, store_source=contents.source, cases=cases)
+
+
+def read_baseline(path: Path) -> Baseline:
+    if not path.exists():
+        raise MemobsError(f"there is no baseline {path}; write it with --update-baseline, and commit it")
+    document = documents.parse_json(disk.decode(disk.read_bytes(path), path).content, path)
+    try:
+        return Baseline.model_validate(document)
+    except ValidationError as error:
+        raise MemobsError(f"{path} is not a baseline that this memobs can read: {describe(error)}") from None
+
+
+def write_baseline(path: Path, baseline: Baseline) -> None:
+    """A line for each case, so that a diff shows which ones moved."""
+    head = baseline.model_dump(mode="json")
+    lines = [f"  {json.dumps(id)}: {json.dumps(case)}" for id, case in sorted(head.pop("cases").items())]
+    body = ",\n".join(lines)
+    disk.write(path, f'{json.dumps(head)[:-1]}, "cases": {{\n{body}\n}}}}\n'.encode())
+
+
+def _hash(hit: Hit) -> str:
+    # Of the text where there is one, since ids change on a rebuild.
+    return short_hash(hit.id if hit.text is None else canonical(hit.text))[:10]
+
+
+def _rounded(score: float | None) -> float | None:
+    return float(f"{score:.4g}") if score is not None and isfinite(score) else None

@@ -1,0 +1,143 @@
+"""Rows from JSON Lines, JSON and YAML."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from memobs.errors import MemobsError
+from memobs.golden.cases import Row, field_name
+from memobs.golden.files.disk import MAX_BYTES
+from memobs.text.jsonl import MAX_DEPTH, JsonLine, read_json_lines
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_SHAPE = "write a list of cases, or an object with such a list under cases"
+_MAX_YAML_VALUES = 2_000_000
+
+
+def is_json_lines(text: str) -> bool:
+    """Judged by content, since each of the two kinds is often saved under the other's suffix."""
+    first = text.lstrip().partition("\n")[0].rstrip()
+    if not first.startswith("{") or re.match(r'\{\s*"cases"\s*:', first):
+        return not first
+    return first.endswith("}") or bool(re.search(r"^\{", text.lstrip()[1:], re.MULTILINE))
+
+
+def json_rows(text: str, path: Path) -> Iterator[Row]:
+    if is_json_lines(text):
+        for line in _lines(text, path):
+            if line.problem:
+                raise MemobsError(f"{path}:{line.number}: {line.problem}")
+            yield Row(f"{path}:{line.number}", line.value)
+    else:
+        for number, case in enumerate(cases_in(parse_json(text, path), path), 1):
+            yield _row(f"{path}: case {number}", case)
+
+
+def parse_json(text: str, path: Path) -> Any:
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        raise MemobsError(f"{path}:{error.lineno}: not valid JSON: {problem}") from None
+    except (RecursionError, ValueError):
+        pass  # Reported below.
+    # As one line, it meets the limits of every other line of JSON, and has no key twice.
+    (line,) = _lines('{"": ' + text.replace("\n", " ") + "}", path)
+    if line.problem:
+        raise MemobsError(f"{path}: {line.problem}")
+    return line.value[""]
+
+
+def cases_in(document: Any, path: Path) -> list[Any]:
+    if isinstance(document, dict):
+        named = {field_name(key): value for key, value in document.items()}
+        document = named.get("cases", [document] if "query" in named else None)
+    if not isinstance(document, list):
+        raise MemobsError(f"{path} does not hold cases; {_SHAPE}")
+    return document
+
+
+def yaml_rows(text: str, path: Path) -> Iterator[Row]:
+    try:
+        _refuse_deep_yaml(text, path)
+        values = _YamlValues(path)
+        for node in yaml.compose_all(text, _Loader):
+            document = values.of(node)
+            for number, case in enumerate([] if document is None else cases_in(document, path), 1):
+                yield _row(getattr(case, "place", f"{path}: case {number}"), case)
+    except yaml.MarkedYAMLError as error:
+        raise MemobsError(f"{_place(path, error.problem_mark)}: not valid YAML: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise MemobsError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _lines(text: str, path: Path) -> Iterator[JsonLine]:
+    return read_json_lines(io.BufferedReader(io.BytesIO(text.encode())), str(path))
+
+
+def _row(place: str, case: Any) -> Row:
+    if not isinstance(case, dict):
+        raise MemobsError(f"{place}: a case must be an object with a query")
+    return Row(place, case)
+
+
+def _place(path: Path, mark: Any) -> str:
+    return f"{path}:{mark.line + 1}" if mark else str(path)
+
+
+def _refuse_deep_yaml(text: str, path: Path) -> None:
+    # Before composing, which recurses in C.
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise MemobsError(
+                f"{_place(path, event.start_mark)}: nested deeper than the limit of {MAX_DEPTH}"
+            )
+
+
+class _Placed(dict[str, Any]):
+    place: str
+
+
+class _YamlValues:
+    """Every scalar stays the text that was typed: YAML's own rules make 007 a 7, and "no" false."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._values = self._characters = 0
+
+    def of(self, node: yaml.Node, depth: int = 0) -> Any:
+        place = _place(self._path, node.start_mark)
+        self._values += 1
+        self._characters += len(node.value)
+        if depth > MAX_DEPTH or self._values > _MAX_YAML_VALUES or self._characters > MAX_BYTES:
+            raise MemobsError(
+                f"{place}: with aliases expanded, the file is beyond the limits of size or nesting"
+            )
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.tag.endswith(":null") else node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [self.of(item, depth + 1) for item in node.value]
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise MemobsError(
+                    f"{place}: a key must be text; put quotes round text that begins with {{ or ["
+                )
+            if key.value in own:
+                raise MemobsError(f"{place}: the key {key.value!r:.40} appears twice")
+            own[key.value] = self.of(value, depth + 1)
+        merged = own.pop("<<", [])
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            own = dict(_row(place, defaults).fields) | own
+        mapping = _Placed(own)
+        mapping.place = place
+        return mapping

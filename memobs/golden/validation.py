@@ -1,0 +1,148 @@
+"""Finding what would make a set's scores mislead."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from memobs.golden.cases import Case, GoldenSet
+from memobs.golden.contents import Contents, Holdings, is_verbatim
+from memobs.golden.intervals import wilson
+from memobs.golden.matching import contains, is_expected
+from memobs.golden.runs import Run
+from memobs.text.words import gist
+
+ENOUGH_CASES = 30
+
+_TEMPORAL = re.compile("tempor|time|update|stale|时间|時間|時序|时序", re.IGNORECASE)
+_ADVERSARIAL = re.compile("advers|negative|absten|对抗|對抗", re.IGNORECASE)
+_VAGUE = 5
+"""An expected text that more memories than this contain is met by almost any result."""
+
+
+class Finding(NamedTuple):
+    check: str
+    severity: Literal["problem", "advice"]
+    message: str
+    cases: Sequence[str] = ()
+
+
+def validate(golden_set: GoldenSet, k: int, contents: Contents) -> list[Finding]:
+    cases = golden_set.cases
+    findings = [Finding("unknown_column", "advice", warning) for warning in golden_set.warnings]
+    findings += [*_repeats(cases), *_too_easy(cases, k, contents), *_size(cases), *_coverage(cases)]
+    for case in cases:
+        if case.owner in contents.by_owner:
+            findings += _against_store(case, contents.by_owner[case.owner])
+    if not contents.by_owner:
+        why = contents.problem or "the store's contents are not known; give --target, --list or --db"
+        findings.append(Finding("store_unknown", "advice", f"Ids and k were not checked: {why}."))
+    return sorted(findings, key=lambda finding: finding.severity != "problem")
+
+
+def caveats(run: Run, contents: Contents) -> list[str]:
+    """What to bear in mind beside a run's scores."""
+    cases = run.golden_set.cases
+    findings = [*_too_easy(cases, run.k, contents), *_size(cases)]
+    if not findings and _all_get_the_same(run):
+        findings.append(Finding("same_results", "problem", _SAME_RESULTS))
+    listing = [f"The store's size is not known, since {contents.problem}."] if contents.problem else []
+    return [*run.golden_set.warnings, *(finding.message for finding in findings), *listing]
+
+
+_SAME_RESULTS = (
+    "Every query returned the same memories: k covers the whole store, or the query is being ignored."
+)
+
+
+def _all_get_the_same(run: Run) -> bool:
+    returned = {frozenset(item.hit[:3] for item in result.returned) for result in run.results}
+    return len(returned) == 1 and bool(returned.pop())
+
+
+def _repeats(cases: Sequence[Case]) -> Iterator[Finding]:
+    alike: defaultdict[tuple[str | None, str], list[Case]] = defaultdict(list)
+    for case in cases:
+        alike[case.owner, gist(case.query)].append(case)
+    for first, *others in alike.values():
+        for case in others:
+            message = f"{case.place}: repeats the query of {first.place}, which so counts twice."
+            yield Finding("repeat", "problem", message, [first.id, case.id])
+
+
+def _too_easy(cases: Sequence[Case], k: int, contents: Contents) -> Iterator[Finding]:
+    known = [
+        (case, contents.by_owner[case.owner])
+        for case in cases
+        if case.expects and case.owner in contents.by_owner
+    ]
+    covered = [(case, held) for case, held in known if 0 < len(held.live) <= k]
+    if covered:
+        sure = any(held.complete for _, held in covered)
+        message = (
+            f"k={k} covers the whole store{'' if sure else ', as far as memobs has seen it,'} in "
+            f"{len(covered)} of {len(cases)} cases, where any ranking scores a hit. "
+            "Lower k, or add distractors."
+        )
+        yield Finding("k_covers_store", "problem" if sure else "advice", message, [c.id for c, _ in covered])
+    elif known and all(held.complete for _, held in known) and not _has_distractors(known):
+        message = "The store holds nothing but expected memories, so scores flatter it. Add distractors."
+        yield Finding("no_distractors", "advice", message)
+
+
+def _has_distractors(known: Sequence[tuple[Case, Holdings]]) -> bool:
+    owners = {case.owner: held for case, held in known}
+    return not any(held.live for held in owners.values()) or any(
+        not any(is_expected(case, hit) for case, _ in known if case.owner == owner)
+        for owner, held in owners.items()
+        for hit in held.live
+    )
+
+
+def _size(cases: Sequence[Case]) -> Iterator[Finding]:
+    scored = sum(case.expects for case in cases)
+    if not scored:
+        message = "No case has expected or expected_text, so there is no hit rate. Check the column names."
+        yield Finding("small_set", "advice", message)
+    elif scored < ENOUGH_CASES:
+        low, high = wilson(0.8, scored)
+        message = (
+            f"The set is small: at n={scored}, a hit rate of 0.8 could be {low:.2f} to {high:.2f}. "
+            f"Aim for {ENOUGH_CASES} cases or more."
+        )
+        yield Finding("small_set", "advice", message)
+
+
+def _coverage(cases: Sequence[Case]) -> Iterator[Finding]:
+    if not any(_TEMPORAL.search(case.category or "") or (case.expects and case.forbids) for case in cases):
+        message = "No temporal case: add one that expects a fact's new value and forbids its old one."
+        yield Finding("no_temporal", "advice", message)
+    if not any(_ADVERSARIAL.search(case.category or "") or not case.expects for case in cases):
+        message = "No adversarial case: add one that asks for something never said, and expects nothing."
+        yield Finding("no_adversarial", "advice", message)
+    if fragile := [case.id for case in cases if case.expected and not case.expected_text]:
+        message = f"Ids may change on a rebuild: add expected_text to {len(fragile)} of {len(cases)} cases."
+        yield Finding("ids_only", "advice", message, fragile)
+
+
+def _against_store(case: Case, held: Holdings) -> Iterator[Finding]:
+    live = {hit.text if hit.id is None else hit.id for hit in held.live} if case.expected else set()
+    for id in case.expected:
+        if id not in live:
+            gone = held.complete or any(hit.id == id for hit in held.removed)
+            # The case still works if its text finds the memory under another id.
+            broken = gone and not (case.expected_text and held.has_expected(case))
+            what = "is not in the store" if gone else "has never been seen by memobs"
+            message = f"{case.place}: the expected id {id!r} {what}."
+            yield Finding("vanished_id", "problem" if broken else "advice", message, [case.id])
+    for text in case.expected_text:
+        matches = sum(contains(hit.text or "", text) for hit in held.live)
+        if not matches and held.complete and all(is_verbatim(hit.text) for hit in held.live):
+            yield Finding(
+                "vanished_text", "problem", f"{case.place}: no memory contains {text!r}.", [case.id]
+            )
+        elif matches > _VAGUE:
+            message = f"{case.place}: {matches} memories contain {text!r}; quote more of the right one."
+            yield Finding("vague_text", "advice", message, [case.id])
