@@ -49,6 +49,19 @@ CREATE INDEX assemble_traces_by_time ON assemble_traces (occurred_at);
 
 CREATE INDEX assemble_traces_by_turn ON assemble_traces (turn) WHERE turn IS NOT NULL;
 
+CREATE TABLE audit_marks (
+    system TEXT NOT NULL,
+    event_id TEXT NOT NULL,
+    owner TEXT,
+    occurred_at INTEGER NOT NULL,
+    op TEXT NOT NULL,
+    correct BOOLEAN NOT NULL,
+    marked_at INTEGER NOT NULL,
+    PRIMARY KEY (system, event_id)
+);
+
+CREATE INDEX audit_marks_by_owner ON audit_marks (owner);
+
 CREATE TABLE deploy_marks (
     marked_at INTEGER NOT NULL,
     system TEXT NOT NULL,

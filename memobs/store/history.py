@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from memobs.store.database import Database, Row
 from memobs.store.entry import COLUMNS, Entry
@@ -109,6 +109,11 @@ class StoredEntry(NamedTuple):
     recall_count: int
 
 
+E = TypeVar("E", StoredTrace, StoredDecision, StoredOutcome)
+
+LATEST = "ORDER BY pk DESC LIMIT 1"
+"""For a search by event id, which has no index: what people follow up is mostly recent."""
+
 _FLAGS = frozenset({"truncated", "assumed", "flat_scores", "echo", "success"})
 _IN_ORDER = "ORDER BY occurred_at, event_id"
 
@@ -138,6 +143,10 @@ def entries(db: Database, clause: str = "ORDER BY e.pk", parameters: Row = ()) -
             StoredEntry(e.system, e.owner or None, e.id, text, e.scope, e.kind, live, e.recall_count)
         )
     return found
+
+
+def in_order(events: Iterable[E]) -> list[E]:
+    return sorted(events, key=lambda event: (event.occurred_at, event.event_id))
 
 
 def unpack_traces(db: Database, rows: Sequence[dict[str, Any]]) -> list[StoredTrace]:

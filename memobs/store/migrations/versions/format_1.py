@@ -62,6 +62,18 @@ def upgrade() -> None:
         postgresql_where=sa.text("turn IS NOT NULL"),
     )
     op.create_table(
+        "audit_marks",
+        sa.Column("system", sa.Text(), nullable=False),
+        sa.Column("event_id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("occurred_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("op", sa.Text(), nullable=False),
+        sa.Column("correct", sa.Boolean(), nullable=False),
+        sa.Column("marked_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.PrimaryKeyConstraint("system", "event_id"),
+    )
+    op.create_index("audit_marks_by_owner", "audit_marks", ["owner"], unique=False)
+    op.create_table(
         "deploy_marks",
         sa.Column("marked_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("system", sa.Text(), nullable=False),

@@ -1,0 +1,87 @@
+"""``memobs why``"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from memobs.cli import explaining, explaining_json
+from memobs.cli.app import EXPLAIN, Db, Json, System, app, connect
+from memobs.cli.findings import require_system
+from memobs.cli.output import print_json
+from memobs.errors import MemobsError
+
+why = typer.Typer(
+    help="Explain an answer, or trace a memory to the write that made it.", no_args_is_help=True
+)
+app.add_typer(why, name="why", rich_help_panel=EXPLAIN)
+
+Id = Annotated[str, typer.Argument(metavar="ID")]
+Owner = Annotated[str | None, typer.Option(metavar="NAME", help="Whose, if several owners use this id.")]
+
+
+@why.command()
+def turn(
+    id: Id,
+    expect: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Part of the memory that the answer needed.")
+    ] = None,
+    owner: Owner = None,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Show what a turn retrieved, injected, wrote and answered; and where an expected fact stopped.
+
+    Example: `memobs why turn t-17 --expect peanuts`
+    """
+    from memobs.health.explain import lookup
+    from memobs.health.explain.story import story_of
+    from memobs.store.names import stored_name
+    from memobs.store.needle import Needle
+
+    expected = None if expect is None else Needle(expect)
+    with connect(db) as database, database.reading():
+        story = story_of(database, lookup.turn(database, id, owner), expected, stored_name(database, owner))
+    if as_json:
+        print_json(explaining_json.story(story))
+    else:
+        explaining.print_story(story)
+
+
+@why.command()
+def memory(id: Id, owner: Owner = None, system: System = None, db: Db = None, as_json: Json = False) -> None:
+    """Show each version of a memory, the write behind it, and where it was injected.
+
+    Example: `memobs why memory m-204 --owner u-42`
+    """
+    from memobs.health.explain import lookup
+    from memobs.health.explain.life import life_of
+
+    with connect(db) as database, database.reading():
+        require_system(database, system)
+        found = lookup.namesakes(database, id, owner, system)
+        if len(found) > 1:
+            whose = ", ".join(f"{m.entry.owner or 'nobody'} in {m.entry.system}" for m in found[:5])
+            raise MemobsError(f"several memories have the id {id!r} ({whose}); add --owner or --system")
+        life = life_of(database, found[0])
+    if as_json:
+        print_json(explaining_json.life(life))
+    else:
+        explaining.print_life(life)
+
+
+@why.command()
+def write(id: Id, db: Db = None, as_json: Json = False) -> None:
+    """Show one write decision.
+
+    Example: `memobs why write 3f9c02a1b7d40000001c`
+    """
+    from memobs.health.explain import lookup
+
+    with connect(db) as database, database.reading():
+        found = lookup.write(database, id)
+    if as_json:
+        print_json(explaining_json.write(found))
+    else:
+        explaining.print_write(found, depth=0, when=True)

@@ -1,0 +1,91 @@
+"""One turn, ready to be shown."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from memobs.health.explain import usage
+from memobs.health.explain.usage import Use
+from memobs.health.explain.verdict import Verdict, judge
+from memobs.store import Database
+from memobs.store.history import StoredHit, StoredTrace
+from memobs.store.needle import Needle
+from memobs.store.turns import Turn
+
+USE_IS_ESTIMATED = (
+    "Use is an estimate, from the words that a memory shares with the answer and not the query."
+)
+ASSUMED_INJECTED = "No assemble step was recorded, so everything retrieved is assumed to have been injected."
+
+
+class Candidate(NamedTuple):
+    hit: StoredHit
+    use: Use | None
+    """None unless it was injected, and both its text and the answer were recorded."""
+    expected: bool
+    """Whether it holds the expected text."""
+
+    @property
+    def flags(self) -> list[str]:
+        flags = {"out of date": self.hit.stale, f"belongs to {self.hit.owner}": self.hit.cross_owner}
+        return [flag for flag, applies in flags.items() if applies]
+
+
+class Search(NamedTuple):
+    trace: StoredTrace
+    candidates: list[Candidate]
+
+    @property
+    def summary(self) -> str:
+        trace = self.trace
+        if trace.status != "ok":
+            return f"The search did not succeed ({trace.status}){f': {trace.error}' if trace.error else '.'}"
+        parts = [f"{trace.retrieved:,} retrieved", f"{trace.injected:,} injected"]
+        if cut := trace.retrieved - trace.injected:
+            parts.append(f"{cut:,} cut before the prompt")
+        if trace.tokens is not None:
+            parts.append(f"{trace.tokens:,} tokens ({trace.counter})")
+        if trace.latency is not None:
+            parts.append(f"{1000 * trace.latency:,.0f} ms")
+        return f"{', '.join(parts)}."
+
+    @property
+    def notes(self) -> list[str]:
+        trace = self.trace
+        notes = {
+            ASSUMED_INJECTED: trace.assumed and trace.hits,
+            f"Only the first {len(trace.hits):,} hits were kept.": len(trace.hits) < trace.retrieved,
+            "Every hit has the same score, so the ranking says nothing.": trace.flat_scores,
+            USE_IS_ESTIMATED: any(candidate.use for candidate in self.candidates),
+        }
+        return [note for note, applies in notes.items() if applies]
+
+
+@dataclass(frozen=True)
+class Story:
+    turn: Turn
+    searches: list[Search]
+    verdict: Verdict | None
+
+
+def story_of(db: Database, turn: Turn, expected: Needle | None = None, owner: str | None = None) -> Story:
+    """*owner* says whose memory to judge by, if the turn itself does not."""
+    searches = [_search(trace, turn.answer, expected) for trace in turn.traces]
+    return Story(turn, searches, judge(db, turn, expected, owner) if expected else None)
+
+
+def _search(trace: StoredTrace, answer: str | None, expected: Needle | None) -> Search:
+    texts = {hit.rank: hit.text for hit in trace.hits if hit.injected and hit.text}
+    uses = (
+        dict(zip(texts, usage.estimate(answer, trace.query, [*texts.values()]), strict=True))
+        if answer
+        else {}
+    )
+    return Search(
+        trace,
+        [
+            Candidate(hit, uses.get(hit.rank), bool(expected and expected.found_in(hit.text)))
+            for hit in trace.hits
+        ],
+    )

@@ -1,0 +1,142 @@
+"""One entry's record: its texts, the writes behind them, and the prompts that it reached."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memobs.store import history, writes
+from memobs.store.database import Database
+from memobs.store.entry import COLUMNS, Entry
+from memobs.store.erased import PLACEHOLDER
+from memobs.store.history import StoredDecision, StoredHit, StoredTrace
+from memobs.store.sql import Sql
+from memobs.store.turn_search import reach
+
+NOT_ERASED = Sql(f"substr(e.id, 1, {len(PLACEHOLDER)}) <> ?", PLACEHOLDER)
+
+_SEARCHED_VERSIONS = 20
+_SEARCHED_TRACES = 50_000
+
+
+class Memory(NamedTuple):
+    """An entry, with its current text."""
+
+    entry: Entry
+    text: str | None
+
+
+class StoredVersion(NamedTuple):
+    pk: int
+    entry: int
+    digest: int
+    content: str | None
+    tokens: int | None
+    seen_at: int
+    superseded_at: int | None
+
+
+class Injection(NamedTuple):
+    trace: StoredTrace
+    hit: StoredHit
+
+
+def select(db: Database, where: Sql, order: str = "e.pk", limit: int = -1, offset: int = 0) -> list[Memory]:
+    """For callers inside the store. The entry is ``e``, and its current version ``v``."""
+    where = Sql.all([where, NOT_ERASED])
+    rows = db.query(
+        f"SELECT v.content, {', '.join(f'e.{name}' for name in COLUMNS)} "
+        f"FROM memory_entries e LEFT JOIN memory_versions v ON v.pk = e.version WHERE {where.text} "
+        f"ORDER BY {order} {f'LIMIT {limit} OFFSET {offset}' if limit >= 0 else ''}",
+        where.parameters,
+    )
+    return [Memory(Entry(*row), text) for text, *row in rows]
+
+
+def numbered(db: Database, pk: int | None) -> Memory | None:
+    return next(iter(select(db, Sql("e.pk = ?", pk))), None)
+
+
+def named(db: Database, id: str, owner: str | None, system: str | None, limit: int) -> list[Memory]:
+    """Ids need be unique only within one owner and system, so there may be several."""
+    # As a subquery, so that with no system it reads the index and not the table.
+    names = Sql.all([Sql("id = ?", id), Sql.given("owner = ?", owner), Sql.given("system = ?", system)])
+    where = Sql(f"e.pk IN (SELECT pk FROM memory_entries WHERE {names.text})", *names.parameters)
+    return select(db, where, limit=limit)
+
+
+def copies_of(db: Database, entry: Entry, limit: int) -> list[Memory]:
+    """The owner's other live entries that say the same."""
+    same = "e.owner = ? AND e.system = ? AND e.gist = ? AND e.removed_at IS NULL AND e.pk <> ?"
+    return select(db, Sql(same, entry.owner, entry.system, entry.gist, entry.pk), limit=limit)
+
+
+def versions_of(db: Database, entry: Entry) -> list[StoredVersion]:
+    """Those whose text was seen, oldest first."""
+    rows = db.query(
+        f"SELECT {', '.join(StoredVersion._fields)} FROM memory_versions WHERE entry = ? AND digest <> 0 "
+        "ORDER BY seen_at, superseded_at IS NULL, pk",
+        [entry.pk],
+    )
+    return list(map(StoredVersion._make, rows))
+
+
+def writes_to(db: Database, entry: Entry) -> list[StoredDecision]:
+    """Every decision about the entry, oldest first, those that retired it for another included."""
+    own = Sql("entry = ?", entry.pk)
+    # Only an entry that was replaced, or has had an earlier life, is worth the search through other writes.
+    if entry.removal != "replaced" and entry.live_since == entry.first_seen_at:
+        return writes.everywhere(db, own)
+    retiring = Sql.all([Sql("replaces IS NOT NULL AND system = ?", entry.system), owned_by([entry.owner])])
+    found = writes.everywhere(db, Sql.any([own, retiring]))
+    return [write for write in found if write.entry == entry.pk or entry.id in write.replaces]
+
+
+def owned_by(owners: Sequence[str]) -> Sql:
+    """Events of these owners. In an entry nobody is the empty string, and in an event, null."""
+    return Sql.any(
+        [Sql.among("owner", [*filter(None, owners)]), Sql("owner IS NULL") if "" in owners else None]
+    )
+
+
+def injections(db: Database, entry: Entry, limit: int) -> list[Injection]:
+    """The latest live traces whose prompt the entry reached.
+
+    Hits have no index. All the owner's traces are searched, and the latest of everyone else's.
+    """
+    first, last = entry.first_recalled_at, entry.last_recalled_at
+    if first is None or last is None:
+        return []
+    versions = db.query(
+        "SELECT pk FROM memory_versions WHERE entry = ? ORDER BY pk DESC LIMIT ?",
+        [entry.pk, _SEARCHED_VERSIONS],
+    )
+    holds = Sql.all([Sql("injected > 0"), Sql.any(Sql("hits LIKE ?", f"%[{pk},%") for (pk,) in versions)])
+    found: list[Injection] = []
+    if entry.owner:
+        found = _injected(db, entry, Sql.all([Sql("owner = ?", entry.owner), holds]), first, last, limit)
+    if len(found) < entry.recall_count:
+        start = found[-1].trace.occurred_at if len(found) == limit else first
+        start = max(start, reach(db, last + 1, _SEARCHED_TRACES) or 0)
+        others = Sql.all([Sql("coalesce(owner, '') <> ?", entry.owner) if entry.owner else None, holds])
+        found += _injected(db, entry, others, start, last, limit)
+    return sorted(found, key=lambda injection: -injection.trace.occurred_at)[:limit]
+
+
+def _injected(db: Database, entry: Entry, where: Sql, first: int, last: int, limit: int) -> list[Injection]:
+    clause = (
+        f"WHERE occurred_at >= ? AND occurred_at <= ? AND {where.text} "
+        "ORDER BY occurred_at DESC, pk DESC LIMIT ? OFFSET ?"
+    )
+    found: list[Injection] = []
+    # A trace may have retrieved the entry and left it out, so one page is not always enough.
+    size, offset = 4 * limit, 0
+    while len(found) < limit:
+        traces = history.traces(db, clause, [first, last, *where.parameters, size, offset])
+        found += [
+            Injection(t, hit) for t in traces for hit in t.hits if hit.entry == entry.pk and hit.injected
+        ]
+        if len(traces) < size:
+            break
+        size, offset = 2 * size, offset + size
+    return found[:limit]

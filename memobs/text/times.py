@@ -1,0 +1,28 @@
+"""Times as people read and write them."""
+
+from __future__ import annotations
+
+from memobs import clock
+from memobs.errors import MemobsError
+
+
+def minute(at: int) -> str:
+    return f"{clock.to_datetime(at):%Y-%m-%d %H:%M}"
+
+
+def second(at: int) -> str:
+    return f"{clock.to_datetime(at):%Y-%m-%d %H:%M:%S}"
+
+
+def parse_moment(text: str | None, now: int) -> int | None:
+    """Read a time, or a duration such as ``2h`` as that long before *now*."""
+    if not text:
+        return None
+    try:
+        return (
+            max(0, now - clock.parse_duration(text))
+            if text.strip()[-1:].lower() in "smhdwy"
+            else clock.parse_time(text)
+        )
+    except MemobsError:
+        raise MemobsError(f"{text!r:.60} is not a time; write it like 12h, 7d or 2026-03-01T09:30Z") from None
