@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from memobs import settings
-from memobs.capture import outlet, turns
+from memobs.capture import outlet, pools, turns
 from memobs.errors import MemobsError
 from memobs.events import Event
 from memobs.export.otlp.environment import host_provider
@@ -103,6 +103,8 @@ def _put(event: Event) -> None:
     worker = _workers.get(None) or _new_worker()
     if worker is not None:
         worker.put(event)
+        if worker.stopped:  # By another thread, just now.
+            _hand_on(worker)
         if _exit_patience is not None:
             _at_exit()  # Recorded by an exit handler that runs after memobs's own.
 
@@ -122,7 +124,7 @@ def _new_worker() -> Worker | None:
         # A mistyped variable must not stop the host, and falling back could store text meant to stay out.
         _warn(f"recording nothing: {error}", key="settings")
         return None
-    _hook_exit()
+    _hook_process()
     return _workers.setdefault(None, worker)
 
 
@@ -133,14 +135,21 @@ def _stop(patience: float) -> bool:
         return True
     stored = worker.wait(patience, while_progressing=True)
     _workers.pop(None, None)
-    if stored and len(worker.buffer):
-        stored = worker.wait(patience, while_progressing=True)  # What other threads added meanwhile.
     _losses_reported = 0
-    left = worker.stop()
-    if left:
-        outlet.lost["shutdown"] += left
-        _warn(f"stopped with {left} events that the database did not take")
+    unstored = worker.stop()
+    if stored:
+        _hand_on(worker)  # What other threads added meanwhile.
+    else:
+        unstored += len(worker.buffer.take())
+    if unstored:
+        outlet.lost["shutdown"] += unstored
+        _warn(f"stopped with {unstored} events that the database did not take")
     return stored
+
+
+def _hand_on(stopped: Worker) -> None:
+    for event in stopped.buffer.take():
+        _put(event)
 
 
 def _warn(message: str, key: str | None = None) -> None:
@@ -149,18 +158,23 @@ def _warn(message: str, key: str | None = None) -> None:
     log.warning(message, key=key)
 
 
-def _hook_exit() -> None:
+def _hook_process() -> None:
+    """What each process needs once it records, and a child of multiprocessing does not inherit."""
     global _hooked_in
-    if _hooked_in is None:
-        atexit.register(_at_exit)
+    if _hooked_in != os.getpid():
+        _hooked_in = os.getpid()
         with suppress(AttributeError, RuntimeError):  # It is private, and refuses once the exit has begun.
             threading._register_atexit(_go_before_the_tracer)  # type: ignore[attr-defined]
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
-    if _hooked_in != os.getpid() and "multiprocessing.util" in sys.modules:
-        # A multiprocessing child leaves through os._exit, which skips atexit.
-        sys.modules["multiprocessing.util"].Finalize(None, _at_exit, exitpriority=-100)
-    _hooked_in = os.getpid()
+        if "multiprocessing.util" in sys.modules:
+            # Its children leave through os._exit, which skips atexit.
+            sys.modules["multiprocessing.util"].Finalize(None, _at_exit, exitpriority=-100)
+            pools.before_each_result(_after_task)
+
+
+def _after_task() -> None:
+    worker = _workers.get(None)
+    if worker is not None and not worker.failing:
+        worker.wait(EXIT_PATIENCE)
 
 
 def _go_before_the_tracer() -> None:
@@ -212,3 +226,7 @@ def _in_child() -> None:
 
 
 outlet.sink, outlet.wake, outlet.current_settings = _put, _wake, current_settings
+# Now rather than at the first event, which may itself come from an exit handler, too late to add one.
+atexit.register(_at_exit)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)

@@ -25,6 +25,7 @@ _BATCH_EVENTS = 2_500
 _BATCH_BYTES = 16 * 2**20
 _QUIET_WHILE_BUSY = 5.0
 _MAX_BACKOFF = 1.0
+_LAST_ATTEMPT = 1.0
 
 
 class Worker:
@@ -32,14 +33,14 @@ class Worker:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.buffer = Buffer(settings.buffer_events, settings.buffer_bytes)
+        self.buffer = Buffer(settings.buffer_events, settings.buffer_bytes, _BATCH_EVENTS)
         self.progress = 0
         """Rises with each batch stored."""
         self.losses = 0
         self.spans: Relay | None = None
         self._id = os.urandom(6).hex()
         self._wakes: SimpleQueue[None] = SimpleQueue()
-        self._woken = self._running = self._stopping = False
+        self._woken = self._running = self.stopped = False
         self._starting = threading.Lock()
         self.working = threading.Lock()
         """Held for each attempt on the database, so that a fork can wait for a moment between two."""
@@ -51,16 +52,20 @@ class Worker:
         self._failing_since: float | None = None
         self._warned = False
 
+    @property
+    def failing(self) -> bool:
+        """Whether the database has been refusing batches for longer than another writer would hold it."""
+        return self._failing_since is not None and time.monotonic() - self._failing_since > _MAX_BACKOFF
+
     def put(self, event: Event) -> None:
-        self.buffer.put(event)
-        if not self._running:
-            self.start()
-        if not self._woken and self.buffer.filling(_BATCH_EVENTS):
+        if self.buffer.put(event) and not self._woken:
             self._woken = True
             self._wakes.put(None)
+        if not self._running:
+            self.start()
 
     def start(self) -> None:
-        if self._running or self._stopping or not self._starting.acquire(blocking=False):
+        if self._running or self.stopped or not self._starting.acquire(blocking=False):
             return
         try:
             self._running = True
@@ -76,27 +81,27 @@ class Worker:
         self._wakes.put(None)
         while self._rounds_done < wanted:
             self.start()
-            if not self._running and not self._stopping and self._round():
+            if not self._running and not self.stopped and self._round():
                 break
             if while_progressing and self.progress != progress:
                 progress, deadline = self.progress, time.monotonic() + timeout
-            if time.monotonic() >= deadline or self._stopping:
+            if time.monotonic() >= deadline or self.stopped:
                 return False
             time.sleep(0.002 if self._running else 0.1)
         return True
 
     def stop(self) -> int:
-        """End the thread, and give the number of events left unstored."""
-        self._stopping = True
+        """End the thread, and give the number of events that it had taken from the buffer and not stored."""
+        self.stopped = True
         self._wakes.put(None)
-        if self.working.acquire(timeout=0.5):
+        if self.working.acquire(timeout=_LAST_ATTEMPT):
             self.disconnect()
             self.working.release()
         if self.spans is not None:
             self.spans.stop()
         outlet.lost.update(self._lost)
         self._count_refusals(outlet.lost)
-        return len(self.buffer) + len(self._batch)
+        return len(self._batch)
 
     def disconnect(self) -> None:
         """Close the database until the next batch. Call it while holding `working`."""
@@ -106,7 +111,7 @@ class Worker:
     def _run(self) -> None:
         pause = self.settings.flush_interval
         try:
-            while not self._stopping:
+            while not self.stopped:
                 with suppress(Empty):
                     self._wakes.get(timeout=pause)
                 if self._round():
@@ -121,10 +126,11 @@ class Worker:
         self._rounds_begun += 1
         number, target, began = self._rounds_begun, self._taken + len(self.buffer), clock.now()
         while True:
+            done = self._taken >= target  # One attempt more stores the count of what those before it lost.
             with self.working:
-                if self._stopping or not self._attempt():
+                if self.stopped or not self._attempt():
                     return False
-            if self._taken >= target and not (self._lost or outlet.lost):
+            if done or (self._taken >= target and not outlet.lost):
                 break
         self._rounds_done, self._woken, self._waiting_since = number, False, began
         return True

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, overload
 
@@ -144,6 +143,8 @@ def _decorator(function: Any, role: type[Call], site: Site, subject: Any, owner:
 
 def _finder(function: Function, source: str | tuple[str, ...] | Function, site: Site) -> _Finder:
     """Work out once where an argument is, so that no call has to bind its signature."""
+    import inspect
+
     if callable(source):
         return lambda args, kwargs: source(*args, **kwargs)
     names = (source,) if isinstance(source, str) else source

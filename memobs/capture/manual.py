@@ -55,12 +55,16 @@ def record_recall(
     """Record a search. *injected* lists the ids that reached the prompt; *latency* is in seconds."""
     found, readable = _read(hits, shapes.MAX_ITEMS, "record_recall")
     count, seconds = number_of(tokens), number_of(latency)
+    seconds = seconds if seconds is not None and 0 <= seconds < 1e9 else None
+    origin = _origin(context)
+    if seconds and context.get("at") is None:
+        origin = origin._replace(at=origin.at - round(seconds * clock.SECOND))  # When the search began.
     recall = Recall(
-        _origin(context),
+        origin,
         text_of(query),
         found,
         shapes.read_status(status) if readable else "unknown",
-        seconds if seconds is not None and 0 <= seconds < 1e9 else None,
+        seconds,
         injected=None if injected is None else frozenset(shapes.read_ids(injected)),
         tokens=round(count) if count is not None and 0 <= count < 1e12 else None,
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from types import CoroutineType
@@ -18,6 +17,7 @@ Begin: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Call]
 
 def wrap(function: Function, begin: Begin) -> Function:
     """Observe *function*. *begin* makes the `Call` from the positional and keyword arguments."""
+    import inspect  # Here, since it would be half of what importing memobs costs.
 
     def start(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         try:
