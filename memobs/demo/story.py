@@ -10,16 +10,17 @@ from typing import Any
 
 import memobs
 from memobs.demo.memory import Notebook
-from memobs.demo.people import Person
+from memobs.demo.people import LASTING, PAIRS, Person, ask_about
 from memobs.errors import MemobsError
+from memobs.golden.cases import Case, GoldenSet
 
 DAYS = 42
 BREAKS_ON_DAY = 31
 PEOPLE = 60
+PROMPT_SLOTS = 3
 
 _CONVERSATIONS_AN_HOUR = 2.4
 _TURNS = 6
-_PROMPT_SLOTS = 3
 
 
 class Story:
@@ -51,6 +52,22 @@ class Story:
                     raise MemobsError("the demo could not record its events; see the warning above")
                 yield end
 
+    def golden_set(self) -> GoldenSet:
+        """For twenty people, two requests that each need a lasting fact."""
+        return GoldenSet.of(
+            "core",
+            [
+                Case(
+                    query=ask_about(first, second),
+                    owner=person.name,
+                    expected_text=(f"{second} is {person.facts[second]}",),
+                )
+                for person in self.people[:20]
+                for first, second in PAIRS
+                if second in LASTING
+            ],
+        )
+
     def _live_an_hour(self, began: datetime) -> None:
         busy = (1 + 0.7 * math.sin((began.hour - 8) / 24 * math.tau)) * (0.5 if began.weekday() >= 5 else 1)
         count = int(_CONVERSATIONS_AN_HOUR * busy + self._rng.random())
@@ -70,7 +87,7 @@ class Story:
         message = person.speak(f"{at:%B} {at.day}")
 
         hits = self.memory.search(message.question, person.name)
-        injected = hits[:_PROMPT_SLOTS]
+        injected = hits[:PROMPT_SLOTS]
         memobs.record_recall(message.question, hits, injected=injected, at=at, **turn)
         answer = " ".join(dict.fromkeys(hit["text"].replace("The user's", "Your") for hit in injected))
         success = all(needed in answer for needed in message.needs)

@@ -10,7 +10,6 @@ from typing import Annotated
 
 import typer
 
-import memobs
 from memobs.cli.app import WATCH, app
 from memobs.cli.commands.status import status
 from memobs.cli.output import progress, say
@@ -29,21 +28,20 @@ def demo(
 
     Example: `memobs demo --out memobs-demo`
     """
+    from memobs.demo.run import run
     from memobs.demo.story import DAYS, PEOPLE, Story
 
     for name in [name for name in os.environ if name.startswith(("MEMOBS_", "OTEL_"))]:
         del os.environ[name]
     db = str(_folder(out) / "memobs.db")
-    story = Story(datetime.now(UTC))
+    story = Story(datetime.now(UTC).replace(minute=0, second=0, microsecond=0))
     say(f"An assistant remembers things for {PEOPLE} simulated users over six weeks.")
     say(f"On {story.breaks_at:%Y-%m-%d} a deploy breaks its deduplication. Nothing raises an error.")
-    memobs.configure(db=db)
     with progress() as bar:
-        for _ in bar.track(story.days(), total=DAYS, description="Simulating"):
+        for _ in bar.track(run(story, db), total=DAYS, description="Simulating"):
             pass
-    memobs.shutdown()
     say("")
-    status(db=db)
+    status(db=db, config_file=Path(os.devnull))
     say(f"The database is {db}")
 
 

@@ -1,0 +1,26 @@
+"""The story as a team would run it: with a nightly golden set, and its deploys marked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import memobs
+from memobs import clock
+from memobs.demo.story import PROMPT_SLOTS, Story
+from memobs.golden.recording import record
+from memobs.golden.runner import Runner
+from memobs.golden.targets import as_target
+from memobs.store import marks, open_database
+
+
+def run(story: Story, location: str) -> Iterator[None]:
+    """Record *story* into a new database, yielding after each day."""
+    memobs.configure(db=location)
+    runner, cases = Runner(as_target(story.memory.search), PROMPT_SLOTS), story.golden_set()
+    with open_database(location, create=True) as db:
+        if story.breaks_at is not None:
+            marks.add(db, marks.Deploy(clock.parse_time(story.breaks_at), "", "v2.4: faster writes"))
+        for night in story.days():
+            record(db, runner.run(cases), at=clock.parse_time(night))
+            yield
+    memobs.shutdown()
