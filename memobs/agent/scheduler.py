@@ -58,10 +58,11 @@ class Scheduler:
 
     def run_if_due(self, job: Job) -> None:
         with open_database(self._location) as db:
-            if not jobs.claim(db, job.name, clock.now(), job.every, _LEASE):
+            started = clock.now()
+            if not jobs.claim(db, job.name, started, job.every, _LEASE):
                 return
             done, succeeded = threading.Event(), False
-            keeper = threading.Thread(target=self._keep_lease, args=[job, done], daemon=True)
+            keeper = threading.Thread(target=self._keep_lease, args=[job, started, done], daemon=True)
             keeper.start()
             try:
                 job.run(db)
@@ -69,12 +70,12 @@ class Scheduler:
             finally:
                 done.set()
                 keeper.join()
-                jobs.finish(db, job.name, clock.now(), succeeded)
+                jobs.finish(db, job.name, started, clock.now(), succeeded)
 
-    def _keep_lease(self, job: Job, done: threading.Event) -> None:
+    def _keep_lease(self, job: Job, started: int, done: threading.Event) -> None:
         while not done.wait(_LEASE / SECOND / 4):
             try:
                 with open_database(self._location) as db:
-                    jobs.hold(db, job.name, clock.now() + _LEASE)
+                    jobs.hold(db, job.name, started, clock.now() + _LEASE)
             except MemobsError as error:
                 log.warning(f"cannot renew the lease on the job {job.name}: {error}", key="lease")

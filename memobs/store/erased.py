@@ -39,8 +39,8 @@ class Aliases:
     def of(self, kind: str, name: str) -> str:
         return PLACEHOLDER + self._fingerprint(kind, name)
 
-    def remember(self, kind: str, names: Iterable[str]) -> None:
-        rows = [(self._fingerprint(kind, name),) for name in names]
+    def remember(self, kind: str, names: Iterable[str | None]) -> None:
+        rows = [(self._fingerprint(kind, name),) for name in names if name]
         self._db.insert("erased_names", ["fingerprint"], rows, "ON CONFLICT DO NOTHING")
 
     def remembered(self, kind: str, names: Iterable[str | None]) -> set[str]:
@@ -62,6 +62,7 @@ class Mask:
         named = {mention for record in records for mention in _named(record)}
         erased = self._aliases.remembered("owner", (owner for _, owner, _ in named))
         self._owners = {owner: self._aliases.of("owner", owner) for owner in erased}
+        self._aliases.remember("turn", {r.stamp.turn for r in records if r.stamp.owner in erased})
         self._turns = self._aliases.remembered("turn", (r.stamp.turn for r in records if not r.stamp.owner))
         self._ids = self._erased_ids([(system, id) for system, owner, id in named if id and not owner])
         self._times: set[int] = set()

@@ -4,29 +4,33 @@ from __future__ import annotations
 
 from memobs.store.database import Database
 
+_HOLD = "UPDATE scheduled_jobs SET held_until = ? WHERE name = ? AND started_at = ?"
+
 
 def claim(db: Database, name: str, now: int, every: int, lease: int) -> bool:
-    """Take the job if it is due and nobody is running it."""
+    """Take the job if nobody is running it, and it is due or its last run was abandoned."""
     with db.writing():
         return bool(
             db.execute(
                 "INSERT INTO scheduled_jobs (name, started_at, held_until) VALUES (?, ?, ?) "
                 "ON CONFLICT (name) DO UPDATE "
                 "SET started_at = excluded.started_at, held_until = excluded.held_until "
-                "WHERE scheduled_jobs.started_at <= ? AND scheduled_jobs.held_until <= ?",
-                [name, now, now + lease, now - every, now],
+                "WHERE scheduled_jobs.held_until <= ? "
+                "AND (scheduled_jobs.started_at <= ? OR scheduled_jobs.held_until > 0)",
+                [name, now, now + lease, now, now - every],
             )
         )
 
 
-def hold(db: Database, name: str, until: int) -> None:
+def hold(db: Database, name: str, started: int, until: int) -> None:
+    """Move the end of the lease that was claimed at *started*, unless another agent has taken over."""
     with db.writing():
-        db.execute("UPDATE scheduled_jobs SET held_until = ? WHERE name = ?", [until, name])
+        db.execute(_HOLD, [until, name, started])
 
 
-def finish(db: Database, name: str, now: int, succeeded: bool) -> None:
+def finish(db: Database, name: str, started: int, now: int, succeeded: bool) -> None:
     with db.writing():
-        db.execute("UPDATE scheduled_jobs SET held_until = ? WHERE name = ?", [now, name])
+        db.execute(_HOLD, [0, name, started])
         if succeeded:
             db.execute("UPDATE scheduled_jobs SET succeeded_at = ? WHERE name = ?", [now, name])
 

@@ -28,7 +28,7 @@ class PostgresUrl:
             # Neither the URL nor the driver's complaint is quoted: any part may be the password.
             raise StoreError(
                 "the database URL cannot be read; write it like postgresql://user:password@host:5432/name, "
-                "check the names of its options, and percent-encode any @ / ? & % or space in the password"
+                "check its options, and percent-encode any @ / ? & % or space in the password"
             )
         self.parameters: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
         user = f"{given['user']}@" if "user" in given else ""
@@ -51,6 +51,7 @@ def _parse(url: str) -> dict[str, Any] | None:
     spilt = (
         "@" in given.get("host", "") + given.get("dbname", "")
         or not re.fullmatch(r"[\d,]*", given.get("port", ""))
+        or not given.get("connect_timeout", "0").isdecimal()
         or re.match(r"\w+://[^/@]*\?\w+=[^/@]*@", url)
     )
     return None if spilt else given

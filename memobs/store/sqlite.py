@@ -123,7 +123,9 @@ class Sqlite(Database):
         with self.exclusive():
             self.execute("VACUUM")
             if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-                raise StoreBusyError(f"another process is reading {self.path}, so its log cannot be emptied")
+                raise StoreBusyError(
+                    f"another process is reading {self.path}, whose log still holds the text; run it again"
+                )
 
     def table_names(self) -> set[str]:
         return {name for (name,) in self.select(["name"], "sqlite_master WHERE type = 'table'")}

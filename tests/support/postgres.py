@@ -25,6 +25,8 @@ class PostgresServer:
         if self._user:
             shutil.chown(self._folder, self._user)
         self._control("initdb", "-o", "--username=memobs --auth=trust --encoding=UTF8 --no-locale --no-sync")
+        with open(f"{self._folder}/data/pg_hba.conf", "w") as rules:
+            rules.write("host all memobs 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n")
         self.start()
         return self
 
@@ -42,11 +44,15 @@ class PostgresServer:
     def url(self, database):
         return f"postgresql://memobs@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"test_{next(self._names)}"
-        with self._psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name} {options}")
         return self.url(name)
+
+    def execute(self, sql, url=None):
+        """As the superuser."""
+        with self._psycopg.connect(url or self.url("postgres"), autocommit=True) as connection:
+            connection.execute(sql)
 
     def _control(self, *arguments):
         command = [self._pg_ctl, "-D", f"{self._folder}/data", *arguments]

@@ -27,26 +27,37 @@ class Archived(NamedTuple):
 
 
 def of_turn(db: Database, turn: str) -> Archived:
-    archive, match = Archive(db), ("turn", turn)
+    archive = Archive(db)
+    outcomes = _rows(archive.files("outcomes"), OUTCOME_COLUMNS, "turn = ?", turn)
     return Archived(
         _traces(db, archive, turn),
-        [StoredDecision(**row) for row in _rows(archive.files("decisions"), DECISION_COLUMNS, *match)],
-        [StoredOutcome(**row) for row in _rows(archive.files("outcomes"), OUTCOME_COLUMNS, *match)],
+        _decisions(db, "turn = ?", turn),
+        [StoredOutcome(**row) for row in outcomes],
     )
 
 
 def decisions_of_entry(db: Database, entry: int) -> list[StoredDecision]:
-    rows = _rows(Archive(db).files("decisions"), DECISION_COLUMNS, "entry", entry)
+    return _decisions(db, "entry = ?", entry)
+
+
+def decisions_of_owner(db: Database, owner: str | None) -> list[StoredDecision]:
+    """Only those that stored nothing or retired something, which entries alone cannot tell of."""
+    telling = "op = 'NOOP' OR status <> 'ok' OR len(replaces) > 0"
+    return _decisions(db, f"owner IS NOT DISTINCT FROM ? AND ({telling})", owner)
+
+
+def _decisions(db: Database, where: str, value: object) -> list[StoredDecision]:
+    rows = _rows(Archive(db).files("decisions"), DECISION_COLUMNS, where, value)
     return [StoredDecision(**row) for row in rows]
 
 
 def _traces(db: Database, archive: Archive, turn: str) -> list[StoredTrace]:
-    traces = _rows(archive.files("traces"), ["pk", *set(TRACE_COLUMNS) - {"hits"}], "turn", turn)
+    traces = _rows(archive.files("traces"), ["pk", *set(TRACE_COLUMNS) - {"hits"}], "turn = ?", turn)
     days = {trace["occurred_at"] // DAY * DAY for trace in traces}
     files = [file for file in archive.files("hits") if file.day in days]
     marks = {str(mark.name).lower(): mark.value for mark in Mark}
     packed = defaultdict(list)
-    for hit in _rows(files, ["trace", "version", "score", "tokens", *marks], "turn", turn, order="rank"):
+    for hit in _rows(files, ["trace", "version", "score", "tokens", *marks], "turn = ?", turn, order="rank"):
         marked = sum(value for name, value in marks.items() if hit[name])
         packed[hit["trace"]].append([hit["version"], hit["score"], hit["tokens"], marked])
     for trace in traces:
@@ -57,7 +68,7 @@ def _traces(db: Database, archive: Archive, turn: str) -> list[StoredTrace]:
 def _rows(
     files: Sequence[File],
     columns: Sequence[str],
-    column: str,
+    where: str,
     value: object,
     order: str = "occurred_at, event_id",
 ) -> list[dict[str, Any]]:
@@ -68,5 +79,5 @@ def _rows(
     values = ", ".join("epoch_us(occurred_at)" if name == "occurred_at" else name for name in columns)
     source = parquet(file.path for file in files)
     with explained("the archive"), engine() as duck:
-        rows = duck.execute(f"SELECT {values} FROM {source} WHERE {column} = ? ORDER BY {order}", [value])
+        rows = duck.execute(f"SELECT {values} FROM {source} WHERE {where} ORDER BY {order}", [value])
         return [dict(zip(columns, row, strict=True)) for row in rows.fetchall()]

@@ -12,5 +12,5 @@ class ScheduledJob(Table, table=True):
 
     name: str = text("The job", primary_key=True)
     started_at: int = moment("When it last began")
-    held_until: int = moment("Until when the replica that runs it keeps others from starting it")
+    held_until: int = moment("0 if that run has ended, or else until when it keeps other replicas out")
     succeeded_at: int | None = moment("When it last ended well")

@@ -1,0 +1,58 @@
+"""Kills a real prune or erase at each of its steps: ``python -m tests.support.killing ACTION DB...``.
+
+The Nth database's run gets SIGKILL just before its Nth commit, sync, rename or unlink.
+Prints whether each was killed or finished.
+"""
+
+import os
+import signal
+import sys
+import traceback
+from pathlib import Path
+
+from memobs import clock
+from memobs.store import open_database
+from memobs.store.archive.prune import prune
+from memobs.store.erase import erase
+
+ACTIONS = {"prune": lambda db: prune(db, clock.now()), "erase": lambda db: erase(db, "ann")}
+
+
+def run(action, location, steps):
+    def fatal(function, when=lambda *_: True):
+        def step(*arguments, **options):
+            nonlocal steps
+            if when(*arguments):
+                if not steps:
+                    os.kill(os.getpid(), signal.SIGKILL)
+                steps -= 1
+            return function(*arguments, **options)
+
+        return step
+
+    with open_database(location) as db:
+        writes = []
+
+        def ends_a_write(sql, *_):
+            if sql.startswith("BEGIN"):
+                writes[:] = ["IMMEDIATE" in sql or "advisory" in sql]
+            return sql == "VACUUM" or (sql == "COMMIT" and writes[0])
+
+        db.execute = fatal(db.execute, ends_a_write)
+        os.fsync = fatal(os.fsync, lambda descriptor: not os.path.isdir(descriptor))
+        Path.rename = fatal(Path.rename)
+        Path.unlink = fatal(Path.unlink, Path.exists)
+        ACTIONS[action](db)
+
+
+if __name__ == "__main__":
+    for steps, location in enumerate(sys.argv[2:]):
+        if not (child := os.fork()):
+            try:
+                run(sys.argv[1], location, steps)
+            except BaseException:
+                traceback.print_exc()
+                os._exit(1)
+            os._exit(0)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        print({0: "finished", -signal.SIGKILL: "killed"}[status])
