@@ -28,7 +28,8 @@ from memobs.store.erase import erase
 _MIX = "SELECT {hour}, op, count(*) FROM {decisions} WHERE status = 'ok' GROUP BY 1, 2 ORDER BY 1, 2"
 _SQLITE = (
     _MIX.format(hour=f"occurred_at / {clock.HOUR}", decisions="memory_decisions"),
-    f"""SELECT hour, min(tokens) FILTER (WHERE 2 * n >= total), min(tokens) FILTER (WHERE 20 * n >= 19 * total)
+    f"""SELECT hour, min(tokens) FILTER (WHERE 2 * n >= total),
+        min(tokens) FILTER (WHERE 20 * n >= 19 * total)
     FROM (SELECT hour, tokens, row_number() OVER (PARTITION BY hour ORDER BY tokens) AS n,
             count(*) OVER (PARTITION BY hour) AS total
         FROM (SELECT occurred_at / {clock.HOUR} AS hour, tokens FROM assemble_traces WHERE status = 'ok'))

@@ -39,12 +39,17 @@ def two_days(any_store):
     record_decision("UPDATE", "city", "Rome", owner="ann", at=later)
     record_decision("NOOP", owner="ann", at=later)
     record_decision("NOOP", owner="ann", status="error", at=later)
-    record_recall("q", [tea, oslo, cat], injected=["tea", "city"], tokens=30, owner="ann", turn="t2", at=later + 1)
+    record_recall(
+        "q", [tea, oslo, cat], injected=["tea", "city"], tokens=30, owner="ann", turn="t2", at=later + 1
+    )
     record_outcome(False, owner="ann", turn="t2", at=later + 2)
     blank = golden.StoredResult(*[None] * len(golden.StoredResult._fields))
     blank = blank._replace(fingerprint="", forbidden=False, returned=1)
     for run, flaky in (("r1", True), ("r2", False)):
-        results = [blank._replace(case_id="steady", passed=True), blank._replace(case_id="flaky", passed=flaky)]
+        results = [
+            blank._replace(case_id="steady", passed=True),
+            blank._replace(case_id="flaky", passed=flaky),
+        ]
         golden.save_run(any_store.db, golden.RunSummary(run, "default", "core", T, 5, 2, 2, 0, 1, 1), results)
     prune(any_store.db, later * SECOND, "cold")
     return any_store
@@ -163,7 +168,9 @@ class TestOutput:
         Path("out.csv").write_text("yesterday")
         with pytest.raises(MemobsError, match="Could not convert"):
             self.sql("SELECT answer::INT FROM outcomes", "-o", "out.csv")
-        assert [(path.name, path.read_text()) for path in Path().glob("*out.csv*")] == [("out.csv", "yesterday")]
+        assert [(path.name, path.read_text()) for path in Path().glob("*out.csv*")] == [
+            ("out.csv", "yesterday")
+        ]
 
     @pytest.mark.parametrize(
         ("options", "message"),

@@ -33,7 +33,11 @@ def make(folder: Path) -> None:
     memobs.shutdown()
     with open_database(location) as db:
         run = golden.RunSummary("run", "default", "core", _LIVE_DAY * SECOND, 5, 1, 1, 0, 1.0, 0.5)
-        result = dict.fromkeys(golden.StoredResult._fields) | {"case_id": "home", "fingerprint": "", "returned": 2}
+        result = dict.fromkeys(golden.StoredResult._fields) | {
+            "case_id": "home",
+            "fingerprint": "",
+            "returned": 2,
+        }
         golden.save_run(db, run, [golden.StoredResult(**result | {"passed": True, "forbidden": False})])
         prune(db, _LIVE_DAY * SECOND)
         erase(db, "eve")
@@ -47,7 +51,9 @@ def _record_day(at: int, name: str, city: str) -> None:
     for owner in ("ann", "eve"):
         place = {"owner": owner, "turn": f"{name}-{owner}", "conversation": f"chat-{owner}"}
         op = "ADD" if name == "old" else "UPDATE"
-        memobs.record_decision(op, "home", home["text"], reason="said so", event_id=place["turn"], at=at, **place)
+        memobs.record_decision(
+            op, "home", home["text"], reason="said so", event_id=place["turn"], at=at, **place
+        )
         memobs.record_inventory([home, tea], owner=owner, at=at + 1)
         memobs.record_recall("where?", [home, tea], injected=["home"], tokens=4, at=at + 2, **place)
         memobs.record_outcome(True, f"In {city}.", at=at + 3, **place)

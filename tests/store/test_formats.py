@@ -32,7 +32,9 @@ def old(request, tmp_path):
 def test_it_is_read(old):
     assert tables(old.db).keys() == metadata.tables.keys()
     assert (old.live["ann", "home"], old.metric("memobs_decisions_total", op="UPDATE")) == (2, 2)
-    assert analysis.sql("SELECT turn, text FROM hits WHERE injected ORDER BY occurred_at", db=old.location) == [
+    assert analysis.sql(
+        "SELECT turn, text FROM hits WHERE injected ORDER BY occurred_at", db=old.location
+    ) == [
         {"turn": "old-ann", "text": "lives in Oslo"},
         {"turn": "new-ann", "text": "lives in Rome"},
     ]

@@ -40,12 +40,6 @@ def decisions_of_entry(db: Database, entry: int) -> list[StoredDecision]:
     return _decisions(db, "entry = ?", entry)
 
 
-def decisions_of_owner(db: Database, owner: str | None) -> list[StoredDecision]:
-    """Only those that stored nothing or retired something, which entries alone cannot tell of."""
-    telling = "op = 'NOOP' OR status <> 'ok' OR len(replaces) > 0"
-    return _decisions(db, f"owner IS NOT DISTINCT FROM ? AND ({telling})", owner)
-
-
 def _decisions(db: Database, where: str, value: object) -> list[StoredDecision]:
     rows = _rows(Archive(db).files("decisions"), DECISION_COLUMNS, where, value)
     return [StoredDecision(**row) for row in rows]

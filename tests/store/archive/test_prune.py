@@ -77,8 +77,6 @@ def test_an_archived_turn_reads_as_it_did_live(any_store):
     assert history.traces(db) == []
     assert archived.of_turn(db, "t1") == live
     assert archived.decisions_of_entry(db, decisions[0].entry) == [decisions[0], decisions[2]]
-    assert archived.decisions_of_owner(db, "ann") == decisions
-    assert archived.decisions_of_owner(db, None) == []
 
 
 def test_any_text_and_score_survive(store):
