@@ -29,13 +29,13 @@ def share_of(values: Sequence[float]) -> Estimate | None:
     """The mean of scores between 0 and 1. When each is 0 or 1, the interval is Wilson's.
 
     Scores in between vary less than coin flips do, which is worth a larger sample in Wilson's formula.
-    One coin flip is added to their variance, so that a few equal scores never look certain.
+    A 0 and a 1 are added to their variance, since a small sample often misses the rare extremes.
     """
     if not values:
         return None
     n, mean = len(values), fmean(values)
     widest = mean * (1 - mean)
-    variance = (fsum((value - mean) ** 2 for value in values) + widest) / (n + 1)
+    variance = min(widest, fsum((value - mean) ** 2 for value in (*values, 0, 1)) / (n + 2))
     return Estimate(mean, *wilson(mean, n * widest / variance if variance else n), n)
 
 

@@ -45,21 +45,17 @@ def validate(golden_set: GoldenSet, k: int, contents: Contents) -> list[Finding]
 def caveats(run: Run, contents: Contents) -> list[str]:
     """What to bear in mind beside a run's scores."""
     cases = run.golden_set.cases
-    findings = [*_too_easy(cases, run.k, contents), *_size(cases)]
-    if not findings and _all_get_the_same(run):
-        findings.append(Finding("same_results", "problem", _SAME_RESULTS))
+    findings = [*([*_too_easy(cases, run.k, contents)] or _same_results(run)), *_size(cases)]
     listing = [f"The store's size is not known, since {contents.problem}."] if contents.problem else []
     return [*run.golden_set.warnings, *(finding.message for finding in findings), *listing]
 
 
-_SAME_RESULTS = (
-    "Every query returned the same memories: k covers the whole store, or the query is being ignored."
-)
-
-
-def _all_get_the_same(run: Run) -> bool:
-    returned = {frozenset(item.hit[:3] for item in result.returned) for result in run.results}
-    return len(returned) == 1 and bool(returned.pop())
+def _same_results(run: Run) -> Iterator[Finding]:
+    """The sign of a store too small for its k, when the store's size is not known."""
+    returned = {frozenset((i.hit.id, i.hit.text) for i in result.returned) for result in run.results}
+    if len(run.results) > 2 and len(returned) == 1 and returned.pop():
+        message = "Every query returned the same memories: k covers the whole store, or the query is ignored."
+        yield Finding("same_results", "problem", message)
 
 
 def _repeats(cases: Sequence[Case]) -> Iterator[Finding]:

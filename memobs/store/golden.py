@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memobs.store.database import Database, Row
+from memobs.store.erased import erased_among
 from memobs.store.tally import OVERFLOW, Tally
 
 MAX_SETS = 64
@@ -79,7 +80,9 @@ def save_run(db: Database, run: RunSummary, results: Sequence[StoredResult]) -> 
         )
         tally.save()
         db.insert("golden_runs", RunSummary._fields, [run])
-        db.insert("golden_results", ("run_id", *StoredResult._fields), [(run.run_id, *r) for r in results])
+        erased = erased_among(db, (result.owner for result in results))
+        kept = [(run.run_id, *result) for result in results if result.owner not in erased]
+        db.insert("golden_results", ("run_id", *StoredResult._fields), kept)
     return run
 
 

@@ -18,7 +18,6 @@ from memobs.text.jsonl import MAX_DEPTH, JsonLine, read_json_lines
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SHAPE = "write a list of cases, or an object with such a list under cases"
-_MAX_YAML_VALUES = 2_000_000
 
 
 def is_json_lines(text: str) -> bool:
@@ -112,16 +111,20 @@ class _YamlValues:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._values = self._characters = 0
+        self._expanded = 0
+        self._seen: dict[yaml.Node, tuple[Any, int]] = {}
 
     def of(self, node: yaml.Node, depth: int = 0) -> Any:
-        place = _place(self._path, node.start_mark)
-        self._values += 1
-        self._characters += len(node.value)
-        if depth > MAX_DEPTH or self._values > _MAX_YAML_VALUES or self._characters > MAX_BYTES:
-            raise MemobsError(
-                f"{place}: with aliases expanded, the file is beyond the limits of size or nesting"
-            )
+        """An alias is converted once, and charged for its whole size each time that it is used."""
+        place, before = _place(self._path, node.start_mark), self._expanded
+        self._expanded += self._seen[node][1] if node in self._seen else len(node.value)
+        if depth > MAX_DEPTH or self._expanded > MAX_BYTES:
+            raise MemobsError(f"{place}: with aliases expanded, the file is too large or nested too deeply")
+        if node not in self._seen:
+            self._seen[node] = self._convert(node, place, depth), self._expanded - before
+        return self._seen[node][0]
+
+    def _convert(self, node: yaml.Node, place: str, depth: int) -> Any:
         if isinstance(node, yaml.ScalarNode):
             return None if node.tag.endswith(":null") else node.value
         if isinstance(node, yaml.SequenceNode):
