@@ -54,7 +54,7 @@ def configure(
     changes = {name: value for name, value in locals().items() if value is not None}
     loaded = settings.load(**(_given | changes))
     _given.update({name: getattr(loaded, name) for name in changes})
-    worker = _workers.get(None)
+    worker = _own_worker()
     if worker is not None and worker.settings != loaded:
         _stop(EXIT_PATIENCE)
 
@@ -67,7 +67,7 @@ def flush(timeout: float = 5.0) -> bool:
     global _losses_reported
     deadline = time.monotonic() + timeout
     chores_done = all(chore.wait(max(0, deadline - time.monotonic())) for chore in list(outlet.chores))
-    worker = _workers.get(None)
+    worker = _own_worker()
     if worker is None:
         return chores_done
     stored = worker.wait(deadline - time.monotonic())
@@ -100,7 +100,7 @@ def swap_settings(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _put(event: Event) -> None:
-    worker = _workers.get(None) or _new_worker()
+    worker = _own_worker() or _new_worker()
     if worker is not None:
         worker.put(event)
         if worker.stopped:  # By another thread, just now.
@@ -110,9 +110,20 @@ def _put(event: Event) -> None:
 
 
 def _wake() -> None:
-    worker = _workers.get(None) or _new_worker()
+    worker = _own_worker() or _new_worker()
     if worker is not None:
         worker.start()
+
+
+def _own_worker() -> Worker | None:
+    worker = _workers.get(None)
+    if worker is None or worker.pid == os.getpid():
+        return worker
+    # A fork made in C, as uWSGI's are, runs none of Python's hooks.
+    if "://" not in worker.settings.db and worker.working.acquire(blocking=False):
+        worker.disconnect()
+    _in_child()
+    return None
 
 
 def _new_worker() -> Worker | None:
@@ -130,7 +141,7 @@ def _new_worker() -> Worker | None:
 
 def _stop(patience: float) -> bool:
     global _losses_reported
-    worker = _workers.get(None)
+    worker = _own_worker()
     if worker is None:
         return True
     stored = worker.wait(patience, while_progressing=True)
@@ -172,7 +183,7 @@ def _hook_process() -> None:
 
 
 def _after_task() -> None:
-    worker = _workers.get(None)
+    worker = _own_worker()
     if worker is not None and not worker.failing:
         worker.wait(EXIT_PATIENCE)
 
@@ -191,7 +202,7 @@ def _at_exit() -> None:
     if patience is None:
         patience = EXIT_PATIENCE
     # A dead database or collector is waited for once, not again for each event that follows.
-    worker = _workers.get(None)
+    worker = _own_worker()
     _exit_patience = patience if _stop(patience) else 0.0
     if worker is not None and worker.spans is not None and worker.spans.failing:
         _given["spans"] = False
@@ -199,7 +210,7 @@ def _at_exit() -> None:
 
 def _before_fork() -> None:
     # A child that inherits an open SQLite file believes that it holds its parent's locks, for good.
-    worker = _workers.get(None)
+    worker = _own_worker()
     if worker is not None and worker.working.acquire(timeout=_FORK_PATIENCE):
         worker.disconnect()
         _paused.append(worker)

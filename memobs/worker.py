@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import _thread
 import os
+import queue
+import sys
 import threading
 import time
 from collections import Counter
 from contextlib import suppress
-from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from memobs import clock
 from memobs.capture import outlet
@@ -34,15 +37,16 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.buffer = Buffer(settings.buffer_events, settings.buffer_bytes, _BATCH_EVENTS)
+        self.pid = os.getpid()
         self.progress = 0
         """Rises with each batch stored."""
         self.losses = 0
         self.spans: Relay | None = None
         self._id = os.urandom(6).hex()
-        self._wakes: SimpleQueue[None] = SimpleQueue()
+        self._wakes: queue.SimpleQueue[None] = _unpatched(queue, "SimpleQueue")()
         self._woken = self._running = self.stopped = False
         self._starting = threading.Lock()
-        self.working = threading.Lock()
+        self.working: threading.Lock = _unpatched(_thread, "allocate_lock")()
         """Held for each attempt on the database, so that a fork can wait for a moment between two."""
         self._rounds_begun = self._rounds_done = self._taken = self._refusals_counted = 0
         self._recorder: Recorder | None = None
@@ -69,7 +73,10 @@ class Worker:
             return
         try:
             self._running = True
-            threading.Thread(target=self._run, name="memobs-writer", daemon=True).start()
+            if "gevent.monkey" in sys.modules:
+                _unpatched(_thread, "start_new_thread")(self._run, ())
+            else:
+                threading.Thread(target=self._run, name="memobs-writer", daemon=True).start()
         except RuntimeError:
             self._running = False  # The interpreter is exiting, or out of threads; `wait` does the work.
         finally:
@@ -112,7 +119,7 @@ class Worker:
         pause = self.settings.flush_interval
         try:
             while not self.stopped:
-                with suppress(Empty):
+                with suppress(queue.Empty):
                     self._wakes.get(timeout=pause)
                 if self._round():
                     pause = self.settings.flush_interval
@@ -198,3 +205,9 @@ class Worker:
         if refused > self._refusals_counted:
             into["buffer_full"] += refused - self._refusals_counted
             self._refusals_counted = refused
+
+
+def _unpatched(module: ModuleType, name: str) -> Any:
+    """Under gevent, the real thing: a writer that was a greenlet would stall every request while it worked."""
+    monkey = sys.modules.get("gevent.monkey")
+    return getattr(module, name) if monkey is None else monkey.get_original(module.__name__, name)

@@ -33,10 +33,14 @@ class Directory:
     def clear(self) -> None:
         self.entries.clear()
         self.settled.clear()
+        self.forget_lookups()
+
+    def forget_lookups(self) -> None:
+        """Drop what `load` learnt about ids with no owner and texts with no id."""
+        self._owners, self._by_text = {}, {}
 
     def load(self, mentions: Iterable[Mention]) -> None:
         """Fetch, in a few statements, every entry that `find` may need for these mentions."""
-        self._owners, self._by_text = {}, {}
         wanted = {(system, owner, memory.id): memory for system, owner, memory in mentions}
         self._fetch(wanted)
         missing = {key: memory for key, memory in wanted.items() if key not in self.entries}
@@ -85,6 +89,7 @@ class Directory:
         self._owners.setdefault((entry.system, id), set())
         entry.owner, entry.id = owner, id
         self.add(entry)
+        self.index_text(entry)
 
     def index_text(self, entry: Entry) -> None:
         if entry.digest is not None:

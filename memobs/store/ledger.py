@@ -39,9 +39,11 @@ class Ledger:
         self._changed: dict[Entry, Wording | None] = {}
         self._counted: set[Entry] = set()
         self._records: Sequence[Record] = ()
+        self._trimmed = False
 
     def load_for(self, records: Sequence[Record]) -> None:
-        self._records, settled = records, self._directory.settled
+        self._records, self._trimmed, settled = records, False, self._directory.settled
+        self._directory.forget_lookups()
         if len(settled) > MAX_CACHED:
             settled.clear()
         hits: set[TraceHit] = set()
@@ -171,7 +173,8 @@ class Ledger:
         self._tally.add(stamp.system, Measure.INVENTORIES, stamp.at, "complete" if complete else "partial")
         if complete:
             self._remove_unlisted(stamp)
-        self.load_for(self._records)  # Trimming may have let go of what the rest of the batch needs.
+        if self._trimmed:
+            self.load_for(self._records)  # The rest of the batch needs what was let go of.
 
     def save(self) -> None:
         self._remove_missed()
@@ -193,6 +196,7 @@ class Ledger:
         self.save()
         if len(self._directory.entries) > MAX_CACHED:
             self._directory.clear()
+            self._trimmed = True
 
     def _resolve(
         self, system: str, owner: str, memory: Memory, at: int, stated: bool = True, adding: bool = False

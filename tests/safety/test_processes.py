@@ -68,6 +68,37 @@ assert all(os.wait()[1] == 0 for _ in range(12))
     assert_exactly(store, 2400)
 
 
+def test_a_fork_that_runs_no_python_hooks(store):
+    program = """
+import ctypes, time
+work("parent")
+memobs.flush(60)
+time.sleep(0.1)
+work("buffered", 1)
+if ctypes.PyDLL(None).fork() == 0:
+    work("child", 199)
+    os._exit(0 if memobs.flush(60) else 1)
+assert os.wait()[1] == 0
+"""
+    python("-c", WORK + program, env={"MEMOBS_FLUSH_INTERVAL": "60"})
+    assert_exactly(store, 400)
+
+
+def test_under_gevent_the_writer_is_a_real_thread(store):
+    module("gevent")
+    program = """
+from gevent import monkey, joinall, spawn
+monkey.patch_all()
+native_id, threads = monkey.get_original("_thread", "get_native_id"), set()
+memobs.configure(tokens=lambda text: threads.add(native_id()) or 1)
+joinall([spawn(work, name, 100) for name in "ab"])
+assert memobs.flush(60) and threads and native_id() not in threads
+work("c", 100)
+"""
+    assert python("-c", WORK + program).stderr == ""
+    assert_exactly(store, 300)
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_multiprocessing(store, tmp_path, method):
     program = f"""
