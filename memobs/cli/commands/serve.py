@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import signal
 from contextlib import suppress
 from typing import Annotated
@@ -11,7 +12,7 @@ import typer
 
 import memobs
 from memobs.cli.app import WATCH, ConfigFile, Db, app, connect, location
-from memobs.cli.output import say
+from memobs.cli.output import complain, say
 
 
 @app.command(rich_help_panel=WATCH)
@@ -19,24 +20,32 @@ def serve(
     db: Db = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 takes any free one.")] = 9477,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A host name by which the page is reached.")
+    ] = None,
     config_file: ConfigFile = None,
 ) -> None:
-    """Serve /metrics and /healthz, and run the scheduled jobs.
+    """Serve the page, /metrics and /healthz, and run the scheduled jobs.
+
+    Beyond loopback, the page needs a token in MEMOBS_TOKEN.
 
     Example: `memobs serve --db /var/lib/agent/memobs.db`
     """
     from memobs import config
     from memobs.agent.scheduler import Scheduler, configured_jobs
-    from memobs.web.server import Server
+    from memobs.web.server import CLOSED, Server
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("memobs").setLevel(logging.INFO)
     memobs.configure(db=db)
     loaded = config.load(config_file)
     scheduler = Scheduler(location(db), configured_jobs(loaded))
-    with Server(host, port, location(db), loaded) as server:
+    token = os.environ.get("MEMOBS_TOKEN", "").strip() or None
+    with Server(host, port, location(db), loaded, token, allow_host or ()) as server:
         with connect(db, create=True) as database:
             say(f"Serving {database.name} at {server.url}")
+        if server.access.closed:
+            complain(CLOSED)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         scheduler.start()
         with suppress(KeyboardInterrupt):

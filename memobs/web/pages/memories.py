@@ -1,0 +1,43 @@
+"""Memories: the list, one memory's life, and one write."""
+
+from __future__ import annotations
+
+from memobs.health.explain import lookup
+from memobs.health.explain.life import life_of, text_before
+from memobs.store import audit, memories, memory_search
+from memobs.store.memory_search import MemoryFilter, View
+from memobs.web.rendering import render
+from memobs.web.request import Request
+
+
+def listing(request: Request) -> str:
+    view = request.choice("view", View) or View.NEWEST
+    wanted = MemoryFilter(view, request.name("owner"), request.system, request.needle("text"))
+    page = request.page_of(memory_search.search(request.db, wanted))
+    return render("memories.html", request=request, page=page, view=view, views=list(View))
+
+
+def memory(request: Request) -> str:
+    """Links name an entry by its number, which is unique; people name it by its id, which may not be."""
+    if (pk := request.number("entry")) is None:
+        found = lookup.namesakes(
+            request.db, request.required("id"), request.query.get("owner"), request.system
+        )
+    elif numbered := memories.numbered(request.db, pk):
+        found = [numbered]
+    else:
+        raise lookup.NotFoundError("there is no such memory; it may have been erased")
+    if len(found) > 1:
+        return render("namesakes.html", memories=found)
+    return render("memory.html", life=life_of(request.db, found[0]))
+
+
+def write(request: Request) -> str:
+    db, found = request.db, lookup.write(request.db, request.required("id"), request.number("at"))
+    return render(
+        "write.html",
+        write=found,
+        held=None if found.text_before else text_before(db, found),
+        memory=memories.numbered(db, found.entry),
+        mark=audit.mark_of(db, found),
+    )

@@ -1,0 +1,38 @@
+"""Turns: the list, and one explained."""
+
+from __future__ import annotations
+
+from memobs.health.explain import lookup
+from memobs.health.explain.story import story_of
+from memobs.store import turn_search
+from memobs.store.turn_search import TurnFilter
+from memobs.store.turns import Outcome
+from memobs.web.rendering import render
+from memobs.web.request import Request
+
+SEARCHED_EVENTS = 200_000
+"""Text has no index, so one request reads this far back, and offers to go on."""
+
+
+def listing(request: Request) -> str:
+    wanted = TurnFilter(
+        request.name("owner"),
+        request.system,
+        request.moment("since"),
+        request.moment("until"),
+        request.needle("text"),
+        request.choice("outcome", Outcome),
+    )
+    stopped_at = None
+    if wanted.owner is None and (wanted.text or wanted.system):
+        reach = turn_search.reach(request.db, wanted.until, SEARCHED_EVENTS)
+        if reach is not None and reach > (wanted.since or 0):
+            stopped_at, wanted = reach, wanted._replace(since=reach)
+    page = request.page_of(turn_search.search(request.db, wanted))
+    return render("turns.html", request=request, page=page, stopped_at=stopped_at, outcomes=list(Outcome))
+
+
+def turn(request: Request) -> str:
+    found = lookup.turn(request.db, request.required("id"), request.query.get("owner"))
+    story = story_of(request.db, found, request.needle("expect"), request.name("owner"))
+    return render("turn.html", request=request, story=story, turn=found)
