@@ -15,8 +15,10 @@ from collections.abc import Callable
 from multiprocessing.synchronize import Barrier
 
 import memobs
+from benchmarks import history
 from memobs.store import open_database, rollups
 from memobs.store.measures import Measure
+from memobs.store.migrate import migrate
 from tests.support.postgres import PostgresServer
 
 _HITS, _HELD, _BURST, _COVERED_RATE, _OUTAGE = 10, 20, 10_000, 250, 3.0
@@ -82,9 +84,9 @@ def run(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--traces", type=int, default=160_000, help="in each run at full speed")
+    parser.add_argument("--traces", type=int, default=100_000, help="in each run at full speed")
     traces = parser.parse_args().traces
-    with PostgresServer() as server:
+    with PostgresServer(fsync=True) as server:
 
         def restart() -> None:
             time.sleep(_OUTAGE)
@@ -102,6 +104,14 @@ def main() -> None:
         paced = round(4 * _COVERED_RATE * 4 * _OUTAGE)
         row = run(server.new_database(), 4, paced, 250, _COVERED_RATE, restart)
         print(f"| Paced, the server killed for {_OUTAGE:.0f} s |", row)
+
+        with open_database(str(history.build(traces))) as source:
+            url, began = server.new_database(), time.monotonic()
+            with open_database(url, create=True) as target:
+                migrate(source, target)
+                seconds = time.monotonic() - began
+                size = target.value("SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables")
+        print(f"\nMigrating {traces:,} traces took {seconds:.1f} s; each takes {size / traces:,.0f} bytes.")
 
 
 if __name__ == "__main__":

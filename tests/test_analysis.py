@@ -8,18 +8,15 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from typer.testing import CliRunner
 
-import memobs.cli.commands.sql  # noqa: F401
 from memobs import analysis, record_decision, record_outcome, record_recall
-from memobs.cli.app import app
 from memobs.clock import SECOND
 from memobs.errors import MemobsError
 from memobs.store import golden
 from memobs.store.archive.prune import prune
 from memobs.store.archive.views import VIEWS
 from tests.support import ROOT, cli
-from tests.support.archive import T
+from tests.support.archive import T, command
 
 MANUAL = (ROOT / "docs" / "sql.md").read_text()
 FIRST, SECOND_DAY = date(2026, 1, 1), date(2026, 1, 2)
@@ -130,44 +127,39 @@ class TestOutput:
         record_outcome(True, self.HOSTILE, at=T)
         assert store.outcomes
 
-    def sql(self, *arguments, **options):
-        result = CliRunner().invoke(app, ["sql", *arguments], catch_exceptions=False, **options)
-        assert result.exit_code == 0
-        return result.stdout
-
     def test_json(self):
         when = "2026-01-01T00:00:00+00:00"
         assert json.loads(cli("sql", self.QUERY, "--json").stdout) == [
             {"answer": self.HOSTILE, "success": True, "occurred_at": when, "n": -1, "n_": None, "l": [1.5]}
         ]
-        assert json.loads(self.sql("FROM traces", "--json")) == []
+        assert json.loads(command("sql", "FROM traces", "--json")) == []
 
     def test_csv_holds_no_formula(self):
-        self.sql(self.QUERY, "-o", "out.CSV")
+        command("sql", self.QUERY, "-o", "out.CSV")
         with open("out.CSV", encoding="utf-8", newline="") as file:
             assert list(csv.reader(file))[1] == [
                 *(f"'{self.HOSTILE}", "true", "2026-01-01T00:00:00+00:00", "-1", "", "[1.5]")
             ]
 
     def test_parquet(self):
-        self.sql(self.QUERY, "-o", "out.parquet")
+        command("sql", self.QUERY, "-o", "out.parquet")
         assert duckdb.sql("SELECT answer FROM 'out.parquet'").fetchall() == [(self.HOSTILE,)]
 
     def test_a_table_shows_text_as_text_and_says_when_it_is_cut(self):
-        assert "[red]茶\\x1b[2J" in self.sql("SELECT answer FROM outcomes")
-        assert "Only the first 200 rows" in self.sql("FROM range(201)")
-        assert "Only" not in self.sql("FROM range(200)")
-        assert set(VIEWS) <= set(self.sql("SHOW TABLES").split())
+        assert "[red]茶\\x1b[2J" in command("sql", "SELECT answer FROM outcomes")
+        assert "Only the first 200 rows" in command("sql", "FROM range(201)")
+        assert "Only" not in command("sql", "FROM range(200)")
+        assert set(VIEWS) <= set(command("sql", "SHOW TABLES").split())
 
     @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
     def test_a_query_from_a_file(self, encoding):
         saved = "-- mine\r\nSELECT '茶' AS drink;\r\n".encode(encoding)
-        assert json.loads(self.sql("-", "--json", input=saved)) == [{"drink": "茶"}]
+        assert json.loads(command("sql", "-", "--json", input=saved)) == [{"drink": "茶"}]
 
     def test_a_failed_query_leaves_the_last_file(self):
         Path("out.csv").write_text("yesterday")
         with pytest.raises(MemobsError, match="Could not convert"):
-            self.sql("SELECT answer::INT FROM outcomes", "-o", "out.csv")
+            command("sql", "SELECT answer::INT FROM outcomes", "-o", "out.csv")
         assert [(path.name, path.read_text()) for path in Path().glob("*out.csv*")] == [
             ("out.csv", "yesterday")
         ]
@@ -182,4 +174,4 @@ class TestOutput:
     )
     def test_a_bad_destination(self, options, message):
         with pytest.raises(MemobsError, match=message):
-            self.sql("SELECT 1", *options)
+            command("sql", "SELECT 1", *options)

@@ -16,8 +16,18 @@ from memobs.store.prepare import Preparer
 from memobs.store.tables import metadata
 from memobs.store.writer import Receipt, Writer
 from memobs.text.tokens import counter_for
-from tests.support import cli, python
-from tests.support.archive import T, copies, files_in, fill_other_tables, metrics, parquet_rows, tables, views
+from tests.support import python
+from tests.support.archive import (
+    T,
+    command,
+    copies,
+    files_in,
+    fill_other_tables,
+    metrics,
+    parquet_rows,
+    tables,
+    views,
+)
 
 # Everything of Ann's, her name included, holds this word.
 MARK = "zebra"
@@ -235,12 +245,13 @@ def test_it_changes_nothing_if_the_archive_is_out_of_reach(store):
 def test_the_command_asks_first_reports_and_outlasts_an_import(store):
     line = {"type": "decision", "at": "2026-01-01T00:00:00Z", "op": "ADD", "owner": ANN, **HERS}
     Path("events.jsonl").write_text(json.dumps(line))
-    cli("import", "events.jsonl")
-    assert "nothing was erased" in cli("erase", "--owner", ANN, input="", expect=2).stderr
+    command("import", "events.jsonl")
+    with pytest.raises(MemobsError, match="nothing was erased"):
+        command("erase", "--owner", ANN, input="")
     assert MARK in on_disk(store)
-    report = json.loads(cli("erase", "--owner", ANN, "--json", input="y\n").stdout)
+    report = json.loads(command("erase", "--owner", ANN, "--json", input="y\n"))
     assert report["rows"] == {"memory_entries": 1, "memory_versions": 1, "memory_decisions": 1}
     Path("events.jsonl").write_text(f"{json.dumps(line)}\n" * 2)
-    assert "imported: 1. Already there: 1" in cli("import", "events.jsonl").stdout
+    assert "imported: 1. Already there: 1" in command("import", "events.jsonl")
     assert MARK not in on_disk(store)
-    assert "Nothing is stored for 'nobody'" in cli("erase", "--owner", "nobody", "--yes").stdout
+    assert "Nothing is stored for 'nobody'" in command("erase", "--owner", "nobody", "--yes")

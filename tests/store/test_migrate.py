@@ -13,8 +13,7 @@ from memobs.store.erase import erase
 from memobs.store.migrate import migrate
 from memobs.store.tables import metadata
 from memobs.store.writer import Writer
-from tests.support import cli
-from tests.support.archive import T, add_row, metrics, tables, views
+from tests.support.archive import T, add_row, command, metrics, tables, views
 
 
 @pytest.fixture
@@ -106,6 +105,7 @@ def test_a_writer_that_was_connected_before_does_not_use_its_old_key(store, targ
 def test_the_command(store, url):
     record_outcome(True)
     assert memobs.flush(120)
-    assert json.loads(cli("migrate", "--to", url, "--json").stdout)["rows"]["turn_outcomes"] == 1
-    assert "already holds everything" in cli("migrate", "--to", url).stdout
-    assert "postgresql:// URL" in cli("migrate", "--to", "other.db", expect=2).stderr
+    assert json.loads(command("migrate", "--to", url, "--json"))["rows"]["turn_outcomes"] == 1
+    assert "already holds everything" in command("migrate", "--to", url)
+    with pytest.raises(MemobsError, match="postgresql:// URL"):
+        command("migrate", "--to", "other.db")

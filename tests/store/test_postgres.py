@@ -11,11 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import memobs
-from memobs.errors import StoreBusyError, StoreError
+from memobs.errors import MemobsError, StoreBusyError, StoreError
 from memobs.store import open_database
 from memobs.store.database import replacing
 from memobs.store.measures import Measure
-from tests.support import cli, module
+from tests.support import module
+from tests.support.archive import command
 from tests.support.servers import eventually, free_port
 from tests.support.store import Store
 
@@ -200,8 +201,9 @@ class TestSetUp:
         memobs.record_decision("ADD", "a", "likes tea")
         assert memobs.flush(120)
         url = f"{store.location}?options={quote('-c default_transaction_read_only=on')}"
-        assert "likes tea" in cli("sql", "SELECT text FROM entries", "--db", url).stdout
-        assert "must write to the primary" in cli("erase", "--owner", "x", "-y", "--db", url, expect=2).stderr
+        assert "likes tea" in command("sql", "SELECT text FROM entries", "--db", url)
+        with pytest.raises(MemobsError, match="must write to the primary"):
+            command("erase", "--owner", "x", "-y", "--db", url)
 
     def test_a_schema_of_its_own(self, postgres):
         base = postgres.new_database()

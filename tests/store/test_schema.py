@@ -11,11 +11,12 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import create_engine, pool
 
-from memobs.errors import StoreError
+from memobs.errors import MemobsError, StoreError
 from memobs.store import migrations, open_database
 from memobs.store.schema import FORMAT, FORMAT_TABLE
 from memobs.store.tables import metadata
-from tests.support import ROOT, cli
+from tests.support import ROOT
+from tests.support.archive import command
 from tools.schema import generated_files
 
 _DEFINITIONS = {
@@ -80,7 +81,8 @@ def test_another_programs_file_is_refused_and_unchanged():
 
 def test_a_file_that_is_no_database_is_refused_and_unchanged():
     Path("notes.db").write_text("milk, eggs\n" * 100)
-    assert "not a database" in cli("prune", "--older-than", "1d", "--db", "notes.db", expect=2).stderr
+    with pytest.raises(MemobsError, match="not a database"):
+        command("prune", "--older-than", "1d", "--db", "notes.db")
     assert Path("notes.db").read_text() == "milk, eggs\n" * 100
 
 

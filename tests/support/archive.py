@@ -4,13 +4,26 @@ import shutil
 from pathlib import Path
 
 import duckdb
+from typer.testing import CliRunner
 
+import memobs
 from memobs import analysis, config
+from memobs.cli.app import app
+from memobs.discovery import modules_in
 from memobs.export.prometheus import read_families
 from memobs.store.archive.views import VIEWS
 from memobs.store.tables import metadata
 
 T = 1_767_225_600  # 2026-01-01T00:00:00Z
+
+
+def command(*arguments, expect=0, **options):
+    """Run a command in this process, and give what it printed. `MemobsError` is raised, not shown."""
+    modules_in("memobs.cli.commands")
+    assert memobs.flush(120)
+    result = CliRunner().invoke(app, list(arguments), catch_exceptions=False, **options)
+    assert result.exit_code == expect, result.output
+    return result.stdout
 
 
 def views(location, names=VIEWS):

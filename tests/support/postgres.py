@@ -12,7 +12,9 @@ from tests.support.servers import free_port
 
 
 class PostgresServer:
-    def __init__(self):
+    def __init__(self, fsync=False):
+        """With no *fsync*, commits still outlive a crash of the server, though not one of the machine."""
+        self._fsync = fsync
         self._psycopg = module("psycopg")
         found = glob.glob("/usr/lib/postgresql/*/bin/pg_ctl") or [shutil.which("pg_ctl")]
         self._pg_ctl = max(found) or missing("PostgreSQL's pg_ctl")
@@ -35,7 +37,7 @@ class PostgresServer:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k {self._folder}"
+        options = f"-h 127.0.0.1 -p {self.port} -k {self._folder} -c fsync={self._fsync}"
         self._control("start", "-w", "-l", f"{self._folder}/log", "-o", options)
 
     def stop(self, mode="fast"):

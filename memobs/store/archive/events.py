@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from memobs.clock import DAY
 from memobs.store.archive.files import Archive, File
-from memobs.store.database import Database
+from memobs.store.database import Database, Row
 from memobs.store.history import StoredDecision, StoredOutcome, StoredTrace, unpack_traces
 from memobs.store.rows import DECISION_COLUMNS, OUTCOME_COLUMNS, TRACE_COLUMNS, Mark
 
@@ -27,31 +27,26 @@ class Archived(NamedTuple):
 
 
 def of_turn(db: Database, turn: str) -> Archived:
-    archive = Archive(db)
-    outcomes = _rows(archive.files("outcomes"), OUTCOME_COLUMNS, "turn = ?", turn)
-    return Archived(
-        _traces(db, archive, turn),
-        _decisions(db, "turn = ?", turn),
-        [StoredOutcome(**row) for row in outcomes],
-    )
+    archive, match = Archive(db), ("turn = ?", [turn])
+    outcomes = [StoredOutcome(**row) for row in _rows(archive.files("outcomes"), OUTCOME_COLUMNS, *match)]
+    return Archived(_traces(db, archive, turn), decisions(db, *match), outcomes)
 
 
-def decisions_of_entry(db: Database, entry: int) -> list[StoredDecision]:
-    return _decisions(db, "entry = ?", entry)
-
-
-def _decisions(db: Database, where: str, value: object) -> list[StoredDecision]:
-    rows = _rows(Archive(db).files("decisions"), DECISION_COLUMNS, where, value)
+def decisions(db: Database, where: str, parameters: Row) -> list[StoredDecision]:
+    """*where* is a condition on the view ``decisions``."""
+    rows = _rows(Archive(db).files("decisions"), DECISION_COLUMNS, where, parameters)
     return [StoredDecision(**row) for row in rows]
 
 
 def _traces(db: Database, archive: Archive, turn: str) -> list[StoredTrace]:
-    traces = _rows(archive.files("traces"), ["pk", *set(TRACE_COLUMNS) - {"hits"}], "turn = ?", turn)
+    traces = _rows(archive.files("traces"), ["pk", *set(TRACE_COLUMNS) - {"hits"}], "turn = ?", [turn])
     days = {trace["occurred_at"] // DAY * DAY for trace in traces}
     files = [file for file in archive.files("hits") if file.day in days]
     marks = {str(mark.name).lower(): mark.value for mark in Mark}
     packed = defaultdict(list)
-    for hit in _rows(files, ["trace", "version", "score", "tokens", *marks], "turn = ?", turn, order="rank"):
+    for hit in _rows(
+        files, ["trace", "version", "score", "tokens", *marks], "turn = ?", [turn], order="rank"
+    ):
         marked = sum(value for name, value in marks.items() if hit[name])
         packed[hit["trace"]].append([hit["version"], hit["score"], hit["tokens"], marked])
     for trace in traces:
@@ -63,7 +58,7 @@ def _rows(
     files: Sequence[File],
     columns: Sequence[str],
     where: str,
-    value: object,
+    parameters: Row,
     order: str = "occurred_at, event_id",
 ) -> list[dict[str, Any]]:
     if not files:
@@ -73,5 +68,5 @@ def _rows(
     values = ", ".join("epoch_us(occurred_at)" if name == "occurred_at" else name for name in columns)
     source = parquet(file.path for file in files)
     with explained("the archive"), engine() as duck:
-        rows = duck.execute(f"SELECT {values} FROM {source} WHERE {where} ORDER BY {order}", [value])
+        rows = duck.execute(f"SELECT {values} FROM {source} WHERE {where} ORDER BY {order}", parameters)
         return [dict(zip(columns, row, strict=True)) for row in rows.fetchall()]

@@ -21,8 +21,8 @@ from memobs.store.archive.prune import prune
 from memobs.store.archive.views import EVENT_VIEWS
 from memobs.store.database import Lock
 from memobs.store.erased import EVENT_TABLES
-from tests.support import cli, python
-from tests.support.archive import T, copies, files_in, metrics, parquet_rows, tables, views
+from tests.support import python
+from tests.support.archive import T, command, copies, files_in, metrics, parquet_rows, tables, views
 
 START = T * SECOND
 
@@ -76,7 +76,7 @@ def test_an_archived_turn_reads_as_it_did_live(any_store):
     prune(db, clock.now(), "cold")
     assert history.traces(db) == []
     assert archived.of_turn(db, "t1") == live
-    assert archived.decisions_of_entry(db, decisions[0].entry) == [decisions[0], decisions[2]]
+    assert archived.decisions(db, "entry = ?", [decisions[0].entry]) == [decisions[0], decisions[2]]
 
 
 def test_any_text_and_score_survive(store):
@@ -237,12 +237,13 @@ class TestFolder:
 def test_the_command_and_a_second_import_after_it(store):
     line = {"type": "decision", "at": "2020-01-01T00:00:00Z", "op": "ADD", "id": "m1"}
     Path("old.jsonl").write_text(json.dumps(line))
-    cli("import", "old.jsonl")
+    command("import", "old.jsonl")
     record_decision("NOOP")
     assert memobs.flush(120)
-    report = json.loads(cli("prune", "--older-than", "30d", "--json").stdout)
+    report = json.loads(command("prune", "--older-than", "30d", "--json"))
     assert (report["rows"], report["files"]) == ({"memory_decisions": 1}, 1)
-    assert "Already there: 1" in cli("import", "old.jsonl").stdout
-    assert "No event is older than 30d" in cli("prune", "--older-than", "30d").stdout
-    assert "not a duration" in cli("prune", "--older-than", "30", expect=2).stderr
+    assert "Already there: 1" in command("import", "old.jsonl")
+    assert "No event is older than 30d" in command("prune", "--older-than", "30d")
+    with pytest.raises(MemobsError, match="not a duration"):
+        command("prune", "--older-than", "30")
     assert [decision.op for decision in store.decisions] == ["NOOP"]
