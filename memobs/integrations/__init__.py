@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any, TypeVar, cast
 
 from memobs import settings
@@ -15,21 +16,21 @@ __all__ = ["Adapter", "Partial", "adapter_for", "instrument"]
 T = TypeVar("T")
 
 
-def instrument(memory: T, system: str | None = None) -> T:
+def instrument(memory: T, system: str | None = None, *, namespace: tuple[str, ...] | None = None) -> T:
     """Observe a memory system that memobs knows, or an `Adapter`. Use what is returned in its place.
 
-    *system* names it in the curves; give each separate store a name of its own. Raises `MemobsError`
-    for anything that memobs cannot attach to.
+    *system* names it in the curves; give each separate store a name of its own. For LangGraph and LangMem,
+    *namespace* says where the owner is in a namespace, as in ``("notes", "{owner}")``. Raises
+    `MemobsError` for anything that memobs cannot attach to.
     """
     if settings.disabled():
         return memory
     from memobs.integrations import proxy, systems
 
-    name, native = name_of(system), cast(Any, memory)
-    if isinstance(native, proxy.Observed):
-        if name in (None, native._self_system):
-            return memory
-        native = native.__wrapped__
+    name, earlier = name_of(system), proxy.system_of(memory)
+    if earlier is not None and name in (None, earlier) and namespace is None:
+        return memory
+    native = proxy.native_of(memory)
     integration = systems.integration_for(native)
     if integration is None:
         what = f"the class {native.__name__}" if isinstance(native, type) else f"a {type(native).__name__}"
@@ -38,7 +39,12 @@ def instrument(memory: T, system: str | None = None) -> T:
             f"{', '.join(known.name for known in systems.KNOWN)}, or an adapter with the methods write, "
             "recall and list; for your own functions, use @memobs.recall and @memobs.decision"
         )
-    return cast(T, integration.attach(native, name or DEFAULT_SYSTEM))
+    if earlier is not None:
+        namespace = namespace or cast(Any, memory)._self_namespace
+    if namespace is not None and "namespace" not in inspect.signature(integration.attach).parameters:
+        raise MemobsError(f"namespace= is for LangGraph and LangMem; a {type(native).__name__} has none")
+    options = {} if namespace is None else {"namespace": namespace}
+    return cast(T, integration.attach(native, name or earlier or DEFAULT_SYSTEM, **options))
 
 
 def adapter_for(memory: object) -> Adapter | None:

@@ -9,10 +9,11 @@ from typing import Any, Protocol, runtime_checkable
 class Adapter(Protocol):
     """Three methods, each plain or ``async``. Memories are returned in any shape that `recall` reads.
 
-    An adapter may have two more:
+    An adapter may have three more:
 
     - ``settle(timeout: float) -> bool``, if writes land after they return: wait until they all have.
     - ``delete(id: str, owner: str | None)``: remove one entry.
+    - ``plant(text: str, owner: str | None)``: like `write`, but store *text* word for word, unextracted.
     """
 
     def write(self, text: str, owner: str | None) -> Any:

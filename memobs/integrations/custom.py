@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import inspect
 from typing import Any
 
+from memobs.capture.calls import RecallCall, Site
+from memobs.capture.shapes import name_of, read_decisions, text_of
+from memobs.capture.wrappers import Function
+from memobs.events import Decision
 from memobs.integrations.adapter import Adapter
+from memobs.integrations.diffing import Differ, Ticket
+from memobs.integrations.inventory import Watch
+from memobs.integrations.loops import at_once
+from memobs.integrations.observing import EMPTY, UNKNOWN, DeducedWrite, bracketed, observer
+from memobs.integrations.proxy import Hook, Observed
 
 
 def adapter(memory: Adapter) -> Adapter:
@@ -12,4 +24,90 @@ def adapter(memory: Adapter) -> Adapter:
 
 
 def attach(memory: Adapter, system: str) -> Any:
-    raise NotImplementedError
+    watch, name = (
+        Watch(system, lambda owner: memory.list(owner), inspect.iscoroutinefunction(memory.list)),
+        type(memory).__name__,
+    )
+    differ = Differ(watch, getattr(memory, "settle", None))
+    hooks: dict[str, Hook] = {
+        "recall": observer(watch, f"{name}.recall", _recall),
+        "write": observer(watch, f"{name}.write", _Method(differ).write, bracketed),
+        "plant": observer(watch, f"{name}.plant", _Method(differ).write, bracketed, "create"),
+        "delete": observer(watch, f"{name}.delete", _Method(differ).delete, bracketed, "delete"),
+        "settle": functools.partial(_settling, differ),
+    }
+    return Observed(memory, system, hooks)
+
+
+def stated_by(result: Any) -> list[Decision] | None:
+    """The decisions in what ``write`` returned, or None if it is something else, such as an id."""
+    if isinstance(result, str) and result.upper() not in ("ADD", "UPDATE", "DELETE", "NOOP", "NONE"):
+        return None
+    try:
+        return list(read_decisions(result))
+    except Exception:
+        return None
+
+
+def _recall(site: Site, /, query: Any = None, owner: Any = None, *_: Any, **__: Any) -> RecallCall:
+    return RecallCall(site, text_of(query), name_of(owner))
+
+
+class _Method:
+    """A method that writes. Once it has stated its decisions, it is spared the listings."""
+
+    def __init__(self, differ: Differ) -> None:
+        self.differ = differ
+        self.states = False
+
+    def write(self, site: Site, /, text: Any = None, owner: Any = None, *_: Any, **__: Any) -> _Write:
+        return _Write(self, site, text_of(text), name_of(owner), None)
+
+    def delete(self, site: Site, /, id: Any = None, owner: Any = None, *_: Any, **__: Any) -> _Write:
+        return _Write(self, site, None, name_of(owner), name_of(id))
+
+
+class _Write(DeducedWrite):
+    def __init__(
+        self, method: _Method, site: Site, text: str | None, owner: str | None, id: str | None
+    ) -> None:
+        super().__init__(site, text, owner)
+        self._method = method
+        self._ticket = None if method.states else Ticket(self, owner, id)
+
+    async def before(self) -> None:
+        if self._ticket is not None:
+            await self._method.differ.open(self._ticket)
+
+    async def after(self) -> None:
+        if self._ticket is not None and not stated_by(self.result):
+            await self._method.differ.close(self._ticket)
+
+    def deduce(self, failure: Decision | None) -> list[Decision]:
+        ticket, self._ticket = self._ticket, None
+        stated = [failure] if failure else stated_by(self.result)
+        if failure is None and stated != []:
+            self._method.states = stated is not None
+        if ticket is not None:
+            return self._method.differ.leave(ticket, stated or None)
+        return [UNKNOWN] if stated is None else stated or [EMPTY]
+
+
+def _settling(differ: Differ, settle: Function) -> Function:
+    """An application that has waited for the store finds its writes recorded."""
+
+    async def conclude(settled: Any) -> Any:
+        with contextlib.suppress(Exception):  # The thread that follows pending writes tries again, and warns.
+            if settled:
+                await differ.settled()
+        return settled
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        return await conclude(await settle(*args, **kwargs))
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        settled = settle(*args, **kwargs)
+        at_once(conclude(settled is True))
+        return settled
+
+    return functools.wraps(settle)(coroutine if inspect.iscoroutinefunction(settle) else plain)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import inspect
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from memobs.capture import outlet
 from memobs.errors import MemobsError
 from memobs.events import Inventory, Origin
 from memobs.integrations.listing import Listing, read_listing
-from memobs.integrations.loops import LoopStoppedError, finish, running_loop
+from memobs.integrations.loops import StoppedError, after_fork, finish, running_loop
 
 MAX_OWNERS = 1_000
 """The most recent owners that are listed, where a system cannot list everyone at once."""
@@ -35,30 +35,35 @@ class Watch:
     preloads the application has forked, and an async store has an event loop.
     """
 
-    def __init__(self, system: str, list_entries: Callable[[str | None], Any]) -> None:
+    def __init__(
+        self, system: str, list_entries: Callable[[str | None], Any], needs_loop: bool = False
+    ) -> None:
         self.system = system
         self.list_entries = list_entries
-        self.needs_loop = inspect.iscoroutinefunction(list_entries)
+        self.needs_loop = needs_loop or inspect.iscoroutinefunction(list_entries)
         self.loop: asyncio.AbstractEventLoop | None = None
         self.by_owner = False
         self.owners: dict[str, None] = {}
+        self.newcomers: set[str] = set()
         self.db: str | None = None
         """The database that the store reports to. None until it is in use."""
         if outlet.diversion.get() is None and not self.needs_loop:
             _census(system).expect(self)
 
     def used(self, owner: str | None = None) -> None:
+        self.loop = running_loop() or self.loop
         if outlet.diversion.get() is not None:
             return  # A scenario's throwaway store must not replace the live entries.
-        if self.needs_loop:
-            self.loop = running_loop() or self.loop
         newcomer = owner is not None and self.owners.pop(owner, True)
         if owner is not None:
             self.owners[owner] = None
             if len(self.owners) > MAX_OWNERS:
                 self.owners.pop(next(iter(self.owners.copy())), None)
-        if self.db is None or (newcomer and self.by_owner):
+        if self.db is None:
             _census(self.system).list_soon(self)
+        elif owner is not None and newcomer and self.by_owner and len(self.newcomers) < MAX_OWNERS:
+            self.newcomers.add(owner)
+            _census(self.system).list_soon(self, everyone=False)
 
     def changed(self) -> None:
         """List again soon, because entries came or went unseen."""
@@ -67,23 +72,14 @@ class Watch:
 
 
 class _Chore(threading.Event):
-    """A listing that `flush` waits for, and starts if nothing else has."""
+    """What `flush` waits on. Waiting starts the first listing, if nothing else has."""
 
     def __init__(self, census: _Census) -> None:
         super().__init__()
         self._census = census
-        outlet.chores.add(self)
 
     def wait(self, timeout: float | None = None) -> bool:
-        self._census.start_expected()
-        loop = running_loop()
-        if loop is not None and any(watch.loop is loop for watch in self._census.in_use()):
-            return True  # The listing needs the very loop that is waiting for it.
-        return super().wait(timeout)
-
-    def done(self) -> None:
-        outlet.chores.discard(self)
-        self.set()
+        return self._census.wait(timeout)
 
 
 class _Census:
@@ -91,99 +87,101 @@ class _Census:
 
     def __init__(self, system: str) -> None:
         self._system = system
-        self._lock = threading.RLock()
         self._watches: WeakSet[Watch] = WeakSet()
         self._expected: WeakSet[Watch] = WeakSet()
-        self._asked = threading.Event()
-        self._chore: _Chore | None = None
-        self._thread: threading.Thread | None = None
-        self._rested_at = 0.0
+        self._chore = _Chore(self)
+        self._rested_at = self._due_at = 0.0
+        self.forked()
+        after_fork(self)
+
+    def forked(self) -> None:
+        self._changed = threading.Condition()
+        self._running = False
+        # Requests for a listing are counted, so that `wait` knows when its own has been served.
+        self._asked = self._served = 0
+        for watch in self._watches:
+            watch.db = None  # It starts again when the child uses it.
 
     def expect(self, watch: Watch) -> None:
-        with self._lock:
+        with self._changed:
             self._expected.add(watch)
-            self._chore = self._chore or _Chore(self)
+        outlet.chores.add(self._chore)
 
-    def start_expected(self) -> None:
-        with self._lock:
+    def wait(self, timeout: float | None) -> bool:
+        with self._changed:
             if self._expected:
-                self.list_soon(*self._expected)
-            elif not self._asked.is_set():
-                self._excuse_chore()
+                self.list_soon()
+            loop, asked = running_loop(), self._asked
+            if loop is not None and any(watch.needs_loop and watch.loop is loop for watch in self._watches):
+                return True  # The listing needs the very loop that is waiting for it.
+            return self._changed.wait_for(lambda: self._served >= asked or self._rest() > 0, timeout)
 
-    def list_soon(self, *watches: Watch) -> None:
+    def list_soon(self, *watches: Watch, everyone: bool = True) -> None:
         db, interval = _settings()
-        with self._lock:
-            # Stores not yet used count too, or their entries would be removed by this listing.
+        outlet.chores.add(self._chore)
+        with self._changed:
             for watch in (*watches, *self._expected):
                 watch.db = db
                 self._watches.add(watch)
             self._expected.clear()
-            if not interval or self._rest() > 0:
-                self._excuse_chore()
-            else:
-                self._chore = self._chore or _Chore(self)
-            if interval:
-                self._asked.set()
-                self._start()
+            if interval and (self._running or self._start()):
+                self._asked += 1
+                self._due_at = 0.0 if everyone else self._due_at
+                self._changed.notify_all()
 
-    def in_use(self) -> list[Watch]:
-        with self._lock:
-            return [watch for watch in self._watches if watch.db is not None]
-
-    def forked(self) -> None:
-        for watch in self._watches:
-            watch.db = None
-
-    def _start(self) -> None:
-        if self._thread is None:
-            thread = threading.Thread(target=self._run, name="memobs-inventory", daemon=True)
-            try:
-                thread.start()
-                self._thread = thread
-            except RuntimeError:
-                self._excuse_chore()  # The interpreter is exiting, or out of threads.
-
-    def _excuse_chore(self) -> None:
-        if self._chore is not None:
-            self._chore.done()
-        self._chore = None
+    def _start(self) -> bool:
+        with contextlib.suppress(RuntimeError):  # The interpreter is exiting, or out of threads.
+            threading.Thread(target=self._run, name="memobs-inventory", daemon=True).start()
+            self._running = True
+        return self._running
 
     def _rest(self) -> float:
         return max(0.0, self._rested_at - _BURST / _DUTY - time.monotonic())
 
-    def _run(self) -> None:
-        while True:
-            time.sleep(self._rest())
-            db, interval = _settings()
-            with self._lock:
-                for watch in self._watches:
-                    if watch.db != db:
-                        watch.db = None  # memobs has moved to another database since it was last used.
-                if not (interval and self.in_use()):
-                    self._thread = None
-                    self._asked.clear()
-                    self._excuse_chore()
-                    return
-                self._asked.clear()
-                chore, self._chore = self._chore, None
-            started = time.monotonic()
-            try:
-                self._list_all(db)
-            except Exception as error:
-                outlet.swallow(error, "taking an inventory")
-            self._rested_at = max(self._rested_at, started) + (time.monotonic() - started) / _DUTY
-            if chore is not None:
-                chore.done()
-            self._asked.wait(min(interval, threading.TIMEOUT_MAX))
+    def _in_use(self, db: str) -> list[Watch]:
+        with self._changed:
+            for watch in self._watches:
+                if watch.db != db:
+                    watch.db = None  # memobs has moved to another database since it was last used.
+            return [watch for watch in self._watches if watch.db is not None]
 
-    def _list_all(self, db: str) -> None:
-        watches = self.in_use()
-        if not any(watch.by_owner for watch in watches):
+    def _run(self) -> None:
+        while self._take_one():
+            with self._changed:
+                self._changed.wait_for(lambda: self._asked > self._served, self._due_at - time.monotonic())
+
+    def _take_one(self) -> bool:
+        """Take one listing. False when there is no store left to list."""
+        time.sleep(self._rest())
+        with self._changed:
+            (db, interval), asked, started = _settings(), self._asked, time.monotonic()
+            watches = self._in_use(db)
+            if not (interval and watches):
+                self._running, self._served = False, asked
+                self._changed.notify_all()
+                return False
+            if everyone := started >= self._due_at:
+                self._due_at = started + min(interval, threading.TIMEOUT_MAX / 2)
+        try:
+            self._list_all(watches, db, everyone)
+        except Exception as error:
+            outlet.swallow(error, "taking an inventory")
+        with self._changed:
+            self._rested_at = max(self._rested_at, started) + (time.monotonic() - started) / _DUTY
+            self._served = asked
+            self._changed.notify_all()
+        return True
+
+    def _list_all(self, watches: list[Watch], db: str, everyone: bool) -> None:
+        owners: set[str] = set()
+        if everyone and not any(watch.by_owner for watch in watches):
             self._list(watches, None, db)
         if any(watch.by_owner for watch in watches):
-            for owner in {owner for watch in watches for owner in watch.owners.copy()}:
-                self._list(watches, owner, db)
+            for watch in watches:
+                newcomers, watch.newcomers = watch.newcomers, set()
+                owners.update(watch.owners.copy() if everyone else newcomers.copy())
+        for owner in owners:
+            self._list(watches, owner, db)
 
     def _list(self, watches: list[Watch], owner: str | None, db: str) -> None:
         origin = Origin(clock.now(), self._system, owner)
@@ -202,7 +200,7 @@ def _listing(watch: Watch, owner: str | None) -> Listing | None:
         try:
             with outlet.diverted():
                 return read_listing(finish(watch.list_entries(owner), watch.loop))
-        except LoopStoppedError:
+        except StoppedError:
             watch.db = None
             return None
         except Exception as error:
@@ -227,14 +225,3 @@ _censuses: dict[str, _Census] = {}
 
 def _census(system: str) -> _Census:
     return _censuses.get(system) or _censuses.setdefault(system, _Census(system))
-
-
-def _in_child() -> None:
-    # No thread survives a fork, and a lock may have been held. Each store starts again when it is used.
-    for census in _censuses.values():
-        census.forked()
-    _censuses.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_in_child)

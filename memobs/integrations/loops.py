@@ -1,18 +1,20 @@
-"""Writing a step once for plain and async systems."""
+"""Event loops and forks: writing a step once, for plain and async systems."""
 
 from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Coroutine
 from concurrent import futures
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
+from weakref import WeakSet
 
 T = TypeVar("T")
 
 
-class LoopStoppedError(Exception):
-    """The event loop that an async system lives on is not running."""
+class StoppedError(Exception):
+    """The event loop or the client that a system lives on has been stopped."""
 
 
 def running_loop() -> asyncio.AbstractEventLoop | None:
@@ -24,6 +26,16 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
 
 async def resolved(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
+
+
+def at_once(step: Coroutine[Any, Any, T]) -> T | None:
+    """Run a coroutine that awaits only plain values, with no event loop. None if it turns out to wait."""
+    try:
+        step.send(None)
+    except StopIteration as stop:
+        return stop.value  # type: ignore[no-any-return]
+    step.close()
+    return None
 
 
 def then(value: Any, convert: Callable[[Any], Any]) -> Any:
@@ -50,4 +62,25 @@ def finish(value: Any, loop: asyncio.AbstractEventLoop | None) -> Any:
             return future.result()
     if inspect.getcoroutinestate(value) == inspect.CORO_CREATED:
         value.close()
-    raise LoopStoppedError
+    raise StoppedError
+
+
+class _Forkable(Protocol):
+    def forked(self) -> None: ...
+
+
+_forkable: WeakSet[_Forkable] = WeakSet()
+
+
+def after_fork(owner: _Forkable) -> None:
+    """Have ``owner.forked()`` called in a child, where no thread survives and any lock may be held."""
+    _forkable.add(owner)
+
+
+def _in_child() -> None:
+    for owner in list(_forkable):
+        owner.forked()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_in_child)

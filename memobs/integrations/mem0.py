@@ -8,10 +8,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from memobs.capture import calls
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, text_of
-from memobs.capture.wrappers import Function
 from memobs.events import Hit
 from memobs.integrations.adapter import Partial
 from memobs.integrations.inventory import Watch
@@ -21,17 +19,16 @@ from memobs.integrations.mem0_writes import (
     Add,
     Delete,
     DeleteAll,
-    Reset,
-    SpiedWrite,
     Update,
     entry_of,
     rows_of,
 )
-from memobs.integrations.observing import Search, observer
-from memobs.integrations.proxy import Hook, Hooked, Observed, native_of
+from memobs.integrations.observing import Search, UnseenWrite, observer
+from memobs.integrations.proxy import Observed, native_of
+from memobs.integrations.twins import on_twin
 
 # Other vector stores may cap a listing without saying so, or answer a failure with an empty one.
-_LISTED_WHOLE = ("qdrant", "pgvector", "chroma", "faiss")
+_LISTED_WHOLE = ("qdrant", "chroma", "faiss")
 
 
 class Mem0Adapter:
@@ -39,8 +36,10 @@ class Mem0Adapter:
         self._memory = memory
 
     def write(self, text: str, owner: str | None) -> Any:
-        # An empty result says nothing: it may be a duplicate, small talk or a failure.
-        return then(self._memory.add(text, user_id=owner), lambda result: result["results"] or None)
+        return then(self._memory.add(text, user_id=owner), _stated)
+
+    def plant(self, text: str, owner: str | None) -> Any:
+        return then(self._memory.add(text, user_id=owner, infer=False), _stated)
 
     def recall(self, query: str, owner: str | None, k: int) -> Any:
         if "top_k" in inspect.signature(self._memory.search).parameters:
@@ -72,16 +71,18 @@ adapter = Mem0Adapter
 
 def attach(memory: Any, system: str) -> Any:
     watch = Watch(system, Mem0Adapter(memory).list)
-    hooks = {"search": observer(watch, "Mem0's search", _search)}
+    hooks = {
+        "search": observer(watch, "Mem0's search", _search),
+        "reset": observer(watch, "Mem0's reset", functools.partial(UnseenWrite, watch), request="delete"),
+    }
     for name, write, request in (
         ("add", Add, "upsert"),
         ("update", Update, "update"),
         ("delete", Delete, "delete"),
         ("delete_all", DeleteAll, "delete"),
     ):
-        start = functools.partial(write, watch)
-        hooks[name] = observer(watch, f"Mem0's {name}", start, request, _spied(memory, name))
-    hooks["reset"] = observer(watch, "Mem0's reset", functools.partial(Reset, watch), "delete")
+        spied = on_twin(memory, name, ("llm", "vector_store"))
+        hooks[name] = observer(watch, f"Mem0's {name}", functools.partial(write, watch), spied, request)
     return Observed(memory, system, hooks)
 
 
@@ -93,6 +94,11 @@ def _search(site: Site, /, query: Any = None, *_: Any, **options: Any) -> Search
     return Search(site, text_of(query), asker and asker.strip(), _hits)
 
 
+def _stated(result: Any) -> Any:
+    # An empty result says nothing: it may be a duplicate, small talk or a failure.
+    return result["results"] or None
+
+
 def _hits(result: Any) -> list[Hit]:
     return [
         entry_of(
@@ -100,59 +106,3 @@ def _hits(result: Any) -> list[Hit]:
         )
         for item in result["results"]
     ]
-
-
-def _spied(memory: Any, name: str) -> Hook:
-    """Run a method on a twin of *memory*, whose LLM and vector store report to the current write.
-
-    A twin for each call needs no context variable, which 1.x loses in its thread pool.
-    """
-
-    def on_twin(method: Function) -> Function:
-        call = calls.current.get()
-        if not isinstance(call, SpiedWrite):
-            return method
-        try:
-            twin = _twin_class(memory.__class__)()
-            twin.__dict__, twin._memobs_write = memory.__dict__, call
-            return getattr(twin, name)  # type: ignore[no-any-return]
-        except Exception:
-            return method  # The write then sees nothing, and says so.
-
-    def hook(method: Function) -> Function:
-        def plain(*args: Any, **kwargs: Any) -> Any:
-            return on_twin(method)(*args, **kwargs)
-
-        async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            return await on_twin(method)(*args, **kwargs)
-
-        return functools.wraps(method)(coroutine if inspect.iscoroutinefunction(method) else plain)
-
-    return hook
-
-
-@functools.cache
-def _twin_class(base: type) -> type:
-    """A subclass whose instances share every attribute with a real one, and own nothing."""
-
-    def spy(name: str) -> property:
-        def get(twin: Any) -> Any:
-            part = vars(twin)[name] if name in vars(twin) else getattr(super(twin_class, twin), name)
-            return Hooked(part, twin._memobs_write.spies)
-
-        return property(get, lambda twin, value: vars(twin).__setitem__(name, value))
-
-    twin_class: Any = type(
-        base.__name__,
-        (base,),
-        {
-            "__module__": base.__module__,
-            "__slots__": ("_memobs_write",),
-            "__init__": lambda twin: None,
-            "__del__": lambda twin: None,
-            "__new__": object.__new__,
-            "llm": spy("llm"),
-            "vector_store": spy("vector_store"),
-        },
-    )
-    return twin_class  # type: ignore[no-any-return]

@@ -9,15 +9,12 @@ from typing import Any, TypeAlias
 
 from memobs.capture.shapes import text_of
 from memobs.events import Decision, Failure, Hit
-from memobs.integrations.observing import UNKNOWN, about
+from memobs.integrations.observing import EMPTY, UNKNOWN, about, lost, never_shown, unparsable
 
 Neighbours: TypeAlias = dict[str, list[Hit]]
 """What each search inside the write found, by its query."""
 Reader: TypeAlias = Callable[[list[Any], Neighbours, list[Decision]], list[Decision] | None]
 """Takes the LLM's replies, the neighbours and the changes. Gives None if they do not fit its version."""
-
-_EMPTY = Decision("NOOP", cause="empty")
-_NOT_STORED = Failure("LostWrite", "the fact was extracted, and never reached the vector store")
 
 
 def read_v2(replies: list[Any], neighbours: Neighbours, stored: list[Decision]) -> list[Decision] | None:
@@ -26,14 +23,14 @@ def read_v2(replies: list[Any], neighbours: Neighbours, stored: list[Decision]) 
     if len(replies) > 1 or not neighbours or (stored and not facts):
         return None
     if not facts:
-        return [_failed(replies[-1], "memory") if facts is None else _EMPTY]
+        return [_failed(replies[-1], "memory") if facts is None else EMPTY]
     known = {hit.text: hit for found in neighbours.values() for hit in reversed(found)}
     unclaimed = {change.text: change for change in stored}
     decisions = []
     for fact in facts:
         text = fact.get("text") if isinstance(fact, dict) else None
         if not text or not isinstance(text, str):
-            decisions.append(_unparsable("a fact in the LLM's reply has no text"))
+            decisions.append(unparsable("a fact in the LLM's reply has no text"))
         elif change := unclaimed.pop(text, None):
             if change.status == "ok":
                 known[text] = Hit(change.id, text, change.owner, change.scope, change.kind)
@@ -52,8 +49,8 @@ def read_v1(replies: list[Any], neighbours: Neighbours, stored: list[Decision]) 
     if len(replies) == 1 and not stored:
         facts = list_under("facts", replies[0])
         if facts:
-            return [_unparsable("no fact in the LLM's reply has a text")]
-        return [_failed(replies[0], "facts") if facts is None else _EMPTY]
+            return [unparsable("no fact in the LLM's reply has a text")]
+        return [_failed(replies[0], "facts") if facts is None else EMPTY]
     if len(replies) != 2 or not neighbours:
         return None
     events = list_under("memory", replies[1])
@@ -107,14 +104,13 @@ def _not_carried_out(events: list[Any], numbered: dict[str, Hit], stored: list[D
         if op == "NONE":
             continue
         if op not in ("ADD", "UPDATE", "DELETE"):
-            failed.append(_unparsable("an event in the LLM's reply is of no known type")._replace(text=text))
+            failed.append(unparsable("an event in the LLM's reply is of no known type")._replace(text=text))
         elif subject in done:
             done.remove(subject)
         elif op == "ADD":
             failed.append(_lost(op, text))
         elif target is None:
-            error = Failure("UnknownMemory", "the LLM named a memory that it had not been shown")
-            failed.append(Decision(op, text=text, status="error", cause="missing", error=error))
+            failed.append(never_shown(op, text))
         else:
             failed.append(_lost(op, text)._replace(id=target.id, owner=target.owner))
     return failed
@@ -138,12 +134,8 @@ def _words(text: str) -> set[str]:
 def _failed(reply: Any, key: str) -> Decision:
     if isinstance(reply, Failure):
         return Decision(None, status="error", error=reply)
-    return _unparsable(f"the LLM's reply is not JSON with a list under {key!r}")
-
-
-def _unparsable(message: str) -> Decision:
-    return Decision(None, status="error", cause="unparsable", error=Failure("UnparsableReply", message))
+    return unparsable(f"the LLM's reply is not JSON with a list under {key!r}")
 
 
 def _lost(op: str | None, text: str | None) -> Decision:
-    return Decision(op, text=text, status="error", cause="lost", error=_NOT_STORED)
+    return lost(Decision(op, text=text), "the fact was extracted, and never reached the vector store")

@@ -12,7 +12,7 @@ from memobs.capture.wrappers import Function
 from memobs.events import Decision, Failure, Hit
 from memobs.integrations import mem0_facts
 from memobs.integrations.inventory import Watch
-from memobs.integrations.observing import UNKNOWN, DeducedWrite, about, warn_moved
+from memobs.integrations.observing import EMPTY, UNKNOWN, DeducedWrite, about, lost, warn_moved
 from memobs.integrations.proxy import Hook
 from memobs.integrations.systems import version_of
 
@@ -131,7 +131,7 @@ class SpiedWrite(DeducedWrite):
             self.refused.pop(str(entry.id), None)  # A batch that fails is tried again, one by one.
             self.changes.append(decision)
         else:
-            self.refused[str(entry.id)] = decision._replace(status="error", cause="lost", error=error)
+            self.refused[str(entry.id)] = lost(decision, error)
 
 
 class Add(SpiedWrite):
@@ -161,7 +161,7 @@ class Add(SpiedWrite):
             return [*self.changes, failure]
         stored = [*self.changes, *self.refused.values()]
         if not self._inferred:
-            return stored or [Decision("NOOP", cause="empty")]
+            return stored or [EMPTY]
         read = mem0_facts.READERS.get(major_version())
         if read is None or not self._replies:
             return self.unseen(stored or [UNKNOWN])
@@ -207,18 +207,6 @@ class DeleteAll(SpiedWrite):
         if not decisions and (self.payloads or "list" not in self.seen):
             return self.unseen([UNKNOWN])
         return decisions or [Decision("NOOP", cause="bulk", evidence="hook")]
-
-
-class Reset(DeducedWrite):
-    """Drops the whole collection without naming an entry, so the next listing tells what went."""
-
-    def __init__(self, watch: Watch, site: Site, /, *_: Any, **__: Any) -> None:
-        super().__init__(site, None, None)
-        self._watch = watch
-
-    def deduce(self, failure: Decision | None) -> list[Decision]:
-        self._watch.changed()
-        return [failure] if failure else []
 
 
 @functools.cache

@@ -37,9 +37,10 @@ class Hooked(ObjectProxy):  # type: ignore[misc]
 class Observed(Hooked):
     """What `instrument` returns. Its copies are observed too, and so is what a ``with`` block gets."""
 
-    def __init__(self, native: Any, system: str, hooks: Mapping[str, Hook]) -> None:
+    def __init__(self, native: Any, system: str, hooks: Mapping[str, Hook], namespace: Any = None) -> None:
         super().__init__(native, hooks)
         self._self_system = system
+        self._self_namespace = namespace
 
     def __repr__(self) -> str:
         return repr(self.__wrapped__)
@@ -54,13 +55,13 @@ class Observed(Hooked):
         return await self.__wrapped__.__aexit__(*exception)
 
     def __copy__(self) -> Any:
-        return _restore(copy.copy(self.__wrapped__), self._self_system)
+        return _restore(copy.copy(self.__wrapped__), self._self_system, self._self_namespace)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        return _restore(copy.deepcopy(self.__wrapped__, memo), self._self_system)
+        return _restore(copy.deepcopy(self.__wrapped__, memo), self._self_system, self._self_namespace)
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return _restore, (self.__wrapped__, self._self_system)
+        return _restore, (self.__wrapped__, self._self_system, self._self_namespace)
 
     def _self_or(self, entered: Any) -> Any:
         return self if entered is self.__wrapped__ else entered
@@ -70,7 +71,13 @@ def native_of(memory: Any) -> Any:
     return memory.__wrapped__ if isinstance(memory, Observed) else memory
 
 
-def _restore(native: Any, system: str) -> Any:
+def system_of(memory: Any) -> str | None:
+    """The name that *memory* is instrumented under, if it is."""
+    system = getattr(memory, "_self_system", None)
+    return system if isinstance(system, str) else None
+
+
+def _restore(native: Any, system: str, namespace: Any) -> Any:
     from memobs.integrations import instrument
 
-    return instrument(native, system)
+    return instrument(native, system, namespace=namespace)

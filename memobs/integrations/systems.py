@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from importlib import import_module, metadata
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol, cast
@@ -12,7 +13,8 @@ from memobs.integrations.adapter import Adapter
 class Integration(Protocol):
     """What the module of each system defines."""
 
-    def attach(self, native: Any, system: str) -> Any: ...
+    attach: Callable[..., Any]
+    """Takes the object and the system's name, and gives the observed object."""
 
     def adapter(self, memory: Any) -> Adapter | None: ...
 
@@ -23,9 +25,9 @@ class Known(NamedTuple):
     package: str
     """Its makers' name for it on PyPI."""
     types: tuple[str, ...]
-    """The classes that are attached to, as ``top-level package.Class``, or a module by its full name."""
-    tested: dict[str, str]
-    """What memobs sees, by tested version."""
+    """The classes that are attached to, as ``top-level package.Class``; or a module, or a tool's."""
+    tested: tuple[str, ...]
+    sees: str
 
 
 class Support(NamedTuple):
@@ -39,10 +41,63 @@ class Support(NamedTuple):
     sees: str
 
 
-_MEM0 = "recalls, inventory, ADD, UPDATE, DELETE, NOOP as duplicate or empty, unparsable replies, lost writes"
-
 KNOWN = (
-    Known("Mem0", "mem0", "mem0ai", ("mem0.Memory", "mem0.AsyncMemory"), {"1.0.11": _MEM0, "2.2.1": _MEM0}),
+    Known(
+        "Mem0",
+        "mem0",
+        "mem0ai",
+        ("mem0.Memory", "mem0.AsyncMemory"),
+        ("1.0.11", "2.2.1"),
+        "ADD, UPDATE, DELETE, NOOP as duplicate or empty, unparsable replies and lost writes",
+    ),
+    Known(
+        "LangGraph",
+        "langgraph",
+        "langgraph",
+        ("langgraph.BaseStore",),
+        ("1.3.6",),
+        "ADD, UPDATE, identical puts, DELETE and deletes of nothing",
+    ),
+    Known(
+        "LangMem",
+        "langmem",
+        "langmem",
+        ("langmem.MemoryStoreManager", "langmem.knowledge.tools"),
+        ("0.0.30",),
+        "the store's decisions with the stated reasons, NOOP, unparsable replies and lost writes",
+    ),
+    Known(
+        "Graphiti",
+        "graphiti",
+        "graphiti-core",
+        ("graphiti_core.Graphiti",),
+        ("0.31.2",),
+        "new, duplicate, invalidated and removed facts, and expired facts that a search returns",
+    ),
+    Known(
+        "MemPalace",
+        "mempalace",
+        "mempalace",
+        ("mempalace.mcp_server",),
+        ("3.11.0",),
+        "drawers added, already there, updated and deleted, and errors returned as values",
+    ),
+    Known(
+        "MemOS",
+        "memos",
+        "MemoryOS",
+        ("memos.GeneralTextMemory",),
+        ("2.0.33",),
+        "ADD, UPDATE, DELETE and NOOP in general text memory, by diff",
+    ),
+    Known(
+        "EverOS",
+        "everos",
+        "everos",
+        ("httpx.Client", "httpx.AsyncClient"),
+        ("1.5.1",),
+        "pending writes, and by diff what they stored, through an httpx client; the server may run elsewhere",
+    ),
 )
 
 
@@ -51,6 +106,8 @@ def integration_for(memory: object) -> Integration | None:
     names = {f"{cls.__module__.partition('.')[0]}.{cls.__name__}" for cls in memory.__class__.__mro__}
     if isinstance(memory, ModuleType):
         names.add(memory.__name__)
+    elif "langchain_core.StructuredTool" in names:
+        names.add(getattr(cast(Any, memory).func, "__module__", ""))
     module = next((known.module for known in KNOWN if not names.isdisjoint(known.types)), None)
     if module is None and isinstance(memory, Adapter) and not isinstance(memory, type):
         module = "custom"
@@ -70,10 +127,7 @@ def version_of(package: str) -> str | None:
 
 
 def _support(known: Known, version: str | None) -> Support:
-    sees = known.tested.get(version or "")
-    if sees is not None:
-        return Support(known.name, known.package, version, True, sees)
-    sees = [*known.tested.values()][-1]
-    if version is not None:
-        sees += f" (as tested with {' and '.join(known.tested)}; what has moved since is recorded as unknown)"
-    return Support(known.name, known.package, version, False, sees)
+    sees, tested = f"recalls and inventory; {known.sees}", version in known.tested
+    if version is not None and not tested:
+        sees += f" (tested with {' and '.join(known.tested)}; whatever has moved is recorded as unknown)"
+    return Support(known.name, known.package, version, tested, sees)

@@ -1,7 +1,8 @@
 import functools
+import re
 
 from tests.support import ROOT, module, python
-from tests.support.llm import ScriptedLLM, bag_of_words
+from tests.support.llm import ScriptedLLM, ToolCall, bag_of_words, prompt_of
 from tests.support.mem0 import extracted
 
 
@@ -27,3 +28,40 @@ def test_mem0(store, tmp_path):
     assert store.metric("memobs_entries", system="mem0", scope="user", kind="fact") == 2
     assert store.metric("memobs_never_recalled_ratio", system="mem0") == 0.5
     assert [outcome.success for outcome in store.outcomes] == [True]
+
+
+def test_langgraph_with_langmem(store, tmp_path):
+    module("langmem")
+
+    def respond(request):
+        prompt = prompt_of(request)
+        if not request.get("tools"):
+            return prompt.splitlines()[1]  # The first thing known of the user.
+        if "I live in Taipei" in prompt:
+            return ToolCall("Memory", {"content": "Lives in Taipei"})
+        if "moved to Tokyo" not in prompt:
+            return "Nothing new."
+        patches = [{"op": "replace", "path": "/content", "value": "Lives in Tokyo"}]
+        id = re.search(r"\b[0-9a-f]{32}\b", prompt)[0]
+        return ToolCall("PatchDoc", {"json_doc_id": id, "planned_edits": "She moved.", "patches": patches})
+
+    with ScriptedLLM(respond) as llm:
+        done = run_example("with_langmem.py", store, llm, tmp_path)
+
+    assert done.stdout.endswith("Where do I live?\n  - Lives in Tokyo\n")
+    assert [(d.system, d.op, d.reason) for d in store.decisions] == [
+        ("agent", "ADD", None),
+        ("agent", "UPDATE", "She moved."),
+        ("agent", "NOOP", None),
+    ]
+    assert [trace.injected for trace in store.traces] == [0, 1, 1]
+    assert [trace.turn for trace in store.traces] == [decision.turn for decision in store.decisions]
+    assert list(store.live.values()) == [2]
+
+
+def test_adapter(store, llm, tmp_path):
+    done = run_example("adapter.py", store, llm, tmp_path)
+
+    assert done.stdout.startswith("Problems: []\n")
+    assert [(d.op, d.evidence) for d in store.decisions] == [("ADD", "diff")] * 2 + [("NOOP", "diff")]
+    assert store.live == {("ana", "1"): 0, ("ana", "2"): 1}

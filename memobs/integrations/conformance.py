@@ -1,0 +1,174 @@
+"""Checking that an adapter keeps the promises on which the curves rest.
+
+::
+
+    def test_my_adapter():
+        assert conformance.check(MyAdapter()) == []
+
+It writes real entries, under two new owners, so run it on a store that you can throw away.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from memobs.capture import outlet, shapes
+from memobs.errors import MemobsError
+from memobs.events import Hit
+from memobs.integrations import adapter_for
+from memobs.integrations.custom import stated_by
+from memobs.integrations.diffing import changes
+from memobs.integrations.listing import Listing, read_listing
+from memobs.integrations.loops import resolved
+
+__all__ = ["acheck", "check"]
+
+_FACT = "I keep a tortoise called Marzipan."
+_QUERY = "What is my tortoise called?"
+_OTHER_FACT = "I keep a tortoise called Biscuit."
+
+
+def check(adapter: object, entries: int = 130, timeout: float = 60.0) -> list[str]:
+    """What is wrong with *adapter*, each with its consequence; empty if nothing is.
+
+    *entries* more facts are written to find a page limit; give fewer if a write is costly, or more if a
+    page is larger. *timeout* is passed to ``settle``.
+    """
+    return asyncio.run(acheck(adapter, entries, timeout))
+
+
+async def acheck(adapter: object, entries: int = 130, timeout: float = 60.0) -> list[str]:
+    """`check`, for an adapter that lives on the running event loop."""
+    driver = adapter_for(adapter)
+    if driver is None:
+        raise MemobsError(f"a {type(adapter).__name__} is no adapter: it needs write, recall and list")
+    trial, problems = _Trial(driver, timeout), []
+    with outlet.diverted():
+        try:
+            async for problem in trial.problems(entries):
+                problems.append(problem)  # Kept if a later step raises.
+        except _BrokenError as error:
+            problems.append(str(error))
+    return problems
+
+
+class _BrokenError(Exception):
+    """A problem after which nothing more can be checked."""
+
+
+class _Trial:
+    def __init__(self, adapter: Any, timeout: float) -> None:
+        self._adapter, self._timeout = adapter, timeout
+        self._owner, self._other = (f"conformance-{uuid.uuid4().hex[:12]}" for _ in range(2))
+
+    async def problems(self, entries: int) -> AsyncIterator[str]:
+        await self._write(_OTHER_FACT, self._other)
+        if (await self._list(self._owner)).entries:
+            raise _BrokenError("list gives entries to an owner who has none: it must filter by owner")
+        for step in (self._writing(), self._recalling(), self._listing(entries), self._deleting()):
+            async for problem in step:
+                yield problem
+
+    async def _writing(self) -> AsyncIterator[str]:
+        before = Listing((), True)
+        for when in ("new", "repeated"):
+            stated, after = stated_by(await self._write(_FACT, self._owner)), await self._list(self._owner)
+            if not after.entries:
+                raise _BrokenError(
+                    "a written fact is not listed: list must show it once write, or settle, has returned"
+                )
+            ops = sorted(change.op or "" for change in changes(before, after))
+            if stated is not None and sorted(d.op or "" for d in stated if d.op != "NOOP") != ops:
+                said, shown = [d.op for d in stated] or "nothing", ops or "no change"
+                yield f"for a {when} fact write states {said}, and list shows {shown}: the mix would be false"
+            elif not {d.id for d in stated or () if d.id and d.op == "ADD"} <= {h.id for h in after.entries}:
+                yield "write states an id that list does not give: every entry would count twice"
+            before = after
+        if changes(before, await self._list(self._owner)):
+            raise _BrokenError("two listings in a row differ: ids and texts must be stable")
+
+    async def _recalling(self) -> AsyncIterator[str]:
+        listed, hits = await self._list(self._owner), await self._recall(10)
+        theirs = {_key(hit) for hit in (await self._list(self._other)).entries}
+        strays = [hit for hit in hits if _key(hit) not in map(_key, listed.entries)]
+        if not hits:
+            yield f"recall does not find {_FACT!r} for {_QUERY!r}: no golden case could pass"
+        elif any(_key(hit) in theirs for hit in strays):
+            yield "recall returns another owner's entry: it must filter by owner"
+        elif strays:
+            yield "recall gives an id that list does not: every entry would look never recalled"
+        elif any(hit.owner not in (None, self._owner) for hit in (*hits, *listed.entries)):
+            yield "an entry names an owner other than the one that it was written for: entries would double"
+        if any(hit.text is None for hit in hits):
+            yield "a recalled memory has no text: its tokens cannot be counted"
+
+    async def _listing(self, entries: int) -> AsyncIterator[str]:
+        seen = {_key(hit) for hit in (await self._list(self._owner)).entries}
+        for number in range(entries):
+            text = f"My tortoise won race {number} under the name {uuid.uuid4().hex[:8]}."
+            await self._call("write", text, self._owner)
+        await self._settle()
+        listed = await self._list(self._owner)
+        count = len(listed.entries)
+        if listed.complete and count < entries + len(seen):
+            # A system may merge or evict facts. A search that finds an unlisted one shows that it did not.
+            found = await self._recall(entries + len(seen))
+            if {*map(_key, found)} - {*map(_key, listed.entries)} or (count % 10 == 0 and count):
+                yield (
+                    f"list gives {count} entries after {entries + len(seen)} facts: if that is a page limit, "
+                    "page through it or return a Partial, or the rest would be taken for deleted"
+                )
+        if len(await self._recall(1)) > 1:
+            yield "recall returns more than k memories: precision would be measured wrongly"
+        try:
+            everyone = await self._list(None)
+        except NotImplementedError:
+            return
+        mine = {_key(hit) for hit in listed.entries}
+        found_mine = {_key(hit) for hit in everyone.entries if hit.owner == self._owner}
+        if any(hit.owner is None for hit in everyone.entries):
+            yield "list(None) gives entries with no owner: they could not be told apart or erased"
+        elif everyone.complete and not mine <= found_mine:
+            yield "list(None) leaves entries out: raise NotImplementedError if it cannot list everyone"
+
+    async def _deleting(self) -> AsyncIterator[str]:
+        victim = (await self._list(self._owner)).entries[0].id
+        if victim is not None and hasattr(self._adapter, "delete"):
+            await self._call("delete", victim, self._owner)
+            await self._settle()
+            if any(hit.id == victim for hit in (await self._list(self._owner)).entries):
+                yield "a deleted entry is still listed: probes would pile up in the store"
+
+    async def _write(self, text: str, owner: str) -> Any:
+        result = await self._call("write", text, owner)
+        await self._settle()
+        return result
+
+    async def _settle(self) -> None:
+        if hasattr(self._adapter, "settle") and not await self._call("settle", self._timeout):
+            raise _BrokenError(
+                f"settle did not return True in {self._timeout:g} s: writes would stay pending"
+            )
+
+    async def _recall(self, k: int) -> tuple[Hit, ...]:
+        return await self._call("recall", _QUERY, self._owner, k, read=shapes.read_hits)  # type: ignore[no-any-return]
+
+    async def _list(self, owner: str | None) -> Listing:
+        return await self._call("list", owner, read=read_listing)  # type: ignore[no-any-return]
+
+    async def _call(self, name: str, *args: Any, read: Callable[[Any], Any] = lambda result: result) -> Any:
+        try:
+            return read(await resolved(getattr(self._adapter, name)(*args)))
+        except shapes.UnreadableError as error:
+            raise _BrokenError(f"{name} gives {error}: each memory needs an id or a text") from error
+        except Exception as error:
+            if isinstance(error, NotImplementedError) and args == (None,):
+                raise
+            raise _BrokenError(f"{name} raised {type(error).__name__}: {error}") from error
+
+
+def _key(hit: Hit) -> str | None:
+    return hit.id or hit.text

@@ -1,0 +1,97 @@
+"""Whose memory a LangGraph namespace holds, and what an item's text is."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from memobs.capture.shapes import name_of, number_of
+from memobs.errors import MemobsError
+from memobs.events import Hit
+
+Namespace: TypeAlias = tuple[str, ...]
+
+_OWNER = "{owner}"
+_USUAL = (("memories", _OWNER), (_OWNER, "memories"))
+"""The layouts in LangMem's and LangGraph's own guides."""
+_TEXT = ("content", "text", "memory", "data")
+
+
+class Layout:
+    """Namespaces that begin like a template belong to a user. Any other is an owner by itself."""
+
+    def __init__(self, template: Namespace | None = None) -> None:
+        self._templates = _USUAL if template is None else (_checked(template),)
+
+    def user_of(self, namespace: Namespace) -> tuple[str, Namespace] | None:
+        """The user, and the labels that the template leaves open."""
+        for template in self._templates:
+            pairs = list(zip(template, namespace, strict=False))
+            if len(pairs) == len(template) and all(_is_open(a) or a == b for a, b in pairs):
+                rest = [label for slot, label in pairs if _is_open(slot) and slot != _OWNER]
+                return str(namespace[template.index(_OWNER)]), (*rest, *namespace[len(template) :])
+        return None
+
+    def entry(self, namespace: Namespace, key: Any, value: Any = None, score: Any = None) -> Hit:
+        found = self.user_of(namespace)
+        owner, rest = found or (path_of(namespace), ())
+        kind = None if value is None else name_of(value.get("kind")) or "item"
+        text = None if value is None else text_in(value)
+        scope = "user" if found else "namespace"
+        return Hit(path_of((*rest, key)), text, owner, scope, kind, number_of(score))
+
+    def hit(self, item: Any) -> Hit:
+        return self.entry(item.namespace, item.key, item.value, getattr(item, "score", None))
+
+    def candidates(self, owner: str) -> list[Namespace]:
+        """The namespaces that *owner* may stand for, the likeliest first."""
+        whole = tuple(owner.split("/"))
+        filled = [
+            tuple(owner if slot == _OWNER else slot for slot in template)
+            for template in self._templates
+            if sum(map(_is_open, template)) == 1
+        ]
+        return [whole, *filled] if len(whole) > 1 else [*filled, whole]
+
+
+def path_of(labels: tuple[Any, ...]) -> str:
+    return "/".join(map(str, labels))
+
+
+def text_in(value: Any) -> str:
+    """The string under a usual key, looking inside LangMem's ``content``; or else the value as JSON."""
+    for _ in range(2):
+        if not isinstance(value, Mapping):
+            break
+        text = next((value[key] for key in _TEXT if isinstance(value.get(key), str)), None)
+        if text is not None:
+            return str(text)
+        if isinstance(value.get("content"), Mapping) and value.keys() <= {"kind", "content"}:
+            value = value["content"]
+    return canonical(value)
+
+
+def canonical(value: Any) -> str:
+    """*value* as it compares after a trip through a database, where a tuple comes back as a list."""
+    try:
+        return json.dumps(dict(value), ensure_ascii=False, sort_keys=True, default=str)
+    except (TypeError, ValueError, RecursionError):
+        return repr(value)
+
+
+def _is_open(slot: str) -> bool:
+    return slot.startswith("{") and slot.endswith("}")
+
+
+def _checked(template: Any) -> Namespace:
+    if isinstance(template, tuple | list) and all(isinstance(slot, str) for slot in template):
+        open_slots = [slot for slot in template if _is_open(slot)]
+        if len(open_slots) == 1:
+            return tuple(_OWNER if _is_open(slot) else slot for slot in template)
+        if open_slots.count(_OWNER) == 1:
+            return tuple(template)
+    raise MemobsError(
+        f"namespace={template!r} does not say where the owner is; "
+        'give a tuple of labels with one "{owner}" among them, such as ("notes", "{owner}")'
+    )
