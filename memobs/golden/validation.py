@@ -18,6 +18,7 @@ ENOUGH_CASES = 30
 
 _TEMPORAL = re.compile("tempor|time|update|stale|时间|時間|時序|时序", re.IGNORECASE)
 _ADVERSARIAL = re.compile("advers|negative|absten|对抗|對抗", re.IGNORECASE)
+_SMALL_STORE = 100
 _VAGUE = 5
 """An expected text that more memories than this contain is met by almost any result."""
 
@@ -89,11 +90,14 @@ def _too_easy(cases: Sequence[Case], k: int, contents: Contents) -> Iterator[Fin
 
 
 def _has_distractors(known: Sequence[tuple[Case, Holdings]]) -> bool:
-    owners = {case.owner: held for case, held in known}
-    return not any(held.live for held in owners.values()) or any(
-        not any(is_expected(case, hit) for case, _ in known if case.owner == owner)
-        for owner, held in owners.items()
-        for hit in held.live
+    stores = {case.owner: held.live for case, held in known}
+    # In a larger store, the other cases' memories are distractors enough.
+    if not 0 < sum(map(len, stores.values())) <= _SMALL_STORE:
+        return True
+    return not all(
+        any(is_expected(case, hit) for case, _ in known if case.owner == owner)
+        for owner, live in stores.items()
+        for hit in live
     )
 
 
