@@ -84,7 +84,12 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
     head = baseline.model_dump(mode="json")
     lines = [f"  {json.dumps(id)}: {json.dumps(case)}" for id, case in sorted(head.pop("cases").items())]
     body = ",\n".join(lines)
-    disk.write(path, f'{json.dumps(head)[:-1]}, "cases": {{\n{body}\n}}}}\n'.encode())
+    content = f'{json.dumps(head)[:-1]}, "cases": {{\n{body}\n}}}}\n'.encode()
+    if len(content) > disk.MAX_BYTES:
+        raise MemobsError(
+            f"{path} would pass the limit of {disk.MAX_BYTES >> 20} MiB; split the set, or lower k"
+        )
+    disk.write(path, content)
 
 
 def _hash(hit: Hit) -> str:

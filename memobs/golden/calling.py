@@ -9,7 +9,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from time import perf_counter
@@ -38,6 +38,8 @@ class _Overdue(BaseException):
 class Caller:
     timeout: float = DEFAULT_TIMEOUT
     concurrency: int = 1
+    gave_up: threading.Event = field(default_factory=threading.Event, compare=False)
+    """Set once a call has timed out, and so may have left a thread running."""
 
     def call(self, function: Callable[[], Any], limit: int | None = None) -> Attempt:
         """What *function* gives, awaited if need be. Of a generator, the first *limit* items."""
@@ -55,6 +57,7 @@ class Caller:
             if perf_counter() - started > self.timeout:
                 raise _Overdue
         except _Overdue:
+            self.gave_up.set()
             error = f"timed out after {self.timeout:g} s"
         except KeyboardInterrupt:
             raise

@@ -1,6 +1,7 @@
 """``memobs golden run`` as a user runs it, and on the agent's schedule."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import yaml
 from memobs import MemobsError, config
 from memobs.agent.jobs.golden import jobs
 from memobs.store import golden
-from tests.support import ROOT, cli
+from tests.support import ROOT, cli, python
 from tests.support.servers import eventually, get, memobs_serve
 
 APP = """
@@ -150,3 +151,22 @@ def test_a_scheduled_run_that_fails_says_why_and_is_no_success(any_store, write)
 def test_a_bad_schedule_is_refused_at_the_start(write, table, message):
     with pytest.raises(MemobsError, match=message):
         jobs(config.load(write("memobs.toml", f'[[golden]]\ntarget = "app:search"\n{table}\n')))
+
+
+def test_the_manuals_examples_work(write):
+    page = (ROOT / "docs" / "golden-sets.md").read_text()
+    blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
+    write("golden.jsonl", blocks["jsonl"])
+    Path("myapp").mkdir()
+    write(
+        "myapp/memory.py",
+        "search = lambda query: [] if 'shoe' in query else ['Green tea', 'From Paris to Lisbon']",
+    )
+    cli(*shlex.split(blocks["console"].splitlines()[-1])[2:])
+    fixture = "\nfrom myapp.memory import search\nmemory = pytest.fixture(name='memory')(lambda: search)\n"
+    write("test_recall.py", blocks["python"] + fixture)
+    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "memobs.golden.pytest_plugin"}
+    assert "3 passed" in python("-m", "pytest", env=alone).stdout
+    assert [job.name for job in jobs(config.load(write("memobs.toml", blocks["toml"])))] == [
+        "golden:default:golden"
+    ]

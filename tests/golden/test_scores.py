@@ -105,7 +105,7 @@ def test_another_users_memory_with_the_same_id_is_no_hit():
         ("用戶住在 台北，喜歡ＡＩ", "住在台北, 喜歡 ai", True),
         ("用戶住在台南", "台北", False),
         ("서울에 산다", "서울", True),
-        ("Ann's \"cat\"", "ann’s\u00a0“c\u200bat”", True),
+        ('Ann\'s "cat"', "ann’s\u00a0“c\u200bat”", True),
         ("room 123", "room 12", False),
         ("steam and tea", "tea", True),
         ("steam", "tea", False),

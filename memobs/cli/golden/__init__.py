@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import isnan
 from pathlib import Path
 from typing import Annotated
 
@@ -36,3 +37,10 @@ Encoding = Annotated[
     typer.Option(metavar="NAME", help="The set's encoding, if not Unicode: windows-1252, big5, gbk."),
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")]
+
+
+def a_number(value: float | None) -> float | None:
+    # NaN passes every range check, and then every gate.
+    if value is not None and isnan(value):
+        raise typer.BadParameter("it must be a number")
+    return value

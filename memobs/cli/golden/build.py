@@ -119,7 +119,7 @@ def validate(
 
     Example: `memobs golden validate golden.jsonl --k 5`
     """
-    from memobs.cli.golden.hosting import hosted
+    from memobs.cli.golden.hosting import abandon_threads, hosted
     from memobs.golden import validation
     from memobs.golden.contents import read_contents
     from memobs.golden.files import SetFile
@@ -144,5 +144,7 @@ def validate(
             f"Cases: {len(golden_set.cases)}. Problems: {problems}. Advice: {len(findings) - problems}.",
             "bold",
         )
-    if problems or (strict and findings):
-        raise typer.Exit(1)
+    status = int(bool(findings if strict else problems))
+    if runner and runner.caller.gave_up.is_set():
+        abandon_threads(status)
+    raise typer.Exit(status)

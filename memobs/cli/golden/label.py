@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from memobs.golden.drafts import Candidate, Draft
 
 _KEYS = (
-    "1-9 expected, again forbidden, again neither · t type an expected text · c category\n"
-    "Enter save · n nothing should come back · s skip for good · q quit"
+    "1-9 expected, again forbidden, again neither · Enter save · q quit\n"
+    "t type an expected text · n nothing should come back · c category · s skip"
 )
 _EXPECTED, _FORBIDDEN = "expected", "forbidden"
 _NEXT_MARK = {"": _EXPECTED, _EXPECTED: _FORBIDDEN, _FORBIDDEN: ""}

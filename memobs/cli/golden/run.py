@@ -3,35 +3,23 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-from rich.table import Table
 
 from memobs.cli.app import Db, Json, connect, location
-from memobs.cli.golden import TARGET_HELP, Encoding, K, Listing, SetPath, Sheet, SystemName
-from memobs.cli.output import complain, console, plain, print_json, progress, say
+from memobs.cli.golden import TARGET_HELP, Encoding, K, Listing, SetPath, Sheet, SystemName, a_number
+from memobs.cli.output import complain, print_json, progress, say
 from memobs.errors import MemobsError
 from memobs.events import DEFAULT_SYSTEM
 from memobs.golden import defaults
 
-if TYPE_CHECKING:
-    from memobs.golden.gate import Verdict
-
 _GATE, _OUTPUT = "Gate", "Output"
 
 
-def _a_number(value: float | None) -> float | None:
-    # NaN passes every range check, and then every gate.
-    if value is not None and isnan(value):
-        raise typer.BadParameter("it must be a number")
-    return value
-
-
 def _share(help: str) -> Any:
-    return typer.Option(min=0, max=1, metavar="0..1", callback=_a_number, help=help, rich_help_panel=_GATE)
+    return typer.Option(min=0, max=1, metavar="SHARE", callback=a_number, help=help, rich_help_panel=_GATE)
 
 
 def run(
@@ -46,7 +34,7 @@ def run(
             min=0.001,
             max=defaults.MAX_TIMEOUT,
             metavar="SECONDS",
-            callback=_a_number,
+            callback=a_number,
             help="For each search.",
         ),
     ] = defaults.DEFAULT_TIMEOUT,
@@ -91,6 +79,7 @@ def run(
     Example: `memobs golden run golden.jsonl --target myapp.memory:search --k 5 --baseline baseline.json`
     """
     from memobs.cli.golden.hosting import abandon_threads, hosted
+    from memobs.cli.golden.terminal import print_verdict
     from memobs.golden.baseline import Baseline, read_baseline, write_baseline
     from memobs.golden.calling import Caller
     from memobs.golden.contents import read_contents
@@ -132,25 +121,25 @@ def run(
             bar.add_task("Judging", total=None)
             contents = read_contents(golden_set.cases, runner, database, system)
             verdict = Gate(runner, contents, limits, before).judge(done)
-        if database is not None:
-            verdict.warnings += _relabelled(record(database, done, system).set_name, golden_set.name)
+        if database and (name := record(database, done, system).set_name) != golden_set.name:
+            verdict.warnings.append(f"Stored as {name!r}: the set's name is too long, or there are too many.")
 
     if as_json:
         print_json(json_report(verdict))
         for warning in golden_set.warnings:
             complain(warning)
     else:
-        _print(verdict)
+        print_verdict(verdict)
     for path, render in ((junit, as_junit), (markdown, as_markdown)):
         if path is not None:
             disk.write(path, render(verdict).encode())
     if baseline and update_baseline:
         if verdict.passed:
             write_baseline(baseline, Baseline.of(done, contents))
-        complain(
-            f"wrote {baseline}; commit it" if verdict.passed else f"{baseline} is not written: the run failed"
+        (complain if as_json else say)(
+            f"Wrote {baseline}; commit it" if verdict.passed else f"{baseline} is not written: the run failed"
         )
-    if done.summary.errors or contents.problem:
+    if runner.caller.gave_up.is_set():
         abandon_threads(int(not verdict.passed))
     raise typer.Exit(int(not verdict.passed))
 
@@ -162,39 +151,3 @@ def _refuse_overwriting(*paths: Path | None) -> None:
             raise MemobsError(
                 f"{path} is named twice; the set, the baseline and each report need a file each"
             )
-
-
-def _relabelled(stored: str, name: str) -> list[str]:
-    return (
-        []
-        if stored == name
-        else [f"Stored as the set {stored!r}: its name is too long, or there are too many sets."]
-    )
-
-
-def _print(verdict: Verdict) -> None:
-    from memobs.golden.reports import tables
-
-    out = console()
-    say(tables.heading(verdict.run), "bold")
-    for shown in tables.tables(verdict):
-        out.print()
-        if shown.title:
-            say(shown.title, "bold")
-        table = Table(box=None, header_style="dim", padding=(0, 0, 0, 2))
-        for heading in shown.header:
-            table.add_column(heading, overflow="fold")
-        for row in shown.rows:
-            table.add_row(*map(plain, row))
-        out.print(table)
-        if shown.footer:
-            say(f"  {shown.footer}", "dim")
-    out.print()
-    for warning in verdict.warnings:
-        say(f"Note: {warning}", "yellow")
-    for failure in verdict.failures:
-        say(f"Failed: {failure}", "bold red")
-    for remedy in tables.remedies(verdict):
-        say(f"Remedy: {remedy}")
-    if verdict.passed and verdict.gated:
-        say("Passed.", "bold green")
