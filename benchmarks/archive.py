@@ -66,6 +66,10 @@ def sql_from_cold(path: str) -> None:
         analysis.sql(query, db=path)
 
 
+def record_more(path: str) -> None:
+    history.record(path, history.events(10_000, clock.now(), days=1))
+
+
 def prune_all(path: str) -> int:
     with open_database(path) as db:
         return prune(db, clock.now()).bytes
@@ -100,7 +104,9 @@ def measure(traces: int) -> dict[str, float]:
                 figures[f"{name}, s"], figures[f"{name}, peak MB"] = seconds, megabytes
             return result
 
-        shutil.copy(apart(history.build, argument=traces), path)
+        built = apart(history.build, argument=traces)
+        apart(record_more, "Record 10,000 more", shutil.copy(built, f"{scratch}/growing.db"))
+        shutil.copy(built, path)
         figures["SQLite, bytes a trace"] = Path(path).stat().st_size / traces
         on_sqlite, expected = apart(query_sqlite)
         apart(sql_from_cold, "`sql` from cold, all live")

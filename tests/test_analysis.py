@@ -107,6 +107,8 @@ def test_no_extension_is_fetched(store):
         ("SELEC 1", 'syntax error at or near "SELEC"'),
         ("SELECT nope FROM traces", '"nope" not found'),
         ("FROM assemble_traces", "assemble_traces is not a view; the views are traces, hits"),
+        ("FROM query", "query is not a view"),
+        pytest.param("SELECT " + "[" * 2_000 + "]" * 2_000, "depth limit of 1000", id="deep"),
         ("SELECT 'x'::INT", "Could not convert"),
         ("SELECT '\udc80'", "character 9"),
         pytest.param("SELECT " + "1" * 1_000_000, "limit of 1,000,000", id="long"),
@@ -167,7 +169,7 @@ class TestOutput:
     @pytest.mark.parametrize(
         ("options", "message"),
         [
-            (["--format", "parquet"], "name it with --output"),
+            (["--format", "parquet"], "name it with --out"),
             (["-o", "out.txt"], "end the name in"),
             (["-o", "no/such.csv"], "a folder that exists"),
         ],

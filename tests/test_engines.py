@@ -1,6 +1,7 @@
 """The commands say the same of one history, whether it is in SQLite, in PostgreSQL or partly archived."""
 
 import json
+from pathlib import Path
 
 from benchmarks.history import events, record
 from memobs import clock
@@ -31,3 +32,12 @@ def test_on_postgres_and_after_pruning(store, postgres, monkeypatch):
     assert reports(url, lasting + recent) == expected
     assert "events" in command("prune", "--older-than", "1d", "--archive", "cold", "--db", url)
     assert reports(url, lasting) == {line: expected[line] for line in lasting}
+
+
+def test_no_command_shows_the_password(postgres):
+    url = postgres.new_database().replace("@", ":opensesame@") + "?sslpassword=opensesame"
+    record(url, events(5, clock.now()))
+    for line in ("doctor", "status", "metrics", "prune --older-than 1d --archive cold", "erase --owner x -y"):
+        assert "opensesame" not in command(*line.split(), "--db", url)
+    command("report", "--out", "report.html", "--db", url)
+    assert "opensesame" not in Path("report.html").read_text()

@@ -37,7 +37,7 @@ def sql(
     format: Annotated[
         Format | None, typer.Option(case_sensitive=False, help="Default: by the output's suffix, or table.")
     ] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")] = None,
+    output: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write here.")] = None,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
@@ -91,7 +91,7 @@ class _Terminal(io.StringIO):
 def _choose(format: Format | None, output: Path | None) -> Format:
     if output is None:
         if format is Format.PARQUET:
-            raise MemobsError("Parquet goes to a file; name it with --output")
+            raise MemobsError("Parquet goes to a file; name it with --out")
         return format or Format.TABLE
     if output.is_dir() or not output.parent.is_dir():
         raise MemobsError(f"{output}: give the path of a file, in a folder that exists")
