@@ -1,0 +1,130 @@
+"""Passing or failing a run: on errors, on limits, and against a baseline file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from memobs.config import describe
+from memobs.errors import MemobsError
+from memobs.golden.comparison import Comparison, compare
+from memobs.golden.defaults import DEFAULT_TOLERANCE
+from memobs.golden.files import disk, documents
+from memobs.tasks.runs import TITLES, Run
+
+_ROUNDING = 1e-6
+_COSTLIER = 1.2
+"""Tokens that have grown by this factor, with no question gained, are worth a note."""
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    fingerprint: str
+    passed: bool
+    fama: float | None
+    tokens: int | None
+
+
+class Baseline(BaseModel):
+    """It is committed, so it holds no question and no reply."""
+
+    format: Literal[1]
+    suite: str
+    judge: str
+    questions: dict[str, Record]
+
+    @classmethod
+    def of(cls, run: Run) -> Baseline:
+        questions = {
+            r.question_id: Record(fingerprint=r.fingerprint, passed=r.passed, fama=r.fama, tokens=r.tokens)
+            for r in run.results
+            if r.passed is not None
+        }
+        judge = f"{run.about.judge} {run.about.judge_version}"
+        return cls(format=1, suite=run.about.suite, judge=judge, questions=questions)
+
+    @classmethod
+    def read(cls, path: Path) -> Baseline:
+        if not path.exists():
+            raise MemobsError(f"there is no baseline {path}; write it with --update-baseline, and commit it")
+        try:
+            return cls.model_validate(documents.parse_json(disk.decode(disk.read_bytes(path), path).content, path))
+        except ValidationError as error:
+            raise MemobsError(f"{path} is not a baseline of `memobs eval`: {describe(error)}") from None
+
+    def write(self, path: Path) -> None:
+        disk.write(path, (json.dumps(self.model_dump(), indent=2, ensure_ascii=False) + "\n").encode())
+
+
+class Outcome(NamedTuple):
+    failures: list[str]
+    notes: list[str]
+    flips: Comparison | None = None
+
+
+class Gate(NamedTuple):
+    floors: Mapping[str, float] = {}
+    max_tokens: float | None = None
+    baseline: Baseline | None = None
+    max_flips: int = 0
+    tolerance: float = DEFAULT_TOLERANCE
+
+    def hold(self, run: Run) -> Outcome:
+        failures = list(self._beyond_limits(run))
+        if self.baseline is None:
+            return Outcome(failures, [])
+        before, after = self.baseline, Baseline.of(run)
+        if before.judge != after.judge:
+            problem = f"The baseline was judged by {before.judge}, and this run by {after.judge}"
+            return Outcome([*failures, f"{problem}; scores compare only under one judge."], [])
+        flips = compare(before.questions, after.questions)
+        failures += self._regressions(before, after, flips)
+        return Outcome(failures, list(_notices(before, after, flips)), flips)
+
+    def _beyond_limits(self, run: Run) -> Iterator[str]:
+        summary = run.summary
+        if summary.errors:
+            yield f"{summary.errors} of {summary.questions} questions ended in an error, and are in no mean."
+        for name, floor in self.floors.items():
+            if (value := summary.metrics[name]) is None:
+                yield f"{TITLES[name]} has a floor, but no question was scored for it."
+            elif value < floor - _ROUNDING:
+                yield f"{TITLES[name]} is {value:.3f}, below the floor of {floor:g}."
+        tokens = summary.metrics["tokens"]
+        if self.max_tokens is not None and tokens is not None and tokens > self.max_tokens:
+            yield f"A question takes {tokens:.1f} tokens, above the ceiling of {self.max_tokens:g}."
+
+    def _regressions(self, before: Baseline, after: Baseline, flips: Comparison) -> Iterator[str]:
+        if not flips.shared:
+            yield "No judged question is the same as at the baseline; write a new one with --update-baseline."
+        too_many = len(flips.lost) > self.max_flips
+        if too_many:
+            yield f"{len(flips.lost)} of {len(flips.shared)} questions passed at the baseline and fail now."
+        # Flips that are allowed must not fail the gate through the mean that they lower.
+        counted = {*flips.shared} - (set() if too_many else {*flips.lost})
+        old, new = (_mean(run, "fama", counted) for run in (before, after))
+        if new < old * (1 - self.tolerance) - _ROUNDING:
+            yield f"FAMA is more than {self.tolerance * 100:g}% below the baseline: {old:.3f} → {new:.3f}."
+
+
+def _notices(before: Baseline, after: Baseline, flips: Comparison) -> Iterator[str]:
+    if flips.added or flips.removed or flips.edited:
+        yield (
+            f"Since the baseline, {len(flips.added)} questions were added, {len(flips.removed)} removed or not "
+            f"judged, and {len(flips.edited)} edited. Only the other {len(flips.shared)} are compared."
+        )
+    if flips.lost and flips.gained:
+        yield f"{len(flips.lost)} lost against {len(flips.gained)} gained (sign test: p = {flips.chance:.2f})."
+    old, new = (_mean(run, "tokens", {*flips.shared}) for run in (before, after))
+    if new > _COSTLIER * old > 0 and len(flips.gained) <= len(flips.lost):
+        yield f"Tokens per question rose from {old:.0f} to {new:.0f}, and success did not rise."
+
+
+def _mean(run: Baseline, name: str, ids: set[str]) -> float:
+    return fmean([value for id in ids if (value := getattr(run.questions[id], name)) is not None] or [0])

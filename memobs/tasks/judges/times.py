@@ -1,0 +1,115 @@
+"""One spelling for each date, which keeps its granularity. The text is in lower case, with digits.
+
+A date becomes one token, ``@year-month-day~qualifier``, with whatever was not said left empty.
+"""
+
+from __future__ import annotations
+
+import re
+from datetime import date, timedelta
+from typing import NamedTuple
+
+TOKEN = r"@\d*-\d*-\d*~\w*"
+
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_OF = {name[:3]: number for number, name in enumerate(_MONTHS.split(), 1)}
+
+_MONTH = rf"(?<![a-z])(?P<m>{_MONTHS.replace(' ', '|')}|(?:{'|'.join(_MONTH_OF)}|sept)(?=\.? ?,? ?\d))(?![a-z])\.?"
+_DAY = r"(?<![\d:.])(?P<d>[0-3]?\d)(?:th)?(?![\d:])"
+_YEAR = r"(?P<y>(?:1[5-9]|2[01])\d\d)(?!\d)"
+_ALONE = r"(?<![\w@.:/-])"
+
+_DATES = [
+    re.compile(pattern)
+    for pattern in [
+        rf"(?<![\d@]){_YEAR}[-/.](?P<m>[01]?\d)[-/.]{_DAY}",
+        # 05/07/2023 could be either of two days, so it is left to match only itself.
+        rf"{_ALONE}(?P<d>1[3-9]|[23]\d)[-/.](?P<m>[01]?\d)[-/.]{_YEAR}",
+        rf"{_ALONE}(?P<m>[01]?\d)[-/.](?P<d>1[3-9]|[23]\d)[-/.]{_YEAR}",
+        rf"(?<![\d@]){_YEAR}-(?P<m>0\d|1[012])(?![\d-])",
+        rf"(?<!\d)(?:{_YEAR} ?年 ?)?(?P<m>[01]?\d) ?月份?(?: ?{_DAY} ?[日号])?",
+        rf"(?<![\d@]){_YEAR} ?年",
+        rf"{_DAY}[ -]?(?:of )?{_MONTH}(?:[ ,-]{{0,3}}{_YEAR})?",
+        rf"{_MONTH}[ -]?(?:the )?{_DAY}(?:[ ,-]{{1,3}}{_YEAR})?",
+        rf"{_MONTH}[ ,]{{0,3}}(?:of )?{_YEAR}",
+        # Two months are also verbs.
+        rf"(?:(?<=\bin )|(?<=\bof )|^(?=\w+\W*$)|(?!may|march)){_MONTH}",
+        rf"(?<![\da-z@.:/]){_YEAR}(?![a-z]|[.:/]\d)",
+    ]
+]
+_HAN_WEEKDAY = re.compile("(?:星期|礼拜|周)([一二三四五六日天])(?![次个天])")
+_RELATIVE = re.compile(
+    rf"(?:(?P<n>\d{{1,4}}|few|couple of) )?(?P<unit>{'|'.join(WEEKDAYS)}|day|weekend|week|month|year)s? "
+    rf"(?P<side>before|prior to|preceding|after|following) (?:the )?(?P<anchor>{TOKEN})"
+)
+_PART = re.compile(
+    r"\b(?P<part>(?:\dth|last) (?:weekend|week|half)|weekend|week|early|mid|middle|late|beginning|start|end|"
+    rf"spring|summer|autumn|fall|winter|before|after)(?: of| in)?(?: the)?[ ,(-]+(?P<anchor>{TOKEN})"
+)
+_SAME_PART = {"beginning": "early", "start": "early", "middle": "mid", "end": "late", "fall": "autumn"}
+
+
+class Time(NamedTuple):
+    year: str = ""
+    month: str = ""
+    day: str = ""
+    qualifier: str = ""
+
+    @classmethod
+    def of(cls, token: str) -> Time:
+        return cls(*re.split("[-~]", token[1:]))
+
+    def __str__(self) -> str:
+        return f"@{self.year}-{self.month}-{self.day}~{self.qualifier}"
+
+    def includes(self, other: Time) -> bool:
+        return not self.qualifier and all(mine in ("", its) for mine, its in zip(self, other, strict=True))
+
+
+def with_weekdays(text: str) -> str:
+    """To be done before numerals are read, since the 三 of 周三 is not one."""
+    return _HAN_WEEKDAY.sub(lambda match: f" {WEEKDAYS[min('一二三四五六日天'.index(match[1]), 6)]} ", text)
+
+
+def with_dates(text: str) -> str:
+    text = text.replace("@", " ")
+    for pattern in _DATES:
+        text = pattern.sub(_date, text)
+    return _PART.sub(_part, _RELATIVE.sub(_relative, text))
+
+
+def _date(match: re.Match[str]) -> str:
+    year, month, day = (match.groupdict().get(name) or "" for name in "ymd")
+    month = str(_MONTH_OF.get(month[:3], month))
+    # The spaces keep neighbours out of the token, but for one that is there already.
+    before = "" if match.string[match.start() - 1 : match.start()] == " " else " "
+    return f"{before}{Time(year, month.lstrip('0'), day.lstrip('0'))} "
+
+
+def _relative(match: re.Match[str]) -> str:
+    anchor, count, unit = Time.of(match["anchor"]), match["n"] or "1", match["unit"]
+    sign = 1 if match["side"] in ("after", "following") else -1
+    if count.isdigit() and (resolved := _resolved(anchor, sign, int(count), unit)):
+        return str(resolved)
+    qualifier = f"{count.split()[0]}{unit}{'after' if sign > 0 else 'before'}"
+    return str(anchor._replace(qualifier=qualifier))
+
+
+def _resolved(anchor: Time, sign: int, count: int, unit: str) -> Time | None:
+    """The one day that "the Friday before" or "2 days after" names."""
+    try:
+        day = date(int(anchor.year), int(anchor.month), int(anchor.day))
+    except ValueError:
+        return None
+    if unit in WEEKDAYS:
+        count = 7 * (count - 1) + (sign * (WEEKDAYS.index(unit) - day.weekday()) % 7 or 7)
+    elif unit != "day":
+        return None
+    day += timedelta(days=sign * count)
+    return Time(str(day.year), str(day.month), str(day.day))
+
+
+def _part(match: re.Match[str]) -> str:
+    anchor, part = Time.of(match["anchor"]), match["part"].replace(" ", "")
+    return str(anchor._replace(qualifier=_SAME_PART.get(part, part) + anchor.qualifier))
