@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from memobs.store.database import Database, Row, replacing
+from memobs.store.erased import erased_among
 from memobs.store.tally import OVERFLOW, Tally
 
 MAX_SUITES = 64
@@ -82,7 +83,8 @@ def save_results(db: Database, run_id: str, results: Sequence[TaskResult]) -> No
     """A question that the run has already is overwritten."""
     columns = ("run_id", *TaskResult._fields)
     with db.writing():
-        rows = [(run_id, *result) for result in results]
+        erased = erased_among(db, (result.owner for result in results))
+        rows = [(run_id, *result) for result in results if result.owner not in erased]
         db.insert("task_results", columns, rows, replacing(columns[:2], columns))
 
 

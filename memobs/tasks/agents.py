@@ -8,20 +8,20 @@ from typing import Any, TypeAlias
 
 from memobs.errors import MemobsError
 from memobs.golden.calling import Caller
+from memobs.golden.defaults import SET_UP_TIMEOUT
 from memobs.golden.loading import blaming, load_object
 from memobs.integrations import Adapter, adapter_for
 
 Answer: TypeAlias = Callable[[str, list[str], str, str | None], Any]
 """Takes the question, the memories, the owner and the date."""
 
-_SET_UP_TIMEOUT = 600.0
 
 
 def load_memory(spec: str) -> Adapter:
     """*spec* names an adapter, a system that memobs knows, or a class or function that makes either."""
     source = load_object(spec)
     if inspect.isclass(source) or inspect.isroutine(source):
-        made = Caller(_SET_UP_TIMEOUT).call(source)
+        made = Caller(SET_UP_TIMEOUT).call(source)
         if made.error:
             raise MemobsError(f"calling {spec} to get a memory failed: {made.error}")
         source = made.value

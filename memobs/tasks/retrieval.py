@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from memobs.capture import outlet
+from memobs.text.tokens import counter_for
 from memobs.errors import MemobsError
 from memobs.events import Hit
 from memobs.golden.cases import Case, GoldenSet
@@ -50,7 +52,7 @@ def golden_set(suite: Suite, with_texts: bool = False) -> GoldenSet:
     return GoldenSet.of(suite.name, cases)
 
 
-def run_retrieval(suite: Suite, bench: Bench, counter: str) -> Run:
+def run_retrieval(suite: Suite, bench: Bench) -> Run:
     whole, results = golden_set(suite), list[Result]()
     for scenario in with_evidence(suite):
         with bench.holding(scenario) as (sandbox, error):
@@ -59,7 +61,7 @@ def run_retrieval(suite: Suite, bench: Bench, counter: str) -> Run:
                 results += bench.map(runner.run_case, cases_of(scenario))
             else:
                 results += [Result(case, error=error) for case in cases_of(scenario)]
-    return Run(whole, bench.k, results, counter)
+    return Run(whole, bench.k, results, counter_for(outlet.current_settings().tokens).name)
 
 
 def fama_proxy(results: Sequence[Result]) -> Estimate | None:

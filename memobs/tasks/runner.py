@@ -1,8 +1,8 @@
-"""Running scenarios against a memory and an answering function."""
+"""Running scenarios against a memory and an answering function, and judging answers made elsewhere."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from memobs.tasks.agents import Answer
 from memobs.tasks.grading import Grade, grade
 from memobs.tasks.judges import Judge
 from memobs.tasks.sandbox import Bench, Sandbox
-from memobs.tasks.scenarios import Question, Scenario, spell_date
+from memobs.tasks.scenarios import Question, Scenario, Suite, spell_date
 from memobs.tasks.stages import Placer
 from memobs.text.tokens import TokenCounter
 
@@ -30,13 +30,12 @@ class Runner:
     judge: Judge
     counter: TokenCounter
 
-    def run(self, scenario: Scenario, questions: Sequence[Question]) -> Iterator[TaskResult]:
+    def run(self, scenario: Scenario, questions: Sequence[Question], keep: Callable[[TaskResult], None]) -> None:
+        """*keep* gets each result as soon as there is one."""
         with self.bench.holding(scenario) as (sandbox, error):
-            if error is None:
-                ask = partial(self._ask, sandbox, Placer(sandbox))
-                yield from self.bench.map(ask, questions)
-            else:
-                yield from (_failed(scenario, question, error) for question in questions)
+            ask = partial(_failed, scenario, error=error) if error else partial(self._ask, sandbox, Placer(sandbox))
+            for result in self.bench.map(ask, questions):
+                keep(result)
 
     def _ask(self, sandbox: Sandbox, placer: Placer, question: Question) -> TaskResult:
         scenario = sandbox.scenario
@@ -54,14 +53,25 @@ class Runner:
             problem = error or f"it must return a text of at most {MAX_REPLY:,} characters"
             return _failed(scenario, question, f"the answering function failed: {problem}")
         graded = grade(question, reply, self.judge)
-        return graded_result(scenario, question, reply, graded)._replace(
+        return _result(scenario, question, reply, graded)._replace(
             stage=placer.place(question, reply, graded, hits).value if graded.passed is False else None,
             tokens=sum(map(self.counter.count, [question.text, *memories, reply])),
             latency=latency,
         )
 
 
-def graded_result(scenario: Scenario, question: Question, reply: str | None, graded: Grade) -> TaskResult:
+def judge_predictions(
+    suite: Suite, predictions: Mapping[str, str], judge: Judge, caller: Caller
+) -> Iterator[TaskResult]:
+    def judged(scenario: Scenario, question: Question) -> TaskResult:
+        reply = predictions[question.id]
+        return _result(scenario, question, reply, grade(question, reply, judge))
+
+    for scenario in suite.scenarios:
+        yield from caller.map(partial(judged, scenario), scenario.questions)
+
+
+def _result(scenario: Scenario, question: Question, reply: str | None, graded: Grade) -> TaskResult:
     return TaskResult(
         question_id=question.id,
         fingerprint=scenario.fingerprint(question),
@@ -79,7 +89,7 @@ def graded_result(scenario: Scenario, question: Question, reply: str | None, gra
 
 
 def _failed(scenario: Scenario, question: Question, error: str) -> TaskResult:
-    return graded_result(scenario, question, None, Grade(None, error, errored=True))
+    return _result(scenario, question, None, Grade(None, error, errored=True))
 
 
 def _text_of(value: Any) -> str | None:

@@ -106,7 +106,13 @@ def _unwrapped(document: Any) -> Any:
 
 
 def _text(path: Path, encoding: str | None) -> str:
-    return disk.decode(disk.read_bytes(path, MAX_BYTES), path, encoding).content
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise MemobsError(f"{path} is larger than the limit of 1 GiB; split its list into several files")
+        raw = path.read_bytes() if path.is_file() else disk.read_bytes(path)
+    except OSError as error:
+        raise MemobsError(f"{path}: {error.strerror}") from None
+    return disk.decode(raw, path, encoding).content
 
 
 def _parsed(text: str, path: Path) -> Any:

@@ -1,0 +1,154 @@
+"""What is reported of a run: rows of plain text for people, and data for programs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from memobs.golden import runs as golden
+from memobs.golden.intervals import Estimate
+from memobs.golden.reports.tables import MAX_ROWS, Table
+from memobs.store.tasks import TaskResult
+from memobs.tasks.gate import Outcome
+from memobs.tasks.grading import NEEDS_LLM, NO_GOLD
+from memobs.tasks.judges import Judge
+from memobs.tasks.judges.strict import StrictJudge
+from memobs.tasks.retrieval import fama_proxy
+from memobs.tasks.runs import TITLES, Run, Summary
+from memobs.tasks.scenarios import Suite
+from memobs.tasks.stages import MEANINGS, Stage
+from memobs.text.display import shorten
+from memobs.text.redaction import redact_secrets
+
+PROXY_NOTE = (
+    "FAMA proxy scores which versions of facts were retrieved, not an answer. It is not Memora's FAMA."
+)
+
+_ALL = "All"
+_UNITS = {"tokens": (1, "{:,.0f}"), "latency": (1000, "{:,.1f} ms")}
+_RETRIEVAL = ("hit_rate", "precision", "recall", "mrr", "ndcg", "tokens", "latency")
+
+
+def heading(run: Run) -> str:
+    about, summary = run.about, run.summary
+    k = f" at k={about.k}" if about.k else ""
+    judge = f"{about.judge} (version {about.judge_version})"
+    return f"{about.suite}{k}: {summary.judged} of {summary.questions} questions judged, by {judge}"
+
+
+def tables(run: Run, outcome: Outcome) -> list[Table]:
+    groups = [*(run.by_category.items() if len(run.by_category) > 1 else ()), (_ALL, run.summary)]
+    means = _means([(name, f"{one.judged} of {one.questions}", one.estimates) for name, one in groups], TITLES)
+    stages = [[str(count), MEANINGS[Stage(stage)]] for stage, count in run.stages.items()]
+    lost = {*outcome.flips.lost} if outcome.flips else None
+    failed = [r for r in run.results if r.passed is False and (lost is None or r.question_id in lost)]
+    return [
+        means,
+        Table("Where the failures lie", [], stages),
+        _listed("Errors", [result for result in run.results if result.errored]),
+        _listed("Failing" if lost is None else "Worse than at the baseline", failed),
+    ]
+
+
+def as_json(run: Run, outcome: Outcome) -> dict[str, Any]:
+    def means(summary: Summary) -> dict[str, Any]:
+        counts = {"questions": summary.questions, "judged": summary.judged, "errors": summary.errors}
+        return counts | _estimates(summary.estimates)
+
+    def shown(result: TaskResult) -> dict[str, Any]:
+        fields = {"id": result.question_id, **result._asdict()}
+        return {name: fields[name] for name in fields if name not in ("question_id", "fingerprint", "owner")}
+
+    about = run.about
+    return {
+        "run": about.run_id,
+        "suite": about.suite,
+        "judge": {"name": about.judge, "version": about.judge_version},
+        "k": about.k,
+        **means(run.summary),
+        "by_category": {name: means(summary) for name, summary in run.by_category.items()},
+        "stages": run.stages,
+        "passed": not outcome.failures,
+        "failures": outcome.failures,
+        "notes": outcome.notes,
+        "lost": outcome.flips.lost if outcome.flips else [],
+        "gained": outcome.flips.gained if outcome.flips else [],
+        "results": list(map(shown, run.results)),
+    }
+
+
+def repairs(suite: Suite) -> list[str]:
+    return [f"In {suite.name}, {what}: {count:,}." for what, count in suite.repairs.items()]
+
+
+def caveats(run: Run, suite: Suite, judge: Judge) -> Iterator[str]:
+    yield from repairs(suite)
+    yield from judge.notes()
+    reasons = [result.reason for result in run.results if result.passed is None]
+    criteria = sum(len(question.criteria) for question in suite.questions)
+    if criteria and isinstance(judge, StrictJudge):
+        yield (
+            f"Criteria in prose need an LLM judge (--judge), and were not scored: {criteria:,}. "
+            f"Questions left with no verdict: {reasons.count(NEEDS_LLM):,}."
+        )
+    if NO_GOLD in reasons:
+        yield f"Questions with a blank gold answer, and so no verdict: {reasons.count(NO_GOLD):,}."
+
+
+def retrieval_tables(run: golden.Run) -> list[Table]:
+    titles = {name: golden.TITLES[name] for name in _RETRIEVAL} | {"fama_proxy": "FAMA proxy"}
+    groups = [(name, f"{one.scored} of {one.cases}", means) for name, one, means in _retrieval_groups(run)]
+    errors = [[result.case.id, result.error] for result in run.results if result.error]
+    return [_means(groups, titles), Table(f"Errors ({len(errors)})", ["Case", "Error"], errors[:MAX_ROWS])]
+
+
+def retrieval_json(run: golden.Run, notes: list[str]) -> dict[str, Any]:
+    *categories, (_, whole) = [
+        (name, {"cases": summary.cases, "errors": summary.errors} | _estimates(estimates))
+        for name, summary, estimates in _retrieval_groups(run)
+    ]
+    return {"suite": run.golden_set.name, "k": run.k, **whole, "by_category": dict(categories), "notes": notes}
+
+
+def has_proxy(run: golden.Run) -> bool:
+    return any(case.forbidden for case in run.golden_set.cases)
+
+
+def _retrieval_groups(run: golden.Run) -> Iterator[tuple[str, golden.Summary, dict[str, Estimate | None]]]:
+    groups = [(name, [r for r in run.results if r.case.category == name]) for name in run.by_category]
+    for name, results in [*groups, (_ALL, run.results)]:
+        summary, proxy = golden.Summary.of(results), fama_proxy(results) if has_proxy(run) else None
+        yield name, summary, {name: summary.estimates[name] for name in _RETRIEVAL} | {"fama_proxy": proxy}
+
+
+def _estimates(estimates: Mapping[str, Estimate | None]) -> dict[str, Any]:
+    return {
+        "metrics": {name: estimate and estimate.value for name, estimate in estimates.items()},
+        "intervals": {name: estimate and [estimate.low, estimate.high] for name, estimate in estimates.items()},
+    }
+
+
+def _means(groups: Iterable[tuple[str, str, Mapping[str, Estimate | None]]], titles: Mapping[str, str]) -> Table:
+    """The last group is the whole, whose intervals close the table."""
+    *_, (_, _, whole) = groups = list(groups)
+    known = {name: estimate for name in titles if (estimate := whole[name])}
+    rows = [[label, count, *(_number(n, means[n]) for n in known)] for label, count, means in groups]
+    shares = [f"{e.low:.2f}–{e.high:.2f}" if name not in _UNITS else "" for name, e in known.items()]
+    return Table("", ["Category", "Scored", *map(titles.__getitem__, known)], [*rows, ["95% interval", "", *shares]])
+
+
+def _number(name: str, estimate: Estimate | None) -> str:
+    scale, pattern = _UNITS.get(name, (1, "{:.3f}"))
+    return pattern.format(estimate.value * scale) if estimate else "–"
+
+
+def _listed(title: str, results: list[TaskResult]) -> Table:
+    def cell(text: str | None, width: int) -> str:
+        return shorten(redact_secrets((text or "")[:10_000]), width)
+
+    rows = [
+        [cell(r.question, 60), cell(r.prediction, 60), cell(": ".join(filter(None, [r.stage, r.reason])), 200)]
+        for r in results[:MAX_ROWS]
+    ]
+    more = f"and {len(results) - MAX_ROWS} more; --json has them all" if len(results) > MAX_ROWS else ""
+    return Table(f"{title} ({len(results)})", ["Question", "Reply", "Why"], rows, more)
