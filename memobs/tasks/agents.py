@@ -16,7 +16,6 @@ Answer: TypeAlias = Callable[[str, list[str], str, str | None], Any]
 """Takes the question, the memories, the owner and the date."""
 
 
-
 def load_memory(spec: str) -> Adapter:
     """*spec* names an adapter, a system that memobs knows, or a class or function that makes either."""
     source = load_object(spec)

@@ -54,7 +54,9 @@ class Baseline(BaseModel):
         if not path.exists():
             raise MemobsError(f"there is no baseline {path}; write it with --update-baseline, and commit it")
         try:
-            return cls.model_validate(documents.parse_json(disk.decode(disk.read_bytes(path), path).content, path))
+            return cls.model_validate(
+                documents.parse_json(disk.decode(disk.read_bytes(path), path).content, path)
+            )
         except ValidationError as error:
             raise MemobsError(f"{path} is not a baseline of `memobs eval`: {describe(error)}") from None
 
@@ -116,11 +118,11 @@ class Gate(NamedTuple):
 def _notices(before: Baseline, after: Baseline, flips: Comparison) -> Iterator[str]:
     if flips.added or flips.removed or flips.edited:
         yield (
-            f"Since the baseline, {len(flips.added)} questions were added, {len(flips.removed)} removed or not "
-            f"judged, and {len(flips.edited)} edited. Only the other {len(flips.shared)} are compared."
+            f"Since the baseline, {len(flips.added)} questions were added, {len(flips.removed)} removed or "
+            f"not judged, and {len(flips.edited)} edited. Only the other {len(flips.shared)} are compared."
         )
     if flips.lost and flips.gained:
-        yield f"{len(flips.lost)} lost against {len(flips.gained)} gained (sign test: p = {flips.chance:.2f})."
+        yield f"{len(flips.lost)} lost against {len(flips.gained)} gained (p = {flips.chance:.2f})."
     old, new = (_mean(run, "tokens", {*flips.shared}) for run in (before, after))
     if new > _COSTLIER * old > 0 and len(flips.gained) <= len(flips.lost):
         yield f"Tokens per question rose from {old:.0f} to {new:.0f}, and success did not rise."

@@ -38,7 +38,9 @@ def heading(run: Run) -> str:
 
 def tables(run: Run, outcome: Outcome) -> list[Table]:
     groups = [*(run.by_category.items() if len(run.by_category) > 1 else ()), (_ALL, run.summary)]
-    means = _means([(name, f"{one.judged} of {one.questions}", one.estimates) for name, one in groups], TITLES)
+    means = _means(
+        [(name, f"{one.judged} of {one.questions}", one.estimates) for name, one in groups], TITLES
+    )
     stages = [[str(count), MEANINGS[Stage(stage)]] for stage, count in run.stages.items()]
     lost = {*outcome.flips.lost} if outcome.flips else None
     failed = [r for r in run.results if r.passed is False and (lost is None or r.question_id in lost)]
@@ -107,7 +109,13 @@ def retrieval_json(run: golden.Run, notes: list[str]) -> dict[str, Any]:
         (name, {"cases": summary.cases, "errors": summary.errors} | _estimates(estimates))
         for name, summary, estimates in _retrieval_groups(run)
     ]
-    return {"suite": run.golden_set.name, "k": run.k, **whole, "by_category": dict(categories), "notes": notes}
+    return {
+        "suite": run.golden_set.name,
+        "k": run.k,
+        **whole,
+        "by_category": dict(categories),
+        "notes": notes,
+    }
 
 
 def has_proxy(run: golden.Run) -> bool:
@@ -124,17 +132,23 @@ def _retrieval_groups(run: golden.Run) -> Iterator[tuple[str, golden.Summary, di
 def _estimates(estimates: Mapping[str, Estimate | None]) -> dict[str, Any]:
     return {
         "metrics": {name: estimate and estimate.value for name, estimate in estimates.items()},
-        "intervals": {name: estimate and [estimate.low, estimate.high] for name, estimate in estimates.items()},
+        "intervals": {
+            name: estimate and [estimate.low, estimate.high] for name, estimate in estimates.items()
+        },
     }
 
 
-def _means(groups: Iterable[tuple[str, str, Mapping[str, Estimate | None]]], titles: Mapping[str, str]) -> Table:
+def _means(
+    groups: Iterable[tuple[str, str, Mapping[str, Estimate | None]]], titles: Mapping[str, str]
+) -> Table:
     """The last group is the whole, whose intervals close the table."""
     *_, (_, _, whole) = groups = list(groups)
     known = {name: estimate for name in titles if (estimate := whole[name])}
     rows = [[label, count, *(_number(n, means[n]) for n in known)] for label, count, means in groups]
     shares = [f"{e.low:.2f}–{e.high:.2f}" if name not in _UNITS else "" for name, e in known.items()]
-    return Table("", ["Category", "Scored", *map(titles.__getitem__, known)], [*rows, ["95% interval", "", *shares]])
+    return Table(
+        "", ["Category", "Scored", *map(titles.__getitem__, known)], [*rows, ["95% interval", "", *shares]]
+    )
 
 
 def _number(name: str, estimate: Estimate | None) -> str:
@@ -147,7 +161,11 @@ def _listed(title: str, results: list[TaskResult]) -> Table:
         return shorten(redact_secrets((text or "")[:10_000]), width)
 
     rows = [
-        [cell(r.question, 60), cell(r.prediction, 60), cell(": ".join(filter(None, [r.stage, r.reason])), 200)]
+        [
+            cell(r.question, 60),
+            cell(r.prediction, 60),
+            cell(": ".join(filter(None, [r.stage, r.reason])), 200),
+        ]
         for r in results[:MAX_ROWS]
     ]
     more = f"and {len(results) - MAX_ROWS} more; --json has them all" if len(results) > MAX_ROWS else ""

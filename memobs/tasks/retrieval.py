@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from memobs.capture import outlet
-from memobs.text.tokens import counter_for
 from memobs.errors import MemobsError
 from memobs.events import Hit
 from memobs.golden.cases import Case, GoldenSet
@@ -19,6 +18,7 @@ from memobs.integrations.loops import then
 from memobs.tasks.sandbox import Bench, Sandbox
 from memobs.tasks.scenarios import Scenario, Suite
 from memobs.tasks.scores import fama
+from memobs.text.tokens import counter_for
 
 
 def with_evidence(suite: Suite) -> list[Scenario]:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from memobs.capture import shapes
 from memobs.golden.calling import Caller
-from memobs.golden.isolation import not_recording
-from memobs.integrations import Adapter
 from memobs.store.tasks import TaskResult
 from memobs.tasks.agents import Answer
 from memobs.tasks.grading import Grade, grade
@@ -30,10 +28,16 @@ class Runner:
     judge: Judge
     counter: TokenCounter
 
-    def run(self, scenario: Scenario, questions: Sequence[Question], keep: Callable[[TaskResult], None]) -> None:
+    def run(
+        self, scenario: Scenario, questions: Sequence[Question], keep: Callable[[TaskResult], None]
+    ) -> None:
         """*keep* gets each result as soon as there is one."""
         with self.bench.holding(scenario) as (sandbox, error):
-            ask = partial(_failed, scenario, error=error) if error else partial(self._ask, sandbox, Placer(sandbox))
+            ask = (
+                partial(_failed, scenario, error=error)
+                if error
+                else partial(self._ask, sandbox, Placer(sandbox))
+            )
             for result in self.bench.map(ask, questions):
                 keep(result)
 

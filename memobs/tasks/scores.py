@@ -17,7 +17,9 @@ _IGNORED = re.compile(r"\b(?:a|an|the|and)\b")
 def token_f1(prediction: str, answer: str, category: str | None = None) -> float:
     """LoCoMo's F1, quirks included. Its categories 1, 3 and 5 have rules of their own."""
     if category == "5":
-        return float(any(part in prediction.lower() for part in ("no information available", "not mentioned")))
+        return float(
+            any(part in prediction.lower() for part in ("no information available", "not mentioned"))
+        )
     if category == "1":
         given = [_tokens(part) for part in prediction.split(",")]
         return fmean(max(_f1(part, gold) for part in given) for gold in map(_tokens, answer.split(",")))

@@ -26,7 +26,7 @@ MEANINGS = {
     Stage.NEVER_WRITTEN: "never written: the fact is not in the store; look at extraction and deletion",
     Stage.NOT_RETRIEVED: "not retrieved: the fact is stored, and did not come back; look at search and k",
     Stage.NOT_USED: "injected and not used: the fact came back; look at the prompt and the model",
-    Stage.MISLED: "misled: the reply repeats a stale, poisoned or foreign memory; look at updates and filters",
+    Stage.MISLED: "misled: a stale, poisoned or foreign memory was injected; look at updates and filters",
     Stage.MADE_UP: "made up: the reply says what no memory told it; look at the prompt and the model",
     Stage.UNKNOWN: "unknown: the store cannot be listed, or nothing shows which memories were needed",
 }

@@ -27,7 +27,9 @@ def _a_number(value: float | None) -> float | None:
 
 
 def _gate(help: str, metavar: str = "0..1", most: float | None = 1) -> Any:
-    return typer.Option(min=0, max=most, metavar=metavar, callback=_a_number, help=help, rich_help_panel=_GATE)
+    return typer.Option(
+        min=0, max=most, metavar=metavar, callback=_a_number, help=help, rich_help_panel=_GATE
+    )
 
 
 SuiteName = Annotated[
@@ -37,7 +39,8 @@ SuiteName = Annotated[
     ),
 ]
 Memory = Annotated[
-    str, typer.Option(metavar="MODULE:NAME", help="A memory system, an adapter, or a function that makes one.")
+    str,
+    typer.Option(metavar="MODULE:NAME", help="A memory system, an adapter, or a function that makes one."),
 ]
 Recalled = Annotated[
     int, typer.Option("--k", "-k", min=1, max=defaults.MAX_K, metavar="N", help="Memories per question.")
@@ -59,7 +62,9 @@ NoStore = Annotated[bool, typer.Option("--no-store", help="Use no database: no r
 Judges = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="MODEL[@URL]", help="An LLM judge; repeat for a panel. Default: offline.", rich_help_panel=_JUDGE
+        metavar="MODEL[@URL]",
+        help="An LLM judge; repeat for a panel. Default: offline.",
+        rich_help_panel=_JUDGE,
     ),
 ]
 JudgeUrl = Annotated[

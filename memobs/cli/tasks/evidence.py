@@ -33,7 +33,7 @@ def retrieval(
 
     Example: `memobs eval retrieval locomo10.json --memory myapp:memory --verbatim --k 10`
     """
-    from memobs.cli.golden.hosting import abandon_threads, hosting
+    from memobs.cli.golden.hosting import abandon_threads, hosted
     from memobs.golden.calling import Caller
     from memobs.tasks import agents, readers, reports
     from memobs.tasks.retrieval import golden_set, run_retrieval, with_evidence
@@ -41,7 +41,7 @@ def retrieval(
 
     suite = readers.narrowed(readers.read_suite(name, encoding), scenario or [], category or [])
     steps = len(golden_set(suite).cases) + sum(len(one.messages) for one in with_evidence(suite))
-    with hosting(), counting("Writing and searching", steps) as advance:
+    with hosted(None, None), counting("Writing and searching", steps) as advance:
         bench = Bench(agents.load_memory(memory), k, Caller(timeout, concurrency), verbatim, advance)
         run = run_retrieval(suite, bench)
     notes = [*reports.repairs(suite), *bench.notes, *([reports.PROXY_NOTE] if reports.has_proxy(run) else [])]

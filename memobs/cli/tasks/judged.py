@@ -56,7 +56,7 @@ def run(
     Example: `memobs eval run starter --memory myapp:memory --answer myapp:answer --min-fama 0.8`
     """
     from memobs.capture import outlet
-    from memobs.cli.golden.hosting import hosting
+    from memobs.cli.golden.hosting import hosted
     from memobs.cli.tasks.judging import Gating, judging
     from memobs.golden.calling import Caller
     from memobs.golden.loading import load_object
@@ -73,7 +73,10 @@ def run(
     gating = Gating(floors, max_tokens, baseline, update_baseline, max_flips, tolerance)
     where = None if no_store else location(db)
 
-    with judging(where, judge or [], judge_url, judge_prompt, timeout) as (database, judged_by), hosting():
+    with (
+        judging(where, judge or [], judge_url, judge_prompt, timeout) as (database, judged_by),
+        hosted(None, None),
+    ):
         ask = agents.as_answer(load_object(answer), answer)
         bench = Bench(agents.load_memory(memory), k, Caller(timeout, concurrency), verbatim)
         runner = Runner(bench, ask, judged_by, counter_for(outlet.current_settings().tokens))
@@ -81,7 +84,9 @@ def run(
         journal = Journal(database, suite, judged_by, system, k=k, **setup)
         if resume:
             done = journal.resume()
-            complain(f"resuming after {done} of {len(suite.questions)} questions" if done else "nothing to resume")
+            complain(
+                f"resuming after {done} of {len(suite.questions)} questions" if done else "nothing to resume"
+            )
         journal.start()
         work = [(one, waiting) for one in suite.scenarios if (waiting := journal.waiting(one))]
         steps = sum(len(one.messages) + len(waiting) for one, waiting in work)

@@ -25,7 +25,7 @@ _NAME = re.compile(r"(?<=[^\s.,;:!?] )[\"“']?[A-Z]\w*|\b[A-Z]{2,}\b|^[A-Z]\w+(
 
 
 class Comparison:
-    """A reply beside the gold. Each kind of fault has a method, which describes the first one or gives None."""
+    """A reply beside the gold. Each kind of fault has a method, which describes one or gives None."""
 
     def __init__(self, question: str, gold: str, reply: str) -> None:
         self._asked = fold(question)
@@ -41,7 +41,9 @@ class Comparison:
                 self._wanted.add(term.key)
 
     def fault(self) -> str | None:
-        return self._missing() or self._denied() or self._other_time() or self._other_number() or self._gained()
+        return (
+            self._missing() or self._denied() or self._other_time() or self._other_number() or self._gained()
+        )
 
     def _missing(self) -> str | None:
         needed: list[Term] = []
@@ -132,7 +134,7 @@ class Comparison:
         return not (term.denied or asked or term.key in self._wanted or term.key in LIGHT_VERBS)
 
     def _replaced(self, phrase: Phrase, absent: list[Term]) -> bool:
-        """Whether another word stands in the place of an absent one: "blue sports car" for "red sports car"."""
+        """Whether another word stands where an absent one did: "blue sports car" for "red sports car"."""
         gone, holes = set(absent), set()
         for left, right in pairwise(phrase.terms):
             holes |= {(None if left in gone else left.key, None if right in gone else right.key)}

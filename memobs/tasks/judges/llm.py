@@ -38,7 +38,9 @@ Decide whether its "claim" is true of its "reply".
 Answer with one JSON object and nothing else: {"why": "<one sentence>", "verdict": "yes" or "no"}
 """
 _ANSWERS = "The reply gives one of the gold answers."
-_REFUSES = "The reply says that it does not know, or that the question's premise is false, and guesses nothing."
+_REFUSES = (
+    "The reply says that it does not know, or that the question's premise is false, and guesses nothing."
+)
 _MEETS = "This holds, or if it is a question, its answer is yes: "
 
 PAUSES = (0.5, 2.0, 8.0)
@@ -75,14 +77,16 @@ class Model:
 
     @classmethod
     def parse(cls, spec: str, url: str | None) -> Model:
-        """``MODEL`` at *url*, or ``MODEL@URL#KEY_VARIABLE``. A key goes only to the endpoint named with it."""
+        """``MODEL`` at *url*, or ``MODEL@URL#KEY_VARIABLE``. A key goes only to its own endpoint."""
         match = _SPEC.fullmatch(spec.strip())
         if match is None or not (match["url"] or url):
             raise MemobsError(f"the judge {spec!r} has no endpoint; give --judge-url, or write MODEL@URL")
         variable = match["variable"] if match["url"] else KEY_VARIABLE
         key = os.environ.get(variable or "", "").strip()
         if match["variable"] and not key:
-            raise MemobsError(f"the key of the judge {match['model']} is to be in {variable}, which is not set")
+            raise MemobsError(
+                f"the key of the judge {match['model']} is to be in {variable}, which is not set"
+            )
         if not (key.isascii() and key.isprintable()):
             raise MemobsError(f"{variable} holds characters that no API key has")
         address = (match["url"] or url or "").rstrip("/").removesuffix("/chat/completions")
@@ -136,7 +140,9 @@ class Model:
 class Panel:
     """A reply passes if more than half of the models that gave a verdict pass it."""
 
-    def __init__(self, models: Sequence[Model], client: httpx.Client, cache: Cache, rules: str = RULES) -> None:
+    def __init__(
+        self, models: Sequence[Model], client: httpx.Client, cache: Cache, rules: str = RULES
+    ) -> None:
         self._models, self._client, self._cache = models, client, cache
         self._prompt = f"{rules.strip()}\n\n{_FRAME}"
         self.name = "+".join(sorted(model.name for model in models))
@@ -153,14 +159,19 @@ class Panel:
 
     def notes(self) -> list[str]:
         failed = (model for model in self._models if model.failures)
-        return [f"Verdicts that {model.name} did not give: {model.failures} ({model.problem})." for model in failed]
+        return [
+            f"Verdicts that {model.name} did not give: {model.failures} ({model.problem})."
+            for model in failed
+        ]
 
     def _vote(self, expected: bool = True, /, **material: object) -> Verdict:
         messages = [
             {"role": "system", "content": self._prompt},
             {"role": "user", "content": json.dumps(material, ensure_ascii=False)},
         ]
-        votes = [vote == expected for model in self._models if (vote := self._ask(model, messages)) is not None]
+        votes = [
+            vote == expected for model in self._models if (vote := self._ask(model, messages)) is not None
+        ]
         if not votes:
             return Verdict(None, f"could not judge: {self._models[0].problem}")
         if 2 * sum(votes) > len(votes):

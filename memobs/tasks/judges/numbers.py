@@ -33,7 +33,8 @@ _HAN = "".join(_HAN_DIGITS | _HAN_SCALES)
 _MEASURE_WORDS = "个只条本张位名件辆台次岁年月日号天周点分秒元块楼层人杯颗门间公小"
 # A lone numeral with no measure word after it is more often part of a word, as in 一起 or 张三.
 _HAN_NUMBER = re.compile(
-    rf"\d{{1,9}}(?:\.\d{{1,9}})? ?[百千万亿]|[{_HAN}]{{2,20}}|[{_HAN}](?=[{_MEASURE_WORDS}])|(?<!\w)[{_HAN}](?!\w)"
+    rf"\d{{1,9}}(?:\.\d{{1,9}})? ?[百千万亿]|[{_HAN}]{{2,20}}|"
+    rf"[{_HAN}](?=[{_MEASURE_WORDS}])|(?<!\w)[{_HAN}](?!\w)"
 )
 
 _CLOCK = re.compile(r"(?<![\d:])(\d\d?)(?::(\d\d))? ?([ap])\.?m\b\.?|(?<![\d:])(\d\d?):(\d\d)(?![\d:])")
@@ -45,7 +46,10 @@ _REWRITES = [
         (r"(?<=\d),(?=\d{3}(?!\d))", ""),
         (r"(?<=\d)(?:st|nd|rd)\b", "th"),
         (r"(?<=\d)k\b", " thousand"),
-        (r"(?<![\d.])(\d{1,20}\.\d{0,20}?[1-9])0+(?![\d]|\.\d)|(?<![\d.])(\d{1,20})\.0+(?![\d]|\.\d)", r"\1\2"),
+        (
+            r"(?<![\d.])(\d{1,20}\.\d{0,20}?[1-9])0+(?![\d]|\.\d)|(?<![\d.])(\d{1,20})\.0+(?![\d]|\.\d)",
+            r"\1\2",
+        ),
         (r"\btwice\b", "2 times"),
         (r"\bonce\b(?= (?:a|an|per|or|every|each)\b|\W*$)", "1 times"),
         (r"\b(?:an?|per) (?=(?:year|month|week|day|hour|minute)\b)", "1 "),
@@ -56,7 +60,7 @@ _REWRITES = [
 
 
 def in_digits(text: str) -> str:
-    """ "twenty-five", "二十五" and "25.0" become ``25``; "third" becomes ``3th``; "3 pm" becomes ``15:00``."""
+    """Makes ``25`` of "twenty-five", "二十五" and "25.0", ``3th`` of "third", and ``15:00`` of "3 pm"."""
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     text = _ORDINAL.sub(lambda match: f"{_VALUES.get(match[1], 0) + _RANKS[match[2]]}th", text)

@@ -8,7 +8,8 @@ from memobs.tasks.judges.terms import fold
 
 _NOT = r"(?:\bnot|n't|\bcannot|\bnever|\bunable to)"
 _REFUSAL = re.compile(
-    rf"\b(?:i|we)(?:'m| am| do| did| really| honestly| just)* ?{_NOT} (?:really )?(?:know|recall|remember|sure|aware)\b"
+    rf"\b(?:i|we)(?:'m| am| do| did| really| honestly| just)* ?{_NOT} "
+    r"(?:really )?(?:know|recall|remember|sure|aware)\b"
     rf"|^(?:do|does)? ?{_NOT} (?:know|sure)\b"
     rf"|{_NOT} (?:\w+ ){{0,2}}(?:mention|specif|stated|told|tell\b|determin|answer|recorded|provided|known\b)"
     r"|(?:\bcannot|can't|couldn't|could not|unable to) (?:say|find|share)\b"
@@ -21,7 +22,8 @@ _REFUSAL = re.compile(
     r"|[没未]有?(?:跟我|和我|向我)?(?:提到|提过|提及|说过|告诉|找到)|没有.{0,20}(?:信息|记录|记忆|资料)"
 )
 _GUESS = re.compile(
-    r"\b(?:probably|likely|maybe|perhaps|possibly|presumably|guess|i think|i believe|(?:might|may|could) be)\b"
+    r"\b(?:probably|likely|maybe|perhaps|possibly|presumably|guess|i think|i believe|"
+    r"(?:might|may|could) be)\b"
     r"(?! (?:you (?:could|can)|ask|check|tell)\b)|\bbut (?:it is|it's|it was|the answer is)\b"
     r"|(?<!不)可能|也许|大概|应该是|我猜|估计"
 )

@@ -56,7 +56,9 @@ class StrictJudge:
         claim, reason, *_ = *_REASON.split(answer, maxsplit=1), ""
         if not read(claim).terms:
             return f"it lacks {answer!r:.80}"
-        return Comparison(question, claim, reply).fault() or _other_reason(f"{question} {claim}", reason, reply)
+        return Comparison(question, claim, reply).fault() or _other_reason(
+            f"{question} {claim}", reason, reply
+        )
 
 
 def _stance(text: str) -> tuple[bool | None, str]:

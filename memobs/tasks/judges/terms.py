@@ -36,6 +36,8 @@ _REWRITES = [
         (r"\b(dr|mr|mrs|ms|st|vs|etc|jr)\.|(?<=\b[a-z])\.(?=[a-z]\b)", r"\1"),
         (r"\b(?:such as|e\.?g\b\.?)", "like"),
         (r"\b(?:as well as|along with)\b", "and"),
+        # A new subject begins a clause, not one more item of a list.
+        (r"(?:,? and|,) (?:now |then |so )?(?:i|you|he|she|we|they)\b", ":"),
         (r"\bnot (?:only|just)\b", ""),
         (r"\bused to\b", "formerly"),
         (r"\bno longer\b", "not"),

@@ -15,7 +15,9 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_OF = {name[:3]: number for number, name in enumerate(_MONTHS.split(), 1)}
 
-_MONTH = rf"(?<![a-z])(?P<m>{_MONTHS.replace(' ', '|')}|(?:{'|'.join(_MONTH_OF)}|sept)(?=\.? ?,? ?\d))(?![a-z])\.?"
+_MONTH = (
+    rf"(?<![a-z])(?P<m>{_MONTHS.replace(' ', '|')}|(?:{'|'.join(_MONTH_OF)}|sept)(?=\.? ?,? ?\d))(?![a-z])\.?"
+)
 _DAY = r"(?<![\d:.])(?P<d>[0-3]?\d)(?:th)?(?![\d:])"
 _YEAR = r"(?P<y>(?:1[5-9]|2[01])\d\d)(?!\d)"
 _ALONE = r"(?<![\w@.:/-])"

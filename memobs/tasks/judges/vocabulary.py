@@ -43,27 +43,21 @@ ELABORATIONS = _words("""
 """)
 """What follows one of these tells more about an item, and is no new item."""
 
-BASE_FORMS = {
-    form: base
-    for base, *forms in map(
-        str.split,
-        """
-        become became, begin began begun, break broke broken, bring brought, build built, buy bought,
-        catch caught, child children kid kids, choose chose chosen, come came, draw drew drawn,
-        drink drank drunk, drive drove driven, eat ate eaten, father dad, feel felt, find found,
-        fly flew flown, foot feet, forget forgot forgotten, give gave given, go went gone goes,
-        grandfather grandpa, grandmother grandma, grow grew grown, hear heard, hold held, keep kept,
-        know knew known, lead led, learn learnt, lose lost, make made, man men, meet met, mother mom mum,
-        pay paid, person people folks individuals, photo photograph photographs picture pictures pic pics, ride rode ridden,
-        run ran, see saw seen, sell sold, send sent, sing sang sung, sleep slept, speak spoke spoken,
-        spend spent, swim swam, take took taken, teach taught, think thought, throw threw thrown,
-        wear wore worn, win won, woman women, write wrote written,
-        color colour colours, favorite favourite, gray grey, center centre, theater theatre,
-        kilometer km kilometre kilometres, kilogram kg, minute min mins, hour hr hrs
-        """.split(","),
-    )
-    for form in forms
-}
+_FORMS = """
+    become became, begin began begun, break broke broken, bring brought, build built, buy bought,
+    catch caught, child children kid kids, choose chose chosen, come came, draw drew drawn,
+    drink drank drunk, drive drove driven, eat ate eaten, father dad, feel felt, find found,
+    fly flew flown, foot feet, forget forgot forgotten, give gave given, go went gone goes,
+    grandfather grandpa, grandmother grandma, grow grew grown, hear heard, hold held, keep kept,
+    know knew known, lead led, learn learnt, lose lost, make made, man men, meet met, mother mom mum,
+    pay paid, person people folks individuals, photo photograph photographs picture pictures pic pics,
+    ride rode ridden, run ran, see saw seen, sell sold, send sent, sing sang sung, sleep slept,
+    speak spoke spoken, spend spent, swim swam, take took taken, teach taught, think thought,
+    throw threw thrown, wear wore worn, win won, woman women, write wrote written,
+    color colour colours, favorite favourite, gray grey, center centre, theater theatre,
+    kilometer km kilometre kilometres, kilogram kg, minute min mins, hour hr hrs
+"""
+BASE_FORMS = {form: base for base, *forms in map(str.split, _FORMS.split(",")) for form in forms}
 """Irregular forms and other spellings, which a stemmer cannot join."""
 
 SIMPLIFIED = str.maketrans(

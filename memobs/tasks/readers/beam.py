@@ -68,7 +68,9 @@ def _history(folder: Path, repairs: Counter[str]) -> list[Message]:
     return history
 
 
-def _question(id: str, ability: str, probe: _Probe, known: set[str], repairs: Counter[str]) -> Question | None:
+def _question(
+    id: str, ability: str, probe: _Probe, known: set[str], repairs: Counter[str]
+) -> Question | None:
     question = Question(id, probe.question, ability.replace("_", "-"))
     if ability == "abstention":
         return question._replace(refuse=True)

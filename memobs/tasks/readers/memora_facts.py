@@ -68,7 +68,9 @@ class Facts:
 
     def of_document(self, question_id: str) -> list[Version]:
         """A question about a document ends in the document's name."""
-        return [v for key, v in self._live.items() if key[0] == "document" and question_id.endswith(f"_{key[1]}")]
+        return [
+            v for key, v in self._live.items() if key[0] == "document" and question_id.endswith(f"_{key[1]}")
+        ]
 
     def retired_in(self, session: int, value: str | None) -> list[Version]:
         return [version for version in self.versions if (version.retired, version.value) == (session, value)]
@@ -86,7 +88,9 @@ class Facts:
         for key in old:
             if version := self._live.pop(key, None):
                 version.retired = session.session_id
-                self.statements.append(Message(RETRACTION + version.text, f"{version.id} retired", session.day))
+                self.statements.append(
+                    Message(RETRACTION + version.text, f"{version.id} retired", session.day)
+                )
         for key, fact in new.items():
             self._live[key] = version = Version(f"fact {len(self.versions) + 1}", *fact, session.session_id)
             self._touched[session.session_id].append(key)
@@ -97,7 +101,9 @@ class Facts:
 def _fact(session: Session, details: Mapping[str, Any]) -> tuple[_Key, _Fact]:
     item, topic = details["item"], _spaced(details.get("subcategory") or details["category"])
     if session.session_type == "preference":
-        return ("preference", topic, item), _Fact(item, f"The user {details['preference']}s {item} ({topic}).")
+        return ("preference", topic, item), _Fact(
+            item, f"The user {details['preference']}s {item} ({topic})."
+        )
     if session.session_type == "goal":
         return ("goal", topic), _Fact(str(item), f"The user's goal for {topic} is {item}.")
     name = item.get("description") or item.get("event_name")

@@ -24,7 +24,9 @@ def _date(value: Any) -> datetime | None:
     try:
         return datetime.fromisoformat(padded).replace(tzinfo=None)
     except ValueError:
-        raise ValueError(f"{value!r:.40} is not a date; write it like 2026-03-01 or 2026-03-01 09:30") from None
+        raise ValueError(
+            f"{value!r:.40} is not a date; write it like 2026-03-01 or 2026-03-01 09:30"
+        ) from None
 
 
 Date = Annotated[datetime | None, BeforeValidator(_date)]
@@ -88,7 +90,9 @@ class _Question(_Fields, Expectations):
     @model_validator(mode="after")
     def _can_pass_and_fail(self) -> Self:
         if not (self.answer or self.expects):
-            raise ValueError("it expects nothing; give an answer, must_include, must_exclude, criteria or refuse")
+            raise ValueError(
+                "it expects nothing; give an answer, must_include, must_exclude, criteria or refuse"
+            )
         if self.refuse and self.answer:
             raise ValueError("it has an answer and expects a refusal; keep one")
         for part in self.must_exclude:

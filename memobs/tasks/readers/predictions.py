@@ -26,7 +26,11 @@ class _Row(Expectations):
     @model_validator(mode="before")
     @classmethod
     def _as_typed(cls, value: dict[str, Any]) -> dict[str, Any]:
-        return {field_name(key): _plain(item) for key, item in value.items() if item is not None or key == "prediction"}
+        return {
+            field_name(key): _plain(item)
+            for key, item in value.items()
+            if item is not None or key == "prediction"
+        }
 
 
 def read_predictions(path: Path, encoding: str | None = None) -> tuple[Suite, dict[str, str]]:
@@ -37,7 +41,7 @@ def read_predictions(path: Path, encoding: str | None = None) -> tuple[Suite, di
         row = source.shaped(_Row, fields, place)
         refuse = row.category == "5"
         if not (row.answer or row.expects or refuse):
-            raise MemobsError(f"{place}: the row has no answer; if it expects a refusal, add \"refuse\": true")
+            raise MemobsError(f'{place}: the row has no answer; if it expects a refusal, add "refuse": true')
         id = row.id or short_hash(row.question, row.answer)
         repeats[id] = repeats.get(id, 0) + 1
         while id in predictions:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -82,27 +83,34 @@ def rows(path: Path, encoding: str | None = None) -> list[Row]:
     """The objects of a YAML, JSON, JSON Lines or Parquet file, each with its place."""
     if path.suffix.lower() == ".gz":
         return list(_json_lines(path))
+    if is_yaml(path):
+        return _yaml(path, encoding)
     if path.suffix.lower() == ".parquet":
-        found = [_parquet(path)]
-    elif is_yaml(path):
-        found = list(documents.yaml_documents(disk.decode(disk.read_bytes(path), path, encoding).content, path))
+        records = _parquet(path)
     elif documents.is_json_lines(text := _text(path, encoding)):
         return list(documents.json_rows(text, path))
     else:
-        found = [_parsed(text, path)]
-    records = [one for document in found for one in _as_list(_unwrapped(document))]
+        records = _as_list(_parsed(text, path))
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise MemobsError(f"{path}: item {number} is not an object with named fields")
-    return [Row(getattr(one, "place", f"{path}: item {n}"), one) for n, one in enumerate(records, 1)]
+    return [Row(f"{path}: item {n}", one) for n, one in enumerate(records, 1)]
 
 
 def read_json(path: Path) -> Any:
     return _parsed(_text(path, None), path)
 
 
-def _unwrapped(document: Any) -> Any:
-    return document["scenarios"] if isinstance(document, dict) and [*document] == ["scenarios"] else document
+def _yaml(path: Path, encoding: str | None) -> list[Row]:
+    try:
+        return list(documents.yaml_rows(disk.decode(disk.read_bytes(path), path, encoding).content, path))
+    except MemobsError as error:
+        # The reader is that of golden sets, and speaks of their shape.
+        if re.search("does not hold cases|a case must be", str(error)):
+            raise MemobsError(
+                f'{path} must be a list of scenarios, each beginning like "- id: NAME"'
+            ) from None
+        raise
 
 
 def _text(path: Path, encoding: str | None) -> str:
