@@ -111,7 +111,7 @@ class Comparison:
             # "Lisbon, Portugal" is one item.
             apposition = len(self._gold.phrases) == 1 and len(items) == 2 and items[1].joint == ","
             if not apposition and any(map(self._answers, items)):
-                for item in items:
+                for item in items[items[0].joint in ELABORATIONS :]:
                     new = sum(map(self._is_new, item.terms))
                     if 0 < new <= LONGEST_ITEM and not self._answers(item):
                         return f"it adds {spell(item.terms)!r:.80}"

@@ -55,7 +55,9 @@ class StrictJudge:
             return _other_reason(question, reason, rest)
         claim, reason, *_ = *_REASON.split(answer, maxsplit=1), ""
         if not read(claim).terms:
-            return f"it lacks {answer!r:.80}"
+            # Only its case tells the name Will from the verb.
+            found = claim and re.search(rf"(?<!\w){re.escape(claim)}(?!\w)", reply)
+            return None if found else f"it lacks {answer!r:.80}"
         return Comparison(question, claim, reply).fault() or _other_reason(
             f"{question} {claim}", reason, reply
         )

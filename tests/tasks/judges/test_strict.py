@@ -49,7 +49,7 @@ CASES = [
          "Various creative hobbies", "Pottery and camping, but not painting",
          "1. pottery\n2. camping\n3. painting\n4. chess"],
     ),
-    ("How many children do I have?", "3", ["Three.", "You have three children, and 2 dogs."], ["13", "3 or 4", "Several", "0.3"]),
+    ("How many children do I have?", "3", ["Three.", "You have three children, with 2 dogs."], ["13", "3 or 4", "Several", "0.3"]),
     ("How long have I run?", "4 years", ["Four years"], ["4 months", "Several years", "4 years, or 5 years"]),
     ("How long was the trip?", "a week", ["One week", "1 week"], ["Two weeks", "A month"]),
     ("How much was it?", "$1,250.50", ["1250.5 dollars"], ["$1,250", "$125.05", "-1250.50"]),
