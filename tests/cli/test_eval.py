@@ -31,7 +31,9 @@ def agent():
 
 
 def run(memory, *options, answer="agent:answer", **how):
-    return cli("eval", "run", "starter-en", "--memory", f"agent:{memory}", "--answer", answer, *options, **how)
+    return cli(
+        "eval", "run", "starter-en", "--memory", f"agent:{memory}", "--answer", answer, *options, **how
+    )
 
 
 def write_rows(*rows):
@@ -42,7 +44,12 @@ def write_rows(*rows):
 def test_a_run_is_stored_and_exported(any_store):
     report = json.loads(run("AppendOnly", "--json", "--system", "notes", "--db", any_store.location).stdout)
     (stored,) = tasks.latest_runs(any_store.db)
-    assert (stored.system, stored.suite, stored.judge, stored.judge_version) == ("notes", "starter-en", "strict", "1")
+    assert (stored.system, stored.suite, stored.judge, stored.judge_version) == (
+        "notes",
+        "starter-en",
+        "strict",
+        "1",
+    )
     assert {name: getattr(stored, name) for name in report["metrics"]} == report["metrics"]
     assert tasks.runs_between(any_store.db, "notes", 0, stored.finished_at + 1) == [stored]
     assert tasks.failures_by_stage(any_store.db, stored.run_id) == report["stages"]
@@ -96,7 +103,18 @@ def test_what_an_llm_could_not_judge_is_in_no_mean_and_alone_is_asked_again(any_
     file = write_rows(*({"question": "Where?", "answer": "Tallinn", "prediction": reply} for reply in "ab"))
     with ScriptedLLM() as llm:
         llm.say({"verdict": "yes"}, HttpError(400), {"verdict": "no"})
-        command = ["eval", "score", file, "--judge", "m", "--judge-url", llm.url, "--json", "--db", any_store.location]
+        command = [
+            "eval",
+            "score",
+            file,
+            "--judge",
+            "m",
+            "--judge-url",
+            llm.url,
+            "--json",
+            "--db",
+            any_store.location,
+        ]
         first, second = (json.loads(cli(*command, expect=status).stdout) for status in (1, 0))
     assert [(r["judged"], r["metrics"]["success"]) for r in (first, second)] == [(1, 1), (2, 0.5)]
     assert (len(llm.requests), tasks.latest_runs(any_store.db)[0].judge) == (3, "m")

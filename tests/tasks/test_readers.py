@@ -37,7 +37,9 @@ def write(name, content):
     return name
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
 def test_scenarios_read_as_they_were_typed(encoding, newline):
     Path("s.yaml").write_bytes(SCENARIO.replace("\n", newline).encode(encoding))
     (scenario,) = read_suite("s.yaml").scenarios
@@ -69,7 +71,19 @@ def test_a_bad_scenario_is_refused_with_its_place(old, new, message):
 
 
 KEYS = st.sampled_from(
-    ["id", "history", "questions", "question", "answer", "text", "date", "qa", "sample_id", "conversation", "context"]
+    [
+        "id",
+        "history",
+        "questions",
+        "question",
+        "answer",
+        "text",
+        "date",
+        "qa",
+        "sample_id",
+        "conversation",
+        "context",
+    ]
 )
 junk = st.recursive(
     st.none() | st.integers() | st.text("ab 1", max_size=3),
@@ -90,7 +104,9 @@ def test_any_shape_is_read_or_refused_with_its_file(key, value, whole):
 
 
 def test_the_starter_suite_has_each_category_in_both_languages():
-    english, chinese = (Counter(q.category for q in read_suite(f"starter-{x}").questions) for x in ("en", "zh"))
+    english, chinese = (
+        Counter(q.category for q in read_suite(f"starter-{x}").questions) for x in ("en", "zh")
+    )
     assert english == chinese
     assert len(english) == 11
     assert len(read_suite("starter").questions) == 2 * english.total()
@@ -98,7 +114,10 @@ def test_the_starter_suite_has_each_category_in_both_languages():
 
 def test_a_part_of_a_suite_has_a_name_of_its_own():
     part = narrowed(read_suite("starter"), [], ["temporal"])
-    assert (part.name, [one.id for one in part.scenarios]) == ("starter/temporal", ["en-temporal", "zh-temporal"])
+    assert (part.name, [one.id for one in part.scenarios]) == (
+        "starter/temporal",
+        ["en-temporal", "zh-temporal"],
+    )
     with pytest.raises(MemobsError, match="no category 'time'; it has adversarial"):
         narrowed(read_suite("starter"), [], ["time"])
 
@@ -127,10 +146,20 @@ def test_all_of_locomo_loads_with_the_reference_evidence():
 def test_the_refined_shape_lists_several_answers():
     turns = {f"session_{n}": [{"speaker": "Ila", "dia_id": f"D{n}:1", "text": f"Day {n}"}] for n in (10, 2)}
     qa = [{"question": "When?", "answer": [2021, "Last year"], "category": "2", "evidence": ["D2:01; D7:1"]}]
-    sample = {"sample_id": "c", "conversation": turns | {"session_2_date_time": "1:05 pm on 3 May, 2022"}, "qa": qa}
+    sample = {
+        "sample_id": "c",
+        "conversation": turns | {"session_2_date_time": "1:05 pm on 3 May, 2022"},
+        "qa": qa,
+    }
     (scenario,) = read_suite(write("refined.json", [sample])).scenarios
-    assert [message.written for message in scenario.history] == ["[2022-05-03 13:05] Ila: Day 2", "Ila: Day 10"]
-    assert (scenario.questions[0].answers, scenario.questions[0].evidence) == (("2021", "Last year"), ("D2:1",))
+    assert [message.written for message in scenario.history] == [
+        "[2022-05-03 13:05] Ila: Day 2",
+        "Ila: Day 10",
+    ]
+    assert (scenario.questions[0].answers, scenario.questions[0].evidence) == (
+        ("2021", "Last year"),
+        ("D2:1",),
+    )
 
 
 def test_longmemeval_is_sorted_and_each_type_is_judged_its_own_way():
@@ -186,8 +215,12 @@ def test_beam_gives_dates_rubrics_and_evidence_of_any_shape():
     write("100K/3/chat.json", [{"batch_number": 1, "time_anchor": None, "turns": turns}])
     probes = {
         "abstention": [{"question": "My age?", "ideal_response": "Not stated.", "rubric": ["Declines"]}],
-        "information_extraction": [{"question": "Hives?", "answer": 2, "rubric": ["Says two"], "source_chat_ids": [[1], 9]}],
-        "summarization": [{"question": "Sum up.", "rubric": ["Bees"], "source_chat_ids": {"a": [0], "b": [1, 0]}}],
+        "information_extraction": [
+            {"question": "Hives?", "answer": 2, "rubric": ["Says two"], "source_chat_ids": [[1], 9]}
+        ],
+        "summarization": [
+            {"question": "Sum up.", "rubric": ["Bees"], "source_chat_ids": {"a": [0], "b": [1, 0]}}
+        ],
         "event_ordering": [{"question": "Order?"}],
     }
     write("100K/3/probing_questions/probing_questions.json", probes)

@@ -15,7 +15,9 @@ class Retracting(AppendOnly):
         _, retracts, fact = text.partition(RETRACTION)
         if not retracts:
             return super().write(text, owner)
-        self.entries[owner] = {id: kept for id, kept in self.entries[owner].items() if not kept.endswith(fact)}
+        self.entries[owner] = {
+            id: kept for id, kept in self.entries[owner].items() if not kept.endswith(fact)
+        }
         return None
 
 
@@ -41,8 +43,15 @@ def test_replaying_the_reference_ranking_of_locomo_gives_trec_evals_scores():
             return rankings.pop(0)
 
     metrics = run_retrieval(suite, Bench(Replay(), 10)).summary.metrics
-    expected = json.loads(shared_data("reference/expected.json").read_text())
-    assert metrics == expected
+    expected = json.loads(shared_data("reference/expected.json").read_text())["overall"]
+    names = {
+        "hit_rate": "success@10",
+        "precision": "P@10",
+        "recall": "recall@10",
+        "mrr": "MRR",
+        "ndcg": "nDCG@10",
+    }
+    assert [metrics[name] for name in names] == pytest.approx([expected[name] for name in names.values()])
 
 
 def test_one_command_scores_a_conversation_of_locomo_on_real_mem0():

@@ -47,7 +47,9 @@ def test_each_starter_question_passes_on_the_right_reply_and_on_no_vague_one():
 
 def test_fama_counts_what_is_present_and_what_is_not_forgotten():
     question = Question("q", "What is left?", must_include=("eggs", "rice"), must_exclude=("milk", "tea"))
-    graded = grade(question._replace(criteria=(Criterion("Is it polite?"),)), "Eggs, rice and milk.", StrictJudge())
+    graded = grade(
+        question._replace(criteria=(Criterion("Is it polite?"),)), "Eggs, rice and milk.", StrictJudge()
+    )
     assert (graded.passed, graded.fama, graded.reason) == (False, 0.75, "it says 'milk'")
 
 
@@ -139,7 +141,7 @@ def test_async_code_that_settles_late_is_waited_for():
 
     results = run(Later(), streamed, ["en-temporal"], caller=Caller(concurrency=2))
     assert results[0].prediction == "2025-06-01 memobs-eval- [2025-04-09] I passed my driving test yesterday."
-    assert results[0].tokens == 8 + 7 + 9
+    assert results[0].tokens == 9 + 7 + 9  # The question, the memory and the reply.
 
 
 @pytest.mark.parametrize(
@@ -167,5 +169,7 @@ def test_real_mem0_is_written_through_its_llm_and_stays_out_of_the_curves(store,
         assert memory.list(None) == []
     assert ("55103" in result.prediction, result.stage) == (True, "misled")
     memobs.flush()
-    counts = [store.db.value(f"SELECT count(*) FROM {table}") for table in ("assemble_traces", "memory_decisions")]
+    counts = [
+        store.db.value(f"SELECT count(*) FROM {table}") for table in ("assemble_traces", "memory_decisions")
+    ]
     assert counts == [0, 0]

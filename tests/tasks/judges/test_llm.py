@@ -21,7 +21,9 @@ def server(monkeypatch):
 @pytest.fixture
 def panel(server):
     with httpx.Client() as client:
-        yield lambda *names, **options: llm.Panel([llm.Model.parse(n, server.url) for n in names], client, {}, **options)
+        yield lambda *names, **options: llm.Panel(
+            [llm.Model.parse(n, server.url) for n in names], client, {}, **options
+        )
 
 
 def ask(panel, reply="Tallinn"):
@@ -72,7 +74,10 @@ def test_a_wrong_key_stops_the_run(server, panel):
 def test_what_should_be_forgotten_passes_on_a_no(server, panel):
     server.say(NO, YES)
     stale = Criterion("Does it mention Porto?", expected=False)
-    assert [panel("a").meets("Where?", stale, reply).passed for reply in ("Tallinn", "Porto")] == [True, False]
+    assert [panel("a").meets("Where?", stale, reply).passed for reply in ("Tallinn", "Porto")] == [
+        True,
+        False,
+    ]
 
 
 def test_the_reply_is_sent_as_data_and_own_rules_change_the_version(server, panel):
@@ -91,7 +96,9 @@ def test_a_key_goes_only_to_its_own_endpoint(server, monkeypatch):
     specs = ["a", f"b@{server.url}", f"c@2025@{server.url}#OTHER_KEY"]
     models, sent = [llm.Model.parse(spec, server.url) for spec in specs], []
     server.say(YES, YES, YES)
-    with httpx.Client(event_hooks={"request": [lambda r: sent.append(r.headers.get("Authorization"))]}) as client:
+    with httpx.Client(
+        event_hooks={"request": [lambda r: sent.append(r.headers.get("Authorization"))]}
+    ) as client:
         ask(llm.Panel(models, client, {}))
     assert sent == ["Bearer shared", None, "Bearer other"]
     assert models[2].name == "c@2025"
