@@ -100,7 +100,9 @@ def test_score_gives_each_row_in_order_and_stores_no_secret(store):
 
 
 def test_what_an_llm_could_not_judge_is_in_no_mean_and_alone_is_asked_again(any_store):
-    file = write_rows(*({"question": "Where?", "answer": "Tallinn", "prediction": reply} for reply in "ab"))
+    file = write_rows(
+        *({"question": "Where?", "criteria": "Tallinn?", "prediction": reply} for reply in "ab")
+    )
     with ScriptedLLM() as llm:
         llm.say({"verdict": "yes"}, HttpError(400), {"verdict": "no"})
         command = [
@@ -137,5 +139,7 @@ def test_validate_writes_a_golden_set_that_golden_reads():
     ],
 )
 def test_a_bad_set_up_gets_one_message(options, message):
-    (line,) = run("Updating", *options, expect=2).stderr.splitlines()
+    Path("s.yaml").write_text("- {id: a, questions: {question: Why, refuse: true}}")
+    good = ["--memory", "agent:Updating", "--answer", "agent:answer"]
+    (line,) = cli("eval", "run", "s.yaml", *good, *options, expect=2).stderr.splitlines()
     assert message in line
