@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from memobs.config import Config
 from memobs.discovery import modules_in
+from memobs.health import findings
 from memobs.store import Database, golden, rollups
 from memobs.store.measures import NO_SYSTEM
 from memobs.store.rollups import Sums
@@ -33,6 +34,10 @@ class Snapshot:
     @cached_property
     def latest_golden(self) -> list[golden.RunSummary]:
         return golden.latest_runs(self.db)
+
+    @cached_property
+    def checks(self) -> findings.Report:
+        return findings.current(self.db, self.config, self.now, with_examples=False)
 
     @property
     def systems(self) -> list[tuple[str, Sums]]:

@@ -13,19 +13,25 @@ from prometheus_client.utils import floatToGoString
 
 from memobs import clock, log, settings
 from memobs import config as config_file
+from memobs.capture import outlet
 from memobs.config import Config
-from memobs.errors import StoreError
+from memobs.errors import MemobsError
 from memobs.export.catalogue import DATABASE_LABEL, Histogram, Metric, Samples, Snapshot, catalogue
 from memobs.export.metrics.pipeline import DATABASE_UP
+from memobs.health.thresholds import Thresholds
 from memobs.store import Database, open_database
 
 
 class Collector(BaseCollector):
-    """Reads the database at each scrape, and holds no counts of its own."""
+    """Reads the database at each scrape, and holds no counts of its own. It fits any registry.
+
+    *db* defaults to the database that this process records into, and *config* to ``memobs.toml``.
+    """
 
     def __init__(self, db: str | os.PathLike[str] | None = None, config: Config | None = None) -> None:
-        self._location = settings.load(db=db).db
+        self._location = None if db is None else settings.load(db=db).db
         self._config = config or config_file.load()
+        Thresholds(self._config)  # A bad threshold is refused now, and not at each scrape.
         self._database_id = ""
 
     def describe(self) -> Iterator[Family]:
@@ -33,12 +39,14 @@ class Collector(BaseCollector):
 
     def collect(self) -> list[Family]:
         try:
-            with open_database(self._location) as db:
+            with open_database(self._location or outlet.current_settings().db) as db:
                 self._database_id = db.id
                 return read_families(db, self._config)
-        except StoreError as error:
+        except MemobsError as error:
             log.warning(f"cannot read the database: {error}", key="scrape")
-            return [family(m, self._database_id, [((), 0)]) for m in catalogue() if m.name == DATABASE_UP]
+        except Exception as error:
+            log.bug(error, "reading the metrics")  # Raising would take the host's own metrics down too.
+        return [family(m, self._database_id, [((), 0)]) for m in catalogue() if m.name == DATABASE_UP]
 
 
 def read_families(db: Database, config: Config) -> list[Family]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from importlib import import_module
-from typing import Any
+from importlib.util import find_spec
+from typing import Any, Self
 
-from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
+from opentelemetry.sdk.resources import SERVICE_INSTANCE_ID, SERVICE_NAME, OTELResourceDetector, Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from memobs.errors import MemobsError
@@ -18,30 +19,60 @@ SCOPE = InstrumentationScope("memobs", import_module("memobs").__version__)
 _CLASSES = {
     "TRACES": ("trace_exporter", "OTLPSpanExporter"),
     "METRICS": ("metric_exporter", "OTLPMetricExporter"),
-    "LOGS": ("_log_exporter", "OTLPLogExporter"),
+    "LOGS": ("log_exporter", "OTLPLogExporter"),
 }
 
 
-def exporter_for(signal: Signal) -> Any:
-    module, name = _CLASSES[signal]
-    package = "grpc" if environment.uses_grpc(signal) else "http"
+class Exporter:
+    """One signal's exporter, over the protocol that the environment asks for."""
+
+    def __init__(self, signal: Signal, timeout: float | None = None) -> None:
+        self._signal = signal
+        module, name = _CLASSES[signal]
+        package = f"opentelemetry.exporter.otlp.proto.{'grpc' if environment.uses_grpc(signal) else 'http'}"
+        try:
+            self._exporter = getattr(sdk_module(package, module), name)(timeout=timeout)
+        except Exception as error:
+            # Anything can come of the user's variables, or of a clash between installed versions.
+            raise MemobsError(
+                f"cannot set up the OTLP exporter; check the OTEL_EXPORTER_OTLP_* variables: {error}"
+            ) from None
+
+    def send(self, data: Any) -> None:
+        try:
+            sent = self._exporter.export(data).name == "SUCCESS"
+        except (OSError, ValueError):  # Some versions let a failed connection or a bad header through.
+            sent = False
+        if not sent:
+            variable = environment.endpoint_variable(self._signal)
+            raise MemobsError(f"the collector in {variable} is down, or refused the {self._signal.lower()}")
+
+    def close(self) -> None:
+        self._exporter.shutdown()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def sdk_module(package: str, name: str) -> Any:
+    """Before version 1.46, the name of each module about logs begins with an underscore."""
+    public = f"{package}.{name}"
+    return import_module(public if find_spec(public) else f"{package}._{name}")
+
+
+def resource(defaults: dict[str, str]) -> Resource:
+    """What the SDK detects, then *defaults*, then the user's variables."""
+    chosen = Resource(defaults).merge(OTELResourceDetector().detect())
     try:
-        return getattr(import_module(f"opentelemetry.exporter.otlp.proto.{package}.{module}"), name)()
-    except Exception as error:
-        # Anything can come of the user's variables, or of a clash between installed versions.
-        raise MemobsError(
-            f"cannot set up the OTLP exporter; check the OTEL_EXPORTER_OTLP_* variables: {error}"
-        ) from None
-
-
-def refusal(signal: Signal) -> MemobsError:
-    variable = environment.endpoint_variable(signal)
-    return MemobsError(f"the collector in {variable} is down, or refused the {signal.lower()}")
-
-
-def resource(default_name: str) -> Resource:
-    named = Resource({SERVICE_NAME: default_name}).merge(OTELResourceDetector().detect())
-    try:
-        return Resource.create().merge(named)
+        return Resource.create().merge(chosen)
     except RuntimeError:
-        return named  # The SDK detects the rest in a thread pool, which an exiting interpreter refuses.
+        # The SDK detects in a thread pool, which an exiting interpreter refuses.
+        return Resource({SERVICE_NAME: "unknown_service"}).merge(chosen)
+
+
+def agent_resource(database_id: str) -> Resource:
+    """Replicas take turns at sending, so the instance is the database, or each would begin new series."""
+    return resource({SERVICE_NAME: "memobs", SERVICE_INSTANCE_ID: database_id})

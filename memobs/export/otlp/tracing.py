@@ -8,7 +8,6 @@ from random import SystemRandom
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
-from opentelemetry.sdk.trace.export import SpanExportResult
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 
 from memobs.export.otlp import conventions, environment, exporters
@@ -51,9 +50,9 @@ class Collector(Destination):
     """The endpoint in the environment. The global provider is left unset, for the host to set later."""
 
     def __init__(self) -> None:
-        self._exporter, self._ended = exporters.exporter_for("TRACES"), _Ended()
+        self._exporter, self._ended = exporters.Exporter("TRACES"), _Ended()
         provider = TracerProvider(
-            resource=exporters.resource("unknown_service"), id_generator=_Ids(), shutdown_on_exit=False
+            resource=exporters.resource({}), id_generator=_Ids(), shutdown_on_exit=False
         )
         provider.add_span_processor(self._ended)
         super().__init__(provider)
@@ -61,11 +60,11 @@ class Collector(Destination):
     def send(self, records: Sequence[TraceRecord | WriteRecord]) -> None:
         super().send(records)
         spans, self._ended.spans = self._ended.spans, []
-        if spans and self._exporter.export(spans) is not SpanExportResult.SUCCESS:
-            raise exporters.refusal("TRACES")
+        if spans:
+            self._exporter.send(spans)
 
     def close(self) -> None:
-        self._exporter.shutdown()
+        self._exporter.close()
 
 
 class _Ended(SpanProcessor):

@@ -1,0 +1,58 @@
+# memobs, Prometheus, Alertmanager and Grafana, on this machine only. See docs/grafana.md.
+name: memobs
+
+services:
+  memobs:
+    build:
+      context: ../..
+      dockerfile: examples/compose/Dockerfile
+    environment:
+      # Your application mounts the volume `data` too, or both use a postgresql:// URL.
+      MEMOBS_DB: ${MEMOBS_DB:-/data/memobs.db}
+      MEMOBS_TOKEN: ${MEMOBS_TOKEN:?choose a token for the health page}
+    ports: ["127.0.0.1:9477:9477"]
+    volumes: ["data:/data"]
+    restart: unless-stopped
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --storage.tsdb.retention.time=90d
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ../../dashboards/prometheus/memobs.rules.yml:/etc/prometheus/memobs.rules.yml:ro
+      - prometheus:/prometheus
+    restart: unless-stopped
+
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --cluster.listen-address=
+    ports: ["127.0.0.1:9093:9093"]
+    volumes:
+      # Alerts show on port 9093. To have them delivered, also mount the key files that this file names.
+      - ../../dashboards/prometheus/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?choose a password for the user admin}
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/memobs/memobs-health.json
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ../../dashboards/grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ../../dashboards/grafana/datasources:/etc/grafana/provisioning/datasources:ro
+      - grafana:/var/lib/grafana
+    restart: unless-stopped
+
+volumes:
+  data:
+  prometheus:
+  grafana:

@@ -1,0 +1,144 @@
+"""Recorded history as an OpenMetrics file, from which ``promtool`` makes Prometheus's blocks."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
+
+from prometheus_client.samples import Sample
+
+from memobs.clock import HOUR, MINUTE, SECOND, hour_of
+from memobs.config import Config
+from memobs.errors import MemobsError
+from memobs.export.catalogue import Metric, Snapshot, catalogue
+from memobs.export.prometheus import family
+from memobs.health import curves, findings
+from memobs.health.check import Severity
+from memobs.store import Database, golden, rollups
+from memobs.store.measures import NO_SYSTEM, Measure
+from memobs.store.rollups import Hours, Sums
+
+STEP = 5 * MINUTE
+"""As far apart as samples can be before Prometheus shows a gap."""
+HEAD = 3 * HOUR
+"""Prometheus holds this much in memory, and a block that overlaps it can cost it those samples."""
+LOADER = "promtool tsdb create-blocks-from --max-block-duration=500h openmetrics"
+"""promtool reads the whole file again for each block, and by default a block is two hours."""
+
+_PAST_GAUGES = frozenset(
+    {
+        "memobs_check_firing",
+        "memobs_deploy_timestamp_seconds",
+        "memobs_entries",
+        "memobs_golden_category_hit_ratio",
+        "memobs_golden_category_precision_ratio",
+        "memobs_golden_forbidden_ratio",
+        "memobs_golden_hit_ratio",
+        "memobs_golden_precision_ratio",
+        "memobs_never_recalled_ratio",
+    }
+)
+
+Series: TypeAlias = dict[int, dict[str, float]]
+"""At each hour, the value under each sample's name and labels. A histogram's series has several."""
+
+
+def has_past(metric: Metric) -> bool:
+    """Counts come from the rollups. A gauge is listed only if its reader heeds the snapshot's time."""
+    return metric.kind != "gauge" or metric.name in _PAST_GAUGES
+
+
+class Backfill:
+    """The whole hours from *start* to *end* that Prometheus can safely take. It reads them at once."""
+
+    def __init__(
+        self, db: Database, config: Config, start: int, end: int, now: int, labels: Mapping[str, str]
+    ) -> None:
+        self._labels = labels
+        self._series: dict[Metric, defaultdict[object, Series]] = {
+            metric: defaultdict(dict) for metric in filter(has_past, catalogue())
+        }
+        with db.reading():
+            births = {system: _birth(db, system, now) for system in curves.systems(db)}
+            self.start = max(hour_of(start), min(births.values(), default=now))
+            self.end = hour_of(min(end, now - HEAD))
+            if self.start >= self.end:
+                raise MemobsError(
+                    f"{db.name} has no history in that time; a backfill leaves out the last 3 hours"
+                )
+            for snapshot in _snapshots(db, config, self.start, self.end, births):
+                self._read(snapshot)
+
+    def chunks(self) -> Iterator[str]:
+        """Each series is whole and oldest first: promtool silently drops a sample that is out of order."""
+        for metric, found in self._series.items():
+            if found:
+                name = metric.name.removesuffix("_total")
+                yield f"# TYPE {name} {metric.kind}\n"
+                yield from ("".join(_lines(series, metric.kind != "gauge")) for series in found.values())
+        yield "# EOF\n"
+
+    def _read(self, snapshot: Snapshot) -> None:
+        for metric, found in self._series.items():
+            for sample in family(metric, snapshot.db.id, metric.read(snapshot)).samples:
+                series = found[tuple(map(sample.labels.get, metric.labels))]
+                series.setdefault(snapshot.now, {})[self._name(sample)] = sample.value
+
+    def _name(self, sample: Sample) -> str:
+        labels = ",".join(f'{name}="{_escaped(v)}"' for name, v in {**sample.labels, **self._labels}.items())
+        return f"{sample.name}{{{labels}}}"
+
+
+def _birth(db: Database, system: str, now: int) -> int:
+    hours = rollups.active_hours(db, system, now) or ()
+    runs = golden.runs_between(db, system, 0, now)[:1]
+    return hour_of(min([*hours, *(run.finished_at for run in runs)], default=now))
+
+
+def _snapshots(
+    db: Database, config: Config, start: int, end: int, births: dict[str, int]
+) -> Iterator[Snapshot]:
+    """What a scrape would have read at each hour from *start* to *end*, both included."""
+    totals: dict[str, list[Sums]] = {
+        system: Hours(db, system, start - HOUR, end).steps(levels=Measure) for system in rollups.totals(db)
+    }
+    runs = [run for system in births for run in golden.runs_between(db, system, 0, end + 1) if run.scored]
+    runs.sort(key=lambda run: run.finished_at, reverse=True)
+    latest: dict[tuple[str, str], golden.RunSummary] = {}
+    episodes = findings.episodes(db, config, start, end).findings
+    for index, at in enumerate(range(start, end + 1, HOUR)):
+        while runs and runs[-1].finished_at <= at:
+            run = runs.pop()
+            latest[run.system, run.set_name] = run
+        snapshot = Snapshot(db, config, at)
+        snapshot.totals = {s: sums[index] for s, sums in totals.items() if s == NO_SYSTEM or births[s] <= at}
+        snapshot.latest_golden = list(latest.values())
+        snapshot.checks = _checks_at(at, episodes, births)
+        yield snapshot
+
+
+def _checks_at(at: int, episodes: list[findings.Finding], births: dict[str, int]) -> findings.Report:
+    """Only the checks that fired at some time: the rest would be a great many zeros."""
+    firing: defaultdict[tuple[str, str, Severity], bool] = defaultdict(bool)
+    for found in episodes:
+        if births.get(found.system, 0) <= at:
+            firing[found.check, found.system, found.severity] |= found.start <= at < (found.end or at + 1)
+    return findings.Report(statuses=[findings.Status(*key, state, None) for key, state in firing.items()])
+
+
+def _lines(series: Series, is_count: bool) -> Iterator[str]:
+    """Within an hour a gauge is held, and a count is spread evenly, so that a short rate shows no spike."""
+    last = max(series)
+    for hour, values in series.items():
+        later = series.get(hour + HOUR, values) if is_count else values
+        for offset in range(0, 1 if hour == last else HOUR, STEP):
+            seconds = (hour + offset) // SECOND
+            for name, value in values.items():
+                if is_count:
+                    value = abs(round(value + (later[name] - value) * offset / HOUR, 6))
+                yield f"{name} {value} {seconds}\n"
+
+
+def _escaped(value: str) -> str:
+    return value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")

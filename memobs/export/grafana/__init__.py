@@ -1,0 +1,1 @@
+"""The Grafana dashboards, and the two ways to install them."""

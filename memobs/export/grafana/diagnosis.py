@@ -1,0 +1,151 @@
+"""The Diagnosis dashboard: why a curve moved, and whether memobs itself is keeping up."""
+
+from __future__ import annotations
+
+from memobs.export.grafana.frame import EACH_SYSTEM, Heading, Strip, dashboard
+from memobs.export.grafana.panels import Json, Query, coloured, stat, timeseries
+from memobs.export.grafana.queries import STEP, count, mean, once, per_hour, quantile, share
+from memobs.export.metrics.pipeline import DATABASE_UP
+
+_STATUS_COLOURS = {"ok": "green", "error": "red", "cancelled": "orange", "pending": "blue", "unknown": "gray"}
+
+
+def diagnosis() -> Json:
+    return dashboard(
+        "memobs-diagnosis",
+        "Diagnosis",
+        "What lies behind the five curves, and the health of memobs itself.",
+        "14d",
+        [],
+        EACH_SYSTEM,
+        Strip(_writes()),
+        Strip(_recalls()),
+        Strip(_evaluations()),
+        Heading("memobs itself"),
+        Strip(_pipeline(), widths=(3, 7, 7, 7)),
+    )
+
+
+def _writes() -> list[Json]:
+    return [
+        timeseries(
+            "NOOP causes, per hour",
+            "Why facts were turned down. If `duplicate` falls away, check the deduplicator and the embedder. "
+            "If `empty` takes over, check the extraction prompt and its model.",
+            "short",
+            Query(per_hour("memobs_noops_total", "cause"), "{{cause}}"),
+            stacking="normal",
+        ),
+        _statuses(
+            "Write statuses, per hour",
+            "Only `ok` counts in the decision mix. For errors, read the message with `memobs why turn ID`. "
+            "For `unknown`, memobs cannot read the write's result: run `memobs doctor`.",
+            "memobs_decision_statuses_total",
+        ),
+        _latency("write", "A write that suddenly gets faster has often stopped calling its model"),
+    ]
+
+
+def _recalls() -> list[Json]:
+    answered = count("memobs_traces_total", where='status="ok"')
+    return [
+        timeseries(
+            "Empty, stale and suspect recalls",
+            "The share of recalls with each sign. `empty`: check the embedder and the filters. `stale`: "
+            "deletes are not reaching the index. `cross_owner`: treat it as a leak. `flat_scores`: check the "
+            "distance metric. `not_injected`: check the prompt template and the token budget.",
+            "percentunit",
+            Query(share(count("memobs_flagged_traces_total", "flag"), answered), "{{flag}}"),
+        ),
+        _statuses(
+            "Recall statuses, per hour",
+            "A failed search is no empty recall, and observes no tokens. For errors, read the message with "
+            "`memobs why turn ID`.",
+            "memobs_traces_total",
+        ),
+        _latency("recall", "If it grows with the entries, check the store's index"),
+    ]
+
+
+def _evaluations() -> list[Json]:
+    def by_category(title: str, metric: str, advice: str) -> Json:
+        return timeseries(
+            f"Golden {title} by category",
+            f"The latest run of each golden set, by the category of its cases. {advice}",
+            "percentunit",
+            Query(mean(metric, "set", "category"), "{{set}} / {{category}}"),
+        )
+
+    return [
+        by_category(
+            "hit rate",
+            "memobs_golden_category_hit_ratio",
+            "If all fall together, check the embedder and the index. If one falls, run `memobs golden run` "
+            "for the cases lost.",
+        ),
+        by_category(
+            "precision",
+            "memobs_golden_category_precision_ratio",
+            "Where it falls while the hit rate holds, copies are crowding the results: check deduplication.",
+        ),
+        timeseries(
+            "Task evaluations",
+            "Success and tokens per question in the latest `memobs eval run` of each suite. If success "
+            "falls, run it again to see the stage at which each question failed.",
+            "percentunit",
+            Query(mean("memobs_task_success_ratio", "suite"), "{{suite}} success"),
+            Query(mean("memobs_task_tokens", "suite"), "{{suite}} tokens"),
+            styles={"/ tokens$/": {"unit": "short", "custom.axisPlacement": "right"}},
+        ),
+    ]
+
+
+def _pipeline() -> list[Json]:
+    return [
+        stat(
+            "Exporters cut off",
+            "Exporters that cannot read their database. No check can alert through them: run "
+            "`memobs doctor` where they run.",
+            f"sum(1 - {DATABASE_UP})",
+        ),
+        timeseries(
+            "Events dropped, per hour",
+            "While this is above zero, every count is too low. `buffer_full`: the database is slow or down. "
+            "For the other reasons, read the application's `memobs` log.",
+            "short",
+            Query(f"3600 * {once(f'rate(memobs_events_dropped_total[{STEP}])', 'reason')}", "{{reason}}"),
+            stacking="normal",
+        ),
+        timeseries(
+            "Write lag",
+            "The longest that an event of the last batch waited to be stored. A few seconds is normal. If it "
+            "grows, drops will follow: check the database's locks and disk.",
+            "s",
+            Query("max by (db) (memobs_write_lag_seconds)", "database {{db}}"),
+        ),
+        timeseries(
+            "Time since the last write",
+            "It climbs while nothing is recorded. If the application is busy meanwhile, run `memobs doctor` "
+            "there.",
+            "s",
+            Query("time() - max by (db) (memobs_last_write_timestamp_seconds)", "database {{db}}"),
+        ),
+    ]
+
+
+def _statuses(title: str, description: str, metric: str) -> Json:
+    styles = {status: coloured(colour) for status, colour in _STATUS_COLOURS.items()}
+    query = Query(per_hour(metric, "status"), "{{status}}")
+    return timeseries(title, description, "short", query, stacking="normal", styles=styles)
+
+
+def _latency(call: str, advice: str) -> Json:
+    return timeseries(
+        f"{call.title()} latency",
+        f"The time that a {call} takes, estimated from buckets. {advice}; check what was deployed then.",
+        "s",
+        *(
+            Query(quantile(q, "memobs_call_duration_seconds", f'call="{call}"'), f"p{q * 100:.0f}")
+            for q in (0.5, 0.95, 0.99)
+        ),
+    )

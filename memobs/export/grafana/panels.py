@@ -1,0 +1,135 @@
+"""Panels, as the JSON that Grafana reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+from typing import Any, NamedTuple, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
+
+SOURCE = {"type": "prometheus", "uid": "${datasource}"}
+
+_MIN_STEP = "15m"
+"""It makes ``$__rate_interval`` an hour or more, which spans a backfill's samples and any usual scrape."""
+_MAX_POINTS = 300
+
+
+class Query(NamedTuple):
+    expr: str
+    legend: str
+
+
+def timeseries(
+    title: str,
+    description: str,
+    unit: str,
+    *queries: Query,
+    stacking: str = "none",
+    limit: float | None = None,
+    styles: Mapping[str, Json] | None = None,
+) -> Json:
+    """*limit* is drawn as a dashed line. *styles* sets the look of series, by legend or ``/pattern/``."""
+    custom = {
+        "drawStyle": "line",
+        "lineWidth": 2 if stacking == "none" else 1,
+        "fillOpacity": 0 if stacking == "none" else 60,
+        "showPoints": "never",
+        "stacking": {"mode": stacking, "group": "A"},
+    }
+    defaults: Json = {"unit": unit, "min": 0, "color": {"mode": "palette-classic"}, "custom": custom}
+    if limit is not None:
+        defaults |= {"max": 1, "thresholds": _thresholds("transparent", limit, "red")}
+        custom["thresholdsStyle"] = {"mode": "dashed"}
+    options = {
+        "legend": {"displayMode": "list", "placement": "bottom", "showLegend": True, "calcs": []},
+        "tooltip": {"mode": "multi", "sort": "desc"},
+    }
+    # A gauge needs no window, and so can be drawn up to the last scrape.
+    steps = {"interval": _MIN_STEP} if any("$__rate_interval" in query.expr for query in queries) else {}
+    targets = _targets(queries, {"range": True, **steps})
+    panel = _panel("timeseries", title, description, targets, options, defaults, styles or {})
+    return panel | {"maxDataPoints": _MAX_POINTS}
+
+
+def stat(title: str, description: str, expr: str, alarm: str = "red") -> Json:
+    """A count that should be zero. No data is never shown as good news."""
+    options = {
+        "reduceOptions": {"calcs": ["lastNotNull"]},
+        "colorMode": "value",
+        "graphMode": "none",
+        "justifyMode": "auto",
+        "textMode": "value",
+        "orientation": "auto",
+        "wideLayout": True,
+        "showPercentChange": False,
+        "percentChangeColorMode": "standard",
+    }
+    absent = {"type": "special", "options": {"match": "null", "result": {"text": "No data", "color": "red"}}}
+    defaults = {
+        "unit": "none",
+        "color": {"mode": "thresholds"},
+        "thresholds": _thresholds("green", 1, alarm),
+        "mappings": [absent],
+    }
+    targets = _targets([Query(expr, title)], {"instant": True, "range": False})
+    return _panel("stat", title, description, targets, options, defaults, {})
+
+
+def table(title: str, description: str, expr: str, empty: str, columns: Mapping[str, Json]) -> Json:
+    """The labels of the series that *expr* gives now, in the order and styles of *columns*."""
+    options = {"frameIndex": 0, "showHeader": True, "cellHeight": "sm"}
+    defaults = {"unit": "none", "noValue": empty, "custom": {"align": "left", "inspect": True}}
+    targets = _targets([Query(expr, "")], {"instant": True, "range": False, "format": "table"})
+    arrange = {
+        "excludeByName": {"Time": True, "Value": True},
+        "indexByName": {name: index for index, name in enumerate(columns)},
+    }
+    panel = _panel("table", title, description, targets, options, defaults, columns)
+    return panel | {"transformations": [{"id": "organize", "options": arrange}]}
+
+
+def coloured(colour: str) -> Json:
+    return {"color": {"mode": "fixed", "fixedColor": colour}}
+
+
+def mapped(results: Mapping[str, Json]) -> Json:
+    return {"mappings": [{"type": "value", "options": dict(results)}]}
+
+
+def _panel(
+    kind: str,
+    title: str,
+    description: str,
+    targets: list[Json],
+    options: Json,
+    defaults: Json,
+    styles: Mapping[str, Json],
+) -> Json:
+    overrides = [
+        {
+            "matcher": {"id": "byRegexp" if name.startswith("/") else "byName", "options": name},
+            "properties": [{"id": key, "value": value} for key, value in style.items()],
+        }
+        for name, style in styles.items()
+    ]
+    return {
+        "type": kind,
+        "title": title,
+        "description": description,
+        "datasource": SOURCE,
+        "targets": targets,
+        "options": options,
+        "fieldConfig": {"defaults": defaults, "overrides": overrides},
+    }
+
+
+def _targets(queries: Sequence[Query], shared: Json) -> list[Json]:
+    return [
+        {"refId": letter, "datasource": SOURCE, "expr": query.expr, "legendFormat": query.legend, **shared}
+        for letter, query in zip(ascii_uppercase, queries, strict=False)
+    ]
+
+
+def _thresholds(below: str, limit: float, above: str) -> Json:
+    return {"mode": "absolute", "steps": [{"value": None, "color": below}, {"value": limit, "color": above}]}

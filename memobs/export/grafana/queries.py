@@ -1,0 +1,65 @@
+"""PromQL that counts each database once, however many exporters read it.
+
+Every expression takes the ``max`` within a database, and only then combines databases.
+"""
+
+from __future__ import annotations
+
+from memobs.export.catalogue import DATABASE_LABEL
+
+SYSTEM = 'system=~"$system"'
+DAY = "1d"
+"""The window of `memobs status` and of the NOOP band. Over minutes, a quiet system's ratios are noise."""
+STEP = "$__rate_interval"
+
+
+def level(metric: str, *by: str, where: str = "", across: str = "sum") -> str:
+    """A gauge of the selected systems."""
+    return once(_selected(metric, where), "system", *by, across=across)
+
+
+def mean(metric: str, *by: str) -> str:
+    """A gauge that cannot be added up, such as a score."""
+    return level(metric, *by, across="avg")
+
+
+def count(metric: str, *by: str, where: str = "", over: str = STEP, parts: tuple[str, ...] = ()) -> str:
+    """A counter's increase. *parts* are labels to add up over."""
+    return once(f"increase({_selected(metric, where)}[{over}])", "system", *by, parts=parts)
+
+
+def per_hour(metric: str, *by: str, where: str = "") -> str:
+    return f"3600 * {once(f'rate({_selected(metric, where)}[{STEP}])', 'system', *by)}"
+
+
+def share(part: str, whole: str) -> str:
+    """With no traffic the curve has a gap, and no NaN. *part* may have labels that *whole* lacks."""
+    return f"{part} / on (system) group_left () ({whole} > 0)"
+
+
+def quantile(q: float, histogram: str, where: str) -> str:
+    """The comparison drops the NaN of a time with no calls."""
+    return f"histogram_quantile({q}, {count(f'{histogram}_bucket', 'le', where=where)}) >= 0"
+
+
+def weighted(ratio: str, weight: str, *parts: str) -> str:
+    """A ratio over all databases, each counted by its *weight*, which has the labels *parts*."""
+    each = f"{DATABASE_LABEL}, system"
+    weights = f"sum by ({each}) ({_deduplicated(_selected(weight), 'system', *parts)})"
+    return share(
+        f"sum by (system) ({_deduplicated(_selected(ratio), 'system')} * {weights})",
+        f"sum by (system) ({weights})",
+    )
+
+
+def once(expression: str, *by: str, across: str = "sum", parts: tuple[str, ...] = ()) -> str:
+    grouping = f" by ({', '.join(by)}) " if by else ""
+    return f"{across}{grouping}({_deduplicated(expression, *by, *parts)})"
+
+
+def _deduplicated(expression: str, *by: str) -> str:
+    return f"max by ({', '.join((DATABASE_LABEL, *by))}) ({expression})"
+
+
+def _selected(metric: str, where: str = "") -> str:
+    return f"{metric}{{{', '.join(filter(None, (SYSTEM, where)))}}}"
