@@ -75,6 +75,11 @@ CREATE TABLE erased_names (
     PRIMARY KEY (fingerprint)
 );
 
+CREATE TABLE exported_runs (
+    run_id TEXT NOT NULL,
+    PRIMARY KEY (run_id)
+);
+
 CREATE TABLE golden_results (
     run_id TEXT NOT NULL,
     case_id TEXT NOT NULL,

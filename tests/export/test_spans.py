@@ -223,9 +223,14 @@ def test_what_is_unsampled_diverted_or_repeated_makes_no_span(spans, store):
     assert store.traces[0].trace_id == f"{TRACE_ID:032x}"
 
 
-def test_a_burst_arrives_whole_and_leaves_the_hosts_random_numbers_alone(spans):
-    state = random.getstate()
+def test_a_burst_arrives_whole(spans):
     for _ in range(3000):
         memobs.record_decision("NOOP")
     assert len({span.span_id for span in spans(3000)}) == 3000
-    assert random.getstate() == state
+
+
+def test_a_host_that_seeds_its_random_numbers_repeats_no_id(spans):
+    for count in (1, 2):
+        random.seed(1)
+        memobs.record_decision("NOOP")
+        assert len({span.trace_id for span in spans(count)}) == count

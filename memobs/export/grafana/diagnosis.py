@@ -89,13 +89,17 @@ def _evaluations() -> list[Json]:
             "Where it falls while the hit rate holds, copies are crowding the results: check deduplication.",
         ),
         timeseries(
-            "Task evaluations",
-            "Success and tokens per question in the latest `memobs eval run` of each suite. If success "
-            "falls, run it again to see the stage at which each question failed.",
+            "Task evaluation success",
+            "The latest `memobs eval run` of each suite. If it falls, run it again to see the stage at which "
+            "each question failed.",
             "percentunit",
-            Query(mean("memobs_task_success_ratio", "suite"), "{{suite}} success"),
-            Query(mean("memobs_task_tokens", "suite"), "{{suite}} tokens"),
-            styles={"/ tokens$/": {"unit": "short", "custom.axisPlacement": "right"}},
+            Query(mean("memobs_task_success_ratio", "suite"), "{{suite}}"),
+        ),
+        timeseries(
+            "Task evaluation tokens",
+            "Mean tokens per question in the same runs. If they rise and success does not, lower k.",
+            "short",
+            Query(mean("memobs_task_tokens", "suite"), "{{suite}}"),
         ),
     ]
 

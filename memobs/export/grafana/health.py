@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from memobs.export.grafana.frame import EACH_SYSTEM, Strip, dashboard, variable
-from memobs.export.grafana.panels import Json, Query, coloured, mapped, stat, table, timeseries
+from memobs.export.grafana.panels import Json, Query, coloured, dashed, stat, table, timeseries
 from memobs.export.grafana.queries import DAY, SYSTEM, count, level, mean, per_hour, share, weighted
 from memobs.export.metrics.checks import FIRING
 from memobs.health.check import all_checks
@@ -22,15 +22,14 @@ def memory_health() -> Json:
         [variable("scope", f"memobs_entries{{{SYSTEM}}}"), variable("kind", f"memobs_entries{{{SYSTEM}}}")],
         Strip(_findings(), height=5, widths=(3, 18, 3)),
         EACH_SYSTEM,
-        Strip([_entries(), _tokens(), _golden()]),
+        Strip([_entries(), _tokens(), _success(), _golden()]),
         Strip([_mix(), _noop_ratio(), _never_recalled()]),
     )
 
 
 def _findings() -> list[Json]:
     states = f"max by (system, check, severity) ({FIRING})"
-    advice = {check.name: {"text": f"{check.title}. {check.action}"} for check in all_checks()}
-    severities = mapped({"critical": {"color": "red"}, "warning": {"color": "orange"}})
+    named = f'label_replace({states} == 1, "system", "memobs itself", "system", "")'
     return [
         stat(
             "Open findings",
@@ -42,14 +41,9 @@ def _findings() -> list[Json]:
             "Findings",
             "What is wrong on every system, and the first thing to do. Run `memobs check` for the numbers "
             "and for example turns.",
-            f'label_replace({states} == 1, "advice", "$1", "check", "(.+)")',
-            "None",
-            {
-                "severity": severities | {"custom.width": 90, "custom.cellOptions": {"type": "color-text"}},
-                "system": {"custom.width": 130, "noValue": "memobs"},
-                "check": {"custom.width": 180},
-                "advice": mapped(advice),
-            },
+            f'label_replace({named}, "advice", "see $1", "check", "(.+)")',
+            ("severity", "system", "check", "advice"),
+            {f"see {check.name}": f"{check.title}. {check.action}" for check in all_checks()},
         ),
         stat(
             "Cannot judge",
@@ -77,20 +71,26 @@ def _entries() -> Json:
 
 def _tokens() -> Json:
     tokens, traces = (count(f"memobs_recall_tokens_{part}", over=DAY) for part in ("sum", "count"))
+    return timeseries(
+        "Recall tokens",
+        "Mean tokens injected per trace, over the day before each point. Rising while task success is flat "
+        "is pure loss: lower k or the token budget, or shorten the entries.",
+        "short",
+        Query(share(tokens, traces), "mean tokens"),
+    )
+
+
+def _success() -> Json:
     succeeded, judged = (
         count("memobs_outcomes_total", where=f'outcome=~"{outcomes}"', over=DAY, parts=("outcome",))
         for outcomes in ("success", "success|failure")
     )
-    right = {"unit": "percentunit", "max": 1, "custom.axisPlacement": "right"}
     return timeseries(
-        "Recall tokens and task success",
-        "Mean tokens injected per trace, and the share of turns that succeeded, over the day before each "
-        "point. Tokens rising while success is flat is pure loss: lower k or the token budget. Success "
-        "appears once the application calls `turn.outcome`.",
-        "short",
-        Query(share(tokens, traces), "mean tokens"),
+        "Task success",
+        "The share of turns that succeeded in the day before each point: what the tokens buy. If it falls, "
+        "run `memobs why turn ID` on a failed turn. It is empty until the application calls `turn.outcome`.",
+        "percentunit",
         Query(share(succeeded, judged), "task success"),
-        styles={"mean tokens": coloured("purple"), "task success": coloured("green") | right},
     )
 
 
@@ -120,11 +120,11 @@ def _mix() -> Json:
 
 def _noop_ratio() -> Json:
     noops = count("memobs_noops_total", over=DAY, parts=("cause",))
-    faint = coloured("gray") | {"custom.lineWidth": 0}
+    edge = coloured("gray") | dashed(2)
     return timeseries(
         "NOOP ratio",
         f"NOOPs over judged decisions in the day before each point. Under the {NOOP_FLOOR:.0%} line the "
-        "store is bloating; near 100%, extraction is too strict. The grey band is this system's normal "
+        "store is bloating; near 100%, extraction is too strict. The dotted band is this system's normal "
         "range. Outside it, look at what changed in the extraction prompt, the model or the embedder.",
         "percentunit",
         Query(share(noops, count("memobs_judged_decisions_total", over=DAY)), "NOOP ratio"),
@@ -133,9 +133,9 @@ def _noop_ratio() -> Json:
         limit=NOOP_FLOOR,
         styles={
             "NOOP ratio": coloured(OP_COLOURS["NOOP"]),
-            "baseline": coloured("gray") | {"custom.lineWidth": 1},
-            "band high": faint | {"custom.fillBelowTo": "band low", "custom.fillOpacity": 25},
-            "band low": faint,
+            "baseline": coloured("gray"),
+            "band high": edge,
+            "band low": edge,
         },
     )
 

@@ -29,7 +29,7 @@ def timeseries(
     limit: float | None = None,
     styles: Mapping[str, Json] | None = None,
 ) -> Json:
-    """*limit* is drawn as a dashed line. *styles* sets the look of series, by legend or ``/pattern/``."""
+    """*limit* is drawn as a dashed line. *styles* sets the look of series, by their legend."""
     custom = {
         "drawStyle": "line",
         "lineWidth": 2 if stacking == "none" else 1,
@@ -39,7 +39,7 @@ def timeseries(
     }
     defaults: Json = {"unit": unit, "min": 0, "color": {"mode": "palette-classic"}, "custom": custom}
     if limit is not None:
-        defaults |= {"max": 1, "thresholds": _thresholds("transparent", limit, "red")}
+        defaults |= {"max": 1, "thresholds": _thresholds((None, "transparent"), (limit, "red"))}
         custom["thresholdsStyle"] = {"mode": "dashed"}
     options = {
         "legend": {"displayMode": "list", "placement": "bottom", "showLegend": True, "calcs": []},
@@ -53,7 +53,7 @@ def timeseries(
 
 
 def stat(title: str, description: str, expr: str, alarm: str = "red") -> Json:
-    """A count that should be zero. No data is never shown as good news."""
+    """A count that should be zero. No data takes the base colour, and so is never good news."""
     options = {
         "reduceOptions": {"calcs": ["lastNotNull"]},
         "colorMode": "value",
@@ -65,27 +65,37 @@ def stat(title: str, description: str, expr: str, alarm: str = "red") -> Json:
         "showPercentChange": False,
         "percentChangeColorMode": "standard",
     }
-    absent = {"type": "special", "options": {"match": "null", "result": {"text": "No data", "color": "red"}}}
     defaults = {
         "unit": "none",
         "color": {"mode": "thresholds"},
-        "thresholds": _thresholds("green", 1, alarm),
-        "mappings": [absent],
+        "noValue": "No data",
+        "thresholds": _thresholds((None, "red"), (0, "green"), (1, alarm)),
     }
     targets = _targets([Query(expr, title)], {"instant": True, "range": False})
     return _panel("stat", title, description, targets, options, defaults, {})
 
 
-def table(title: str, description: str, expr: str, empty: str, columns: Mapping[str, Json]) -> Json:
-    """The labels of the series that *expr* gives now, in the order and styles of *columns*."""
+def table(
+    title: str, description: str, expr: str, columns: Sequence[str], shown_as: Mapping[str, str]
+) -> Json:
+    """The labels of the series that *expr* gives now. The last of *columns* takes the room that is left."""
     options = {"frameIndex": 0, "showHeader": True, "cellHeight": "sm"}
-    defaults = {"unit": "none", "noValue": empty, "custom": {"align": "left", "inspect": True}}
+    defaults = {
+        "unit": "none",
+        "noValue": "None",
+        "mappings": [
+            {"type": "value", "options": {value: {"text": text} for value, text in shown_as.items()}}
+        ],
+        "custom": {"align": "left", "inspect": True, "width": 160},
+    }
     targets = _targets([Query(expr, "")], {"instant": True, "range": False, "format": "table"})
     arrange = {
         "excludeByName": {"Time": True, "Value": True},
         "indexByName": {name: index for index, name in enumerate(columns)},
     }
-    panel = _panel("table", title, description, targets, options, defaults, columns)
+    panel = _panel(
+        "table", title, description, targets, options, defaults, {columns[-1]: {"custom.width": None}}
+    )
     return panel | {"transformations": [{"id": "organize", "options": arrange}]}
 
 
@@ -93,8 +103,8 @@ def coloured(colour: str) -> Json:
     return {"color": {"mode": "fixed", "fixedColor": colour}}
 
 
-def mapped(results: Mapping[str, Json]) -> Json:
-    return {"mappings": [{"type": "value", "options": dict(results)}]}
+def dashed(length: int) -> Json:
+    return {"custom.lineStyle": {"fill": "dash", "dash": [length, 6]}}
 
 
 def _panel(
@@ -106,10 +116,11 @@ def _panel(
     defaults: Json,
     styles: Mapping[str, Json],
 ) -> Json:
+    # Grafana's published schema takes only objects in an override. One with no value unsets the default.
     overrides = [
         {
-            "matcher": {"id": "byRegexp" if name.startswith("/") else "byName", "options": name},
-            "properties": [{"id": key, "value": value} for key, value in style.items()],
+            "matcher": {"id": "byNames", "options": {"mode": "include", "names": [name]}},
+            "properties": [{"id": key} | ({"value": value} if value else {}) for key, value in style.items()],
         }
         for name, style in styles.items()
     ]
@@ -131,5 +142,5 @@ def _targets(queries: Sequence[Query], shared: Json) -> list[Json]:
     ]
 
 
-def _thresholds(below: str, limit: float, above: str) -> Json:
-    return {"mode": "absolute", "steps": [{"value": None, "color": below}, {"value": limit, "color": above}]}
+def _thresholds(*steps: tuple[float | None, str]) -> Json:
+    return {"mode": "absolute", "steps": [{"value": value, "color": colour} for value, colour in steps]}

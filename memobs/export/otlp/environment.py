@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 import re
 import sys
+import threading
+from contextlib import suppress
+from importlib import import_module
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from memobs.errors import MemobsError
@@ -68,3 +71,22 @@ def _option(signal: Signal, name: str) -> tuple[str, str]:
 
 def _word(variable: str) -> str:
     return os.environ.get(variable, "").strip().lower()
+
+
+def prepare_for_exit() -> None:
+    """A short script's first spans are made at its exit, but importing the gRPC exporter uses a thread pool.
+
+    Pools are refused from their own exit hook onward, so the import is hooked in to run just before it.
+    """
+
+    def load() -> None:
+        with suppress(Exception):  # Whatever is wrong is reported when the exporter is made.
+            import_module("opentelemetry.exporter.otlp.proto.grpc.trace_exporter")
+
+    with suppress(MemobsError, AttributeError, RuntimeError):
+        if exports("TRACES") and uses_grpc("TRACES"):
+            import_module("concurrent.futures.thread")
+            threading._register_atexit(load)  # type: ignore[attr-defined]
+
+
+prepare_for_exit()

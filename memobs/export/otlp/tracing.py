@@ -78,7 +78,7 @@ class _Ended(SpanProcessor):
 
 
 class _Ids(IdGenerator):
-    """The SDK draws on the global generator, which would disturb a host that has seeded it."""
+    """The SDK draws on the global generator, so hosts that seed it would repeat each other's ids."""
 
     _random = SystemRandom()
 

@@ -87,6 +87,9 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "exported_runs", sa.Column("run_id", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("run_id")
+    )
+    op.create_table(
         "golden_results",
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("case_id", sa.Text(), nullable=False),
