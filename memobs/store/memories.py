@@ -10,6 +10,7 @@ from memobs.store.database import Database
 from memobs.store.entry import COLUMNS, Entry
 from memobs.store.erased import PLACEHOLDER
 from memobs.store.history import StoredDecision, StoredHit, StoredTrace
+from memobs.store.records import TEXT_ID
 from memobs.store.sql import Sql
 from memobs.store.turn_search import reach
 
@@ -81,15 +82,27 @@ def versions_of(db: Database, entry: Entry) -> list[StoredVersion]:
     return list(map(StoredVersion._make, rows))
 
 
-def writes_to(db: Database, entry: Entry) -> list[StoredDecision]:
-    """Every decision about the entry, oldest first, those that retired it for another included."""
-    own = Sql("entry = ?", entry.pk)
-    # Only an entry that was replaced, or has had an earlier life, is worth the search through other writes.
-    if entry.removal != "replaced" and entry.live_since == entry.first_seen_at:
-        return writes.everywhere(db, own)
-    retiring = Sql.all([Sql("replaces IS NOT NULL AND system = ?", entry.system), owned_by([entry.owner])])
-    found = writes.everywhere(db, Sql.any([own, retiring]))
-    return [write for write in found if write.entry == entry.pk or entry.id in write.replaces]
+def writes_to(db: Database, entries: Sequence[Entry]) -> dict[int, list[StoredDecision]]:
+    """By entry, every decision about it, oldest first, those that retired it for another included."""
+    found: dict[int, list[StoredDecision]] = {entry.pk: [] for entry in entries}
+    retired = list(filter(_may_have_been_replaced, entries))
+    retiring = Sql.all([Sql("replaces IS NOT NULL"), owned_by(list({entry.owner for entry in retired}))])
+    for write in writes.everywhere(db, Sql.any([Sql.among("entry", found), retiring if retired else None])):
+        replaced = {
+            entry.pk
+            for entry in retired
+            if entry.id in write.replaces and (entry.system, entry.owner) == (write.system, write.owner or "")
+        }
+        for pk in found.keys() & {write.entry, *replaced}:
+            found[pk].append(write)
+    return found
+
+
+def _may_have_been_replaced(entry: Entry) -> bool:
+    """Its row tells only of its latest life, and one known by its text lives again whenever that returns."""
+    return (
+        entry.removal == "replaced" or entry.live_since != entry.first_seen_at or entry.id.startswith(TEXT_ID)
+    )
 
 
 def owned_by(owners: Sequence[str]) -> Sql:

@@ -83,7 +83,7 @@ class _Scale(leather.Scale):  # type: ignore[misc]
         self._low, self._high = low, high
 
     def project(self, value: float, range_min: float, range_max: float | str) -> float | str:
-        share = min(1, max(0, (value - self._low) / (self._high - self._low)))
+        share = min(1.0, max(0.0, (value - self._low) / (self._high - self._low)))
         if isinstance(range_max, str):
             return f"{100 * share:.2f}%"
         return round(range_min + share * (range_max - range_min), 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,8 +10,10 @@ from memobs.store import Database, memories
 from memobs.store.entry import UNLISTED, Entry
 from memobs.store.history import StoredDecision
 from memobs.store.memories import Injection, Memory, StoredVersion
+from memobs.store.records import TEXT_ID
 
 INJECTIONS_SHOWN = 20
+_BATCH = 200
 _COPIES_SHOWN = 20
 _REPEATS_SHOWN = 10
 
@@ -92,9 +95,23 @@ def life_of(db: Database, memory: Memory) -> Life:
 
 def steps_of(db: Database, entry: Entry) -> list[Step]:
     """Oldest first."""
-    versions = memories.versions_of(db, entry)
+    return next(steps_of_each(db, [entry]))
+
+
+def steps_of_each(db: Database, entries: Sequence[Entry]) -> Iterator[list[Step]]:
+    """Lazily and in batches, since every visit to the archive takes a while."""
+    for start in range(0, len(entries), _BATCH):
+        batch = entries[start : start + _BATCH]
+        writes = memories.writes_to(db, batch)
+        yield from (_steps(entry, memories.versions_of(db, entry), writes[entry.pk]) for entry in batch)
+
+
+def _steps(entry: Entry, versions: list[StoredVersion], writes: list[StoredDecision]) -> list[Step]:
+    if entry.id.startswith(TEXT_ID):
+        # Its text is its identity. Any other version is the text of the entry that it took the place of.
+        versions = [version for version in versions if version.digest == entry.digest]
     by_digest = {version.digest: version for version in versions}
-    steps = [_written(entry, write, by_digest) for write in memories.writes_to(db, entry)]
+    steps = [_written(entry, write, by_digest) for write in writes]
     first_written = {step.version: step.at for step in reversed(steps) if step.version}
     found = [
         Step(version.seen_at, "found", version)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from memobs.errors import MemobsError
-from memobs.health.explain.life import Step, steps_of
+from memobs.health.explain.life import Step, steps_of, steps_of_each
 from memobs.store import Database, memories
 from memobs.store.entry import UNLISTED, Entry
 from memobs.store.history import StoredDecision, StoredHit, StoredTrace
@@ -140,8 +140,9 @@ class _Inquiry:
 
     def _from_the_store(self) -> Verdict:
         ended, later = [], []
-        for match in self._holdings.matching(self._expected):
-            fate = self._fate(match)
+        matches = self._holdings.matching(self._expected)
+        for match, steps in zip(matches, steps_of_each(self._db, [m.entry for m in matches]), strict=True):
+            fate = self._fate(match, steps)
             if fate is None:
                 continue
             if fate.ended:
@@ -191,9 +192,9 @@ class _Inquiry:
             verdict.caveats.append("The redacted parts of the owner's memories could not be searched.")
         return verdict
 
-    def _fate(self, match: Match) -> _Fate | None:
+    def _fate(self, match: Match, steps: list[Step]) -> _Fate | None:
         fate, holds = None, False
-        for step in steps_of(self._db, match.entry):
+        for step in steps:
             holds = step.version.pk in match.versions if step.version else holds
             if not self._is_before(step.at, step.write):
                 if fate or (holds and step.stores):

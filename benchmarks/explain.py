@@ -1,0 +1,117 @@
+"""`why` and each page, at two sizes ten times apart: ``python -m benchmarks.explain [--traces N]``.
+
+A command is timed as a whole process, start-up included, and a page over HTTP. Each time is the best of
+three. The database has been written through the real writer; its last day has an incident.
+"""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+import httpx
+
+from benchmarks import history
+from memobs import clock
+from memobs.config import Config
+from memobs.events import Decision, Hit, Origin, Recall, Write
+from memobs.golden.cases import Case, GoldenSet
+from memobs.golden.recording import record
+from memobs.golden.runner import Runner
+from memobs.golden.targets import as_target
+from memobs.store import open_database, tasks
+from memobs.store.history import decisions
+from memobs.web.server import Server
+
+_CASES, _NIGHTS = 200, 60
+
+
+def prepared(traces: int, folder: str) -> str:
+    """A copy of the history, with a finding, nightly golden runs and a task run."""
+    path, now = str(shutil.copy(history.build(traces), folder)), clock.now()
+    origin = Origin(now, None, "user-0", "leak")
+    leak = Recall(origin, "a query", (Hit("m-leaked", "a text", "user-1"),))
+    history.record(path, [leak, Write(origin, (Decision("NOOP", text="swallowed"),))])
+    cases = GoldenSet.of("core", [Case(query=f"query {n}", expected=(f"m-{n % 3}",)) for n in range(_CASES)])
+    run = Runner(as_target(lambda query: [{"id": "m-0", "text": query}]), 5).run(cases)
+    with open_database(path) as db:
+        for night in range(_NIGHTS):
+            record(db, run, at=now - night * clock.DAY)
+        tasks.save_run(db, tasks.TaskRun("task", "default", "starter", "", "", "exact", "1", now, now))
+        tasks.save_results(db, "task", [tasks.TaskResult(f"q{n}", "", None, "c", "?") for n in range(_CASES)])
+    return path
+
+
+def best_of_three(action: Callable[[], object]) -> float:
+    def once() -> float:
+        began = time.perf_counter()
+        action()
+        return time.perf_counter() - began
+
+    return min(once() for _ in range(3))
+
+
+def measure(path: str) -> dict[str, float]:
+    with open_database(path) as db:
+        (write,) = decisions(db, "WHERE op = 'UPDATE' ORDER BY pk LIMIT 1")
+        golden_run = db.value("SELECT run_id FROM golden_runs ORDER BY finished_at DESC")
+    commands = [
+        "--version",
+        "why turn turn-5000",
+        "why turn turn-5000 --expect nowhere",
+        "why turn turn-5000 --expect ba",
+        "why memory m-0",
+    ]
+    pages = {
+        address: address
+        for address in (
+            *("", "?range=1h", "?from=1y", "findings", "finding?check=cross_owner&system=default"),
+            *("turns", "turns?owner=user-0", "turns?outcome=failure", "turns?text=nowhere"),
+            *("turn?id=turn-5000&expect=nowhere", "turn?id=missing"),
+            *(f"memories?view={view}" for view in ("newest", "most-used", "never-used", "duplicated")),
+            *("memories?text=nowhere", "memory?id=m-0", "evaluations", "task?id=task"),
+        )
+    }
+    pages |= {
+        "write": f"write?id={write.event_id}&at={write.occurred_at}",
+        "golden": f"golden?id={golden_run}",
+    }
+
+    def run(command: str) -> None:
+        database = [] if command.startswith("-") else ["--db", path]
+        subprocess.run(
+            [sys.executable, "-m", "memobs", *command.split(), *database], check=True, capture_output=True
+        )
+
+    def get(address: str) -> None:
+        status = client.get(address).status_code
+        assert status == (404 if "missing" in address else 200), (address, status)
+
+    times = {f"memobs {command}": best_of_three(partial(run, command)) for command in commands}
+    with Server("127.0.0.1", 0, path, Config()) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with httpx.Client(base_url=server.url, trust_env=False, timeout=120) as client:
+            times |= {
+                f"/{name}": best_of_three(partial(get, f"/{address}")) for name, address in pages.items()
+            }
+        server.shutdown()
+    return times
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Time `why` and each page.")
+    parser.add_argument("--traces", type=int, default=1_000_000, help="the larger size; at least 60,000")
+    sizes = [(larger := parser.parse_args().traces) // 10, larger]
+    with tempfile.TemporaryDirectory() as scratch:
+        small, large = (measure(prepared(size, scratch)) for size in sizes)
+    print(f"| | {sizes[0]:,} traces | {sizes[1]:,} traces | Ratio |\n|---|--:|--:|--:|")
+    for name, seconds in large.items():
+        before, after = (f"{1000 * figure:,.0f} ms" for figure in (small[name], seconds))
+        print(f"| `{name}` | {before} | {after} | {seconds / small[name]:.1f} |")
