@@ -14,7 +14,7 @@ from typing import NamedTuple
 from memobs.text.words import UNSPACED, words
 
 MIN_SHARE = 1 / 3
-ENOUGH_WORDS = 2
+ENOUGH_WORDS = 1
 
 _STEM = 5
 _UNSPACED = re.compile(f"[{UNSPACED}]")

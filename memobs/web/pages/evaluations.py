@@ -12,7 +12,7 @@ from memobs.store.tasks import TaskRun
 from memobs.web.rendering import render
 from memobs.web.request import Request
 
-_RUNS_SHOWN = 30
+_RUNS_SHOWN = 15
 
 
 class Change(NamedTuple):
