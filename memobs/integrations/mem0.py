@@ -28,7 +28,7 @@ from memobs.integrations.proxy import Observed, native_of
 from memobs.integrations.twins import on_twin
 
 # Other vector stores may cap a listing without saying so, or answer a failure with an empty one.
-_LISTED_WHOLE = ("qdrant", "chroma", "faiss")
+_LISTED_WHOLE = ("qdrant", "pgvector", "chroma", "faiss")
 
 
 class Mem0Adapter:

@@ -62,6 +62,7 @@ def attach(memory: Any, system: str) -> Any:
     write, delete_all = functools.partial(_Write, memory, watch), functools.partial(_DeleteAll, watch)
     hooks = {
         "search": spied("search", _Search),
+        "extract": observer(watch, "MemOS's extract", _Extract),
         "add": spied("add", write, "create"),
         "update": spied("update", write, "update"),
         "delete": spied("delete", write, "delete"),
@@ -101,6 +102,16 @@ def _keeping_scores(scores: dict[str, Any], search: Function) -> Function:
     return spy
 
 
+class _Extract(DeducedWrite):
+    """The step before an add, which an application skips when nothing was extracted."""
+
+    def __init__(self, site: Site, /, messages: Any = None, *_: Any, **__: Any) -> None:
+        super().__init__(site, text_of(messages), None)
+
+    def deduce(self, failure: Decision | None) -> list[Decision]:
+        return [failure] if failure else [] if self.result else [EMPTY]
+
+
 class _Write(DeducedWrite):
     """Only the ids that reach the vector database are read, so a write costs the same at any size."""
 
@@ -124,7 +135,7 @@ class _Write(DeducedWrite):
             warn_moved(self.site)
             self._watch.changed()
             return [UNKNOWN]
-        return self._found or [EMPTY]
+        return self._found
 
     def _spy(self, ids_in: Callable[..., list[str]], method: Function) -> Function:
         def spy(*args: Any, **kwargs: Any) -> Any:

@@ -50,7 +50,8 @@ def url(tmp_path_factory):
 
 @pytest.fixture
 def native(url):
-    with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
+    # The server drops a connection after a 500, without saying so.
+    with httpx.Client(base_url=url, timeout=120, trust_env=False, headers={"Connection": "close"}) as client:
         yield client
 
 

@@ -37,7 +37,7 @@ def respond(request):
             "duplicate_facts": [index for index, fact in alike.items() if fact[3] == new[3]],
             "contradicted_facts": [index for index, fact in alike.items() if fact[3] != new[3]],
         }
-    current = re.search(r"<CURRENT.MESSAGE>(.*?)</CURRENT.MESSAGE>", prompt, re.S)
+    current = re.search(r"<CURRENT.MESSAGES?>(.*?)</CURRENT.MESSAGES?>", prompt, re.S)
     facts = list(FACT.finditer(current[1])) if current else []
     names = dict.fromkeys(name for fact in facts for name in fact.group(1, 3))
     edges = [
@@ -51,8 +51,11 @@ def respond(request):
         }
         for fact in facts
     ]
+    entities = {"extracted_entities": [{"name": name, "entity_type_id": 0} for name in names]}
     return {
-        "ExtractedEntities": {"extracted_entities": [{"name": name, "entity_type_id": 0} for name in names]},
+        "ExtractedEntities": entities,
+        "CombinedExtraction": {**entities, "edges": edges},
+        "BatchEdgeTimestamps": {"timestamps": [{}]},
         "ExtractedEdges": {"edges": edges},
         "NodeResolutions": {"entity_resolutions": []},
         "SummarizedEntities": {"summaries": []},

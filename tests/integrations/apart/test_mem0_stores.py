@@ -25,7 +25,7 @@ def test_writes_and_the_inventory(provider, llm, store, tmp_path):
     assert len(store.live) == 130
 
     llm.say(extracted("Lives in Taipei"), extracted("Lives in Taipei"))
-    [added], [] = (memory.add("message", user_id="ana")["results"] for _ in range(2))
+    [added], [] = (memory.add("Lives in Taipei", user_id="ana")["results"] for _ in range(2))
     memory.update(added["id"], "Lives in Tokyo")
     memory.delete_all(user_id="ana")
 

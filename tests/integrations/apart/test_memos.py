@@ -7,7 +7,7 @@ import pytest
 
 import memobs
 from memobs.integrations import adapter_for, conformance
-from tests.support.llm import HttpError
+from tests.support.llm import HttpError, bag_of_words
 from tests.support.systems import by_turn, concurrently, golden_hits, locked, verdicts, warnings_in
 
 HOME = "Lives in Taipei"
@@ -63,7 +63,8 @@ def test_each_outcome_is_told_apart_by_diff(memory, store):
 def test_what_the_llm_extracts_is_added_and_nothing_is_a_noop(memory, llm, store):
     llm.say({"memory list": [{"key": "home", "value": HOME, "tags": []}]}, {"memory list": []})
     for _ in range(2):
-        memory.add(memory.extract([{"role": "user", "content": "a message"}]))
+        if found := memory.extract([{"role": "user", "content": "a message"}]):
+            memory.add(found)
 
     assert verdicts(store) == ["ADD", "NOOP empty"]
     assert [(entry.owner, entry.scope) for entry in store.entries] == [("(shared)", "cube")]
@@ -89,9 +90,10 @@ def test_a_search_gets_its_scores_back_and_shows_other_users_entries(memory, sto
     memory.add([item(), item("Lives in Oslo", "bo")])
     found = memory.search(HOME, 2, info={"user_id": "ana"})
 
+    similarity = sum(a * b for a, b in zip(bag_of_words(HOME), bag_of_words("Lives in Oslo"), strict=True))
     [trace] = store.traces
     assert [hit.id for hit in trace.hits] == [each.id for each in found]
-    assert [hit.score for hit in trace.hits] == pytest.approx([1, 2 / 3])
+    assert [hit.score for hit in trace.hits] == pytest.approx([1, similarity], abs=1e-4)
     assert [hit.cross_owner for hit in trace.hits] == [False, True]
 
 

@@ -138,7 +138,9 @@ def test_concurrent_threads_keep_their_own_outcomes(server, palace, wing, store)
         lambda number: palace.tool_update_drawer(ids[number], content=f"changed {number}"),
         lambda number: palace.tool_delete_drawer(ids[number]),
     ]
-    concurrently(lambda number: steps[number % 4](number), 8)
+    results = concurrently(lambda number: steps[number % 4](number), 8)
+
+    assert [result.get("error") for result in results] == [None] * 8
 
     outcomes = ["ADD", "NOOP duplicate", "UPDATE requested", "DELETE requested"]
     assert by_turn(store) == {f"t{number}": [outcomes[number % 4]] for number in range(8)}
