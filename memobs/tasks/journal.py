@@ -21,9 +21,9 @@ from memobs.tasks.scenarios import Question, Scenario, Suite
 class VerdictCache:
     """Judges use it from any thread; `save` belongs to the thread that owns the database."""
 
-    def __init__(self, db: Database) -> None:
-        self._db, self._digest = db, Scrubber(outlet.current_settings(), db.hash_key).fingerprint
-        self._known = tasks.verdicts(db)
+    def __init__(self, db: Database | None) -> None:
+        self._db, self._digest = db, _scrubber(db).fingerprint
+        self._known = tasks.verdicts(db) if db else {}
         self._new: deque[str] = deque()
 
     def get(self, request: str) -> bool | None:
@@ -35,7 +35,7 @@ class VerdictCache:
         self._new.append(digest)
 
     def save(self) -> None:
-        if digests := [self._new.popleft() for _ in range(len(self._new))]:
+        if self._db and (digests := [self._new.popleft() for _ in range(len(self._new))]):
             tasks.save_verdicts(self._db, {digest: self._known[digest] for digest in digests})
 
 
@@ -45,7 +45,7 @@ class Journal:
     def __init__(self, db: Database | None, suite: Suite, judge: Judge, system: str, **setup: Any) -> None:
         """*setup* is whatever else must be the same for a run to be resumed."""
         self._db, self._suite = db, suite
-        self._scrubber = Scrubber(outlet.current_settings(), db.hash_key if db else b"")
+        self._scrubber = _scrubber(db)
         self._results: dict[str, TaskResult] = {}
         label, fingerprint = self._scrubber.label, suite.fingerprint
         self._about = TaskRun(
@@ -107,3 +107,7 @@ class Journal:
                 prediction=scrubber.text(result.prediction),
                 reason=scrubber.text(result.reason),
             )
+
+
+def _scrubber(db: Database | None) -> Scrubber:
+    return Scrubber(outlet.current_settings(), db.hash_key if db else b"")

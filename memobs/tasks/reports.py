@@ -13,16 +13,12 @@ from memobs.tasks.gate import Outcome
 from memobs.tasks.grading import NEEDS_LLM, NO_GOLD
 from memobs.tasks.judges import Judge
 from memobs.tasks.judges.strict import StrictJudge
-from memobs.tasks.retrieval import fama_proxy
+from memobs.tasks.retrieval import fama_proxy, untraced
 from memobs.tasks.runs import TITLES, Run, Summary
 from memobs.tasks.scenarios import Suite
 from memobs.tasks.stages import MEANINGS, Stage
 from memobs.text.display import shorten
 from memobs.text.redaction import redact_secrets
-
-PROXY_NOTE = (
-    "FAMA proxy scores which versions of facts were retrieved, not an answer. It is not Memora's FAMA."
-)
 
 _ALL = "All"
 _UNITS = {"tokens": (1, "{:,.0f}"), "latency": (1000, "{:,.1f} ms")}
@@ -118,14 +114,25 @@ def retrieval_json(run: golden.Run, notes: list[str]) -> dict[str, Any]:
     }
 
 
-def has_proxy(run: golden.Run) -> bool:
+def retrieval_caveats(run: golden.Run, suite: Suite) -> Iterator[str]:
+    yield from repairs(suite)
+    if _has_proxy(run):
+        yield "The FAMA proxy scores which versions of facts were retrieved. It is not the FAMA of answers."
+    if count := untraced(run):
+        yield (
+            f"Memories that could not be traced to a message, and so count as irrelevant: {count:,}. "
+            "Use --verbatim, or have the adapter's write return its decisions with their ids."
+        )
+
+
+def _has_proxy(run: golden.Run) -> bool:
     return any(case.forbidden for case in run.golden_set.cases)
 
 
 def _retrieval_groups(run: golden.Run) -> Iterator[tuple[str, golden.Summary, dict[str, Estimate | None]]]:
     groups = [(name, [r for r in run.results if r.case.category == name]) for name in run.by_category]
     for name, results in [*groups, (_ALL, run.results)]:
-        summary, proxy = golden.Summary.of(results), fama_proxy(results) if has_proxy(run) else None
+        summary, proxy = golden.Summary.of(results), fama_proxy(results) if _has_proxy(run) else None
         yield name, summary, {name: summary.estimates[name] for name in _RETRIEVAL} | {"fama_proxy": proxy}
 
 

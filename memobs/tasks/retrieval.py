@@ -20,6 +20,8 @@ from memobs.tasks.scenarios import Scenario, Suite
 from memobs.tasks.scores import fama
 from memobs.text.tokens import counter_for
 
+_UNTRACED = "\0"
+
 
 def with_evidence(suite: Suite) -> list[Scenario]:
     """The scenarios on which retrieval can be scored."""
@@ -76,10 +78,15 @@ def fama_proxy(results: Sequence[Result]) -> Estimate | None:
     return share_of(scores)
 
 
+def untraced(run: Run) -> int:
+    """How many returned memories came from no message that is known."""
+    return sum(str(item.hit.id).startswith(_UNTRACED) for result in run.results for item in result.returned)
+
+
 def _by_source(sandbox: Sandbox, query: str, _: str | None, k: int) -> Any:
     """Each memory under the id of the message that wrote it, which is what evidence names."""
 
     def renamed(hits: Sequence[Hit]) -> list[Hit]:
-        return [Hit(sandbox.source(hit) or f"untraced {n}", hit.text) for n, hit in enumerate(hits)]
+        return [Hit(sandbox.source(hit) or f"{_UNTRACED}{n}", hit.text) for n, hit in enumerate(hits)]
 
     return then(sandbox.search(query, k), renamed)

@@ -14,7 +14,7 @@ from memobs.tasks.agents import Answer
 from memobs.tasks.grading import Grade, grade
 from memobs.tasks.judges import Judge
 from memobs.tasks.sandbox import Bench, Sandbox
-from memobs.tasks.scenarios import Question, Scenario, Suite, spell_date
+from memobs.tasks.scenarios import Prediction, Question, Scenario, Suite, spell_date
 from memobs.tasks.stages import Placer
 from memobs.text.tokens import TokenCounter
 
@@ -65,11 +65,12 @@ class Runner:
 
 
 def judge_predictions(
-    suite: Suite, predictions: Mapping[str, str], judge: Judge, caller: Caller
+    suite: Suite, predictions: Mapping[str, Prediction], judge: Judge, caller: Caller
 ) -> Iterator[TaskResult]:
     def judged(scenario: Scenario, question: Question) -> TaskResult:
-        reply = predictions[question.id]
-        return _result(scenario, question, reply, grade(question, reply, judge))
+        reply, tokens, latency = predictions[question.id]
+        result = _result(scenario, question, reply, grade(question, reply, judge))
+        return result._replace(tokens=tokens, latency=latency)
 
     for scenario in suite.scenarios:
         yield from caller.map(partial(judged, scenario), scenario.questions)

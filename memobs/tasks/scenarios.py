@@ -55,6 +55,14 @@ class Question(NamedTuple):
     """LoCoMo's number, which chooses its rule for F1."""
 
 
+class Prediction(NamedTuple):
+    """A reply that was made elsewhere, with its cost if that is known."""
+
+    text: str
+    tokens: int | None = None
+    latency: float | None = None
+
+
 @dataclass(frozen=True)
 class Scenario:
     id: str

@@ -86,14 +86,14 @@ def test_score_gives_each_row_in_order_and_stores_no_secret(store):
     secret = "sk-proj-" + "aB3dE5gH7j" * 5
     file = write_rows(
         {"question": "When?", "answer": "30 August 2020", "prediction": "2020", "category": 2},
-        {"question": "When?", "answer": 2022, "prediction": "In 2022.", "category": 2},
+        {"question": "When?", "answer": 2022, "prediction": "In 2022.", "category": 2, "tokens": 90},
         {"question": "Why?", "prediction": f"Not mentioned. {secret}", "category": 5},
         {"question": "How?", "criteria": "Is it polite?", "prediction": "Kindly."},
     )
     report = json.loads(cli("eval", "score", file, "--json").stdout)
     scores = [(result["passed"], result["f1"]) for result in report["results"]]
     assert scores == [(False, 0.5), (True, 2 / 3), (True, 1), (None, None)]
-    assert report["metrics"]["success"] == 2 / 3
+    assert (report["metrics"]["success"], report["metrics"]["tokens"]) == (2 / 3, 90)
     assert "need an LLM judge" in report["notes"][0]
     stored = [result.prediction for result in tasks.results(store.db, report["run"])]
     assert (len(stored), secret in str(stored)) == (4, False)

@@ -126,7 +126,7 @@ def test_predictions_keep_their_order_and_their_repeats():
     row = {"question": "Q", "answer": 2022.0, "prediction": None, "category": 2.0}
     rows = [row, row, {"Question": "Q", "predicted_answer": "No", "category": 5, "answer": None}, row]
     suite, predictions = read_predictions(Path(write("a.jsonl", "\n".join(map(json.dumps, rows)))))
-    read = [(q.answers, q.category, q.refuse, predictions[q.id]) for q in suite.questions]
+    read = [(q.answers, q.category, q.refuse, predictions[q.id].text) for q in suite.questions]
     assert read[0] == read[1] == read[3] == (("2022",), "2", False, "")
     assert (read[2], len(predictions)) == (((), "5", True, "No"), 4)
 

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from examples.task_agent import AppendOnly
-from memobs.tasks.readers import read_suite
+from memobs.tasks.readers import narrowed, read_suite
 from memobs.tasks.readers.memora_facts import RETRACTION
+from memobs.tasks.reports import retrieval_caveats
 from memobs.tasks.retrieval import fama_proxy, run_retrieval
 from memobs.tasks.sandbox import Bench
 from tests.support import cli, minilm, module, shared_data
@@ -26,6 +27,19 @@ def test_on_memora_an_append_only_memory_retrieves_a_clearly_lower_fama():
     kept, retracted = (run_retrieval(suite, Bench(memory(), 20)) for memory in (AppendOnly, Retracting))
     assert retracted.summary.metrics["forbidden_rate"] == 0 < kept.summary.metrics["forbidden_rate"]
     assert fama_proxy(kept.results).value < fama_proxy(retracted.results).value - 0.1
+
+
+@pytest.mark.parametrize("states_ids", [True, False])
+def test_a_reworded_memory_is_traced_by_its_id_or_else_is_reported(states_ids):
+    class Rewording(AppendOnly):
+        def write(self, text, owner):
+            decisions = super().write(f"Noted: {text}", owner)
+            return decisions if states_ids else None
+
+    suite = narrowed(read_suite("starter"), [], ["single-hop"])
+    run = run_retrieval(suite, Bench(Rewording(), 5))
+    assert run.summary.metrics["hit_rate"] == states_ids
+    assert any("could not be traced" in note for note in retrieval_caveats(run, suite)) is not states_ids
 
 
 def test_replaying_the_reference_ranking_of_locomo_gives_trec_evals_scores():

@@ -44,7 +44,7 @@ def retrieval(
     with hosted(None, None), counting("Writing and searching", steps) as advance:
         bench = Bench(agents.load_memory(memory), k, Caller(timeout, concurrency), verbatim, advance)
         run = run_retrieval(suite, bench)
-    notes = [*reports.repairs(suite), *bench.notes, *([reports.PROXY_NOTE] if reports.has_proxy(run) else [])]
+    notes = [*reports.retrieval_caveats(run, suite), *bench.notes]
     if as_json:
         print_json(reports.retrieval_json(run, notes))
     else:

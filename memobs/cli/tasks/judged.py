@@ -74,7 +74,7 @@ def run(
     where = None if no_store else location(db)
 
     with (
-        judging(where, judge or [], judge_url, judge_prompt, timeout) as (database, judged_by),
+        judging(where, judge or [], judge_url, judge_prompt, timeout) as (database, judged_by, _),
         hosted(None, None),
     ):
         ask = agents.as_answer(load_object(answer), answer)
@@ -115,6 +115,7 @@ def score(
     min_success: options.MinSuccess = None,
     min_abstention: options.MinAbstention = None,
     min_fama: options.MinFama = None,
+    max_tokens: options.MaxTokens = None,
     baseline: options.BaselineFile = None,
     update_baseline: options.UpdateBaseline = False,
     max_flips: options.MaxFlips = 0,
@@ -135,14 +136,15 @@ def score(
 
     suite, predictions = read_predictions(file, encoding)
     floors = {"success": min_success, "abstention": min_abstention, "fama": min_fama}
-    gating = Gating(floors, None, baseline, update_baseline, max_flips, tolerance)
+    gating = Gating(floors, max_tokens, baseline, update_baseline, max_flips, tolerance)
     where = None if no_store else location(db)
 
-    with judging(where, judge or [], judge_url, judge_prompt, timeout) as (database, judged_by):
+    with judging(where, judge or [], judge_url, judge_prompt, timeout) as (database, judged_by, cache):
         results = []
         with counting("Judging", len(predictions)) as advance:
             for result in judge_predictions(suite, predictions, judged_by, Caller(timeout, concurrency)):
                 results.append(result)
+                cache.save()
                 advance()
         journal = Journal(database, suite, judged_by, system)
         journal.add(results)

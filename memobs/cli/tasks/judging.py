@@ -29,21 +29,20 @@ from memobs.tasks.scenarios import Suite
 @contextmanager
 def judging(
     where: str | None, specs: list[str], url: str | None, prompt: Path | None, timeout: float
-) -> Iterator[tuple[Database | None, Judge]]:
+) -> Iterator[tuple[Database | None, Judge, VerdictCache]]:
     if prompt and not specs:
         raise MemobsError("--judge-prompt is for an LLM judge; name one with --judge")
     models = [llm.Model.parse(spec, url) for spec in dict.fromkeys(specs)]
     rules = disk.decode(disk.read_bytes(prompt), prompt).content if prompt else llm.RULES
     with ExitStack() as stack:
         database = stack.enter_context(connect(where, create=True)) if where else None
-        if not models:
-            yield database, StrictJudge()
-            return
-        cache: llm.Cache = dict[str, bool]()
-        if database:
-            cache = VerdictCache(database)
-            stack.callback(cache.save)
-        yield database, llm.Panel(models, stack.enter_context(httpx.Client(timeout=timeout)), cache, rules)
+        cache = VerdictCache(database if models else None)
+        stack.callback(cache.save)
+        if models:
+            client = stack.enter_context(httpx.Client(timeout=timeout))
+            yield database, llm.Panel(models, client, cache, rules), cache
+        else:
+            yield database, StrictJudge(), cache
 
 
 class Gating:

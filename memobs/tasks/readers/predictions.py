@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -13,40 +15,39 @@ from memobs.golden.runs import UNCATEGORISED
 from memobs.tasks.readers import source
 from memobs.tasks.readers.own import Expectations
 from memobs.tasks.readers.source import Several, Text
-from memobs.tasks.scenarios import Question, Scenario, Suite
+from memobs.tasks.scenarios import Prediction, Question, Scenario, Suite
+
+_PREDICTION = ("prediction", "predicted_answer")
 
 
 class _Row(Expectations):
     question: Text = ""
     answer: Several[Text] = Field([])
-    prediction: Text | None = Field(validation_alias=AliasChoices("prediction", "predicted_answer"))
+    prediction: Text | None = Field(validation_alias=AliasChoices(*_PREDICTION))
     category: Text | None = None
     id: Text | None = Field(None, validation_alias=AliasChoices("id", "qa_id", "question_id"))
+    tokens: int | None = Field(None, ge=0, le=10**12)
+    latency: float | None = Field(None, ge=0, le=10**9)
 
     @model_validator(mode="before")
     @classmethod
-    def _as_typed(cls, value: dict[str, Any]) -> dict[str, Any]:
-        return {
-            field_name(key): _plain(item)
-            for key, item in value.items()
-            if item is not None or key == "prediction"
-        }
+    def _as_meant(cls, value: dict[str, Any]) -> dict[str, Any]:
+        fields = {field_name(key): _plain(item) for key, item in value.items()}
+        return {name: item for name, item in fields.items() if item is not None or name in _PREDICTION}
 
 
-def read_predictions(path: Path, encoding: str | None = None) -> tuple[Suite, dict[str, str]]:
+def read_predictions(path: Path, encoding: str | None = None) -> tuple[Suite, dict[str, Prediction]]:
     """The questions in the file's order, and the prediction for each id."""
-    questions, predictions = [], dict[str, str]()
-    repeats: dict[str, int] = {}
+    questions, predictions, seen = [], dict[str, Prediction](), Counter[str]()
     for place, fields in source.rows(path, encoding):
         row = source.shaped(_Row, fields, place)
         refuse = row.category == "5"
         if not (row.answer or row.expects or refuse):
             raise MemobsError(f'{place}: the row has no answer; if it expects a refusal, add "refuse": true')
-        id = row.id or short_hash(row.question, row.answer)
-        repeats[id] = repeats.get(id, 0) + 1
+        id = name = row.id or short_hash(row.question, row.answer)
         while id in predictions:
-            id = f"{id} #{repeats[id]}"
-            repeats.setdefault(id, 1)
+            seen[name] += 1
+            id = f"{name} #{seen[name] + 1}"
         question = Question(
             id=id,
             text=row.question,
@@ -56,12 +57,14 @@ def read_predictions(path: Path, encoding: str | None = None) -> tuple[Suite, di
             locomo_category=row.category,
         )
         questions.append(row.added_to(question))
-        predictions[id] = row.prediction or ""
+        predictions[id] = Prediction(row.prediction or "", row.tokens, row.latency)
     if not questions:
         raise MemobsError(f"{path} has no rows")
     return Suite(path.stem, [Scenario(path.stem, (), questions)]), predictions
 
 
 def _plain(value: Any) -> Any:
-    """pandas writes the category 1 as 1.0, once any row has none."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    """In a column with gaps, pandas writes 1 as 1.0 and a gap as NaN."""
+    if not isinstance(value, float):
+        return value
+    return None if isnan(value) else int(value) if value.is_integer() else value
