@@ -1,4 +1,4 @@
-"""What is normal for a share of decisions, and how far it strays when nothing is wrong."""
+"""What is normal for a share, and how far it strays when nothing is wrong."""
 
 from __future__ import annotations
 
@@ -12,12 +12,6 @@ from memobs.health.timeline import Count, Span, Timeline
 
 MIN_CLUSTERING = 2.0
 """Decisions come in conversations, so a share has at least this many times a coin's variance."""
-
-
-class Share(NamedTuple):
-    name: str
-    part: Count
-    whole: Count
 
 
 class Baseline(NamedTuple):
@@ -35,27 +29,27 @@ class Baseline(NamedTuple):
         return sqrt(sampling + self.wander * min(1, DAY / duration))
 
 
-def baseline_of(share: Share, normal: Span) -> Baseline:
-    value, timeline = normal.per(share.part, share.whole), normal.timeline
-    squares, weights = timeline.derived(_hourly_jumps, share, timeline)
+def baseline_of(part: Count, whole: Count, normal: Span) -> Baseline:
+    value, timeline = normal.per(part, whole), normal.timeline
+    squares, weights = timeline.derived(_hourly_jumps, part, whole, timeline)
     spread = _spread(value)
     measured = normal.total(squares) / (normal.total(weights) * spread or 1)
     clustering = max(MIN_CLUSTERING, measured)
-    days = [(day.per(share.part, share.whole), n) for day in normal.days() if (n := day.of(share.whole))]
+    days = [(day.per(part, whole), n) for day in normal.days() if (n := day.of(whole))]
     # Half as much again is put down to chance, or a quiet system's noise would be counted twice.
     excess = [(daily - value) ** 2 - 1.5 * clustering * spread / n for daily, n in days]
     wander = fmean(excess, [n for _, n in days]) if days else 0
-    return Baseline(value, normal.of(share.whole), clustering, max(0, wander))
+    return Baseline(value, normal.of(whole), clustering, max(0, wander))
 
 
-def _hourly_jumps(share: Share, timeline: Timeline) -> tuple[list[float], list[float]]:
+def _hourly_jumps(part: Count, whole: Count, timeline: Timeline) -> tuple[list[float], list[float]]:
     """Running sums of the weighted, squared change from each active hour to the next, and of the weights.
 
     Neighbouring hours share their place in every cycle, so what differs between them is chance.
     """
-    parts, wholes = (timeline.hours.flow(count.measure, count.where) for count in share[1:])
+    parts, wholes = timeline.flow(part), timeline.flow(whole)
     squares, weights = [0.0] * len(wholes), [0.0] * len(wholes)
-    for a, b in pairwise(hour for hour, whole in enumerate(wholes) if whole > 0):
+    for a, b in pairwise(hour for hour, n in enumerate(wholes) if n > 0):
         weights[b] = 1 / (1 / wholes[a] + 1 / wholes[b])
         squares[b] = (weights[b] * (parts[b] / wholes[b] - parts[a] / wholes[a])) ** 2
     return list(accumulate(squares, initial=0.0)), list(accumulate(weights, initial=0.0))

@@ -20,6 +20,7 @@ FOUND = Count(Measure.ARRIVALS, "found")
 STORED = Count(Measure.DECISIONS, lambda status, op, cause: status == "ok" and op in ("ADD", "UPDATE"))
 STOCKED = Count(Measure.TRACE_FLAGS, TraceFlag.STOCKED)
 VANISHED_UNSEEN = Count(Measure.VANISHED, "lost")
+VANISHED_HELD = Count(Measure.VANISHED, "held")
 
 _PROBES = Count(Measure.CANARY)
 _OUTCOMES = {outcome: Count(Measure.CANARY, outcome) for outcome in Probe}

@@ -6,7 +6,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from memobs.clock import HOUR
-from memobs.health.baseline import MIN_CLUSTERING
+from memobs.health.baseline import MIN_CLUSTERING, Baseline, baseline_of
 from memobs.health.check import Trouble, Unsure, Verdict
 from memobs.health.scene import MIN_NORMAL, Scene
 from memobs.health.timeline import Count, Span
@@ -15,7 +15,8 @@ from memobs.store.examples import Sample
 _SIZES = (30, 100, 300, 3_000)
 """Windows, in events. The small ones see a total failure soon, and the large ones a partial one at all."""
 _LATELY = 100
-_MIN_COUNT = 10
+_MIN_COUNT = 20
+"""More than one unlucky conversation holds."""
 _SIGMAS = 3.0
 
 
@@ -29,13 +30,15 @@ class Rate(NamedTuple):
     sample: Sample
 
 
-def at_least(span: Span, part: Count, whole: Count, sigmas: float = _SIGMAS) -> float:
+def at_least(
+    span: Span, part: Count, whole: Count, sigmas: float, clustering: float = MIN_CLUSTERING
+) -> float:
     """The lower end of Wilson's interval for a share, widened for clustering."""
-    n, share, z2 = span.of(whole) / MIN_CLUSTERING, min(1, span.per(part, whole)), sigmas**2
+    n, share, z2 = span.of(whole) / clustering, min(1, span.per(part, whole)), sigmas**2
     return (n * share + z2 / 2 - sigmas * sqrt(n * share * (1 - share) + z2 / 4)) / (n + z2)
 
 
-def over(scene: Scene, rate: Rate, limit: float, usual: float | None = None) -> Verdict:
+def over(scene: Scene, rate: Rate, limit: float, usual: Baseline | None = None) -> Verdict:
     """Trouble, if the rate is surely over *limit* and has not come down since."""
     part, whole = rate.part, rate.whole
     lately = scene.last(_LATELY, whole)
@@ -44,18 +47,26 @@ def over(scene: Scene, rate: Rate, limit: float, usual: float | None = None) -> 
     calm, since = limit - min(limit, 1 - limit) / 3, scene.trouble_since
     if lately.per(part, whole) <= calm and scene.last(_SIZES[0], whole).per(part, whole) <= limit:
         return None
+    clustering = usual.clustering if usual else MIN_CLUSTERING
     windows = (scene.last(size, whole) for size in _SIZES)
-    surely = next((w for w in windows if w.of(part) >= _MIN_COUNT and at_least(w, part, whole) > limit), None)
+    surely = next(
+        (
+            w
+            for w in windows
+            if w.of(part) >= _MIN_COUNT and at_least(w, part, whole, _SIGMAS, clustering) > limit
+        ),
+        None,
+    )
     if since is None and surely:
         since = onset(scene, scene.since(min(lately.start, surely.start)), part, whole, calm)
     incident = lately if since is None else scene.since(since)
     count, total = incident.of(part), incident.of(whole)
-    against = "" if usual is None else f", against {usual:.0%} normally"
+    against = "" if usual is None else f", against {usual.value:.0%} normally"
     return Trouble(
         f"{count:,.0f} of the last {total:,.0f} {rate.events} {rate.fault} "
         f"({count / (total or 1):.0%}{against})",
         incident.start,
-        {"count": count, "total": total, "limit": limit, "baseline": usual},
+        {"count": count, "total": total, "limit": limit, "baseline": usual and usual.value},
         (rate.sample, part),
         fires=surely is not None,
     )
@@ -66,8 +77,8 @@ def over_usual(scene: Scene, rate: Rate, rise: float, unlearned: float) -> Verdi
     normal = scene.normal(scene.last(_SIZES[2], rate.whole).start)
     if normal.length < MIN_NORMAL or normal.of(rate.whole) < _SIZES[2]:
         return over(scene, rate, unlearned)
-    usual = normal.per(rate.part, rate.whole)
-    return over(scene, rate, usual + rise * (1 - usual), usual)
+    usual = scene.timeline.derived(baseline_of, rate.part, rate.whole, normal)
+    return over(scene, rate, usual.value + rise * (1 - usual.value), usual)
 
 
 def onset(scene: Scene, span: Span, part: Count, whole: Count, usual: float, direction: float = 1) -> int:

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import add, sub
 from typing import Any, TypeVar, cast
 
@@ -52,6 +52,9 @@ class Timeline:
                     sums = list(map(combine, sums, self.running(other)))
             self._running[count] = sums
         return sums
+
+    def flow(self, count: Count) -> list[float]:
+        return [after - before for before, after in pairwise(self.running(count))]
 
     def level(self, count: Count, at: int) -> float:
         if count not in self._levels:
@@ -130,6 +133,10 @@ class Span:
         """The last hour with any of *count*, or the start if there is none."""
         sums, last = self.timeline.running(count), self.ranges[-1][1]
         return max(self.start, self.timeline.start + (bisect_left(sums, sums[last], 0, last) - 1) * HOUR)
+
+    def hourly(self, count: Count) -> list[float]:
+        flow = self.timeline.flow(count)
+        return [amount for first, last in self.ranges for amount in flow[first:last]]
 
     def days(self) -> Iterator[Span]:
         """The whole days in it, counted back from the end of each range."""

@@ -13,10 +13,9 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from memobs.clock import DAY, HOUR
-from memobs.health import check as checks
 from memobs.health import curves
-from memobs.health.baseline import Baseline, Share, baseline_of
-from memobs.health.check import Limits, Number, Trouble, Unsure, Verdict, check
+from memobs.health.baseline import Baseline, baseline_of
+from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
 from memobs.health.counts import ADDS, JUDGED, NOOPS, unreadable_writes
 from memobs.health.rates import onset
 from memobs.health.scene import MIN_NORMAL, WEEK, Scene
@@ -24,9 +23,16 @@ from memobs.health.timeline import Count, Span
 from memobs.store.examples import Sample
 from memobs.store.measures import Measure
 
-NOOP_RATIO = Share("NOOP ratio", NOOPS, JUDGED)
+
+class Signal(NamedTuple):
+    name: str
+    part: Count
+    whole: Count
+
+
+NOOP_RATIO = Signal("NOOP ratio", NOOPS, JUDGED)
 # Over the facts offered, so that no amount of small talk moves it.
-DUPLICATE_SHARE = Share(
+DUPLICATE_SHARE = Signal(
     "share of facts turned down as duplicates",
     Count(Measure.DECISIONS, lambda *labels: curves.is_noop(*labels) and labels[2] == "duplicate"),
     Count(Measure.DECISIONS, lambda *labels: curves.is_judged(*labels) and labels[2] != "empty"),
@@ -51,7 +57,7 @@ _RUNNING_HOUR = 1.25
 
 
 class DriftLimits(Limits):
-    min_effect: checks.Share = 0.06
+    min_effect: Share = 0.06
     sigmas: Annotated[float, Field(gt=0, le=100, strict=True)] = 3.5
     min_baseline: Number = 500
 
@@ -82,9 +88,9 @@ def noop_drift(scene: Scene, limits: DriftLimits) -> Verdict:
     if _baseline(scene, limits, NOOP_RATIO, scene.at - HOUR) is None:
         return Unsure(f"a baseline takes 3 days and {limits.min_baseline:,} decisions")
     windows = list(_windows(scene, scene.settled))
-    for share in (NOOP_RATIO, DUPLICATE_SHARE):
+    for signal in (NOOP_RATIO, DUPLICATE_SHARE):
         for window, cycle in windows:
-            if trouble := _drifted(scene, limits, share, window, cycle):
+            if trouble := _drifted(scene, limits, signal, window, cycle):
                 return trouble
     return None
 
@@ -105,90 +111,90 @@ def _windows(scene: Scene, earliest: int) -> Iterator[tuple[Span, float]]:
             yield scene.recent(length), cycle
 
 
-def _baseline(scene: Scene, limits: DriftLimits, share: Share, before: int) -> Baseline | None:
-    return scene.timeline.derived(_usable_baseline, share, scene.normal(before), limits.min_baseline)
+def _baseline(scene: Scene, limits: DriftLimits, signal: Signal, before: int) -> Baseline | None:
+    return scene.timeline.derived(_usable_baseline, signal, scene.normal(before), limits.min_baseline)
 
 
-def _usable_baseline(share: Share, normal: Span, min_decisions: int) -> Baseline | None:
-    enough = normal.length >= MIN_NORMAL and normal.of(share.whole) >= min_decisions
-    return baseline_of(share, normal) if enough else None
+def _usable_baseline(signal: Signal, normal: Span, min_decisions: int) -> Baseline | None:
+    enough = normal.length >= MIN_NORMAL and normal.of(signal.whole) >= min_decisions
+    return baseline_of(signal.part, signal.whole, normal) if enough else None
 
 
 def _margin(
-    limits: DriftLimits, baseline: Baseline, normal: Span, window: Span, cycle: float, share: Share
+    limits: DriftLimits, baseline: Baseline, normal: Span, window: Span, cycle: float, signal: Signal
 ) -> float:
-    error = baseline.error(window.of(share.whole), window.length, window.per(share.part, share.whole))
+    error = baseline.error(window.of(signal.whole), window.length, window.per(signal.part, signal.whole))
     young = _YOUNG_ALLOWANCE if normal.length < WEEK else 0
     return young + max(limits.min_effect, cycle + limits.sigmas * error)
 
 
-def _drifted(scene: Scene, limits: DriftLimits, share: Share, window: Span, cycle: float) -> Trouble | None:
-    decisions = window.of(share.whole)
-    if decisions < _MIN_WINDOW or (baseline := _baseline(scene, limits, share, window.start)) is None:
+def _drifted(scene: Scene, limits: DriftLimits, signal: Signal, window: Span, cycle: float) -> Trouble | None:
+    decisions = window.of(signal.whole)
+    if decisions < _MIN_WINDOW or (baseline := _baseline(scene, limits, signal, window.start)) is None:
         return None
-    gap = window.of(share.part) / decisions - baseline.value
-    if _size(share, gap) < limits.min_effect:
+    gap = window.of(signal.part) / decisions - baseline.value
+    if _size(signal, gap) < limits.min_effect:
         return None
     normal = scene.normal(window.start)
     caution = _RUNNING_HOUR if scene.now < scene.at else 1
-    if abs(gap) < caution * _margin(limits, baseline, normal, window, cycle, share):
+    if abs(gap) < caution * _margin(limits, baseline, normal, window, cycle, signal):
         return None
     for period in (DAY, WEEK):
         usual = normal.like(window, period)
-        comparable = window.length < period and usual.of(share.whole) >= decisions / 2
-        if comparable and (usual.per(share.part, share.whole) - baseline.value) / gap >= 0.5:
+        comparable = window.length < period and usual.of(signal.whole) >= decisions / 2
+        if comparable and (usual.per(signal.part, signal.whole) - baseline.value) / gap >= 0.5:
             return None
     earliest = max(scene.settled, normal.start + MIN_NORMAL, window.start - window.length - 6 * HOUR)
     since = onset(
-        scene, scene.since(min(earliest, window.start)), share.part, share.whole, baseline.value, gap
+        scene, scene.since(min(earliest, window.start)), signal.part, signal.whole, baseline.value, gap
     )
-    return _trouble(share, baseline, scene.since(since))
+    return _trouble(signal, baseline, scene.since(since))
 
 
-def _size(share: Share, gap: float) -> float:
+def _size(signal: Signal, gap: float) -> float:
     """Duplicates grow more common as any store fills, so only their fall counts."""
-    return -gap if share is DUPLICATE_SHARE else abs(gap)
+    return -gap if signal is DUPLICATE_SHARE else abs(gap)
 
 
 def _still_drifting(scene: Scene, limits: DriftLimits, since: int) -> Verdict:
     """A finding ends on evidence that the share is back, and not for want of evidence that it is away."""
     incident = scene.since(since)
     shifts = []
-    for share in (NOOP_RATIO, DUPLICATE_SHARE):
-        baseline = _baseline(scene, limits, share, since)
-        if baseline and incident.of(share.whole):
-            size = _size(share, incident.per(share.part, share.whole) - baseline.value)
-            shifts.append((size, share, baseline))
+    for signal in (NOOP_RATIO, DUPLICATE_SHARE):
+        baseline = _baseline(scene, limits, signal, since)
+        if baseline and incident.of(signal.whole):
+            size = _size(signal, incident.per(signal.part, signal.whole) - baseline.value)
+            shifts.append((size, signal, baseline))
     largest = max((size for size, _, _ in shifts), default=0)
-    for size, share, baseline in shifts:
+    for size, signal, baseline in shifts:
         moved = size >= max(limits.min_effect, largest) / 2
-        if moved and (scene.now < scene.at or not _recovered(scene, limits, share, baseline, since)):
-            return _trouble(share, baseline, incident)
+        if moved and (scene.now < scene.at or not _recovered(scene, limits, signal, baseline, since)):
+            return _trouble(signal, baseline, incident)
     return None
 
 
-def _recovered(scene: Scene, limits: DriftLimits, share: Share, baseline: Baseline, since: int) -> bool:
+def _recovered(scene: Scene, limits: DriftLimits, signal: Signal, baseline: Baseline, since: int) -> bool:
     for window, cycle in _windows(scene, since + HOUR):
-        if window.of(share.whole) >= _MIN_WINDOW:
-            value = window.per(share.part, share.whole)
-            margin = _margin(limits, baseline, scene.normal(since), window, cycle, share)
+        if window.of(signal.whole) >= _MIN_WINDOW:
+            value = window.per(signal.part, signal.whole)
+            margin = _margin(limits, baseline, scene.normal(since), window, cycle, signal)
             during = scene.timeline.span(since, window.start)
-            moved = abs(value - during.per(share.part, share.whole)) if during.of(share.whole) else 0
-            back = _size(share, value - baseline.value) < min(margin, 2 * limits.min_effect) / 2
+            moved = abs(value - during.per(signal.part, signal.whole)) if during.of(signal.whole) else 0
+            back = _size(signal, value - baseline.value) < min(margin, 2 * limits.min_effect) / 2
             if back and (moved > margin or window.length == WEEK):
                 return True
     return False
 
 
-def _trouble(share: Share, baseline: Baseline, incident: Span) -> Trouble:
-    value, decisions = incident.per(share.part, share.whole), incident.of(share.whole)
+def _trouble(signal: Signal, baseline: Baseline, incident: Span) -> Trouble:
+    value, decisions = incident.per(signal.part, signal.whole), incident.of(signal.whole)
     fell = value < baseline.value
     return Trouble(
-        f"the {share.name} has {'fallen' if fell else 'risen'} from {baseline.value:.0%} to {value:.0%}, "
+        f"the {signal.name} has {'fallen' if fell else 'risen'} from {baseline.value:.0%} to {value:.0%}, "
         f"over the last {decisions:,.0f} decisions",
         incident.start,
         {
-            "signal": "noop_ratio" if share is NOOP_RATIO else "duplicate_share",
+            "signal": "noop_ratio" if signal is NOOP_RATIO else "duplicate_share",
             "direction": "down" if fell else "up",
             "baseline": baseline.value,
             "observed": value,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import groupby, pairwise
+from itertools import groupby
 
 from memobs.clock import DAY, HOUR
 from memobs.config import Duration
@@ -57,7 +57,7 @@ def silence(scene: Scene, limits: Silence) -> Verdict:
         )
         usual = normal.like(scene.since(since), DAY) if normal.length >= DAY and quiet < DAY else normal
         missed = usual.of(stream) * quiet / (usual.length or HOUR)
-        if quiet > allowed and missed >= _MISSED:
+        if quiet > allowed and min(missed, normal.of(stream)) >= _MISSED:
             return Trouble(
                 f"no {name} has been recorded, for {quiet / HOUR:,.0f} hours in which about {missed:,.0f} "
                 "were to be expected",
@@ -68,9 +68,7 @@ def silence(scene: Scene, limits: Silence) -> Verdict:
 
 
 def _longest_gap(scene: Scene, stream: Count, until: int) -> int:
-    normal = scene.normal(until)
-    sums = normal.timeline.running(stream)
-    idle = (after == before for a, b in normal.ranges for before, after in pairwise(sums[a : b + 1]))
+    idle = (amount == 0 for amount in scene.normal(until).hourly(stream))
     return HOUR * max((len(list(hours)) for is_idle, hours in groupby(idle) if is_idle), default=0)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from memobs.clock import DAY
 from memobs.health import curves, rates
 from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
-from memobs.health.counts import ENTRIES, JUDGED, VANISHED_UNSEEN, WRITES
+from memobs.health.counts import ENTRIES, JUDGED, VANISHED_HELD, WRITES
 from memobs.health.rates import Rate
 from memobs.health.scene import NORMAL, Scene
 from memobs.health.timeline import Count, Span
@@ -70,9 +70,8 @@ def store_shrank(scene: Scene, limits: Shrinking) -> Verdict:
         return None
     first = day.first(_VANISHED)
     before, after = scene.level(ENTRIES, ago=scene.at - first), scene.level(ENTRIES)
-    held = day.of(_VANISHED) - day.of(VANISHED_UNSEEN)
     # An entry that was never seen in the store may be a lost write, unless the count has fallen too.
-    gone = max(held, min(day.of(_VANISHED), scene.level(ENTRIES, ago=DAY) - after))
+    gone = max(day.of(VANISHED_HELD), min(day.of(_VANISHED), scene.level(ENTRIES, ago=DAY) - after))
     routine = scene.timeline.derived(_routine_loss, scene.normal(day.start))
     if gone < max(limits.min_entries, limits.max_share * before, 2 * routine):
         return None

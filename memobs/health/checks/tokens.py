@@ -7,6 +7,7 @@ from math import sqrt
 from memobs.clock import DAY, HOUR
 from memobs.health.baseline import MIN_CLUSTERING
 from memobs.health.check import Factor, Limits, Number, Trouble, Unsure, Verdict, check
+from memobs.health.counts import plural
 from memobs.health.rates import onset
 from memobs.health.scene import MIN_NORMAL, WEEK, Scene
 from memobs.health.timeline import Count, Span
@@ -98,24 +99,34 @@ def token_spike(scene: Scene, limits: Spike) -> Verdict:
     bound = max(bound for bound in TOKEN_BUCKETS if bound <= limits.max_tokens)
     if known:
         bound = min(bound, scene.timeline.derived(_unheard_of, normal, limits.factor, limits.min_tokens))
-        usual, mean = normal.per(_TOKENS, _TRACES), lately.per(_TOKENS, _TRACES)
-        needed = max((limits.factor - 1) * usual, limits.min_tokens)
-        if lately.of(_TRACES) >= 30 and mean >= usual + needed / (1 if scene.trouble_since is None else 2):
-            return Trouble(
-                f"recall tokens have jumped from {usual:,.0f} to {mean:,.0f} a trace",
-                onset(scene, lately, _TOKENS, _TRACES, usual),
-                {"baseline": usual, "observed": mean},
-                (Sample.LARGEST, _OVER[bound] if hours.of(_OVER[bound]) else _TRACES),
-            )
-    if not (count := hours.of(_OVER[bound])):
+    if count := hours.of(_OVER[bound]):
+        return Trouble(
+            f"over {bound:,} tokens of memory have been injected at once, in {count:,.0f} of the last "
+            f"{plural(hours.of(_TRACES), 'trace')}",
+            hours.first(_OVER[bound]),
+            {"count": count, "limit": bound},
+            (Sample.LARGEST, _OVER[bound]),
+        )
+    usual, mean = normal.per(_TOKENS, _TRACES), lately.per(_TOKENS, _TRACES)
+    needed = max((limits.factor - 1) * usual, limits.min_tokens)
+    if not known or mean < usual + needed / 2:
         return None
-    return Trouble(
-        f"over {bound:,} tokens of memory have been injected at once, in {count:,.0f} of the last "
-        f"{hours.of(_TRACES):,.0f} traces",
-        hours.first(_OVER[bound]),
-        {"count": count, "limit": bound},
-        (Sample.LARGEST, _OVER[bound]),
+    # An hour may belong to one user with a long memory, so the worst normal hour is no spike.
+    fires = lately.of(_TRACES) >= 30 and mean >= max(
+        usual + needed, 1.5 * scene.timeline.derived(_worst_hour, normal)
     )
+    return Trouble(
+        f"recall tokens have jumped from {usual:,.0f} to {mean:,.0f} a trace",
+        onset(scene, lately, _TOKENS, _TRACES, usual),
+        {"baseline": usual, "observed": mean},
+        (Sample.LARGEST, _TRACES),
+        fires,
+    )
+
+
+def _worst_hour(normal: Span) -> float:
+    hours = zip(normal.hourly(_TOKENS), normal.hourly(_TRACES), strict=True)
+    return max((tokens / traces for tokens, traces in hours if traces >= 5), default=0)
 
 
 def _unheard_of(normal: Span, factor: float, min_tokens: int) -> int:

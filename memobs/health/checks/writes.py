@@ -14,12 +14,13 @@ from memobs.health.counts import (
     STOCKED,
     STORED,
     UNKNOWN,
+    VANISHED_HELD,
     VANISHED_UNSEEN,
     WRITES,
     canary,
 )
 from memobs.health.rates import Rate
-from memobs.health.scene import NORMAL, Scene
+from memobs.health.scene import NORMAL, WEEK, Scene
 from memobs.health.timeline import Count
 from memobs.store.examples import Sample
 from memobs.store.measures import Measure, Probe
@@ -77,7 +78,6 @@ def write_failures(scene: Scene, limits: Failures) -> Verdict:
     "check the extraction model's replies and the store's connection.",
     Nothing,
     severity="critical",
-    learns=True,
 )
 def nothing_stored(scene: Scene, limits: Nothing) -> Verdict:
     if trouble := _never_found(scene, limits):
@@ -91,11 +91,11 @@ def nothing_stored(scene: Scene, limits: Nothing) -> Verdict:
     offered = barren.of(NOOPS)
     if offered < limits.min_writes:
         return None
-    normal = scene.normal(barren.start)
+    normal = scene.timeline.span(barren.start - NORMAL, barren.start)
     if normal.of(STORED) and scene.trouble_since is None:
-        # A nightly job may offer thousands of facts that are all known already.
-        usual = normal.like(barren, DAY) if barren.length < DAY else normal
-        if offered * (usual if usual.of(JUDGED) else normal).per(STORED, JUDGED) < _MISSED:
+        # A nightly or weekend job may offer thousands of facts that are all known already.
+        usual = [normal, *(normal.like(barren, period) for period in (DAY, WEEK) if barren.length < period)]
+        if offered * min(span.per(STORED, JUDGED) for span in usual if span.of(JUDGED)) < _MISSED:
             return None
     return Trouble(
         f"nothing has been stored: the last {offered:,.0f} decisions were all NOOP",
@@ -133,12 +133,14 @@ def lost_writes(scene: Scene, limits: Lost) -> Verdict:
     if probe := canary(scene, Probe.LOST, "the canary has written a fact and not found it again"):
         return probe
     day = scene.recent(DAY)
-    lost, accepted = day.of(_LOST), day.of(ADDS) + day.of(_REPORTED_LOST)
+    # When old entries vanish with the new, the store has lost them, and that is store_shrank's to report.
+    missing = _REPORTED_LOST if day.of(VANISHED_HELD) > day.of(VANISHED_UNSEEN) else _LOST
+    lost, accepted = day.of(missing), day.of(ADDS) + day.of(_REPORTED_LOST)
     if lost >= limits.min_count and lost >= limits.max_share * accepted / 2:
         reported = day.of(_REPORTED_LOST) > 0
         return Trouble(
             f"accepted writes have gone missing from the store: {lost:,.0f} in the last day",
-            day.first(_LOST),
+            day.first(missing),
             {"count": lost, "writes": accepted},
             (Sample.LOST, _REPORTED_LOST) if reported else (Sample.VANISHED, VANISHED_UNSEEN),
             fires=lost >= limits.max_share * accepted,

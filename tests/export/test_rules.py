@@ -1,0 +1,135 @@
+import re
+import subprocess
+
+import yaml
+
+from memobs import clock
+from memobs.clock import DAY, hour_of
+from memobs.export.rules import FILE_NAME, alert_name, rules
+from memobs.health.check import all_checks
+from tests.support import ROOT, cli, program
+from tests.support.assistant import Assistant
+from tests.support.servers import eventually, free_port, memobs_serve, prometheus, running
+from tests.support.webhook import Receiver
+
+FOLDER = ROOT / "dashboards" / "prometheus"
+RULES = {rule["alert"]: rule for group in yaml.safe_load(rules())["groups"] for rule in group["rules"]}
+
+
+def run(*command):
+    done = subprocess.run([program(command[0]), *map(str, command[1:])], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def case(name, series, labels, silent, firing):
+    """A promtool test of one alert, which is silent at some minutes and firing at others."""
+    rule = RULES[alert_name(name)]
+    annotations = {k: v.replace("{{ $labels.system }}", "notes") for k, v in rule["annotations"].items()}
+    alert = {"exp_labels": labels, "exp_annotations": annotations}
+    return {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "alert_rule_test": [
+            {"alertname": rule["alert"], "eval_time": f"{at}m", "exp_alerts": [alert] * (at in firing)}
+            for at in sorted({*silent, *firing})
+        ],
+    }
+
+
+def check_case(check):
+    labels = {"db": "d1", "check": check.name, "severity": check.severity}
+    labels |= {"system": "notes"} if check.per_system else {}
+    selector = ",".join(f'{name}="{value}"' for name, value in labels.items())
+    # Two replicas give one alert, and it lasts through ten minutes with no scrape.
+    series = {f'memobs_check_firing{{{selector},instance="{n}"}}': "0 0 1 stale _x9 1 0" for n in "ab"}
+    series['memobs_check_firing{db="d1",system="notes",check="another"}'] = "1x15"
+    return case(check.name, series, labels, silent=[1, 14], firing=[2, 11, 13])
+
+
+def test_every_alert_fires_and_stays_silent(tmp_path):
+    up, warning = 'up{job="memobs",instance="a"}', {"severity": "warning"}
+    target = {"job": "memobs", "instance": "a"} | warning
+    cases = [
+        *map(check_case, all_checks()),
+        case("exporter_down", {up: "1 0 1 0x6 1"}, target, silent=[1, 7, 10], firing=[8]),
+        case("exporter_down", {'up{job="other"}': "1x9"}, {"job": "memobs"} | warning, silent=[4], firing=[5]),
+        case("database_down", {'memobs_database_up{db="d1"}': "1 0x6 1"}, {"db": "d1"} | warning, [5, 8], [6]),
+    ]
+    assert {test["alertname"] for each in cases for test in each["alert_rule_test"]} == set(RULES)
+    (tmp_path / "test.yml").write_text(yaml.safe_dump({"rule_files": [str(FOLDER / FILE_NAME)], "tests": cases}))
+    assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "test.yml")
+
+
+def test_the_shipped_rules_are_what_the_command_writes(tmp_path):
+    cli("rules", "--out", tmp_path)
+    assert (tmp_path / FILE_NAME).read_text() == (FOLDER / FILE_NAME).read_text(), (
+        "run `memobs rules --out dashboards/prometheus`"
+    )
+
+
+def test_the_job_and_the_runbooks_address_are_the_users(tmp_path):
+    written = cli("rules", "--job", 'my "job"', "--runbook-url", "http://127.0.0.1/runbook").stdout
+    (tmp_path / "rules.yml").write_text(written)
+    assert f"{len(RULES)} rules found" in run("promtool", "check", "rules", tmp_path / "rules.yml")
+    assert "runbook_url: http://127.0.0.1/runbook#noop_drift" in written
+    assert "must be an http" in cli("rules", "--runbook-url", "http://127.0.0.1/{{ . }}", expect=2).stderr
+    assert "No such file" in cli("rules", "--out", tmp_path / "nowhere" / "x.yml", expect=2).stderr
+
+
+def test_every_alert_has_a_runbook_entry_with_an_action():
+    entries = dict(re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/runbook.md").read_text(), re.M | re.S))
+    anchors = {rule["annotations"]["runbook"].removeprefix("docs/runbook.md#") for rule in RULES.values()}
+    assert anchors == set(entries)
+    assert all("\n1. " in entry for entry in entries.values())
+
+
+def test_the_alertmanager_example_pages_for_critical_findings_only():
+    example = FOLDER / "alertmanager.yml"
+    for severity, receiver in (("critical", "pager"), ("warning", "chat")):
+        routed = run("amtool", "config", "routes", "test", f"--config.file={example}", f"severity={severity}")
+        assert routed.strip() == receiver
+
+
+def test_a_broken_deduplicator_pages_through_prometheus_and_alertmanager(store, tmp_path):
+    assistant = Assistant(hour_of(clock.now()) - 9 * DAY)
+    assistant.live(store, 8 * 24)
+    port = free_port()
+    manager = [
+        program("prometheus-alertmanager"),
+        f"--config.file={tmp_path}/alertmanager.yml",
+        f"--storage.path={tmp_path}/alertmanager",
+        f"--web.listen-address=127.0.0.1:{port}",
+        "--cluster.listen-address=",
+    ]
+    alerting = {"alertmanagers": [{"static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}]}
+
+    with Receiver() as pager:
+        example = yaml.safe_load((FOLDER / "alertmanager.yml").read_text())
+        example["route"]["group_wait"] = "0s"
+        example["receivers"] = [{"name": "pager", "webhook_configs": [{"url": pager.url}]}, {"name": "chat"}]
+        (tmp_path / "alertmanager.yml").write_text(yaml.safe_dump(example))
+        timing = {"scrape_interval": "3s", "evaluation_interval": "1s"}
+        settings = {"global": timing, "rule_files": [str(FOLDER / FILE_NAME)], "alerting": alerting}
+        with (
+            running(manager, f"http://127.0.0.1:{port}/-/ready"),
+            memobs_serve("--db", store.location) as agent,
+            prometheus(tmp_path / "prometheus", [agent], **settings) as server,
+        ):
+            eventually(lambda: server.query('memobs_check_judging{check="noop_drift"} == 1'))
+            assert server.query('memobs_check_firing{severity="critical"} == 1') == []
+            assert pager.messages == []
+
+            assistant.memory.deduplicates = False
+            assistant.live(store, 24)
+            (alert,) = eventually(lambda: pager.messages)[0]["alerts"]
+
+    assert alert["status"] == "firing"
+    assert alert["labels"] == {
+        "alertname": "MemobsNoopDrift",
+        "check": "noop_drift",
+        "db": store.db.id,
+        "severity": "critical",
+        "system": "default",
+    }
+    assert alert["annotations"]["summary"] == "The NOOP ratio has moved from its baseline (default)"

@@ -1,0 +1,144 @@
+from datetime import UTC, datetime
+
+import pytest
+
+import memobs
+from memobs import clock
+from memobs.clock import DAY, HOUR
+from memobs.config import Config
+from memobs.demo.story import Story
+from memobs.health import findings
+from memobs.health.check import all_checks
+from memobs.store import examples, marks
+from memobs.store.examples import Sample
+from memobs.store.marks import Deploy
+from tests.support import memora
+from tests.support.llm import ScriptedLLM
+from tests.support.mem0 import extracted, new_mem0
+from tests.support.simulation import MONDAY, roll_up, simulate
+
+
+def leak(at, system="default"):
+    hit = {"id": "m-1", "text": "Ann lives in Taipei", "owner": "ann"}
+    memobs.record_recall("where?", [hit], owner="bob", turn="t-1", system=system, at=clock.to_datetime(at))
+
+
+def names(report):
+    return [finding.check for finding in report.findings]
+
+
+def test_only_these_page():
+    assert {check.name for check in all_checks() if check.severity == "critical"} == {
+        *("noop_drift", "write_failures", "nothing_stored", "lost_writes"),
+        *("store_shrank", "cross_owner", "secret_stored"),
+    }
+
+
+def test_a_finding_has_ids_and_the_deploys_just_before_it_and_no_text_or_owner(any_store):
+    leak(MONDAY)
+    for deploy in [
+        Deploy(MONDAY - 2 * DAY, "", "long before"),
+        Deploy(MONDAY - 2 * HOUR, "", "for all"),
+        Deploy(MONDAY - HOUR, "default", "for this one"),
+        Deploy(MONDAY - HOUR, "another", "for another"),
+        Deploy(MONDAY + 2 * HOUR, "", "after"),
+    ]:
+        marks.add(any_store.db, deploy)
+    (finding,) = findings.current(any_store.db, Config(), MONDAY + 3 * HOUR).findings
+    assert [deploy.name for deploy in finding.deploys] == ["for this one", "for all"]
+    assert finding.examples == [("t-1", any_store.traces[0].event_id, "m-1")]
+    assert not any(word in repr(finding).lower() for word in ("ann", "bob", "taipei"))
+
+
+def test_every_kind_of_example_can_be_asked_for(any_store):
+    leak(MONDAY)
+    found = {s for s in Sample if examples.find(any_store.db, s, "default", MONDAY, MONDAY + HOUR)}
+    assert found == {Sample.CROSS_OWNER, Sample.LARGEST}
+
+
+def test_a_finding_outlives_a_quiet_weekend_but_not_for_ever(store):
+    leak(MONDAY)
+    assert names(findings.current(store.db, Config(), MONDAY + 3 * DAY)) == ["cross_owner"]
+    assert names(findings.current(store.db, Config(), MONDAY + 5 * DAY)) == []
+
+
+def test_systems_are_judged_apart(store):
+    leak(MONDAY, "one")
+    leak(MONDAY, "two")
+    config = Config(tables={"checks": {"systems": {"two": {"cross_owner": {"enabled": False}}}}})
+    assert [f.system for f in findings.current(store.db, config, MONDAY + HOUR).findings] == ["one"]
+    assert names(findings.current(store.db, Config(), MONDAY + HOUR, system="two")) == ["cross_owner"]
+
+
+def test_what_is_read_does_not_grow_with_history(store, monkeypatch):
+    end, rows = MONDAY + 400 * DAY, {}
+    query = store.db.query
+    for system, days in (("young", 100), ("old", 400)):
+        roll_up(store.db, simulate(1, 2_000, days), system, end - days * DAY)
+        read = []
+        monkeypatch.setattr(store.db, "query", lambda *a, read=read: read.extend(found := query(*a)) or found)
+        findings.current(store.db, Config(), end, system)
+        rows[system] = len(read)
+    assert rows["old"] < 1.05 * rows["young"]
+
+
+def test_a_store_that_never_stored_anything_is_named_with_no_baseline(store):
+    for n in range(120):
+        at, owner = clock.to_datetime(MONDAY + n * 10**6), f"user-{n % 10}"
+        memobs.record_decision("ADD", f"m-{n}", f"fact {n}", owner=owner, at=at)
+        memobs.record_recall("anything?", [], owner=owner, at=at)
+    assert "nothing_stored" in names(findings.current(store.db, Config(), MONDAY + HOUR))
+
+
+@pytest.mark.parametrize("landed", [False, True])
+def test_queued_writes_are_lost_if_a_later_listing_has_none_of_them(store, landed):
+    for n in range(60):
+        memobs.record_decision(
+            None, text=f"fact {n}", status="pending", owner="ann", at=clock.to_datetime(MONDAY)
+        )
+    listed = [{"id": n, "text": f"fact {n}", "owner": "ann"} for n in range(60 * landed)]
+    memobs.record_inventory(listed, at=clock.to_datetime(MONDAY + 3 * HOUR))
+    assert names(findings.current(store.db, Config(), MONDAY + 4 * HOUR)) == ["lost_writes"] * (not landed)
+
+
+def test_expiry_that_takes_as_much_every_day_is_learned(store):
+    for day in range(8):
+        entries = [{"id": n, "owner": "ann"} for n in range(50 * day, 50 * day + 200)]
+        memobs.record_inventory(
+            entries if day < 7 else entries[:10], at=clock.to_datetime(MONDAY + day * DAY)
+        )
+    assert names(findings.current(store.db, Config(), MONDAY + 6 * DAY + HOUR)) == []
+    assert names(findings.current(store.db, Config(), MONDAY + 7 * DAY + HOUR)) == ["store_shrank"]
+
+
+def test_the_demos_healthy_weeks_raise_nothing_and_its_incident_is_named(store):
+    story = Story(datetime(2026, 3, 1, tzinfo=UTC))
+    end = clock.parse_time(list(story.days())[-1])
+    found = findings.episodes(store.db, Config(), 0, end).findings
+    assert min(finding.start for finding in found) > clock.parse_time(story.breaks_at)
+    assert {"noop_drift", "duplicates"} <= {finding.check for finding in found if finding.end is None}
+
+
+@pytest.mark.parametrize(("period", "judging"), [("weekly", 13), ("monthly", 16)])
+def test_the_memora_histories_raise_nothing(store, period, judging):
+    *_, end = memora.replay(period)
+    report = findings.episodes(store.db, Config(), 0, end)
+    assert report.findings == []
+    assert len(report.statuses) - len(report.unjudged) == judging
+
+
+def test_mem0_that_only_adds_raises_nothing_until_its_model_stops_making_sense(store, tmp_path):
+    config = Config(tables={"checks": {"noop_low": {"min_decisions": 30}}})
+    with ScriptedLLM() as llm:
+        memory = memobs.instrument(new_mem0(llm, tmp_path))
+        for n in range(30):
+            llm.say(extracted(f"Owns {n} of the thing called w{n}"))
+            memory.add("A remark", user_id="ann")
+        report = findings.current(store.db, config, clock.now())
+        assert names(report) == []
+        assert ("noop_low", "the system only ever adds") in [(s.check, s.reason) for s in report.unjudged]
+
+        for _ in range(25):
+            llm.say("Sorry, I cannot help with that.")
+            assert memory.add("A remark", user_id="ann") == {"results": []}
+    assert names(findings.current(store.db, config, clock.now())) == ["write_failures"]

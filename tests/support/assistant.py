@@ -1,0 +1,84 @@
+"""An assistant with a working memory and simulated users. Each fault is a method that a drill replaces."""
+
+import math
+import random
+
+import memobs
+from memobs import clock
+from memobs.clock import HOUR, MINUTE, SECOND
+from memobs.demo.memory import Notebook
+from memobs.demo.people import Person
+from memobs.golden.cases import Case, GoldenSet
+from memobs.golden.recording import record
+from memobs.golden.runner import Runner
+from memobs.golden.targets import Target
+
+
+class Assistant:
+    """About 300 turns a day. Each day it lists its store, and runs its golden set."""
+
+    def __init__(self, start, seed=1, people=30):
+        self.at = start
+        self.random = random.Random(seed)
+        self.memory = Notebook()
+        self.people = [Person(f"user-{n}", self.random) for n in range(people)]
+        self.conversations_an_hour = 2.2
+        self.prompt = []
+        self._turns = 0
+        for person in self.people:
+            for sentence in person.introduction():
+                self.memory.remember(sentence, person.name)
+        cases = [
+            Case("What is my editor?", f"case-{n}", person.name, expected_text=("editor",))
+            for n, person in enumerate(self.people)
+        ]
+        self.golden_set = GoldenSet("everyday", tuple(cases))
+
+    def search(self, query, owner):
+        return self.memory.search(query, owner)
+
+    def assemble(self, hits):
+        return hits[:3]
+
+    def remember(self, message, owner):
+        return self.memory.remember(message, owner)
+
+    def take_inventory(self):
+        memobs.record_inventory(self.memory.everything(), at=self.time)
+
+    def run_golden_set(self, db):
+        run = Runner(Target(lambda query, owner, k: self.search(query, owner)), k=4).run(self.golden_set)
+        record(db, run, at=self.at)
+
+    @property
+    def time(self):
+        return clock.to_datetime(self.at)
+
+    def live(self, store, hours):
+        for _ in range(hours):
+            hour = self.at
+            if hour // HOUR % 24 == 6:
+                self.take_inventory()
+                self.run_golden_set(store.db)
+            busy = (1 - 0.7 * math.cos(hour / HOUR / 24 * math.tau)) / (1 + (self.time.weekday() >= 5))
+            conversations = int(self.conversations_an_hour * busy + self.random.random())
+            for conversation in range(conversations):
+                person = self.random.choice(self.people)
+                for turn in range(6):
+                    self.at = hour + SECOND + int((conversation + turn / 6) / conversations * 58 * MINUTE)
+                    self.take_turn(person)
+            self.at = hour + HOUR
+        assert memobs.flush(timeout=120)
+
+    def take_turn(self, person):
+        self._turns += 1
+        turn = {"owner": person.name, "turn": f"turn-{self._turns}"}
+        message = person.speak(f"{self.time:%B %d}")
+        hits = self.search(message.question, person.name)
+        self.prompt = self.assemble(hits)
+        memobs.record_recall(message.question, hits, injected=self.prompt, at=self.time, **turn)
+        answer = " ".join(hit["text"] for hit in self.prompt)
+        memobs.record_outcome(all(needed in answer for needed in message.needs), at=self.time, **turn)
+        self.at += SECOND
+        for decision in self.remember(message.remark, person.name):
+            memobs.record_decision(**decision, at=self.time, **turn)
