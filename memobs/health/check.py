@@ -13,6 +13,7 @@ from memobs.discovery import modules_in
 from memobs.health.scene import Scene
 from memobs.health.timeline import Count
 from memobs.store.examples import Sample
+from memobs.store.golden import RunSummary
 
 Severity: TypeAlias = Literal["critical", "warning"]
 
@@ -37,6 +38,8 @@ class Trouble(NamedTuple):
     """Which records show it, and the count that says in which hour to look for them."""
     fires: bool = True
     """If false, this keeps a finding open but does not open one, so that a value near a limit cannot flap."""
+    runs: tuple[RunSummary, RunSummary] | None = None
+    """Two golden runs, whose cases that got worse are the examples."""
 
 
 class Unsure(NamedTuple):

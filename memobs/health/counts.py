@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from memobs.clock import DAY
 from memobs.health import curves
-from memobs.health.check import Trouble, Unsure
+from memobs.health.check import Trouble, Unsure, Verdict
 from memobs.health.scene import Scene
 from memobs.health.timeline import Count
 from memobs.store.measures import Measure, Probe, TraceFlag
@@ -26,11 +26,11 @@ _PROBES = Count(Measure.CANARY)
 _OUTCOMES = {outcome: Count(Measure.CANARY, outcome) for outcome in Probe}
 
 
-def canary(scene: Scene, outcome: Probe, what: str) -> Trouble | None:
-    """Trouble, if the canary ended this way in the last hour in which it ran."""
+def with_canary(scene: Scene, verdict: Verdict, outcome: Probe, what: str) -> Verdict:
+    """Trouble, if the canary ended this way in the last hour in which it ran; or else *verdict*."""
     runs, count = scene.last(1, _PROBES, at_most=DAY), _OUTCOMES[outcome]
     if not runs.of(count):
-        return None
+        return None if isinstance(verdict, Unsure) and runs.of(_PROBES) else verdict
     since = runs.first(count) if scene.trouble_since is None else scene.trouble_since
     failures = scene.since(since).of(count)
     return Trouble(f"{what}, in {plural(failures, 'run')}", since, {"canary_failures": failures})

@@ -16,10 +16,10 @@ from memobs.health.replay import PATIENCE, Episode, Replay
 from memobs.health.scene import NORMAL, WEEK
 from memobs.health.thresholds import Thresholds
 from memobs.health.timeline import Timeline
-from memobs.store import Database, examples, marks
+from memobs.store import Database, examples, marks, rollups
 from memobs.store import findings as stored
 from memobs.store.examples import Example
-from memobs.store.findings import Opening
+from memobs.store.findings import Judged, Opening
 from memobs.store.marks import Deploy
 from memobs.store.measures import NO_SYSTEM
 
@@ -27,6 +27,7 @@ HORIZON = 6 * WEEK
 """How much is replayed to judge the present. `remember` carries findings that are older."""
 
 _DEPLOY_LEAD = DAY
+_REMEMBER_EVERY = DAY
 
 
 @dataclass(frozen=True)
@@ -107,18 +108,24 @@ def episodes(db: Database, config: Config, start: int, now: int, system: str | N
 def remember(db: Database, config: Config, now: int) -> None:
     """Store when each open finding began, so that one that outlasts the horizon keeps its baseline.
 
-    The first call replays the whole history; later ones, the time since the call before.
+    The first call replays the whole history, and so does the first after older history is imported.
     """
     thresholds = Thresholds(config)
     for system in (*curves.systems(db), NO_SYSTEM):
         with db.reading():
-            start = min(stored.judged_at(db, system) or 0, now)
+            # No further than the data goes, since an import may yet continue it.
+            _, last_hour = rollups.active_hours(db, system, now) or (now, now)
+            judged = Judged(rollups.first_hour(db, system, now), min(now, last_hour + HOUR))
+            before = stored.judged(db, system)
+            start = before.until if before and before.since <= judged.since else 0
+            if judged.until - start < _REMEMBER_EVERY:
+                continue
             openings = {
                 replay.check.name: Opening(replay.open.start, replay.open.since)
-                for replay in _replays(db, thresholds, system, start, now)
+                for replay in _replays(db, thresholds, system, start, judged.until)
                 if replay.open is not None
             }
-        stored.save_openings(db, system, now, openings)
+        stored.save_openings(db, system, judged, openings)
 
 
 def _report(
@@ -170,6 +177,8 @@ def _finding(replay: Replay, episode: Episode, trouble: Trouble, with_examples: 
         span = timeline.span(episode.since, hour_of(episode.seen_at - 1) + HOUR)
         hour = span.latest(count) if count else span.end - HOUR
         shown = examples.find(timeline.db, sample, timeline.system, hour, hour + HOUR)
+    elif with_examples and trouble.runs:
+        shown = examples.worsened_cases(timeline.db, *trouble.runs)
     deploys = marks.deploys(timeline.db, timeline.system, episode.since - _DEPLOY_LEAD, episode.start + 1)
     return Finding(
         check.name,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from memobs.clock import HOUR
 from memobs.health.baseline import MIN_CLUSTERING, Baseline, baseline_of
 from memobs.health.check import Trouble, Unsure, Verdict
-from memobs.health.scene import MIN_NORMAL, Scene
+from memobs.health.scene import MIN_NORMAL, WEEK, Scene
 from memobs.health.timeline import Count, Span
 from memobs.store.examples import Sample
 
@@ -41,9 +41,9 @@ def at_least(
 def over(scene: Scene, rate: Rate, limit: float, usual: Baseline | None = None) -> Verdict:
     """Trouble, if the rate is surely over *limit* and has not come down since."""
     part, whole = rate.part, rate.whole
+    if too_few := _too_few(scene, rate):
+        return too_few
     lately = scene.last(_LATELY, whole)
-    if lately.of(whole) < _SIZES[0]:
-        return Unsure(f"it takes {_SIZES[0]} {rate.events} in a week")
     calm, since = limit - min(limit, 1 - limit) / 3, scene.trouble_since
     if lately.per(part, whole) <= calm and scene.last(_SIZES[0], whole).per(part, whole) <= limit:
         return None
@@ -74,11 +74,18 @@ def over(scene: Scene, rate: Rate, limit: float, usual: Baseline | None = None) 
 
 def over_usual(scene: Scene, rate: Rate, rise: float, unlearned: float) -> Verdict:
     """Like `over`, with a limit *rise* of the way from the usual rate to 100%, or *unlearned* until then."""
+    if scene.last(_LATELY, rate.whole).per(rate.part, rate.whole) <= min(rise, unlearned) / 4:
+        return _too_few(scene, rate)  # No limit is this low, so the baseline need not be worked out.
     normal = scene.normal(scene.last(_SIZES[2], rate.whole).start)
     if normal.length < MIN_NORMAL or normal.of(rate.whole) < _SIZES[2]:
         return over(scene, rate, unlearned)
     usual = scene.timeline.derived(baseline_of, rate.part, rate.whole, normal)
     return over(scene, rate, usual.value + rise * (1 - usual.value), usual)
+
+
+def _too_few(scene: Scene, rate: Rate) -> Unsure | None:
+    enough = scene.recent(WEEK).of(rate.whole) >= _SIZES[0]
+    return None if enough else Unsure(f"it takes {_SIZES[0]} {rate.events} in a week")
 
 
 def onset(scene: Scene, span: Span, part: Count, whole: Count, usual: float, direction: float = 1) -> int:

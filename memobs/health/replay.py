@@ -46,6 +46,8 @@ class Replay:
         self._first: Trouble | None = None
         scene, waiting = self.scene, sorted(acceptances, reverse=True)
         if opening is not None:
+            while waiting and waiting[-1].at < opening.start:
+                self._accept(waiting.pop())
             self._begin(Episode(opening.start, opening.since, seen_at=start))
         for at in range(max(hour_of(start), timeline.start) + HOUR, timeline.end + 1, HOUR):
             scene.at, scene.now = at, min(at, now)
@@ -67,14 +69,9 @@ class Replay:
             self.scene.end_incident()
 
     def _accept(self, acceptance: Acceptance) -> None:
-        if self.open is not None and self.open.start > acceptance.at:
-            if acceptance.at < self.open.since:
-                self.scene.normal_from = acceptance.normal_from
-                return
-            self.open.start = acceptance.at
         if self.open is not None:
             self._end(self.open, acceptance.at)
-        self.scene.accept(acceptance.at, acceptance.normal_from)
+        self.scene.accept(*acceptance)
 
     def _begin(self, episode: Episode) -> None:
         self.open, self._first = episode, None

@@ -41,7 +41,7 @@ class Timeline:
         self._derived: dict[tuple[Any, ...], Any] = {}
 
     def index(self, at: int) -> int:
-        return (min(max(at, self.start), self.end) - self.start) // HOUR
+        return 0 if at < self.start else ((at if at < self.end else self.end) - self.start) // HOUR
 
     def running(self, count: Count) -> list[float]:
         """The sum of a flow up to each hour's start, and up to the end."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
-from memobs.store import history
+from memobs.store import golden, history
 from memobs.store.database import Database
 from memobs.store.measures import MATURITY
 
 _SHOWN = 3
+_LIVE = "live_since < {end} AND coalesce(removed_at, {end}) >= {end}"
 _DECISIONS, _TRACES, _ENTRIES = "memory_decisions", "assemble_traces", "memory_entries"
 
 
@@ -19,9 +20,15 @@ class Example(NamedTuple):
     turn: str | None = None
     event: str | None = None
     memory: str | None = None
+    case: str | None = None
 
     def __str__(self) -> str:
-        ids = {"memory": self.memory, "turn": self.turn, "event": None if self.turn else self.event}
+        ids = {
+            "case": self.case,
+            "memory": self.memory,
+            "turn": self.turn,
+            "event": None if self.turn else self.event,
+        }
         return " in ".join(f"{kind} {id}" for kind, id in ids.items() if id)
 
 
@@ -44,10 +51,10 @@ class Sample(Enum):
     FLAT = _TRACES, "flat_scores"
     NOT_INJECTED = _TRACES, "status = 'ok' AND retrieved > 0 AND injected = 0"
 
-    COPY = _ENTRIES, "duplicate AND live_since < until AND coalesce(removed_at, until) >= until"
-    SECRET = _ENTRIES, "secret AND live_since < until AND coalesce(removed_at, until) >= until"
-    VANISHED = _ENTRIES, "removal = 'unlisted' AND removed_at >= since AND removed_at < until"
-    UNUSED = _ENTRIES, f"recall_count = 0 AND removed_at IS NULL AND live_since < until - {MATURITY}"
+    COPY = _ENTRIES, f"duplicate AND {_LIVE}", "pk DESC"
+    SECRET = _ENTRIES, f"secret AND {_LIVE}", "pk DESC"
+    VANISHED = _ENTRIES, "removal = 'unlisted' AND removed_at BETWEEN {start} AND {end}", "removed_at DESC"
+    UNUSED = _ENTRIES, f"recall_count = 0 AND {_LIVE} AND live_since < {{end}} - {MATURITY}", "pk"
 
     def __init__(self, table: str, condition: str, order: str = "occurred_at DESC") -> None:
         self.table, self.condition, self.order = table, condition, order
@@ -56,10 +63,11 @@ class Sample(Enum):
 def find(db: Database, sample: Sample, system: str, start: int, end: int) -> list[Example]:
     """Records from *start* up to *end*. There are none once the events have been pruned."""
     if sample.table == _ENTRIES:
+        # The || keeps the planner from the index on system, by which it would read and sort every entry.
         rows = db.query(
-            "SELECT id FROM (SELECT CAST(? AS BIGINT) AS since, CAST(? AS BIGINT) AS until) AS span "
-            f"CROSS JOIN memory_entries WHERE system = ? AND {sample.condition} ORDER BY pk DESC LIMIT ?",
-            [start, end, system, _SHOWN],
+            "SELECT id FROM memory_entries WHERE system || '' = ? "
+            f"AND {sample.condition.format(start=start, end=end)} ORDER BY {sample.order} LIMIT ?",
+            [system, _SHOWN],
         )
         return [Example(memory=id) for (id,) in rows]
     clause = (
@@ -70,6 +78,15 @@ def find(db: Database, sample: Sample, system: str, start: int, end: int) -> lis
     if sample.table == _DECISIONS:
         return [Example(d.turn, d.event_id, d.memory_id) for d in history.decisions(db, clause, parameters)]
     return [Example(t.turn, t.event_id, _culprit(sample, t)) for t in history.traces(db, clause, parameters)]
+
+
+def worsened_cases(db: Database, before: golden.RunSummary, after: golden.RunSummary) -> list[Example]:
+    """The cases that lost the most precision, as one that stops finding anything does."""
+    changes = sorted(
+        ((later.precision or 0) - (earlier.precision or 0), later.case_id)
+        for earlier, later in golden.paired_results(db, before, after)
+    )
+    return [Example(case=case) for change, case in changes[:_SHOWN] if change < 0]
 
 
 def _culprit(sample: Sample, trace: history.StoredTrace) -> str | None:

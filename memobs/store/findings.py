@@ -15,6 +15,11 @@ class Acceptance(NamedTuple):
     normal_from: int
 
 
+class Judged(NamedTuple):
+    since: int
+    until: int
+
+
 class Opening(NamedTuple):
     start: int
     since: int
@@ -42,9 +47,9 @@ def acceptances(db: Database, system: str) -> dict[str, list[Acceptance]]:
     return found
 
 
-def judged_at(db: Database, system: str) -> int | None:
-    at: int | None = db.value("SELECT judged_at FROM judged_systems WHERE system = ?", [system])
-    return at
+def judged(db: Database, system: str) -> Judged | None:
+    rows = db.query("SELECT first_hour_at, judged_at FROM judged_systems WHERE system = ?", [system])
+    return Judged(*rows[0]) if rows else None
 
 
 def openings(db: Database, system: str, before: int) -> dict[str, Opening]:
@@ -56,10 +61,10 @@ def openings(db: Database, system: str, before: int) -> dict[str, Opening]:
     return {check: Opening(*row) for check, *row in rows}
 
 
-def save_openings(db: Database, system: str, now: int, found: Mapping[str, Opening]) -> None:
-    columns = ("system", "judged_at")
+def save_openings(db: Database, system: str, span: Judged, found: Mapping[str, Opening]) -> None:
+    columns = ("system", "first_hour_at", "judged_at")
     with db.writing():
-        db.insert("judged_systems", columns, [(system, now)], replacing(["system"], columns))
+        db.insert("judged_systems", columns, [(system, *span)], replacing(["system"], columns))
         db.execute("DELETE FROM open_findings WHERE system = ?", [system])
         rows = [(system, check, *opening) for check, opening in found.items()]
         db.insert("open_findings", ("system", "check_name", "started_at", "trouble_at"), rows)

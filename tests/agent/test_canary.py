@@ -69,7 +69,9 @@ def test_a_working_store_passes_and_is_left_as_it_was(any_store, job_for):
         ("delete", lambda id, owner: "Deleted", "stale_recall"),
     ],
 )
-def test_false_success_is_named_until_the_store_works_again(store, job_for, monkeypatch, method, broken, check):
+def test_false_success_is_named_until_the_store_works_again(
+    store, job_for, monkeypatch, method, broken, check
+):
     shelf = Shelf()
     setattr(shelf, method, broken)
     job_for(shelf).run(store.db)

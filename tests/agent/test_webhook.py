@@ -57,7 +57,10 @@ def test_a_new_episode_that_began_while_the_agent_was_down_is_posted(store, rece
 def test_a_refused_post_is_tried_again_and_never_shows_the_url(store, receiver):
     recall(START, of="ann")
     receiver.status = 500
-    for url, message in ((receiver.url, "answered 500"), (f"http://127.0.0.1:{free_port()}/hush", "cannot reach")):
+    for url, message in (
+        (receiver.url, "answered 500"),
+        (f"http://127.0.0.1:{free_port()}/hush", "cannot reach"),
+    ):
         with pytest.raises(MemobsError, match=message) as raised:
             announce(store, url, START + MINUTE)
         assert "hush" not in str(raised.value)

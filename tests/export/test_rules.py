@@ -53,11 +53,17 @@ def test_every_alert_fires_and_stays_silent(tmp_path):
     cases = [
         *map(check_case, all_checks()),
         case("exporter_down", {up: "1 0 1 0x6 1"}, target, silent=[1, 7, 10], firing=[8]),
-        case("exporter_down", {'up{job="other"}': "1x9"}, {"job": "memobs"} | warning, silent=[4], firing=[5]),
-        case("database_down", {'memobs_database_up{db="d1"}': "1 0x6 1"}, {"db": "d1"} | warning, [5, 8], [6]),
+        case(
+            "exporter_down", {'up{job="other"}': "1x9"}, {"job": "memobs"} | warning, silent=[4], firing=[5]
+        ),
+        case(
+            "database_down", {'memobs_database_up{db="d1"}': "1 0x6 1"}, {"db": "d1"} | warning, [5, 8], [6]
+        ),
     ]
     assert {test["alertname"] for each in cases for test in each["alert_rule_test"]} == set(RULES)
-    (tmp_path / "test.yml").write_text(yaml.safe_dump({"rule_files": [str(FOLDER / FILE_NAME)], "tests": cases}))
+    (tmp_path / "test.yml").write_text(
+        yaml.safe_dump({"rule_files": [str(FOLDER / FILE_NAME)], "tests": cases})
+    )
     assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "test.yml")
 
 
@@ -78,7 +84,9 @@ def test_the_job_and_the_runbooks_address_are_the_users(tmp_path):
 
 
 def test_every_alert_has_a_runbook_entry_with_an_action():
-    entries = dict(re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/runbook.md").read_text(), re.M | re.S))
+    entries = dict(
+        re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/runbook.md").read_text(), re.M | re.S)
+    )
     anchors = {rule["annotations"]["runbook"].removeprefix("docs/runbook.md#") for rule in RULES.values()}
     assert anchors == set(entries)
     assert all("\n1. " in entry for entry in entries.values())

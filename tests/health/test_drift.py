@@ -76,6 +76,15 @@ def test_an_incident_that_outlasts_the_horizon_keeps_its_start_and_its_baseline(
     assert report.noop_bands["default"].baseline == pytest.approx(finding.numbers["baseline"], abs=1e-4)
 
 
+def test_older_history_that_is_imported_later_is_replayed(store):
+    traffic, split = simulate(1, 1_000, 130, between(20, 130, -0.2)), 120 * 24
+    for part, start in ((slice(split, None), day(120)), (slice(split), MONDAY)):
+        roll_up(store.db, Traffic(*(counts[part] for counts in traffic)), start=start)
+        findings.remember(store.db, ONLY_DRIFT, day(130))
+    (finding,) = now(store, day(130)).findings
+    assert day(20) < finding.start < day(21)
+
+
 def test_an_accepted_normal_ends_the_finding_and_is_what_later_drift_is_judged_by(any_store):
     stored.accept(any_store.db, "default", "noop_drift", stored.Acceptance(day(25), day(20)))
     first, second = episodes(any_store, simulate(1, 5_000, 36, between(20, 35, -0.2)))

@@ -76,11 +76,11 @@ def superlinear_growth(assistant):
 
 @drill(8 * 24, also=["noop_drift"])
 def never_recalled(assistant):
-    until = assistant.at + DAY
+    until, assistant.conversations_an_hour = assistant.at + DAY, 1
     change(
         assistant,
         "remember",
-        lambda made, _, owner: made + hoard(assistant, owner, 20 * (assistant.at < until)),
+        lambda made, _, owner: made + hoard(assistant, owner, 40 * (assistant.at < until)),
     )
 
 
@@ -259,8 +259,8 @@ def test_the_fault_is_named(name, assistant, store, monkeypatch):
     assert finding in findings.current(store.db, Config(), assistant.at).findings
     assert store.metric("memobs_check_firing", check=name) == 1
 
-    assert finding.examples or name.startswith("golden") or name in ("silence", "events_dropped")
-    for turn, _, memory in finding.examples:
+    assert finding.examples or name in ("golden_stale", "silence", "events_dropped")
+    for turn, _, memory, _ in finding.examples:
         assert (
             not turn
             or store.db.value("SELECT occurred_at FROM assemble_traces WHERE turn = ?", [turn]) > FAULT

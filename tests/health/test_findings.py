@@ -46,7 +46,7 @@ def test_a_finding_has_ids_and_the_deploys_just_before_it_and_no_text_or_owner(a
         marks.add(any_store.db, deploy)
     (finding,) = findings.current(any_store.db, Config(), MONDAY + 3 * HOUR).findings
     assert [deploy.name for deploy in finding.deploys] == ["for this one", "for all"]
-    assert finding.examples == [("t-1", any_store.traces[0].event_id, "m-1")]
+    assert finding.examples == [("t-1", any_store.traces[0].event_id, "m-1", None)]
     assert not any(word in repr(finding).lower() for word in ("ann", "bob", "taipei"))
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 from rich.table import Table
+from rich.text import Text
 
 from memobs import clock
 from memobs.cli.app import WATCH, ConfigFile, Db, Json, System, app, connect
@@ -63,7 +64,11 @@ def _print_curves(data: Curves) -> None:
         line = sparkline(reading.series)
         detail = (plain(line, "cyan") + "\n" if line else plain("")) + plain(reading.remark, "dim")
         table.add_row(plain(f"  {reading.title}"), plain(reading.value, "bold"), detail)
-    out.print(table, "")
+    for segments in out.render_lines(table):
+        row = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        row.rstrip()
+        out.print(row)
+    out.print()
 
 
 def _as_json(data: Curves) -> dict[str, Any]:

@@ -46,8 +46,8 @@ WINDOWS = {
     8 * HOUR: 0.04,
     DAY: 0.025,
     2 * DAY: 0.02,
-    4 * DAY: 0.015,
-    WEEK: 0.01,
+    4 * DAY: 0.01,
+    WEEK: 0.0,
 }
 _MIN_WINDOW = 50
 # A system that has not yet shown a whole week may do anything at its first weekend.

@@ -12,6 +12,7 @@ from memobs.clock import DAY, hour_of
 from memobs.config import Duration
 from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
 from memobs.health.scene import NORMAL, WEEK, Scene
+from memobs.health.timeline import Timeline
 from memobs.store.golden import RunSummary
 
 _FINISHED = attrgetter("finished_at")
@@ -34,6 +35,7 @@ class Stale(Limits):
 
 class _Comparison(NamedTuple):
     run: RunSummary
+    previous: RunSummary
     hit_rate: float
     precision: float
     """The medians of the earlier runs."""
@@ -41,17 +43,17 @@ class _Comparison(NamedTuple):
 
 @check(
     "The golden set finds less than it did",
-    "Fix retrieval: look at the embedder, the index and the filters. "
-    "`memobs golden run` lists the cases lost.",
+    "If `duplicates` or `superlinear_growth` is open too, surplus entries are crowding out the right ones: "
+    "mend that first. If not, fix retrieval: the embedder, the index or the filters.",
     HitDrop,
     learns=True,
 )
 def golden_hit_drop(scene: Scene, limits: HitDrop) -> Verdict:
     comparisons = list(_comparisons(scene))
-    for run, usual, _ in comparisons:
+    for run, previous, usual, _ in comparisons:
         drop = round(usual - (run.hit_rate or 0), 6)
         if drop >= _needed(scene, limits.min_drop) and round(drop * run.scored) >= limits.min_cases:
-            return _trouble("hit rate", run, usual, run.hit_rate or 0)
+            return _trouble("hit rate", run, previous, usual, run.hit_rate or 0)
     return None if comparisons else _NO_PAIR
 
 
@@ -63,11 +65,11 @@ def golden_hit_drop(scene: Scene, limits: HitDrop) -> Verdict:
 )
 def golden_precision_drop(scene: Scene, limits: PrecisionDrop) -> Verdict:
     comparisons = [each for each in _comparisons(scene) if each.run.scored >= limits.min_cases]
-    for run, hit_rate, usual in comparisons:
+    for run, previous, hit_rate, usual in comparisons:
         # A case that misses has no precision at all, and that is golden_hit_drop's to report.
         expected = usual * min(1, (run.hit_rate or 0) / (hit_rate or 1))
         if (run.precision or 0) < expected * (1 - _needed(scene, limits.min_drop)):
-            return _trouble("precision", run, usual, run.precision or 0)
+            return _trouble("precision", run, previous, usual, run.precision or 0)
     return None if comparisons else Unsure(f"{_NO_PAIR.reason}, with {limits.min_cases} cases")
 
 
@@ -104,31 +106,31 @@ def _latest(scene: Scene) -> Iterator[RunSummary]:
 
 def _comparisons(scene: Scene) -> Iterator[_Comparison]:
     for run in _latest(scene):
-        end = run.finished_at if scene.trouble_since is None else scene.trouble_since
-        if run.finished_at > scene.now - NORMAL and (
-            found := scene.timeline.derived(_compare, scene, run, end, scene.normal_from)
-        ):
-            yield found
+        if run.finished_at > scene.now - NORMAL:
+            end = run.finished_at if scene.trouble_since is None else scene.trouble_since
+            timeline = scene.normal(end).timeline
+            if found := timeline.derived(_compare, timeline, run, scene.normal_from, end):
+                yield found
 
 
-def _compare(scene: Scene, run: RunSummary, end: int, earliest: int) -> _Comparison | None:
+def _compare(timeline: Timeline, run: RunSummary, earliest: int, end: int) -> _Comparison | None:
     earlier = [
         other
-        for other in scene.timeline.golden_sets[run.set_name]
+        for other in timeline.golden_sets.get(run.set_name, ())
         if earliest <= other.finished_at < end and (other.k, other.fingerprint) == (run.k, run.fingerprint)
     ]
     earlier = [other for other in earlier if other.finished_at >= end - NORMAL] or earlier[-1:]
     if not earlier:
         return None
-    return _Comparison(
-        run, median(r.hit_rate or 0 for r in earlier), median(r.precision or 0 for r in earlier)
-    )
+    hit_rate, precision = median(r.hit_rate or 0 for r in earlier), median(r.precision or 0 for r in earlier)
+    return _Comparison(run, earlier[-1], hit_rate, precision)
 
 
-def _trouble(score: str, run: RunSummary, usual: float, now: float) -> Trouble:
+def _trouble(score: str, run: RunSummary, previous: RunSummary, usual: float, now: float) -> Trouble:
     return Trouble(
         f"the {score} of the golden set {run.set_name} has fallen from {usual:.0%} to {now:.0%}, "
         f"over {run.scored:,} cases",
         run.finished_at,
         {"set": run.set_name, "run": run.run_id, "baseline": usual, "observed": now},
+        runs=(previous, run),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from memobs.clock import DAY
 from memobs.health import rates
 from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
-from memobs.health.counts import RECALLS, STOCKED, canary
+from memobs.health.counts import RECALLS, STOCKED, with_canary
 from memobs.health.rates import Rate
 from memobs.health.scene import Scene
 from memobs.health.timeline import Count
@@ -62,8 +62,11 @@ class Flat(Limits):
     Stale,
 )
 def stale_recall(scene: Scene, limits: Stale) -> Verdict:
-    if probe := canary(scene, Probe.UNDELETED, "the canary has deleted a fact and still found it"):
-        return probe
+    live = _stale_traces(scene, limits)
+    return with_canary(scene, live, Probe.UNDELETED, "the canary has deleted a fact and still found it")
+
+
+def _stale_traces(scene: Scene, limits: Stale) -> Verdict:
     day = scene.recent(DAY)
     stale, recalls = day.of(_STALE), day.of(RECALLS)
     if not recalls:

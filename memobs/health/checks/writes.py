@@ -17,7 +17,7 @@ from memobs.health.counts import (
     VANISHED_HELD,
     VANISHED_UNSEEN,
     WRITES,
-    canary,
+    with_canary,
 )
 from memobs.health.rates import Rate
 from memobs.health.scene import NORMAL, WEEK, Scene
@@ -68,8 +68,8 @@ class Lost(Limits):
     severity="critical",
 )
 def write_failures(scene: Scene, limits: Failures) -> Verdict:
-    probe = canary(scene, Probe.FAILED, "the canary's calls have raised or timed out")
-    return probe or rates.over(scene, _FAILED, limits.max_share)
+    live = rates.over(scene, _FAILED, limits.max_share)
+    return with_canary(scene, live, Probe.FAILED, "the canary's calls have raised or timed out")
 
 
 @check(
@@ -130,8 +130,11 @@ def _never_found(scene: Scene, limits: Nothing) -> Trouble | None:
     severity="critical",
 )
 def lost_writes(scene: Scene, limits: Lost) -> Verdict:
-    if probe := canary(scene, Probe.LOST, "the canary has written a fact and not found it again"):
-        return probe
+    live = _missing(scene, limits)
+    return with_canary(scene, live, Probe.LOST, "the canary has written a fact and not found it again")
+
+
+def _missing(scene: Scene, limits: Lost) -> Verdict:
     day = scene.recent(DAY)
     # When old entries vanish with the new, the store has lost them, and that is store_shrank's to report.
     missing = _REPORTED_LOST if day.of(VANISHED_HELD) > day.of(VANISHED_UNSEEN) else _LOST

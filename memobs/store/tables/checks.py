@@ -2,7 +2,23 @@
 
 from __future__ import annotations
 
+from sqlalchemy import Index
+from sqlalchemy import text as sql
+
 from memobs.store.tables.base import Table, moment, text
+from memobs.store.tables.entries import MemoryEntry
+
+# Such entries are rare, so that without these a finding's examples would take a scan of the store.
+for _name, _column, _where in (
+    ("secret", "pk", "secret"),
+    ("vanished", "removed_at", "removal = 'unlisted'"),
+):
+    Index(
+        f"memory_entries_{_name}",
+        getattr(MemoryEntry, _column),
+        sqlite_where=sql(_where),
+        postgresql_where=sql(_where),
+    )
 
 
 class DeployMark(Table, table=True):
@@ -32,7 +48,8 @@ class JudgedSystem(Table, table=True):
     __tablename__ = "judged_systems"
 
     system: str = text("The memory system; empty for memobs itself", primary_key=True)
-    judged_at: int = moment("When its checks were last replayed")
+    first_hour_at: int = moment("Where its history began")
+    judged_at: int = moment("Up to when its checks were replayed")
 
 
 class OpenFinding(Table, table=True):
