@@ -48,15 +48,8 @@ def over(scene: Scene, rate: Rate, limit: float, usual: Baseline | None = None) 
     if lately.per(part, whole) <= calm and scene.last(_SIZES[0], whole).per(part, whole) <= limit:
         return None
     clustering = usual.clustering if usual else MIN_CLUSTERING
-    windows = (scene.last(size, whole) for size in _SIZES)
-    surely = next(
-        (
-            w
-            for w in windows
-            if w.of(part) >= _MIN_COUNT and at_least(w, part, whole, _SIGMAS, clustering) > limit
-        ),
-        None,
-    )
+    windows = (window for size in _SIZES if (window := scene.last(size, whole)).of(part) >= _MIN_COUNT)
+    surely = next((w for w in windows if at_least(w, part, whole, _SIGMAS, clustering) > limit), None)
     if since is None and surely:
         since = onset(scene, scene.since(min(lately.start, surely.start)), part, whole, calm)
     incident = lately if since is None else scene.since(since)

@@ -144,6 +144,10 @@ def test_traffic_harder_than_the_benchmarks_raises_nothing(store, name):
     assert episodes(store, ODD_BUT_HEALTHY[name](), Config()) == []
 
 
+def test_the_rise_of_a_new_store_that_is_filling_is_no_drift(store):
+    assert episodes(store, simulate(6, 5_000, 45, lambda hours: -0.3 * np.exp(-hours / 96))) == []
+
+
 def test_a_system_that_only_adds_raises_nothing(store):
     traffic = simulate(1, 1_000, 30)
     assert episodes(store, Traffic(0 * traffic.adds, 0 * traffic.adds, traffic.decisions), Config()) == []

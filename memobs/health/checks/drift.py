@@ -139,6 +139,8 @@ def _drifted(scene: Scene, limits: DriftLimits, signal: Signal, window: Span, cy
     caution = _RUNNING_HOUR if scene.now < scene.at else 1
     if abs(gap) < caution * _margin(limits, baseline, normal, window, cycle, signal):
         return None
+    if 0 < gap < limits.min_effect + 1.5 * _warming_up(signal, normal):
+        return None
     for period in (DAY, WEEK):
         usual = normal.like(window, period)
         comparable = window.length < period and usual.of(signal.whole) >= decisions / 2
@@ -149,6 +151,15 @@ def _drifted(scene: Scene, limits: DriftLimits, signal: Signal, window: Span, cy
         scene, scene.since(min(earliest, window.start)), signal.part, signal.whole, baseline.value, gap
     )
     return _trouble(signal, baseline, scene.since(since))
+
+
+def _warming_up(signal: Signal, normal: Span) -> float:
+    """How much the share rose within a system's first weeks, as its store filled. It may rise further."""
+    timeline, middle = normal.timeline, (normal.start + normal.end) // 2
+    if normal.start > timeline.born + WEEK:
+        return 0
+    early, late = timeline.span(normal.start, middle), timeline.span(middle, normal.end)
+    return late.per(signal.part, signal.whole) - early.per(signal.part, signal.whole)
 
 
 def _size(signal: Signal, gap: float) -> float:

@@ -49,12 +49,9 @@ def silence(scene: Scene, limits: Silence) -> Verdict:
             continue
         normal = scene.timeline.span(max(since - NORMAL, scene.timeline.born), since)
         longest = scene.timeline.derived(_longest_gap, scene, stream, since)
-        # Until a week has been seen, a system that rests at night may also rest at weekends.
-        allowed = (
-            3 * DAY
-            if normal.length < (WEEK if longest else DAY)
-            else min(2 * longest + HOUR, longest + 2 * DAY)
-        )
+        allowed = min(2 * longest + HOUR, longest + 2 * DAY)
+        if normal.length < (WEEK if longest else DAY):
+            allowed = 3 * DAY  # A young system that rests at night may also rest at weekends.
         usual = normal.like(scene.since(since), DAY) if normal.length >= DAY and quiet < DAY else normal
         missed = usual.of(stream) * quiet / (usual.length or HOUR)
         if quiet > allowed and min(missed, normal.of(stream)) >= _MISSED:
