@@ -150,7 +150,8 @@ def _missing(scene: Scene, limits: Lost) -> Verdict:
         )
     # Only what was queued well before a listing can be blamed for not being in it.
     queued = scene.timeline.span(day.start, day.latest(_LISTINGS) - HOUR)
-    if day.of(_LISTINGS) and queued.of(_PENDING) >= 10 * limits.min_count and not day.of(_ARRIVALS):
+    unheard = not day.of(_ARRIVALS) and not day.of(JUDGED)
+    if unheard and day.of(_LISTINGS) and queued.of(_PENDING) >= 10 * limits.min_count:
         return Trouble(
             f"{queued.of(_PENDING):,.0f} writes have been queued, and a later listing shows nothing new",
             queued.first(_PENDING),
