@@ -1,6 +1,8 @@
 """How well the estimate of use tells the memory behind an answer from its neighbours.
 
-``python -m benchmarks.use_estimate LOCOMO ANSWERS``, where ANSWERS is JSONL with ``question`` and ``prediction``.
+``python -m benchmarks.use_estimate LOCOMO ANSWERS``
+
+ANSWERS is JSONL with ``question`` and ``prediction``.
 
 The memories are LoCoMo's observations. For each question, those that cite its evidence are "needed", and the
 others that share most words with the question fill the prompt up to five. The answers were made from other
@@ -35,7 +37,9 @@ def count(locomo: Path, answers: Path) -> Counter[tuple[bool, bool]]:
         worded = {text: set(words(text)) for text in cited}
         for case in sample["qa"]:
             question, asked = case["question"], set(words(case["question"]))
-            needed = [text for text, turns in cited.items() if turns.intersection(case["evidence"])][:_INJECTED]
+            needed = [text for text, turns in cited.items() if turns.intersection(case["evidence"])][
+                :_INJECTED
+            ]
             if needed and question in said:
                 others = sorted(cited.keys() - needed, key=lambda text: (-len(asked & worded[text]), text))
                 texts = (needed + others)[:_INJECTED]

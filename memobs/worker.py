@@ -208,6 +208,6 @@ class Worker:
 
 
 def _unpatched(module: ModuleType, name: str) -> Any:
-    """Under gevent, the real thing: a writer that was a greenlet would stall every request while it worked."""
+    """Under gevent, the real thing: a writer that was a greenlet would stall every request as it worked."""
     monkey = sys.modules.get("gevent.monkey")
     return getattr(module, name) if monkey is None else monkey.get_original(module.__name__, name)
