@@ -101,7 +101,10 @@ def find(db: Database, id: str) -> Turn | None:
     )
     if turn.events:
         return turn
-    for trace in history.traces(db, f"WHERE event_id = ? {history.LATEST}", [id]):
+    named = "event_id = ?"
+    for trace in history.traces(db, f"WHERE {named} {history.LATEST}", [id]) or archived.traces(
+        db, named, [id]
+    ):
         return find(db, trace.turn) if trace.turn else Turn(id, [trace], [], [])
     return None
 

@@ -16,6 +16,7 @@ from memobs.store.archive.files import Archive, File
 from memobs.store.database import Database, Row
 from memobs.store.history import StoredDecision, StoredOutcome, StoredTrace, unpack_traces
 from memobs.store.rows import DECISION_COLUMNS, OUTCOME_COLUMNS, TRACE_COLUMNS, Mark
+from memobs.store.sql import Sql
 
 
 class Archived(NamedTuple):
@@ -27,9 +28,9 @@ class Archived(NamedTuple):
 
 
 def of_turn(db: Database, turn: str) -> Archived:
-    archive, match = Archive(db), ("turn = ?", [turn])
-    outcomes = [StoredOutcome(**row) for row in _rows(archive.files("outcomes"), OUTCOME_COLUMNS, *match)]
-    return Archived(_traces(db, archive, turn), decisions(db, *match), outcomes)
+    match = "turn = ?", [turn]
+    outcomes = [StoredOutcome(**row) for row in _rows(Archive(db).files("outcomes"), OUTCOME_COLUMNS, *match)]
+    return Archived(traces(db, *match), decisions(db, *match), outcomes)
 
 
 def decisions(db: Database, where: str, parameters: Row) -> list[StoredDecision]:
@@ -38,20 +39,22 @@ def decisions(db: Database, where: str, parameters: Row) -> list[StoredDecision]
     return [StoredDecision(**row) for row in rows]
 
 
-def _traces(db: Database, archive: Archive, turn: str) -> list[StoredTrace]:
-    traces = _rows(archive.files("traces"), ["pk", *set(TRACE_COLUMNS) - {"hits"}], "turn = ?", [turn])
-    days = {trace["occurred_at"] // DAY * DAY for trace in traces}
+def traces(db: Database, where: str, parameters: Row) -> list[StoredTrace]:
+    """*where* is a condition on the view ``traces``."""
+    archive = Archive(db)
+    rows = _rows(archive.files("traces"), ["pk", *set(TRACE_COLUMNS) - {"hits"}], where, parameters)
+    days = {row["occurred_at"] // DAY * DAY for row in rows}
     files = [file for file in archive.files("hits") if file.day in days]
     marks = {str(mark.name).lower(): mark.value for mark in Mark}
     packed = defaultdict(list)
-    for hit in _rows(
-        files, ["trace", "version", "score", "tokens", *marks], "turn = ?", [turn], order="rank"
-    ):
+    theirs = Sql.among("trace", [row["pk"] for row in rows])
+    columns = ["trace", "version", "score", "tokens", *marks]
+    for hit in _rows(files, columns, theirs.text, theirs.parameters, order="rank"):
         marked = sum(value for name, value in marks.items() if hit[name])
         packed[hit["trace"]].append([hit["version"], hit["score"], hit["tokens"], marked])
-    for trace in traces:
-        trace["hits"] = json.dumps(packed[trace.pop("pk")])
-    return unpack_traces(db, traces)
+    for row in rows:
+        row["hits"] = json.dumps(packed[row.pop("pk")])
+    return unpack_traces(db, rows)
 
 
 def _rows(

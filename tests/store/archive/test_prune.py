@@ -13,7 +13,7 @@ from benchmarks.history import events, record
 from memobs import clock, record_decision, record_outcome, record_recall
 from memobs.clock import DAY, SECOND
 from memobs.errors import MemobsError, StoreBusyError
-from memobs.store import history, open_database
+from memobs.store import history, open_database, turns
 from memobs.store.archive import events as archived
 from memobs.store.archive import files
 from memobs.store.archive import prune as pruning
@@ -77,6 +77,17 @@ def test_an_archived_turn_reads_as_it_did_live(any_store):
     assert history.traces(db) == []
     assert archived.of_turn(db, "t1") == live
     assert archived.decisions(db, "entry = ?", [decisions[0].entry]) == [decisions[0], decisions[2]]
+
+
+def test_an_archived_trace_is_found_by_its_event_id(store):
+    one_turn()
+    record_recall("alone", [{"id": "m9", "text": "has a cat"}], at=T + 5)
+    ids = [trace.event_id for trace in store.traces]
+    live = [turns.find(store.db, id) for id in ids]
+    assert {turn.id for turn in live} == {"t1", ids[-1]}
+    prune(store.db, clock.now(), "cold")
+    assert [turns.find(store.db, id) for id in ids] == live
+    assert turns.find(store.db, "no such id") is None
 
 
 def test_any_text_and_score_survive(store):
