@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from memobs.clock import DAY, HOUR, hour_of
 from memobs.health.timeline import Count, Span, Timeline
+from memobs.store.measures import Measure
 
 WEEK = 7 * DAY
 MIN_NORMAL = 3 * DAY
@@ -11,6 +12,9 @@ NORMAL = 4 * WEEK
 """How much history makes a baseline, at the least and at the most."""
 
 _NORMAL_MOVES_EVERY = 6 * HOUR
+_TRAFFIC = Count(Measure.DECISIONS, plus=(Count(Measure.TRACES),))
+_BULK = 5
+"""A day this many times as busy as any after it was a bulk load."""
 
 
 class Scene:
@@ -79,4 +83,22 @@ class Scene:
                 ranges.insert(0, (timeline.index(start), timeline.index(end)))
                 wanted -= end - start
             end = min(end, began)
-        return Span(timeline, ranges or [(0, 0)])
+        return _after_launch(Span(timeline, ranges or [(0, 0)]))
+
+
+def _after_launch(span: Span) -> Span:
+    """Without a beginning that is unlike the rest: a trial and the lull after it, or a load of old memories.
+
+    The first would pass a few hours of real traffic off as weeks, and the second would outweigh weeks.
+    """
+    if not (total := span.of(_TRAFFIC)):
+        return span
+    launch = span.first(_TRAFFIC, after=total / 100)
+    if launch > span.start + DAY:
+        span = span.since(launch)
+    for end in range(span.start + MIN_NORMAL, span.start, -DAY):
+        rest = span.since(end)
+        busiest = max((day.of(_TRAFFIC) for day in rest.days()), default=0)
+        if 0 < _BULK * busiest < span.timeline.span(end - DAY, end).of(_TRAFFIC):
+            return rest
+    return span

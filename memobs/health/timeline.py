@@ -123,10 +123,15 @@ class Span:
         total = self.of(whole)
         return self.of(part) / total if total > 0 else 0.0
 
-    def first(self, count: Count) -> int:
-        """The first hour with any of *count*, or the start if there is none."""
+    def since(self, start: int) -> Span:
+        index = self.timeline.index(start)
+        ranges = [(max(first, index), last) for first, last in self.ranges if last > index]
+        return Span(self.timeline, ranges or ((0, 0),))
+
+    def first(self, count: Count, after: float = 0) -> int:
+        """The first hour with any of *count* beyond the amount *after*, or the start if there is none."""
         sums, first = self.timeline.running(count), self.ranges[0][0]
-        at = self.timeline.start + (bisect_right(sums, sums[first], first) - 1) * HOUR
+        at = self.timeline.start + (bisect_right(sums, sums[first] + after, first) - 1) * HOUR
         return at if at < self.end else self.start
 
     def latest(self, count: Count) -> int:

@@ -148,6 +148,30 @@ def test_the_rise_of_a_new_store_that_is_filling_is_no_drift(store):
     assert episodes(store, simulate(6, 5_000, 45, lambda hours: -0.3 * np.exp(-hours / 96))) == []
 
 
+def one_hour(duplicates, empties, adds):
+    return Traffic(*np.array([[duplicates], [empties], [adds]]))
+
+
+@pytest.mark.parametrize(
+    "shift",
+    [lambda hours: 0.1 * np.sin(hours / 24 * 2 * np.pi), lambda hours: -0.3 * np.exp(-hours / 96)],
+    ids=["daily cycle", "filling store"],
+)
+@pytest.mark.parametrize("past", ["a trial", "an old import"])
+def test_a_launch_is_young_whatever_was_recorded_long_before(store, past, shift):
+    if past == "a trial":
+        roll_up(store.db, one_hour(2, 2, 5), start=day(-10))
+    else:
+        roll_up(store.db, simulate(2, 20_000, 2), start=day(-70))
+    assert episodes(store, simulate(2, 20_000, 10, shift)) == []
+
+
+def test_loading_old_memories_at_launch_does_not_blind_it(store):
+    roll_up(store.db, one_hour(0, 0, 20_000), start=MONDAY - HOUR)
+    (finding,) = episodes(store, simulate(1, 1_000, 16, between(14, 16, -0.25)))
+    assert day(14) < finding.start
+
+
 def test_a_system_that_only_adds_raises_nothing(store):
     traffic = simulate(1, 1_000, 30)
     assert episodes(store, Traffic(0 * traffic.adds, 0 * traffic.adds, traffic.decisions), Config()) == []
@@ -171,6 +195,6 @@ def test_with_over_a_tenth_of_writes_unknown_it_says_so(store):
 
 def test_a_gross_change_fires_within_the_running_hour(store):
     roll_up(store.db, simulate(1, 5_000, 10))
-    roll_up(store.db, Traffic(*np.array([[0], [0], [150]])), start=day(10))
+    roll_up(store.db, one_hour(0, 0, 150), start=day(10))
     (finding,) = now(store, day(10) + 20 * MINUTE).findings
     assert finding.start == day(10) + 20 * MINUTE

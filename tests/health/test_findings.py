@@ -142,3 +142,9 @@ def test_mem0_that_only_adds_raises_nothing_until_its_model_stops_making_sense(s
             llm.say("Sorry, I cannot help with that.")
             assert memory.add("A remark", user_id="ann") == {"results": []}
     assert names(findings.current(store.db, config, clock.now())) == ["write_failures"]
+
+
+def test_a_trial_before_launch_does_not_hide_a_silence(store):
+    roll_up(store.db, simulate(1, 100, 1), start=MONDAY - 10 * DAY)
+    roll_up(store.db, simulate(1, 20_000, 8))
+    assert names(findings.current(store.db, Config(), MONDAY + 8 * DAY + 4 * HOUR)) == ["silence"]

@@ -156,7 +156,9 @@ def _drifted(scene: Scene, limits: DriftLimits, signal: Signal, window: Span, cy
 def _warming_up(signal: Signal, normal: Span) -> float:
     """How much the share rose within a system's first weeks, as its store filled. It may rise further."""
     timeline, middle = normal.timeline, (normal.start + normal.end) // 2
-    if normal.start > timeline.born + WEEK:
+    before = timeline.span(normal.start - WEEK, normal.start)
+    launched = before.of(signal.whole) / WEEK > normal.of(signal.whole) / normal.length / 2
+    if launched and normal.start > timeline.born + WEEK:
         return 0
     early, late = timeline.span(normal.start, middle), timeline.span(middle, normal.end)
     return late.per(signal.part, signal.whole) - early.per(signal.part, signal.whole)

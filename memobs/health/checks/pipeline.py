@@ -50,7 +50,7 @@ def silence(scene: Scene, limits: Silence) -> Verdict:
         normal = scene.timeline.span(max(since - NORMAL, scene.timeline.born), since)
         longest = scene.timeline.derived(_longest_gap, scene, stream, since)
         allowed = min(2 * longest + HOUR, longest + 2 * DAY)
-        if normal.length < (WEEK if longest else DAY):
+        if scene.normal(since).length < (WEEK if longest else DAY):
             allowed = 3 * DAY  # A young system that rests at night may also rest at weekends.
         usual = normal.like(scene.since(since), DAY) if normal.length >= DAY and quiet < DAY else normal
         missed = usual.of(stream) * quiet / (usual.length or HOUR)
