@@ -16,6 +16,7 @@ ADDS = Count(Measure.DECISIONS, lambda status, op, cause: status == "ok" and op 
 UNKNOWN = Count(Measure.DECISIONS, "unknown")
 RECALLS = Count(Measure.TRACES, "ok")
 ENTRIES = Count(Measure.ENTRIES)
+LISTINGS = Count(Measure.INVENTORIES, "complete")
 FOUND = Count(Measure.ARRIVALS, "found")
 STORED = Count(Measure.DECISIONS, lambda status, op, cause: status == "ok" and op in ("ADD", "UPDATE"))
 STOCKED = Count(Measure.TRACE_FLAGS, TraceFlag.STOCKED)

@@ -148,3 +148,10 @@ def test_a_trial_before_launch_does_not_hide_a_silence(store):
     roll_up(store.db, simulate(1, 100, 1), start=MONDAY - 10 * DAY)
     roll_up(store.db, simulate(1, 20_000, 8))
     assert names(findings.current(store.db, Config(), MONDAY + 8 * DAY + 4 * HOUR)) == ["silence"]
+
+
+def test_a_bulk_load_followed_by_nothing_but_noops_is_named(store):
+    memobs.record_decision("ADD", "m-1", "likes tea", cause="bulk", at=clock.to_datetime(MONDAY))
+    for _ in range(200):
+        memobs.record_decision("NOOP", at=clock.to_datetime(MONDAY + HOUR))
+    assert "nothing_stored" in names(findings.current(store.db, Config(), MONDAY + 2 * HOUR))

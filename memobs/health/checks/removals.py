@@ -5,7 +5,7 @@ from __future__ import annotations
 from memobs.clock import DAY
 from memobs.health import curves, rates
 from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
-from memobs.health.counts import ENTRIES, JUDGED, VANISHED_HELD, WRITES
+from memobs.health.counts import ENTRIES, JUDGED, LISTINGS, VANISHED_HELD, WRITES
 from memobs.health.rates import Rate
 from memobs.health.scene import NORMAL, Scene
 from memobs.health.timeline import Count, Span
@@ -23,7 +23,6 @@ _DELETING = Rate(
     Sample.DELETED,
 )
 _VANISHED = Count(Measure.VANISHED)
-_LISTINGS = Count(Measure.INVENTORIES, "complete")
 
 
 class Shrinking(Limits):
@@ -63,7 +62,7 @@ def delete_burst(scene: Scene, limits: Deleting) -> Verdict:
     severity="critical",
 )
 def store_shrank(scene: Scene, limits: Shrinking) -> Verdict:
-    if not scene.recent(NORMAL).of(_LISTINGS):
+    if not scene.recent(NORMAL).of(LISTINGS):
         return Unsure("no complete inventory has been recorded")
     day = scene.recent(DAY)
     if not day.of(_VANISHED):

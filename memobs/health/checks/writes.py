@@ -9,6 +9,7 @@ from memobs.health.counts import (
     ADDS,
     FOUND,
     JUDGED,
+    LISTINGS,
     NOOPS,
     RECALLS,
     STOCKED,
@@ -41,7 +42,6 @@ _PENDING = Count(Measure.DECISIONS, "pending")
 _CLAIMED = Count(ADDS.measure, ADDS.where, plus=(_PENDING, UNKNOWN))
 _RETRIEVED = Count(Measure.HITS, "retrieved")
 _ARRIVALS = Count(Measure.ARRIVALS)
-_LISTINGS = Count(Measure.INVENTORIES, "complete")
 
 _MISSED = 50
 """How many facts would normally have been stored, before storing none is beyond chance."""
@@ -52,7 +52,7 @@ class Failures(Limits):
 
 
 class Nothing(Limits):
-    min_writes: Number = 200
+    min_decisions: Number = 200
 
 
 class Lost(Limits):
@@ -82,20 +82,21 @@ def write_failures(scene: Scene, limits: Failures) -> Verdict:
 def nothing_stored(scene: Scene, limits: Nothing) -> Verdict:
     if trouble := _never_found(scene, limits):
         return trouble
-    if scene.recent(NORMAL).of(JUDGED) < limits.min_writes:
-        return Unsure(f"it takes {limits.min_writes:,} decisions")
+    if scene.recent(NORMAL).of(JUDGED) < limits.min_decisions:
+        return Unsure(f"it takes {limits.min_decisions:,} decisions")
     if scene.recent(HOUR).of(STORED):
         return None
     month = scene.recent(NORMAL)
     barren = scene.since(month.latest(STORED) + HOUR) if month.of(STORED) else month
     offered = barren.of(NOOPS)
-    if offered < limits.min_writes:
+    if offered < limits.min_decisions:
         return None
     normal = scene.timeline.span(barren.start - NORMAL, barren.start)
     if normal.of(STORED) and scene.trouble_since is None:
         # A nightly or weekend job may offer thousands of facts that are all known already.
         usual = [normal, *(normal.like(barren, period) for period in (DAY, WEEK) if barren.length < period)]
-        if offered * min(span.per(STORED, JUDGED) for span in usual if span.of(JUDGED)) < _MISSED:
+        kept = min((span.per(STORED, JUDGED) for span in usual if span.of(JUDGED)), default=1)
+        if offered * kept < _MISSED:
             return None
     return Trouble(
         f"nothing has been stored: the last {offered:,.0f} decisions were all NOOP",
@@ -108,11 +109,11 @@ def nothing_stored(scene: Scene, limits: Nothing) -> Verdict:
 def _never_found(scene: Scene, limits: Nothing) -> Trouble | None:
     """Writes claim success, yet no search or listing has ever shown an entry. It needs no baseline."""
     month = scene.recent(NORMAL)
-    if month.of(_RETRIEVED) or month.of(FOUND) or (writes := month.of(_CLAIMED)) < limits.min_writes / 2:
+    if month.of(_RETRIEVED) or month.of(FOUND) or (writes := month.of(_CLAIMED)) < limits.min_decisions / 2:
         return None
     # Where the writes are known to have added entries, only their owners' searches count.
     searches = month.of(STOCKED if month.of(ADDS) else RECALLS)
-    if searches < limits.min_writes / 2:
+    if searches < limits.min_decisions / 2:
         return None
     return Trouble(
         f"{writes:,.0f} writes have been accepted, "
@@ -149,9 +150,9 @@ def _missing(scene: Scene, limits: Lost) -> Verdict:
             fires=lost >= limits.max_share * accepted,
         )
     # Only what was queued well before a listing can be blamed for not being in it.
-    queued = scene.timeline.span(day.start, day.latest(_LISTINGS) - HOUR)
+    queued = scene.timeline.span(day.start, day.latest(LISTINGS) - HOUR)
     unheard = not day.of(_ARRIVALS) and not day.of(JUDGED)
-    if unheard and day.of(_LISTINGS) and queued.of(_PENDING) >= 10 * limits.min_count:
+    if unheard and day.of(LISTINGS) and queued.of(_PENDING) >= 10 * limits.min_count:
         return Trouble(
             f"{queued.of(_PENDING):,.0f} writes have been queued, and a later listing shows nothing new",
             queued.first(_PENDING),
