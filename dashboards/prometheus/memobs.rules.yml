@@ -112,7 +112,7 @@ groups:
       severity: warning
     annotations:
       summary: The golden set finds less than it did ({{ $labels.system }})
-      description: 'If `duplicates` or `superlinear_growth` is open too, surplus entries are crowding out the right ones: mend that first. If not, fix retrieval: the embedder, the index or the filters. `memobs check` gives the numbers and examples.'
+      description: Look for copies that crowd the results, lost entries, or a change to retrieval. `memobs golden run` says why each case missed. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#golden_hit_drop
   - alert: MemobsGoldenPrecisionDrop
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="golden_precision_drop"}[15m])) == 1

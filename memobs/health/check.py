@@ -40,6 +40,8 @@ class Trouble(NamedTuple):
     """If false, this keeps a finding open but does not open one, so that a value near a limit cannot flap."""
     runs: tuple[RunSummary, RunSummary] | None = None
     """Two golden runs, whose cases that got worse are the examples."""
+    action: str | None = None
+    """What to do, where the evidence says more than the check's standing advice."""
 
 
 class Unsure(NamedTuple):

@@ -188,7 +188,7 @@ def _finding(replay: Replay, episode: Episode, trouble: Trouble, with_examples: 
         episode.end,
         episode.since,
         f"Since {clock.to_datetime(episode.since):%Y-%m-%d %H:%M} UTC, {trouble.what}.",
-        check.action,
+        trouble.action or check.action,
         {name: _tidy(value) for name, value in trouble.numbers.items()},
         shown,
         deploys[::-1][:3],

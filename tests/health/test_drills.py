@@ -269,6 +269,23 @@ def test_the_fault_is_named(name, assistant, store, monkeypatch):
     assert "user" not in repr(finding.examples + list(finding.numbers.values()))
 
 
+def lose_some_owners(assistant):
+    for person in assistant.people[:8]:
+        assistant.memory._notes[person.name].clear()
+    assistant.take_inventory()
+
+
+@pytest.mark.parametrize(
+    ("fault", "advice"),
+    [(golden_hit_drop, "cannot tell a worse ranking"), (lose_some_owners, "expected ones may be gone")],
+)
+def test_the_advice_on_a_lower_hit_rate_follows_the_evidence(fault, advice, assistant, store):
+    fault(assistant)
+    assistant.live(store, 24)
+    (finding,) = (f for f in episodes(store, assistant) if f.check == "golden_hit_drop")
+    assert advice in finding.action
+
+
 def test_more_users_and_more_traffic_are_no_fault(assistant, store):
     crowd = Assistant(START, seed=2, people=90)
     for person in crowd.people[30:]:

@@ -6,6 +6,7 @@ import memobs
 from memobs import clock
 from memobs.clock import DAY, HOUR
 from memobs.config import Config
+from memobs.demo.run import run
 from memobs.demo.story import Story
 from memobs.health import findings
 from memobs.health.check import all_checks
@@ -113,10 +114,12 @@ def test_expiry_that_takes_as_much_every_day_is_learned(store):
 
 def test_the_demos_healthy_weeks_raise_nothing_and_its_incident_is_named(store):
     story = Story(datetime(2026, 3, 1, tzinfo=UTC))
-    end = clock.parse_time(list(story.days())[-1])
-    found = findings.episodes(store.db, Config(), 0, end).findings
+    list(run(story, store.location))
+    found = findings.episodes(store.db, Config(), 0, clock.parse_time("2026-03-01")).findings
     assert min(finding.start for finding in found) > clock.parse_time(story.breaks_at)
     assert {"noop_drift", "duplicates"} <= {finding.check for finding in found if finding.end is None}
+    (lost_hits,) = (finding for finding in found if finding.check == "golden_hit_drop")
+    assert "mend the deduplicator" in lost_hits.action
 
 
 @pytest.mark.parametrize(("period", "judging"), [("weekly", 13), ("monthly", 16)])

@@ -97,9 +97,9 @@ def _success() -> Json:
 def _golden() -> Json:
     return timeseries(
         "Golden hit rate and precision",
-        "The latest run of each golden set. Hit rate down: fix retrieval. Precision down while the hit rate "
-        "holds: the store is bloating, so fix writes and archiving. It is empty until `memobs golden run` "
-        "has stored a run.",
+        "The latest run of each golden set. Hit rate down: fix retrieval, unless copies are crowding the "
+        "results, which `memobs check` says. Precision down while the hit rate holds: the store is bloating, "
+        "so fix writes and archiving. It is empty until `memobs golden run` has stored a run.",
         "percentunit",
         Query(mean("memobs_golden_hit_ratio", "set"), "{{set}} hit rate"),
         Query(mean("memobs_golden_precision_ratio", "set"), "{{set}} precision"),

@@ -11,12 +11,18 @@ from typing import NamedTuple
 from memobs.clock import DAY, hour_of
 from memobs.config import Duration
 from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.counts import ENTRIES
 from memobs.health.scene import NORMAL, WEEK, Scene
-from memobs.health.timeline import Timeline
+from memobs.health.timeline import Count, Timeline
 from memobs.store.golden import RunSummary
+from memobs.store.measures import Measure
 
 _FINISHED = attrgetter("finished_at")
 _NO_PAIR = Unsure("it takes two runs of the same golden set")
+_COPIES = Count(Measure.COPIES)
+_NOTICEABLE = 0.05
+"""The share of the store that must change before the change is offered as a cause."""
+_ASK_THE_SET = "`memobs golden run` says why each case missed."
 
 
 class HitDrop(Limits):
@@ -33,28 +39,57 @@ class Stale(Limits):
     max_age: Duration = WEEK
 
 
+class _Stock(NamedTuple):
+    """What the store held when a set was run."""
+
+    entries: float
+    copies: float
+
+    @classmethod
+    def at(cls, timeline: Timeline, run: RunSummary) -> _Stock:
+        return cls(*(timeline.level(count, run.finished_at) for count in (ENTRIES, _COPIES)))
+
+
 class _Comparison(NamedTuple):
     run: RunSummary
     previous: RunSummary
     hit_rate: float
     precision: float
     """The medians of the earlier runs."""
+    stock: _Stock
+    """At the middle one of them."""
 
 
 @check(
     "The golden set finds less than it did",
-    "If `duplicates` or `superlinear_growth` is open too, surplus entries are crowding out the right ones: "
-    "mend that first. If not, fix retrieval: the embedder, the index or the filters.",
+    f"Look for copies that crowd the results, lost entries, or a change to retrieval. {_ASK_THE_SET}",
     HitDrop,
     learns=True,
 )
 def golden_hit_drop(scene: Scene, limits: HitDrop) -> Verdict:
     comparisons = list(_comparisons(scene))
-    for run, previous, usual, _ in comparisons:
+    for run, previous, usual, _, stock in comparisons:
         drop = round(usual - (run.hit_rate or 0), 6)
         if drop >= _needed(scene, limits.min_drop) and round(drop * run.scored) >= limits.min_cases:
-            return _trouble("hit rate", run, previous, usual, run.hit_rate or 0)
+            advice = _advice(stock, _Stock.at(scene.timeline, run))
+            return _trouble("hit rate", run, previous, usual, run.hit_rate or 0)._replace(action=advice)
     return None if comparisons else _NO_PAIR
+
+
+def _advice(before: _Stock, after: _Stock) -> str:
+    """A store that has only grown proves nothing either way, since every store does."""
+    copied_before, copied = (stock.copies / (stock.entries or 1) for stock in (before, after))
+    if copied - copied_before >= _NOTICEABLE:
+        return (
+            f"Copies went from {copied_before:.0%} to {copied:.0%} of the store, and are probably crowding "
+            "out the right entries: mend the deduplicator, then delete them."
+        )
+    if after.entries < before.entries * (1 - _NOTICEABLE):
+        return (
+            f"The store went from {before.entries:,.0f} to {after.entries:,.0f} entries, so the expected "
+            f"ones may be gone: find what removed them. {_ASK_THE_SET}"
+        )
+    return f"The store's counts cannot tell a worse ranking from lost or crowded entries. {_ASK_THE_SET}"
 
 
 @check(
@@ -65,7 +100,7 @@ def golden_hit_drop(scene: Scene, limits: HitDrop) -> Verdict:
 )
 def golden_precision_drop(scene: Scene, limits: PrecisionDrop) -> Verdict:
     comparisons = [each for each in _comparisons(scene) if each.run.scored >= limits.min_cases]
-    for run, previous, hit_rate, usual in comparisons:
+    for run, previous, hit_rate, usual, _ in comparisons:
         # A case that misses has no precision at all, and that is golden_hit_drop's to report.
         expected = usual * min(1, (run.hit_rate or 0) / (hit_rate or 1))
         if (run.precision or 0) < expected * (1 - _needed(scene, limits.min_drop)):
@@ -123,7 +158,7 @@ def _compare(timeline: Timeline, run: RunSummary, earliest: int, end: int) -> _C
     if not earlier:
         return None
     hit_rate, precision = median(r.hit_rate or 0 for r in earlier), median(r.precision or 0 for r in earlier)
-    return _Comparison(run, earlier[-1], hit_rate, precision)
+    return _Comparison(run, earlier[-1], hit_rate, precision, _Stock.at(timeline, earlier[len(earlier) // 2]))
 
 
 def _trouble(score: str, run: RunSummary, previous: RunSummary, usual: float, now: float) -> Trouble:
