@@ -136,6 +136,7 @@ CREATE TABLE judge_verdicts (
 
 CREATE TABLE judged_systems (
     system TEXT NOT NULL,
+    first_hour_at INTEGER NOT NULL,
     judged_at INTEGER NOT NULL,
     PRIMARY KEY (system)
 );
@@ -225,6 +226,10 @@ CREATE TABLE memory_entries (
 CREATE INDEX memory_entries_by_gist ON memory_entries (owner, system, gist);
 
 CREATE UNIQUE INDEX memory_entries_by_id ON memory_entries (system, id, owner);
+
+CREATE INDEX memory_entries_secret ON memory_entries (pk) WHERE secret;
+
+CREATE INDEX memory_entries_vanished ON memory_entries (removed_at) WHERE removal = 'unlisted';
 
 CREATE TABLE memory_inventories (
     pk INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,

@@ -144,6 +144,7 @@ def upgrade() -> None:
     op.create_table(
         "judged_systems",
         sa.Column("system", sa.Text(), nullable=False),
+        sa.Column("first_hour_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("judged_at", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.PrimaryKeyConstraint("system"),
     )
@@ -238,6 +239,22 @@ def upgrade() -> None:
     )
     op.create_index("memory_entries_by_gist", "memory_entries", ["owner", "system", "gist"], unique=False)
     op.create_index("memory_entries_by_id", "memory_entries", ["system", "id", "owner"], unique=True)
+    op.create_index(
+        "memory_entries_secret",
+        "memory_entries",
+        ["pk"],
+        unique=False,
+        sqlite_where=sa.text("secret"),
+        postgresql_where=sa.text("secret"),
+    )
+    op.create_index(
+        "memory_entries_vanished",
+        "memory_entries",
+        ["removed_at"],
+        unique=False,
+        sqlite_where=sa.text("removal = 'unlisted'"),
+        postgresql_where=sa.text("removal = 'unlisted'"),
+    )
     op.create_table(
         "memory_inventories",
         sa.Column("pk", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
