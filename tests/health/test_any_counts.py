@@ -1,4 +1,4 @@
-"""The checks must give a verdict on any history, under any limits, since one that raises silences them all."""
+"""Every check must cope with any history and any limits, since one that raises silences them all."""
 
 import json
 import random

@@ -39,25 +39,15 @@ class Stale(Limits):
     max_age: Duration = WEEK
 
 
-class _Stock(NamedTuple):
-    """What the store held when a set was run."""
-
-    entries: float
-    copies: float
-
-    @classmethod
-    def at(cls, timeline: Timeline, run: RunSummary) -> _Stock:
-        return cls(*(timeline.level(count, run.finished_at) for count in (ENTRIES, _COPIES)))
-
-
 class _Comparison(NamedTuple):
     run: RunSummary
     previous: RunSummary
     hit_rate: float
     precision: float
-    """The medians of the earlier runs."""
-    stock: _Stock
-    """At the middle one of them."""
+    copied: float
+    """These three are medians over the earlier runs. The last is the share of the store that was copies."""
+    entries: float
+    """At the previous run."""
 
 
 @check(
@@ -68,28 +58,34 @@ class _Comparison(NamedTuple):
 )
 def golden_hit_drop(scene: Scene, limits: HitDrop) -> Verdict:
     comparisons = list(_comparisons(scene))
-    for run, previous, usual, _, stock in comparisons:
+    for compared in comparisons:
+        run, previous, usual, *_ = compared
         drop = round(usual - (run.hit_rate or 0), 6)
         if drop >= _needed(scene, limits.min_drop) and round(drop * run.scored) >= limits.min_cases:
-            advice = _advice(stock, _Stock.at(scene.timeline, run))
+            advice = _advice(scene.timeline, compared)
             return _trouble("hit rate", run, previous, usual, run.hit_rate or 0)._replace(action=advice)
     return None if comparisons else _NO_PAIR
 
 
-def _advice(before: _Stock, after: _Stock) -> str:
+def _advice(timeline: Timeline, compared: _Comparison) -> str:
     """A store that has only grown proves nothing either way, since every store does."""
-    copied_before, copied = (stock.copies / (stock.entries or 1) for stock in (before, after))
-    if copied - copied_before >= _NOTICEABLE:
+    run = compared.run
+    copied, entries = _copied(timeline, run), timeline.level(ENTRIES, run.finished_at)
+    if copied - compared.copied >= _NOTICEABLE:
         return (
-            f"Copies went from {copied_before:.0%} to {copied:.0%} of the store, and are probably crowding "
+            f"Copies went from {compared.copied:.0%} to {copied:.0%} of the store, and are probably crowding "
             "out the right entries: mend the deduplicator, then delete them."
         )
-    if after.entries < before.entries * (1 - _NOTICEABLE):
+    if entries < compared.entries * (1 - _NOTICEABLE):
         return (
-            f"The store went from {before.entries:,.0f} to {after.entries:,.0f} entries, so the expected "
+            f"The store went from {compared.entries:,.0f} to {entries:,.0f} entries, so the expected "
             f"ones may be gone: find what removed them. {_ASK_THE_SET}"
         )
     return f"The store's counts cannot tell a worse ranking from lost or crowded entries. {_ASK_THE_SET}"
+
+
+def _copied(timeline: Timeline, run: RunSummary) -> float:
+    return timeline.level(_COPIES, run.finished_at) / (timeline.level(ENTRIES, run.finished_at) or 1)
 
 
 @check(
@@ -100,7 +96,7 @@ def _advice(before: _Stock, after: _Stock) -> str:
 )
 def golden_precision_drop(scene: Scene, limits: PrecisionDrop) -> Verdict:
     comparisons = [each for each in _comparisons(scene) if each.run.scored >= limits.min_cases]
-    for run, previous, hit_rate, usual, _ in comparisons:
+    for run, previous, hit_rate, usual, *_ in comparisons:
         # A case that misses has no precision at all, and that is golden_hit_drop's to report.
         expected = usual * min(1, (run.hit_rate or 0) / (hit_rate or 1))
         if (run.precision or 0) < expected * (1 - _needed(scene, limits.min_drop)):
@@ -158,7 +154,9 @@ def _compare(timeline: Timeline, run: RunSummary, earliest: int, end: int) -> _C
     if not earlier:
         return None
     hit_rate, precision = median(r.hit_rate or 0 for r in earlier), median(r.precision or 0 for r in earlier)
-    return _Comparison(run, earlier[-1], hit_rate, precision, _Stock.at(timeline, earlier[len(earlier) // 2]))
+    copied = median(_copied(timeline, other) for other in earlier)
+    entries = timeline.level(ENTRIES, earlier[-1].finished_at)
+    return _Comparison(run, earlier[-1], hit_rate, precision, copied, entries)
 
 
 def _trouble(score: str, run: RunSummary, previous: RunSummary, usual: float, now: float) -> Trouble:
