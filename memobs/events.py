@@ -6,7 +6,6 @@ here has been redacted, counted or cut short.
 
 from __future__ import annotations
 
-import marshal
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -65,29 +64,21 @@ class Layout(NamedTuple):
 
 
 class HitTable(Sequence[Hit]):
-    """Hits as one marshalled run of values.
+    """Hits as one flat run of plain values, which the garbage collector visits once and then ignores."""
 
-    The host's strings are then freed at once, and its garbage collector has one object to visit
-    instead of forty.
-    """
+    __slots__ = ("characters", "layout", "values")
 
-    __slots__ = ("layout", "packed")
-
-    def __init__(self, layout: Layout, values: tuple[str | float | None, ...]) -> None:
-        self.layout, self.packed = layout, marshal.dumps(values, 2)
-
-    def values(self) -> tuple[Any, ...]:
-        values: tuple[Any, ...] = marshal.loads(self.packed)
-        return values
+    def __init__(self, layout: Layout, values: tuple[Any, ...], characters: int) -> None:
+        self.layout, self.values, self.characters = layout, values, characters
 
     def __len__(self) -> int:
-        return len(self.values()) // len(self.layout.keys)
+        return len(self.values) // len(self.layout.keys)
 
     def __getitem__(self, index: Any) -> Any:
         return tuple(self)[index]
 
     def __iter__(self) -> Iterator[Hit]:
-        return map(self.layout.read, zip(*[iter(self.values())] * len(self.layout.keys), strict=True))
+        return map(self.layout.read, zip(*[iter(self.values)] * len(self.layout.keys), strict=True))
 
     def __reversed__(self) -> Iterator[Hit]:
         return reversed(tuple(self))
@@ -169,18 +160,17 @@ class Outcome(NamedTuple):
 Event: TypeAlias = Recall | Assembly | Write | Inventory | Outcome
 
 _OVERHEAD = 200
+_VALUE = 50
 
 
 def weigh(event: Event) -> int:
     """Roughly the bytes that *event* keeps alive, taking a character as one."""
     size = 2 * _OVERHEAD
     if isinstance(event, Recall):
-        hits = event.hits
-        return (
-            size
-            + len(event.query or "")
-            + (len(hits.packed) if type(hits) is HitTable else _weigh_hits(hits))
-        )
+        size, hits = size + len(event.query or ""), event.hits
+        if type(hits) is HitTable:
+            return size + hits.characters + _VALUE * len(hits.values)
+        return size + _weigh_hits(hits)
     if isinstance(event, Assembly):
         size += len(event.query or "") + len(event.prompt or "") + _weigh_hits(event.kept or ())
         return size + sum(map(weigh, event.recalls))

@@ -29,7 +29,7 @@ class Site(NamedTuple):
 class Call:
     """A call in progress. The wrapper passes each result to `take`, then calls `end` once."""
 
-    __slots__ = ("ended", "origin", "parent", "site", "started", "subject", "turn", "unreadable")
+    ended = unreadable = False
 
     def __init__(self, site: Site, subject: str | None, owner: str | None) -> None:
         self.site = site
@@ -40,7 +40,8 @@ class Call:
         if parent is not None:
             system, owner = system or parent.origin.system, owner or parent.origin.owner
         self.origin: Origin = turns.locate(turn, time_ns() // 1000, system, owner)
-        self.ended = self.unreadable = False
+        self.inner: list[Any] = []
+        """What the calls inside this one have reported."""
         self.started = perf_counter()
 
     def take(self, result: Any) -> None:
@@ -83,12 +84,8 @@ class Call:
 class RecallCall(Call):
     """A search. When searches nest, the outermost is recorded: its result is what the caller got."""
 
-    __slots__ = ("hits", "inner")
-
-    def __init__(self, site: Site, query: str | None, owner: str | None) -> None:
-        self.hits: Sequence[Hit] = ()
-        self.inner: list[Recall] = []
-        Call.__init__(self, site, query, owner)
+    hits: Sequence[Hit] = ()
+    inner: list[Recall]
 
     def read(self, result: Any) -> None:
         if not self.hits:
@@ -105,11 +102,11 @@ class RecallCall(Call):
             hits = self._with_inner_details(hits)
         if site.scope or site.kind:
             hits = [hit._replace(scope=hit.scope or site.scope, kind=hit.kind or site.kind) for hit in hits]
-        route(
-            _new(Recall, (origin, self.subject, hits, status, latency, error, None, None)),
-            self.parent,
-            self.turn,
-        )
+        recall = _new(Recall, (origin, self.subject, hits, status, latency, error, None, None))
+        if self.parent is None and self.turn is None:
+            (outlet.diversion.get() or outlet.sink)(recall)  # Where `route` would send it, two calls sooner.
+        else:
+            route(recall, self.parent, self.turn)
 
     def _with_inner_details(self, hits: Sequence[Hit]) -> list[Hit]:
         """Restore the ids and owners that a wrapper left out of what it passed on."""
@@ -125,10 +122,9 @@ class RecallCall(Call):
 class AssembleCall(Call):
     """The building of a prompt. When these nest, the outermost claims every recall."""
 
-    __slots__ = ("inner", "kept", "texts")
+    inner: list[Recall]
 
     def __init__(self, site: Site, query: str | None, owner: str | None) -> None:
-        self.inner: list[Recall] = []
         self.kept: list[Hit] = []
         self.texts: list[str] = []
         Call.__init__(self, site, query, owner)
@@ -157,11 +153,10 @@ class AssembleCall(Call):
 class WriteCall(Call):
     """A write. Decisions recorded inside it are not recorded again from its result."""
 
-    __slots__ = ("decisions", "inner")
+    inner: list[Decision]
 
     def __init__(self, site: Site, text: str | None, owner: str | None) -> None:
         self.decisions: list[Decision] = []
-        self.inner: list[Decision] = []
         Call.__init__(self, site, text, owner)
 
     def explained(self) -> bool:

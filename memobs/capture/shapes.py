@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Mapping, MappingView, Sequence
 from enum import Enum
-from itertools import chain, islice
+from itertools import islice
 from numbers import Number
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -25,7 +25,6 @@ _OWNER = ("owner", "user_id")
 _SCORE = ("score", "similarity")
 _FIELDS = (_ID, _TEXT, _OWNER, ("scope",), ("kind",), _SCORE)
 _ENVELOPES = ("results", "memories", "hits")
-_PLAIN = frozenset({str, float, int, type(None)})
 _OP_NAMES = {op: op for op in OPS} | {"NONE": "NOOP"}
 
 _plans: dict[tuple[Any, ...], _Plan] = {}
@@ -77,20 +76,31 @@ def read_hits(result: Any, limit: int | None = MAX_ITEMS) -> tuple[Hit, ...]:
 def snapshot_hits(result: Any) -> Sequence[Hit]:
     """What `read_hits` gives, put off until it is asked for when the result is a list of like dicts.
 
-    This is most of what a recall costs its caller, so every loop in it runs in C.
+    This is much of what a recall costs its caller. Plain loops beat ``map`` and ``marshal`` here:
+    between a host's calls the processor's caches go cold for everything but the interpreter itself.
     """
-    if type(result) is list and 0 < len(result) <= MAX_ITEMS and type(result[0]) is dict:
-        keys = tuple(result[0])
-        plan = _plans.get(keys) or _plan(keys)
-        try:
-            if plan is not None and sum(map(dict.__len__, result)) == len(keys) * len(result):
-                layout, pick = plan
-                values = sum(map(pick, result), ()) if len(result) < 32 else tuple(chain(*map(pick, result)))
-                if _PLAIN.issuperset(map(type, values)) and all(values[:: len(layout.keys)]):
-                    return HitTable(layout, values)
-        except (KeyError, TypeError):
-            pass  # The items differ.
-    return read_hits(result)
+    if type(result) is not list or not 0 < len(result) <= MAX_ITEMS or type(result[0]) is not dict:
+        return read_hits(result)
+    keys = tuple(result[0])
+    plan = _plans.get(keys) or _plan(keys)
+    if plan is None:
+        return read_hits(result)
+    layout, pick = plan
+    values: list[Any] = []
+    width, characters = len(keys), 0
+    try:
+        for item in result:
+            if type(item) is not dict or len(item) != width or not item[layout.keys[0]]:
+                return read_hits(result)
+            values += pick(item)
+    except KeyError:
+        return read_hits(result)
+    for value in values:
+        if type(value) is str:
+            characters += len(value)
+        elif type(value) is not float and value is not None and type(value) is not int:
+            return read_hits(result)
+    return HitTable(layout, tuple(values), characters)
 
 
 def _plan(keys: tuple[Any, ...]) -> _Plan | None:

@@ -19,13 +19,6 @@ def wrap(function: Function, begin: Begin) -> Function:
     """Observe *function*. *begin* makes the `Call` from the positional and keyword arguments."""
     import inspect  # Here, since it would be half of what importing memobs costs.
 
-    def start(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
-        try:
-            return begin(args, kwargs)
-        except Exception as error:
-            outlet.swallow(error, "starting a call")
-            return None
-
     if inspect.iscoroutinefunction(function):
         make = _coroutine
     elif inspect.isasyncgenfunction(function):
@@ -34,15 +27,20 @@ def wrap(function: Function, begin: Begin) -> Function:
         make = _generator
     else:
         make = _plain
-    return functools.wraps(function)(make(function, start))
+    return functools.wraps(function)(make(function, begin))
 
 
-_Start: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Call | None]
+def _start(begin: Begin, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+    try:
+        return begin(args, kwargs)
+    except Exception as error:
+        outlet.swallow(error, "starting a call")
+        return None
 
 
-def _plain(function: Function, start: _Start) -> Function:
+def _plain(function: Function, begin: Begin) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        call = start(args, kwargs)
+        call = _start(begin, args, kwargs)
         if call is None:
             return function(*args, **kwargs)
         token = calls.current.set(call)
@@ -63,9 +61,9 @@ def _plain(function: Function, start: _Start) -> Function:
     return wrapper
 
 
-def _coroutine(function: Function, start: _Start) -> Function:
+def _coroutine(function: Function, begin: Begin) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        call = start(args, kwargs)
+        call = _start(begin, args, kwargs)
         if call is None:
             return await function(*args, **kwargs)
         return await _awaited(call, lambda: function(*args, **kwargs))
@@ -123,10 +121,10 @@ class _Steps:
         return before
 
 
-def _generator(function: Function, start: _Start) -> Function:
+def _generator(function: Function, begin: Begin) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         inner = function(*args, **kwargs)
-        steps = _Steps(start(args, kwargs))
+        steps = _Steps(_start(begin, args, kwargs))
         resume, value = inner.send, None
         try:
             while True:
@@ -151,10 +149,10 @@ def _generator(function: Function, start: _Start) -> Function:
     return wrapper
 
 
-def _async_generator(function: Function, start: _Start) -> Function:
+def _async_generator(function: Function, begin: Begin) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         inner = function(*args, **kwargs)
-        steps = _Steps(start(args, kwargs))
+        steps = _Steps(_start(begin, args, kwargs))
         step = _first_step(inner)
         try:
             while True:

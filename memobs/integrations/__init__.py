@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from typing import Any, TypeVar, cast
 
 from memobs import settings
@@ -25,6 +24,8 @@ def instrument(memory: T, system: str | None = None, *, namespace: tuple[str, ..
     """
     if settings.disabled():
         return memory
+    import inspect
+
     from memobs.integrations import proxy, systems
 
     name, earlier = name_of(system), proxy.system_of(memory)

@@ -156,7 +156,7 @@ class Preparer:
             self._forget()
         keys: list[tuple[Any, ...]]
         if isinstance(found, HitTable):
-            values, (names, scored, read) = found.values(), found.layout
+            values, (names, scored, read) = found.values, found.layout
             width = len(names)
             keys = list(zip(*[values[i::width] for i in range(width - scored)], strict=False))
             scores = values[width - 1 :: width] if scored else (None,) * len(keys)
