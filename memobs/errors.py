@@ -11,3 +11,7 @@ class StoreError(MemobsError):
 
 class StoreBusyError(StoreError):
     """Another process is writing to the database."""
+
+
+class StoreQueueError(StoreBusyError):
+    """Another memobs process holds the lock that they take in turns."""

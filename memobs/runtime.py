@@ -100,7 +100,9 @@ def swap_settings(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _put(event: Event) -> None:
-    worker = _own_worker() or _new_worker()
+    worker = _workers.get(None)
+    if worker is None or worker.pid != os.getpid():
+        worker = _own_worker() or _new_worker()
     if worker is not None:
         worker.put(event)
         if worker.stopped:  # By another thread, just now.
@@ -144,7 +146,7 @@ def _stop(patience: float) -> bool:
     worker = _own_worker()
     if worker is None:
         return True
-    stored = worker.wait(patience, while_progressing=True)
+    stored = worker.wait(patience, while_alive=True)
     _workers.pop(None, None)
     _losses_reported = 0
     unstored = worker.stop()

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from memobs import clock
 from memobs.capture import outlet
 from memobs.capture.buffer import Buffer
-from memobs.errors import StoreBusyError, StoreError
+from memobs.errors import StoreBusyError, StoreError, StoreQueueError
 from memobs.events import Event
 from memobs.settings import Settings
 
@@ -29,6 +29,8 @@ _BATCH_BYTES = 16 * 2**20
 _QUIET_WHILE_BUSY = 5.0
 _MAX_BACKOFF = 1.0
 _LAST_ATTEMPT = 1.0
+_LONGEST_QUEUE = 30.0
+"""Seconds that one batch may take before anyone is told, when nothing suggests that the database is dead."""
 
 
 class Worker:
@@ -54,12 +56,15 @@ class Worker:
         self._lost: Counter[str] = Counter()
         self._waiting_since = clock.now()
         self._failing_since: float | None = None
+        self._refused = False
+        """Whether a failure since the last batch was anything but a wait behind other memobs processes."""
         self._warned = False
 
     @property
     def failing(self) -> bool:
-        """Whether the database has been refusing batches for longer than another writer would hold it."""
-        return self._failing_since is not None and time.monotonic() - self._failing_since > _MAX_BACKOFF
+        """Whether the database has taken no batch for longer than other writers would explain."""
+        limit = _MAX_BACKOFF if self._refused else _QUIET_WHILE_BUSY
+        return self._failing_since is not None and time.monotonic() - self._failing_since > limit
 
     def put(self, event: Event) -> None:
         if self.buffer.put(event) and not self._woken:
@@ -82,17 +87,21 @@ class Worker:
         finally:
             self._starting.release()
 
-    def wait(self, timeout: float, while_progressing: bool = False) -> bool:
-        """Wait until what the buffer holds now is stored. Optionally, each batch renews the *timeout*."""
-        wanted, progress, deadline = self._rounds_begun + 1, self.progress, time.monotonic() + timeout
+    def wait(self, timeout: float, while_alive: bool = False) -> bool:
+        """Wait until what the buffer holds now is stored. Optionally, signs of life renew the *timeout*."""
+        wanted, progress = self._rounds_begun + 1, self.progress
+        progressed = alive = time.monotonic()
         self._wakes.put(None)
         while self._rounds_done < wanted:
             self.start()
             if not self._running and not self.stopped and self._round():
                 break
-            if while_progressing and self.progress != progress:
-                progress, deadline = self.progress, time.monotonic() + timeout
-            if time.monotonic() >= deadline or self.stopped:
+            now = time.monotonic()
+            if while_alive and self.progress != progress:
+                progress, progressed, alive = self.progress, now, now
+            elif while_alive and self._only_slow() and now < progressed + _LONGEST_QUEUE - timeout:
+                alive = now
+            if now >= alive + timeout or self.stopped:
                 return False
             time.sleep(0.002 if self._running else 0.1)
         return True
@@ -114,6 +123,10 @@ class Worker:
         """Close the database until the next batch. Call it while holding `working`."""
         if self._recorder is not None:
             self._recorder.disconnect()
+
+    def _only_slow(self) -> bool:
+        """A file that has refused nothing is not dead. A silent server may be, unless it has us queueing."""
+        return not self._refused and (self._failing_since is not None or "://" not in self.settings.db)
 
     def _run(self) -> None:
         pause = self.settings.flush_interval
@@ -164,28 +177,29 @@ class Worker:
                     self.spans = self.spans or Relay()
                     self.spans.offer(stored)
         except StoreError as error:
-            self._failing_since = self._failing_since or time.monotonic()
-            if (
-                not isinstance(error, StoreBusyError)
-                or time.monotonic() - self._failing_since > _QUIET_WHILE_BUSY
-            ):
-                self._warned = True
-                waiting, lost = (
-                    len(self._batch) + len(self.buffer),
-                    self.buffer.refused - self._refusals_counted,
-                )
-                log.warning(
-                    f"cannot record, and will keep trying: {error}", key="store", waiting=waiting, lost=lost
-                )
+            self._note_failure(error)
             return False
         except Exception as error:
-            self._failing_since = self._failing_since or time.monotonic()
+            self._failing_since, self._refused = self._failing_since or time.monotonic(), True
             log.bug(error, "writing")
             return False
         if self._warned:
             log.info("recording again")
-        self._failing_since, self._warned = None, False
+        self._failing_since, self._refused, self._warned = None, False, False
         return True
+
+    def _note_failure(self, error: StoreError) -> None:
+        from memobs import log
+
+        self._failing_since = self._failing_since or time.monotonic()
+        self._refused |= not isinstance(error, StoreQueueError)
+        quiet_for = _QUIET_WHILE_BUSY if self._refused else _LONGEST_QUEUE
+        if not isinstance(error, StoreBusyError) or time.monotonic() - self._failing_since > quiet_for:
+            self._warned = True
+            waiting, lost = len(self._batch) + len(self.buffer), self.buffer.refused - self._refusals_counted
+            log.warning(
+                f"cannot record, and will keep trying: {error}", key="store", waiting=waiting, lost=lost
+            )
 
     def _take_batch(self) -> None:
         from memobs import log

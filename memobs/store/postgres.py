@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlencode
 
-from memobs.errors import StoreBusyError, StoreError
+from memobs.errors import StoreBusyError, StoreError, StoreQueueError
 from memobs.store.database import PAGE, Database, Lock, Row, updating
 
 try:
@@ -150,7 +150,8 @@ class Postgres(Database):
         # Settings are local, so that they hold behind a pooler and never leak to its other clients.
         opening = (f"BEGIN {mode}", f"SET LOCAL lock_timeout = {self._patience}", "SET LOCAL jit = off")
         try:
-            self.execute("; ".join(opening + first))
+            with self._translated(Lock.WRITER):
+                self._connection.execute("; ".join(opening + first))
             yield
             self.execute("COMMIT")
         except BaseException:
@@ -159,13 +160,15 @@ class Postgres(Database):
             raise
 
     @contextmanager
-    def _translated(self, awaited: Lock = Lock.WRITER) -> Iterator[None]:
+    def _translated(self, awaited: Lock | None = None) -> Iterator[None]:
         try:
             yield
         except psycopg.Error as error:
             code = error.sqlstate or ""
+            if code == _LOCK_TIMEOUT and awaited is not None:
+                raise StoreQueueError(f"{self.name} is locked by {awaited.holder}") from None
             if code == _LOCK_TIMEOUT:
-                raise StoreBusyError(f"{self.name} is locked by {awaited.holder}") from None
+                raise StoreBusyError(f"{self.name} is locked by another process") from None
             unusable = isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
             if code == _VALUE_TOO_LARGE or not (unusable or code in _REMEDIES):
                 raise

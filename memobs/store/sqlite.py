@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from memobs.errors import StoreBusyError, StoreError
+from memobs.errors import StoreBusyError, StoreError, StoreQueueError
 from memobs.store.database import PAGE, Database, Lock, Row
 
 if sys.platform != "win32":
@@ -144,7 +144,7 @@ class Sqlite(Database):
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 return
             if time.monotonic() > deadline:
-                raise StoreBusyError(f"{self.path} is locked by {lock.holder}")
+                raise StoreQueueError(f"{self.path} is locked by {lock.holder}")
             time.sleep(0.003)
 
     @contextmanager

@@ -175,6 +175,17 @@ def test_a_normal_exit_loses_nothing(store, program):
     assert_exactly(store, 200)
 
 
+def test_an_exit_waits_its_turn_behind_another_memobs_process(any_store):
+    program = WORK + "work('a'); print(flush=True)"
+    with any_store.db.exclusive():
+        env = os.environ | {"MEMOBS_DB": any_store.location}
+        child = subprocess.Popen([sys.executable, "-c", program], env=env, stdout=subprocess.PIPE)
+        child.stdout.readline()
+        time.sleep(runtime.EXIT_PATIENCE + 2)
+    child.communicate(timeout=60)
+    assert_exactly(any_store, 200)
+
+
 def test_an_exit_gives_up_on_a_dead_database_and_says_what_was_lost(tmp_path):
     done = python("-c", WORK + "work('a')", env={"MEMOBS_DB": str(tmp_path / "gone" / "m.db")})
     assert "its folder does not exist" in done.stderr
