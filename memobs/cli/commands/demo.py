@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+import shlex
+import shutil
+import sys
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +13,8 @@ from typing import Annotated
 
 import typer
 
-from memobs.cli.app import WATCH, app
+from memobs import clock
+from memobs.cli.app import WATCH, app, connect
 from memobs.cli.commands.status import status
 from memobs.cli.output import progress, say
 from memobs.errors import MemobsError
@@ -28,12 +32,16 @@ def demo(
 
     Example: `memobs demo --out memobs-demo`
     """
+    from memobs.config import Config
     from memobs.demo.run import run
     from memobs.demo.story import DAYS, PEOPLE, Story
+    from memobs.health import findings
+    from memobs.web.report import write_report
 
     for name in [name for name in os.environ if name.startswith(("MEMOBS_", "OTEL_"))]:
         del os.environ[name]
-    db = str(_folder(out) / "memobs.db")
+    folder = _folder(out)
+    db, report = str(folder / "memobs.db"), folder / "report.html"
     story = Story(datetime.now(UTC).replace(minute=0, second=0, microsecond=0))
     say(f"An assistant remembers things for {PEOPLE} simulated users over six weeks.")
     say(f"On {story.breaks_at:%Y-%m-%d} a deploy breaks its deduplication. Nothing raises an error.")
@@ -42,7 +50,22 @@ def demo(
             pass
     say("")
     status(db=db, config_file=Path(os.devnull))
-    say(f"The database is {db}")
+    with connect(db) as database:
+        write_report(database, Config(), report, with_text=True)
+        found = findings.current(database, Config(), clock.now()).findings
+    say("")
+    say(f"The report is {report}")
+    say(f"For the page, with every turn and write: {_command()} serve --db {shlex.quote(db)}")
+    for finding in found:
+        if finding.severity == "critical":
+            hours = (finding.start - clock.parse_time(story.breaks_at)) / clock.HOUR
+            say("")
+            say(f"The incident: {finding.check} would have paged {hours:.0f} h after the deploy.", "bold")
+
+
+def _command() -> str:
+    """How to run memobs again: `make demo` leaves it off the PATH."""
+    return "memobs" if shutil.which("memobs") else f"{shlex.quote(sys.executable)} -m memobs"
 
 
 def _folder(out: Path | None) -> Path:
