@@ -30,7 +30,7 @@ def turn(turn: Turn) -> Shape:
 def story(story: Story) -> Shape:
     return {
         **turn(story.turn),
-        "searches": list(map(_search, story.searches)),
+        "traces": list(map(_search, story.searches)),
         "writes": list(map(write, story.turn.decisions)),
         **(_verdict(story.verdict) if story.verdict else {}),
     }
@@ -122,7 +122,8 @@ def _candidate(candidate: Candidate) -> Shape:
 def _verdict(verdict: Verdict) -> Shape:
     return {
         "verdict": verdict.name,
-        **_fields(verdict, "summary", "advice", "caveats"),
+        **_fields(verdict, "summary", "caveats"),
+        "action": verdict.advice,
         "memory": verdict.entry and verdict.entry.id,
         "write": verdict.write and write(verdict.write),
     }

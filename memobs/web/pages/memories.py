@@ -9,6 +9,8 @@ from memobs.store.memory_search import MemoryFilter, View
 from memobs.web.rendering import render
 from memobs.web.request import Request
 
+_COPIES_SHOWN = 10
+
 
 def listing(request: Request) -> str:
     view = request.choice("view", View) or View.NEWEST
@@ -34,10 +36,12 @@ def memory(request: Request) -> str:
 
 def write(request: Request) -> str:
     db, found = request.db, lookup.write(request.db, request.required("id"), request.number("at"))
+    memory = memories.numbered(db, found.entry)
     return render(
         "write.html",
         write=found,
         held=None if found.text_before else text_before(db, found),
-        memory=memories.numbered(db, found.entry),
+        memory=memory,
+        copies=memories.copies_of(db, memory.entry, _COPIES_SHOWN) if memory else [],
         mark=audit.mark_of(db, found),
     )

@@ -49,5 +49,5 @@ def test_each_verdict(store, tmp_path):
     assert why("vegan") == ("never_written", ("NOOP", "swallowed"))
     assert why("oboe") == ("never_written", None)
     assert why("Dr Wu", "textless") == ("unknown", None)
-    (search,) = run_json(store, "why", "turn", "dinner")["searches"]
+    (search,) = run_json(store, "why", "turn", "dinner")["traces"]
     assert [hit["used_estimate"] for hit in search["candidates"]] == [True, None]
