@@ -29,6 +29,7 @@ _BATCH_BYTES = 16 * 2**20
 _QUIET_WHILE_BUSY = 5.0
 _MAX_BACKOFF = 1.0
 _LAST_ATTEMPT = 1.0
+_AT_WORK = 0.05
 _LONGEST_QUEUE = 30.0
 """Seconds that one batch may take before anyone is told, when nothing suggests that the database is dead."""
 
@@ -91,6 +92,7 @@ class Worker:
         """Wait until what the buffer holds now is stored. Optionally, signs of life renew the *timeout*."""
         wanted, progress = self._rounds_begun + 1, self.progress
         progressed = alive = time.monotonic()
+        worked = _cpu_of_other_threads()
         self._wakes.put(None)
         while self._rounds_done < wanted:
             self.start()
@@ -99,8 +101,8 @@ class Worker:
             now = time.monotonic()
             if while_alive and self.progress != progress:
                 progress, progressed, alive = self.progress, now, now
-            elif while_alive and self._only_slow() and now < progressed + _LONGEST_QUEUE - timeout:
-                alive = now
+            elif while_alive and self._only_slow(worked) and now < progressed + _LONGEST_QUEUE - timeout:
+                alive, worked = now, _cpu_of_other_threads()
             if now >= alive + timeout or self.stopped:
                 return False
             time.sleep(0.002 if self._running else 0.1)
@@ -124,9 +126,10 @@ class Worker:
         if self._recorder is not None:
             self._recorder.disconnect()
 
-    def _only_slow(self) -> bool:
-        """A file that has refused nothing is not dead. A silent server may be, unless it has us queueing."""
-        return not self._refused and (self._failing_since is not None or "://" not in self.settings.db)
+    def _only_slow(self, worked: float) -> bool:
+        """Whether the delay is a queue or a starved processor. Of databases, only a server dies silently."""
+        queueing, local = self._failing_since is not None, "://" not in self.settings.db
+        return not self._refused and (queueing or local or _cpu_of_other_threads() > worked + _AT_WORK)
 
     def _run(self) -> None:
         pause = self.settings.flush_interval
@@ -219,6 +222,10 @@ class Worker:
         if refused > self._refusals_counted:
             into["buffer_full"] += refused - self._refusals_counted
             self._refusals_counted = refused
+
+
+def _cpu_of_other_threads() -> float:
+    return time.process_time() - time.thread_time()
 
 
 def _unpatched(module: ModuleType, name: str) -> Any:

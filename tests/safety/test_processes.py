@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -191,6 +192,14 @@ def test_an_exit_gives_up_on_a_dead_database_and_says_what_was_lost(tmp_path):
     assert "its folder does not exist" in done.stderr
     assert "stopped with 400 events that the database did not take" in done.stderr
     assert done.stdout == ""
+
+
+def test_an_exit_gives_up_on_a_server_that_never_answers():
+    module("psycopg")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"postgresql://127.0.0.1:{silent.getsockname()[1]}/memobs?connect_timeout=600"
+        done = python("-c", WORK + "work('a')", env={"MEMOBS_DB": url})
+    assert done.stderr == "memobs: stopped with 400 events that the database did not take\n"
 
 
 def test_recording_starts_again_after_shutdown(store):

@@ -64,7 +64,7 @@ def test_it_runs_once_and_passes_on_the_very_result_or_exception(store, decorate
 def test_a_bug_in_memobs_or_in_an_option_never_reaches_the_caller(store, monkeypatch, swallowed):
     search = memobs.recall(owner=lambda query: 1 / 0, result=lambda found: found.nothing)(plain)
     assert search("q") == [HIT]
-    monkeypatch.setattr(calls, "route", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(calls.RecallCall, "record", lambda *arguments: 1 / 0)
     assert search("q") == [HIT]
     assert store.metric("memobs_events_dropped_total", reason="internal_error") == 1
     assert [type(bug) for bug in swallowed] == [ZeroDivisionError]
