@@ -1,4 +1,4 @@
-"""Regenerate the dashboards in ``dashboards/grafana`` and the table in ``docs/prometheus.md``.
+"""Regenerate the dashboards and alert rules in ``dashboards/``, and the table in ``docs/prometheus.md``.
 
 Run ``python -m tools.export`` after adding or changing a metric, a panel or a check.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from memobs.export.backfill import has_past
+from memobs.export import rules
 from memobs.export.catalogue import catalogue
 from memobs.export.grafana import provisioning
 
@@ -23,13 +23,17 @@ def generated() -> dict[str, str]:
     )
     page = (ROOT / "docs/prometheus.md").read_text(encoding="utf-8")
     page = page[: page.index(_START)] + _START + _table() + page[page.index(_END) :]
-    return {"docs/prometheus.md": page} | {f"dashboards/grafana/{name}": text for name, text in files.items()}
+    return {
+        "docs/prometheus.md": page,
+        f"dashboards/prometheus/{rules.FILE_NAME}": rules.rules(),
+        **{f"dashboards/grafana/{name}": text for name, text in files.items()},
+    }
 
 
 def _table() -> str:
     rows = [("Metric", "Type", "Labels", "Backfilled", "Meaning"), ("---",) * 5]
     for metric in catalogue():
-        past = "yes" if has_past(metric) else ""
+        past = "yes" if metric.has_past else ""
         rows.append((f"`{metric.name}`", metric.kind, ", ".join(metric.labels), past, metric.help))
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from memobs import clock
 from memobs.cli.output import console, plain, say
 from memobs.errors import MemobsError
 from memobs.health import curves
 from memobs.store import Database
+from memobs.text.times import minute
 
 if TYPE_CHECKING:
     from memobs.health.findings import Finding, Report
@@ -33,9 +33,9 @@ def print_findings(report: Report) -> None:
     """The count, then each finding, so that the output ends with what matters."""
     unjudged, found = len(report.unjudged), len(report.findings)
     headline = f"{found} finding{'s' * (found > 1)}." if found else "No findings."
-    tally = f" {len(report.statuses) - unjudged} checks can judge" + f", and {unjudged} cannot" * bool(
-        unjudged
-    )
+    tally = f" {len(report.statuses) - unjudged} checks can judge"
+    if unjudged:
+        tally += f", and {unjudged} cannot"
     console().print(plain(headline, "bold" if found else "bold green") + plain(f"{tally}.", "dim"))
     for finding in report.findings:
         _print_finding(finding)
@@ -53,9 +53,11 @@ def print_unjudged(report: Report) -> None:
 
 
 def _print_finding(finding: Finding) -> None:
-    when = f"fired {_minute(finding.start)}, " + (f"ended {_minute(finding.end)}" if finding.end else "open")
+    when = f"fired {minute(finding.start)} UTC, " + (
+        f"ended {minute(finding.end)} UTC" if finding.end else "open"
+    )
     lines = [plain(finding.summary)]
-    lines += [plain(f"Deployed {_minute(deploy.at)}: {deploy.name}") for deploy in finding.deploys]
+    lines += [plain(f"Deployed {minute(deploy.at)} UTC: {deploy.name}") for deploy in finding.deploys]
     if finding.examples:
         lines.append(plain(f"For example: {'; '.join(map(str, finding.examples))}", "dim"))
     lines.append(plain("Next: ", "bold") + plain(finding.action))
@@ -69,7 +71,3 @@ def _print_finding(finding: Finding) -> None:
         for row in line.wrap(out, out.width - 2):
             row.rstrip()
             out.print(plain("  ") + row)
-
-
-def _minute(at: int) -> str:
-    return f"{clock.to_datetime(at):%Y-%m-%d %H:%M} UTC"

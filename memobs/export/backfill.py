@@ -26,27 +26,8 @@ HEAD = 3 * HOUR
 LOADER = "promtool tsdb create-blocks-from --max-block-duration=500h openmetrics"
 """promtool reads the whole file again for each block, and by default a block is two hours."""
 
-_PAST_GAUGES = frozenset(
-    {
-        "memobs_check_firing",
-        "memobs_deploy_timestamp_seconds",
-        "memobs_entries",
-        "memobs_golden_category_hit_ratio",
-        "memobs_golden_category_precision_ratio",
-        "memobs_golden_forbidden_ratio",
-        "memobs_golden_hit_ratio",
-        "memobs_golden_precision_ratio",
-        "memobs_never_recalled_ratio",
-    }
-)
-
 Series: TypeAlias = dict[int, dict[str, float]]
 """At each hour, the value under each sample's name and labels. A histogram's series has several."""
-
-
-def has_past(metric: Metric) -> bool:
-    """Counts come from the rollups. A gauge is listed only if its reader heeds the snapshot's time."""
-    return metric.kind != "gauge" or metric.name in _PAST_GAUGES
 
 
 class Backfill:
@@ -57,7 +38,7 @@ class Backfill:
     ) -> None:
         self._labels = labels
         self._series: dict[Metric, defaultdict[object, Series]] = {
-            metric: defaultdict(dict) for metric in filter(has_past, catalogue())
+            metric: defaultdict(dict) for metric in catalogue() if metric.has_past
         }
         with db.reading():
             births = {system: _birth(db, system, now) for system in curves.systems(db)}

@@ -70,14 +70,18 @@ class Metric(NamedTuple):
     labels: tuple[str, ...]
     help: str
     read: Reader
+    has_past: bool
+    """Whether a backfill has it. Every count does, and a gauge may if its reader heeds the snapshot's time."""
 
 
 _METRICS: dict[str, Metric] = {}
 
 
-def metric(name: str, kind: Kind, labels: Sequence[str], help: str) -> Callable[[Reader], Reader]:
+def metric(
+    name: str, kind: Kind, labels: Sequence[str], help: str, *, has_past: bool = False
+) -> Callable[[Reader], Reader]:
     def register(read: Reader) -> Reader:
-        _METRICS[name] = Metric(name, kind, tuple(labels), help, read)
+        _METRICS[name] = Metric(name, kind, tuple(labels), help, read, has_past or kind != "gauge")
         return read
 
     return register

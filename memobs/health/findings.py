@@ -22,8 +22,9 @@ from memobs.store.examples import Example
 from memobs.store.findings import Judged, Opening
 from memobs.store.marks import Deploy
 from memobs.store.measures import NO_SYSTEM
+from memobs.text.times import minute
 
-HORIZON = 6 * WEEK
+_HORIZON = 6 * WEEK
 """How much is replayed to judge the present. `remember` carries findings that are older."""
 
 _DEPLOY_LEAD = DAY
@@ -151,7 +152,7 @@ def _report(
 
 
 def _replays(db: Database, thresholds: Thresholds, system: str, start: int, now: int) -> Iterator[Replay]:
-    horizon = hour_of(start) - HORIZON
+    horizon = hour_of(start) - _HORIZON
     timeline = Timeline(db, system, horizon - NORMAL - WEEK, hour_of(now) + HOUR)
     openings, acceptances = stored.openings(db, system, before=horizon), stored.acceptances(db, system)
 
@@ -187,7 +188,7 @@ def _finding(replay: Replay, episode: Episode, trouble: Trouble, with_examples: 
         episode.start,
         episode.end,
         episode.since,
-        f"Since {clock.to_datetime(episode.since):%Y-%m-%d %H:%M} UTC, {trouble.what}.",
+        f"Since {minute(episode.since)} UTC, {trouble.what}.",
         trouble.action or check.action,
         {name: _tidy(value) for name, value in trouble.numbers.items()},
         shown,

@@ -9,14 +9,13 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import count
 
-from memobs.settings import Settings
 from memobs.store.archive.engine import Duck, engine, explained, literal, load, parquet
 from memobs.store.archive.files import Archive, File
 from memobs.store.archive.views import MEMORY_COLUMNS
 from memobs.store.database import Database, replacing
 from memobs.store.entry import COLUMNS, Entry, as_row
 from memobs.store.erased import EVENT_TABLES, Aliases
-from memobs.store.scrubber import Scrubber
+from memobs.store.names import stored_name
 from memobs.store.tables import metadata
 
 _OF_THEIR_ENTRY = "entry IN (FROM their_entries)"
@@ -33,7 +32,7 @@ class Erasure:
 
 
 def erase(db: Database, name: str) -> Erasure:
-    owner, aliases, archive = Scrubber(Settings(), db.hash_key).name(name), Aliases(db), Archive(db)
+    owner, aliases, archive = stored_name(db, name) or "", Aliases(db), Archive(db)
     done = Erasure()
     with explained("the archive"), archive.changing(), engine(frugal=True) as duck:
         # From this commit on, writers add nothing of the owner's, so the rest cannot miss a row.

@@ -14,7 +14,7 @@ from memobs.store.records import TEXT_ID
 from memobs.store.sql import Sql
 from memobs.store.turn_search import reach
 
-NOT_ERASED = Sql(f"substr(e.id, 1, {len(PLACEHOLDER)}) <> ?", PLACEHOLDER)
+_NOT_ERASED = Sql(f"substr(e.id, 1, {len(PLACEHOLDER)}) <> ?", PLACEHOLDER)
 
 _SEARCHED_VERSIONS = 20
 _SEARCHED_TRACES = 50_000
@@ -44,7 +44,7 @@ class Injection(NamedTuple):
 
 def select(db: Database, where: Sql, order: str = "e.pk", limit: int = -1, offset: int = 0) -> list[Memory]:
     """For callers inside the store. The entry is ``e``, and its current version ``v``."""
-    where = Sql.all([where, NOT_ERASED])
+    where = Sql.all([where, _NOT_ERASED])
     rows = db.query(
         f"SELECT v.content, {', '.join(f'e.{name}' for name in COLUMNS)} "
         f"FROM memory_entries e LEFT JOIN memory_versions v ON v.pk = e.version WHERE {where.text} "

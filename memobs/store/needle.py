@@ -9,7 +9,7 @@ from memobs.store.database import Database
 from memobs.store.sql import Sql
 from memobs.text.words import normalise
 
-MAX_LENGTH = 8_000
+_MAX_LENGTH = 8_000
 
 _WORDS = 3
 _BYTES = {"sqlite": "length(CAST({} AS BLOB))", "postgresql": "octet_length({})"}
@@ -20,8 +20,8 @@ class Needle:
     """Neither engine folds case as Python does. So SQL narrows the rows down, and `found_in` decides."""
 
     def __init__(self, text: str) -> None:
-        if len(text) > MAX_LENGTH:
-            raise MemobsError(f"the text to look for is longer than the limit of {MAX_LENGTH:,} characters")
+        if len(text) > _MAX_LENGTH:
+            raise MemobsError(f"the text to look for is longer than the limit of {_MAX_LENGTH:,} characters")
         self.text, self.form = text, normalise(text)
         if not self.form:
             raise MemobsError("the text to look for is empty")

@@ -14,7 +14,7 @@ from memobs import clock, config
 from memobs.clock import HOUR, SECOND
 from memobs.export import prometheus
 from memobs.export.address import Address
-from memobs.export.backfill import Backfill, has_past
+from memobs.export.backfill import Backfill
 from memobs.export.catalogue import catalogue
 from memobs.export.metrics.categories import MAX_CATEGORIES
 from tests.support import program
@@ -142,7 +142,7 @@ def test_a_backfill_ends_where_a_scrape_begins(any_store):
     assert series("memobs_decisions_total", op="ADD")[::6] == [0, 0, 1, 2, 2, 2, 3, 4, 4, 4, 4, 4, 4]
     assert series("memobs_recall_tokens_sum")[:25:6] == [0, 35, 70, 105, 140]
     assert len(series("memobs_golden_hit_ratio")) == 3 * 12 + 1
-    past = {metric.name.removesuffix("_total") for metric in catalogue() if has_past(metric)}
+    past = {metric.name.removesuffix("_total") for metric in catalogue() if metric.has_past}
     for family in prometheus.read_families(any_store.db, config.Config()):
         for sample in family.samples if family.name in past - {"memobs_check_firing"} else ():
             assert series(sample.name, **sample.labels)[-1] == pytest.approx(sample.value), sample

@@ -14,7 +14,7 @@ from memobs.errors import MemobsError
 from memobs.export.address import Address
 from memobs.export.grafana.panels import Json
 
-TOKEN_VARIABLE = "GRAFANA_TOKEN"
+_TOKEN_VARIABLE = "GRAFANA_TOKEN"
 
 _NOT_GRAFANA = "the answer is not Grafana's; check the URL and its sub-path, and any login page or redirect"
 
@@ -37,9 +37,9 @@ class Grafana:
                 "this needs grafana-client, which replaces urllib3: install memobs with its [grafana] extra "
                 "in an environment of its own, or use `memobs grafana export`"
             ) from None
-        token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        token = os.environ.get(_TOKEN_VARIABLE, "").strip()
         if not re.fullmatch(r"[!-~]*", token):
-            raise MemobsError(f"{TOKEN_VARIABLE} must be the token alone, with no space or line break in it")
+            raise MemobsError(f"{_TOKEN_VARIABLE} must be the token alone, with no space or line break in it")
         # As bytes, since the library would encode a password as Latin-1 and Grafana reads UTF-8.
         login = tuple(part.encode() for part in address.login or ())
         self._secrets = [token, *(address.login or ())[1:], b64encode(b":".join(login)).decode()]
@@ -88,9 +88,9 @@ class Grafana:
         for secret in filter(None, self._secrets):
             text = text.replace(secret, "***")
         if status == 401 and self._signed_in:
-            advice = f"the token or password is wrong or has expired; check {TOKEN_VARIABLE}"
+            advice = f"the token or password is wrong or has expired; check {_TOKEN_VARIABLE}"
         elif status == 401:
-            advice = f"Grafana wants a login; put a service account's token in {TOKEN_VARIABLE}"
+            advice = f"Grafana wants a login; put a service account's token in {_TOKEN_VARIABLE}"
         elif status == 403:
             advice = "the account needs the Editor role, or Admin to add a data source"
         elif status >= 500:

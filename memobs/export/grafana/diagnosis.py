@@ -121,18 +121,18 @@ def _pipeline() -> list[Json]:
             stacking="normal",
         ),
         timeseries(
-            "Write lag",
+            "Batch lag",
             "The longest that an event of the last batch waited to be stored. A few seconds is normal. If it "
             "grows, drops will follow: check the database's locks and disk.",
             "s",
-            Query("max by (db) (memobs_write_lag_seconds)", "database {{db}}"),
+            Query("max by (db) (memobs_batch_lag_seconds)", "database {{db}}"),
         ),
         timeseries(
-            "Time since the last write",
+            "Time since the last batch",
             "It climbs while nothing is recorded. If the application is busy meanwhile, run `memobs doctor` "
             "there.",
             "s",
-            Query("time() - max by (db) (memobs_last_write_timestamp_seconds)", "database {{db}}"),
+            Query("time() - max by (db) (memobs_last_batch_timestamp_seconds)", "database {{db}}"),
         ),
     ]
 

@@ -9,7 +9,7 @@ from memobs.export.metrics.checks import FIRING
 from memobs.health.check import all_checks
 from memobs.health.curves import NEVER_RECALLED_CEILING, NOOP_FLOOR
 
-OP_COLOURS = {"ADD": "#0072B2", "UPDATE": "#E69F00", "DELETE": "#D55E00", "NOOP": "#009E73"}
+_OP_COLOURS = {"ADD": "#0072B2", "UPDATE": "#E69F00", "DELETE": "#D55E00", "NOOP": "#009E73"}
 """From Okabe and Ito's palette, which colour-blind readers can tell apart."""
 
 
@@ -114,7 +114,7 @@ def _mix() -> Json:
         "short",
         Query(per_hour("memobs_decisions_total", "op"), "{{op}}"),
         stacking="percent",
-        styles={op: coloured(colour) for op, colour in OP_COLOURS.items()},
+        styles={op: coloured(colour) for op, colour in _OP_COLOURS.items()},
     )
 
 
@@ -132,7 +132,7 @@ def _noop_ratio() -> Json:
         Query(mean("memobs_noop_band_ratio", "edge"), "band {{edge}}"),
         limit=NOOP_FLOOR,
         styles={
-            "NOOP ratio": coloured(OP_COLOURS["NOOP"]),
+            "NOOP ratio": coloured(_OP_COLOURS["NOOP"]),
             "baseline": coloured("gray"),
             "band high": edge,
             "band low": edge,

@@ -16,13 +16,23 @@ MAX_CATEGORIES = 24
 _LABELS = ("system", "set", "category")
 
 
-@metric("memobs_golden_category_hit_ratio", "gauge", _LABELS, "Hit rate of the latest run, by category.")
+@metric(
+    "memobs_golden_category_hit_ratio",
+    "gauge",
+    _LABELS,
+    "Hit rate of the latest run, by category.",
+    has_past=True,
+)
 def hit(snapshot: Snapshot) -> Samples:
     return _means(snapshot, lambda sums: sums.hits)
 
 
 @metric(
-    "memobs_golden_category_precision_ratio", "gauge", _LABELS, "Precision of the latest run, by category."
+    "memobs_golden_category_precision_ratio",
+    "gauge",
+    _LABELS,
+    "Precision of the latest run, by category.",
+    has_past=True,
 )
 def precision(snapshot: Snapshot) -> Samples:
     return _means(snapshot, lambda sums: sums.precision)

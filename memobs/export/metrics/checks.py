@@ -4,35 +4,27 @@ from __future__ import annotations
 
 from memobs.clock import SECOND
 from memobs.export.catalogue import Samples, Snapshot, metric
-from memobs.health import findings
 from memobs.store import marks
 
 FIRING = "memobs_check_firing"
 _DEPLOYS = 10
 
 
-def _report(snapshot: Snapshot) -> findings.Report:
-    """Judged once a scrape, for all the metrics here."""
-    kept = vars(snapshot)
-    if "checks" not in kept:
-        kept["checks"] = findings.current(snapshot.db, snapshot.config, snapshot.now, with_examples=False)
-    report: findings.Report = kept["checks"]
-    return report
-
-
-@metric(FIRING, "gauge", ["system", "check", "severity"], "1 while the check has an open finding.")
+@metric(
+    FIRING, "gauge", ["system", "check", "severity"], "1 while the check has an open finding.", has_past=True
+)
 def firing(snapshot: Snapshot) -> Samples:
-    return [((s.system, s.check, s.severity), int(s.firing)) for s in _report(snapshot).statuses]
+    return [((s.system, s.check, s.severity), int(s.firing)) for s in snapshot.checks.statuses]
 
 
 @metric("memobs_check_judging", "gauge", ["system", "check"], "1 if the check has enough data to judge.")
 def judging(snapshot: Snapshot) -> Samples:
-    return [((s.system, s.check), int(s.reason is None)) for s in _report(snapshot).statuses]
+    return [((s.system, s.check), int(s.reason is None)) for s in snapshot.checks.statuses]
 
 
 @metric("memobs_noop_baseline_ratio", "gauge", ["system"], "The normal NOOP ratio, held still during drift.")
 def noop_baseline(snapshot: Snapshot) -> Samples:
-    return [((system,), band.baseline) for system, band in _report(snapshot).noop_bands.items()]
+    return [((system,), band.baseline) for system, band in snapshot.checks.noop_bands.items()]
 
 
 @metric(
@@ -42,7 +34,7 @@ def noop_baseline(snapshot: Snapshot) -> Samples:
     "The low and high edge of the range that the last day's NOOP ratio must leave to be called drift.",
 )
 def noop_band(snapshot: Snapshot) -> Samples:
-    for system, band in _report(snapshot).noop_bands.items():
+    for system, band in snapshot.checks.noop_bands.items():
         yield (system, "low"), band.low
         yield (system, "high"), band.high
 
@@ -52,6 +44,7 @@ def noop_band(snapshot: Snapshot) -> Samples:
     "gauge",
     ["system", "name"],
     "When each of the last ten deploys was marked. An empty system means all of them.",
+    has_past=True,
 )
 def deploys(snapshot: Snapshot) -> Samples:
     latest = marks.deploys(snapshot.db, None, 0, snapshot.now + 1, _DEPLOYS)

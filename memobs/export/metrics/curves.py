@@ -7,7 +7,13 @@ from memobs.health import curves
 from memobs.store.measures import TOKEN_BUCKETS, Measure
 
 
-@metric("memobs_entries", "gauge", ["system", "scope", "kind"], "Live entries in the memory system.")
+@metric(
+    "memobs_entries",
+    "gauge",
+    ["system", "scope", "kind"],
+    "Live entries in the memory system.",
+    has_past=True,
+)
 def entries(snapshot: Snapshot) -> Samples:
     for system, sums in snapshot.systems:
         for labels, count in sums.by_labels(Measure.ENTRIES).items():
@@ -21,12 +27,20 @@ def recall_tokens(snapshot: Snapshot) -> Samples:
         yield (system,), Histogram.of(TOKEN_BUCKETS, counts, sums.of(Measure.TOKENS))
 
 
-@metric("memobs_golden_hit_ratio", "gauge", ["system", "set"], "Hit rate of the latest golden run.")
+@metric(
+    "memobs_golden_hit_ratio", "gauge", ["system", "set"], "Hit rate of the latest golden run.", has_past=True
+)
 def golden_hit(snapshot: Snapshot) -> Samples:
     return [((run.system, run.set_name), run.hit_rate) for run in snapshot.latest_golden]
 
 
-@metric("memobs_golden_precision_ratio", "gauge", ["system", "set"], "Precision of the latest golden run.")
+@metric(
+    "memobs_golden_precision_ratio",
+    "gauge",
+    ["system", "set"],
+    "Precision of the latest golden run.",
+    has_past=True,
+)
 def golden_precision(snapshot: Snapshot) -> Samples:
     return [((run.system, run.set_name), run.precision) for run in snapshot.latest_golden]
 
@@ -38,6 +52,8 @@ def decisions(snapshot: Snapshot) -> Samples:
             yield (system, op), count
 
 
-@metric("memobs_never_recalled_ratio", "gauge", ["system"], "Share of live entries never injected.")
+@metric(
+    "memobs_never_recalled_ratio", "gauge", ["system"], "Share of live entries never injected.", has_past=True
+)
 def never_recalled(snapshot: Snapshot) -> Samples:
     return [((system,), curves.never_recalled_ratio(sums)) for system, sums in snapshot.systems]

@@ -19,6 +19,12 @@ def last_success(snapshot: Snapshot) -> Samples:
     return [(labels, at / SECOND) for labels, at in golden.last_complete_runs(snapshot.db).items()]
 
 
-@metric("memobs_golden_forbidden_ratio", "gauge", _LABELS, "Forbidden rate of the latest golden run.")
+@metric(
+    "memobs_golden_forbidden_ratio",
+    "gauge",
+    _LABELS,
+    "Forbidden rate of the latest golden run.",
+    has_past=True,
+)
 def forbidden(snapshot: Snapshot) -> Samples:
     return [((run.system, run.set_name), run.forbidden_rate) for run in snapshot.latest_golden]

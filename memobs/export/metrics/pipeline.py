@@ -20,22 +20,25 @@ def dropped(snapshot: Snapshot) -> Samples:
     return [((reason,), snapshot.totals[NO_SYSTEM].of(Measure.DROPPED, reason)) for reason in DROP_REASONS]
 
 
-@metric("memobs_last_write_timestamp_seconds", "gauge", [], "When any process last stored a batch.")
-def last_write(snapshot: Snapshot) -> Samples:
+@metric("memobs_last_batch_timestamp_seconds", "gauge", [], "When any process last stored a batch.")
+def last_batch(snapshot: Snapshot) -> Samples:
     last = writer.last_write(snapshot.db)
     return [((), last and last[0] / SECOND)]
 
 
 @metric(
-    "memobs_write_lag_seconds", "gauge", [], "The longest that an event of the last batch can have waited."
+    "memobs_batch_lag_seconds", "gauge", [], "The longest that an event of the last batch can have waited."
 )
-def write_lag(snapshot: Snapshot) -> Samples:
+def batch_lag(snapshot: Snapshot) -> Samples:
     last = writer.last_write(snapshot.db)
     return [((), last and last[1] / SECOND)]
 
 
 @metric(
-    "memobs_job_success_timestamp_seconds", "gauge", ["task"], "When a scheduled job last ended well, or 0."
+    "memobs_job_last_success_timestamp_seconds",
+    "gauge",
+    ["name"],  # Prometheus keeps the label job for itself.
+    "When a scheduled job last ended well, or 0.",
 )
-def job_success(snapshot: Snapshot) -> Samples:
+def job_last_success(snapshot: Snapshot) -> Samples:
     return [((name,), at / SECOND) for name, at in jobs.last_successes(snapshot.db).items()]

@@ -12,7 +12,7 @@ from memobs.store.records import DecisionRecord, Stamp, TraceRecord, WriteRecord
 
 Attributes: TypeAlias = dict[str, Any]
 
-SEARCH, ASSEMBLE = "search_memory", "assemble_memory"
+_SEARCH, _ASSEMBLE = "search_memory", "assemble_memory"
 
 _MAX_LISTED = 200
 
@@ -50,7 +50,7 @@ def drafts(record: TraceRecord | WriteRecord, with_text: bool) -> list[Draft]:
         nested = recall.origin.at >= event.origin.at and recall.origin.span == event.origin.span
         (inside if nested else apart).append(_search(recall, attributes))
     attributes = shared | found | injected | _ending(record.status, record.error_type)
-    assembly = _draft(ASSEMBLE, event.origin.at * 1000, event.latency, event.origin.span, attributes)
+    assembly = _draft(_ASSEMBLE, event.origin.at * 1000, event.latency, event.origin.span, attributes)
     return [*apart, assembly._replace(error=error, children=tuple(inside))]
 
 
@@ -62,7 +62,7 @@ def _search(recall: Recall, attributes: Attributes) -> Draft:
     count = {"gen_ai.memory.record.count": len(recall.hits) if recall.status == "ok" else None}
     ending = _ending(recall.status, recall.error.type if recall.error else None)
     return _draft(
-        SEARCH, recall.origin.at * 1000, recall.latency, recall.origin.span, attributes | count | ending
+        _SEARCH, recall.origin.at * 1000, recall.latency, recall.origin.span, attributes | count | ending
     )
 
 

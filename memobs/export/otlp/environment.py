@@ -73,7 +73,7 @@ def _word(variable: str) -> str:
     return os.environ.get(variable, "").strip().lower()
 
 
-def prepare_for_exit() -> None:
+def _prepare_for_exit() -> None:
     """A short script's first spans are made at its exit, but importing the gRPC exporter uses a thread pool.
 
     Pools are refused from their own exit hook onward, so the import is hooked in to run just before it.
@@ -89,4 +89,4 @@ def prepare_for_exit() -> None:
             threading._register_atexit(load)  # type: ignore[attr-defined]
 
 
-prepare_for_exit()
+_prepare_for_exit()

@@ -12,8 +12,8 @@ from memobs.export.otlp.conventions import Attributes, present
 from memobs.store import Database, evaluations, golden
 from memobs.store.golden import RunSummary, StoredResult
 
-EVENT = "gen_ai.evaluation.result"
-MAX_AGE = clock.DAY
+_EVENT = "gen_ai.evaluation.result"
+_MAX_AGE = clock.DAY
 """Older runs are not sent, so that setting an endpoint does not replay the whole history."""
 
 _MEANS = ("hit_rate", "precision", "recall", "mrr", "ndcg", "forbidden_rate")
@@ -23,7 +23,7 @@ _BATCH = 100
 def send_evaluations(db: Database, timeout: float | None = None) -> int:
     """Send the runs that no process has sent yet, and give their number."""
     sent = 0
-    while run := evaluations.claim_unsent(db, clock.now() - MAX_AGE):
+    while run := evaluations.claim_unsent(db, clock.now() - _MAX_AGE):
         try:
             _send(db, run, timeout)
         except BaseException:
@@ -47,7 +47,7 @@ def _send(db: Database, run: RunSummary, timeout: float | None) -> None:
             timestamp=run.finished_at * 1000,
             context=Context(),
             severity_number=api.SeverityNumber.INFO,
-            event_name=EVENT,
+            event_name=_EVENT,
             attributes=present(shared | attributes),
         )
         for attributes in (*map(_case, golden.results(db, run.run_id)), *_means(run))

@@ -30,16 +30,16 @@ class Signal(NamedTuple):
     whole: Count
 
 
-NOOP_RATIO = Signal("NOOP ratio", NOOPS, JUDGED)
+_NOOP_RATIO = Signal("NOOP ratio", NOOPS, JUDGED)
 # Over the facts offered, so that no amount of small talk moves it.
-DUPLICATE_SHARE = Signal(
+_DUPLICATE_SHARE = Signal(
     "share of facts turned down as duplicates",
     Count(Measure.DECISIONS, lambda *labels: curves.is_noop(*labels) and labels[2] == "duplicate"),
     Count(Measure.DECISIONS, lambda *labels: curves.is_judged(*labels) and labels[2] != "empty"),
 )
 
 # Each window, and how much of the daily and weekly cycle it does not average out.
-WINDOWS = {
+_WINDOWS = {
     HOUR: 0.05,
     2 * HOUR: 0.05,
     4 * HOUR: 0.045,
@@ -85,10 +85,10 @@ def noop_drift(scene: Scene, limits: DriftLimits) -> Verdict:
         return Unsure(f"it takes {_MIN_WINDOW} decisions in a week")
     if scene.trouble_since is not None:
         return _still_drifting(scene, limits, scene.trouble_since)
-    if _baseline(scene, limits, NOOP_RATIO, scene.at - HOUR) is None:
+    if _baseline(scene, limits, _NOOP_RATIO, scene.at - HOUR) is None:
         return Unsure(f"a baseline takes 3 days and {limits.min_baseline:,} decisions")
     windows = list(_windows(scene, scene.settled))
-    for signal in (NOOP_RATIO, DUPLICATE_SHARE):
+    for signal in (_NOOP_RATIO, _DUPLICATE_SHARE):
         for window, cycle in windows:
             if trouble := _drifted(scene, limits, signal, window, cycle):
                 return trouble
@@ -98,15 +98,15 @@ def noop_drift(scene: Scene, limits: DriftLimits) -> Verdict:
 def noop_band(scene: Scene, limits: Limits) -> Band | None:
     assert isinstance(limits, DriftLimits)
     day = scene.recent(DAY)
-    normal, baseline = scene.normal(day.start), _baseline(scene, limits, NOOP_RATIO, day.start)
+    normal, baseline = scene.normal(day.start), _baseline(scene, limits, _NOOP_RATIO, day.start)
     if baseline is None or day.of(JUDGED) < _MIN_WINDOW:
         return None
-    margin = _margin(limits, baseline, normal, day, WINDOWS[DAY], NOOP_RATIO)
+    margin = _margin(limits, baseline, normal, day, _WINDOWS[DAY], _NOOP_RATIO)
     return Band(baseline.value, max(0, baseline.value - margin), min(1, baseline.value + margin))
 
 
 def _windows(scene: Scene, earliest: int) -> Iterator[tuple[Span, float]]:
-    for length, cycle in WINDOWS.items():
+    for length, cycle in _WINDOWS.items():
         if scene.at - length >= earliest:
             yield scene.recent(length), cycle
 
@@ -166,14 +166,14 @@ def _warming_up(signal: Signal, normal: Span) -> float:
 
 def _size(signal: Signal, gap: float) -> float:
     """Duplicates grow more common as any store fills, so only their fall counts."""
-    return -gap if signal is DUPLICATE_SHARE else abs(gap)
+    return -gap if signal is _DUPLICATE_SHARE else abs(gap)
 
 
 def _still_drifting(scene: Scene, limits: DriftLimits, since: int) -> Verdict:
     """A finding ends on evidence that the share is back, and not for want of evidence that it is away."""
     incident = scene.since(since)
     shifts = []
-    for signal in (NOOP_RATIO, DUPLICATE_SHARE):
+    for signal in (_NOOP_RATIO, _DUPLICATE_SHARE):
         baseline = _baseline(scene, limits, signal, since)
         if baseline and incident.of(signal.whole):
             size = _size(signal, incident.per(signal.part, signal.whole) - baseline.value)
@@ -207,7 +207,7 @@ def _trouble(signal: Signal, baseline: Baseline, incident: Span) -> Trouble:
         f"over the last {decisions:,.0f} decisions",
         incident.start,
         {
-            "signal": "noop_ratio" if signal is NOOP_RATIO else "duplicate_share",
+            "signal": "noop_ratio" if signal is _NOOP_RATIO else "duplicate_share",
             "direction": "down" if fell else "up",
             "baseline": baseline.value,
             "observed": value,
