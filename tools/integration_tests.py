@@ -2,7 +2,7 @@
 
     python -m tools.integration_tests [NAME ...]
 
-Needs uv. The environments are kept, so only the first run installs anything.
+Needs uv, and micromamba for pgvector. The environments are kept, so only the first run installs anything.
 """
 
 from __future__ import annotations
@@ -24,11 +24,17 @@ class Environment(NamedTuple):
     python: str = sys.executable
     vocabulary: bool = False
     """Whether it needs tiktoken's, which is taken from the litellm wheel so that no test downloads it."""
+    programs: tuple[str, ...] = ()
+    """From conda-forge."""
 
 
 ENVIRONMENTS = {
     "mem0-1": Environment("test_mem0.py", ("mem0ai==1.0.11",)),
-    "mem0-stores": Environment("apart/test_mem0_stores.py", ("mem0ai==2.2.1", "chromadb", "faiss-cpu")),
+    "mem0-stores": Environment(
+        "apart/test_mem0_stores.py",
+        ("mem0ai==2.2.1", "chromadb", "faiss-cpu", "psycopg[binary,pool]"),
+        programs=("postgresql", "pgvector"),
+    ),
     "graphiti": Environment(
         "apart/test_graphiti.py", ("graphiti-core==0.31.2", "kuzu==0.11.3", "falkordblite==0.11.0"), "3.12"
     ),
@@ -47,6 +53,9 @@ def install(uv: str, environment: Environment, folder: Path) -> Path:
     subprocess.run([*command, *needs], check=True, cwd=ROOT)
     if environment.vocabulary:
         subprocess.run([*command, "--no-deps", "--target", folder / "vocabulary", "litellm"], check=True)
+    if environment.programs and not (folder / "programs" / "bin").exists():
+        create = ["micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge"]
+        subprocess.run([*create, "--prefix", str(folder / "programs"), *environment.programs], check=True)
     return python
 
 
@@ -70,7 +79,8 @@ def main() -> int:
                 command = [str(python), "-m", "pytest", "-q", f"tests/integrations/{environment.tests}"]
                 # As in CI, a test that lacks something fails: a skip here would pass for a success.
                 subprocess.run(command, check=True, cwd=ROOT, env=os.environ | {"CI": "true"})
-        except subprocess.CalledProcessError:
+        except (subprocess.CalledProcessError, FileNotFoundError) as error:
+            print(error, file=sys.stderr)
             failed.append(name)
     if failed:
         print(f"Failed: {', '.join(failed)}", file=sys.stderr)

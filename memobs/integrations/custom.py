@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from memobs.capture.calls import RecallCall, Site
 from memobs.capture.shapes import name_of, read_decisions, text_of
 from memobs.capture.wrappers import Function
-from memobs.events import Decision
+from memobs.events import OPS, Decision
 from memobs.integrations.adapter import Adapter
 from memobs.integrations.diffing import Differ, Ticket
 from memobs.integrations.inventory import Watch
@@ -41,12 +42,24 @@ def attach(memory: Adapter, system: str) -> Any:
 
 def stated_by(result: Any) -> list[Decision] | None:
     """The decisions in what ``write`` returned, or None if it is something else, such as an id."""
-    if isinstance(result, str) and result.upper() not in ("ADD", "UPDATE", "DELETE", "NOOP", "NONE"):
-        return None
     try:
-        return list(read_decisions(result))
+        if _is_receipt(result[0] if type(result) in (list, tuple) and result else result):
+            return None
+        decisions = list(read_decisions(result))
     except Exception:
         return None
+    return None if decisions and all(each.status == "unknown" for each in decisions) else decisions
+
+
+def _is_receipt(item: Any) -> bool:
+    """An id, or an answer such as ``{"status": "queued"}``, which would be misread as a decision."""
+    if isinstance(item, str):
+        return (name_of(item) or "").upper() not in (*OPS, "NONE")
+    op, event, status = (
+        item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
+        for name in ("op", "event", "status")
+    )
+    return op is None and event is None and name_of(status) not in (None, "error", "cancelled")
 
 
 def _recall(site: Site, /, query: Any = None, owner: Any = None, *_: Any, **__: Any) -> RecallCall:

@@ -75,7 +75,10 @@ class StoreAdapter:
             if not page:
                 break
             items += page[:limit]
-        return items
+        if len(items) > MAX_ENTRIES or owner is None:
+            return items  # A listing that was cut short must still be seen to be.
+        # A namespace below the prefix may be an owner by itself, with keys of the same names.
+        return [item for item in items if item.namespace == prefix or self._layout.hit(item).owner == owner]
 
     async def _run(self, store: Any, name: str, *args: Any, **kwargs: Any) -> Any:
         return await resolved(getattr(store, f"a{name}" if self.is_async else name)(*args, **kwargs))

@@ -51,13 +51,28 @@ def test_stated_decisions_are_believed_and_spare_the_listings(store):
     assert notes.listings == 1
 
 
-def test_a_returned_id_is_passed_on_and_is_no_decision(store):
+@pytest.mark.parametrize(
+    "result",
+    [
+        "note-1",
+        7,
+        True,
+        ["note-1", "note-2"],
+        {"id": "note-1", "text": "a"},
+        {"status": "ok"},
+        {"status": 201},
+        iter("ab"),
+    ],
+    ids=lambda result: type(result).__name__,
+)
+def test_a_result_that_is_no_decision_is_passed_on_and_the_write_is_diffed(store, caplog, result):
     class Naming(Notes):
         def write(self, text, owner):
             super().write(text, owner)
-            return "note-1"
+            return result
 
-    assert memobs.instrument(Naming()).write("a", "ana") == "note-1"
+    assert memobs.instrument(Naming()).write("a", "ana") is result
+    assert warnings_in(caplog) == []
     assert verdicts(store) == ["ADD"]
 
 
@@ -231,3 +246,12 @@ def test_the_versions_called_tested_are_those_installed_and_documented():
         for version in known.tested:
             assert f"{known.package}=={version}" in pinned
             assert f"| {known.name} {version} " in table
+
+
+def test_a_failure_that_write_returns_is_no_noop(store):
+    class Failing(Notes):
+        def write(self, text, owner):
+            return {"status": "error"}
+
+    memobs.instrument(Failing()).write("a", "ana")
+    assert verdicts(store) == ["error"]

@@ -222,3 +222,14 @@ def test_it_is_a_golden_target_and_its_adapter_conforms(store):
     assert golden_hits(items, cases) == [True, False]
     assert conformance.check(adapter_for(items), entries=15) == []
     assert (store.traces, verdicts(store)) == ([], ["ADD"] * 2)
+
+
+def test_the_adapter_deletes_no_entry_of_an_owner_nested_below():
+    native = InMemoryStore()
+    for namespace in (("docs",), ("docs", "faq")):
+        native.put(namespace, "intro", {"text": "a"})
+    adapter = adapter_for(native)
+
+    assert [hit.owner for hit in adapter.list("docs")] == ["docs"]
+    adapter.delete("intro", "docs")
+    assert [item.namespace for item in native.search(())] == [("docs", "faq")]

@@ -1,18 +1,39 @@
 """Mem0's inventory on the other vector stores whose listings memobs takes as complete."""
 
+import sys
+from pathlib import Path
+
 import pytest
 from mem0 import Memory
 
 import memobs
+from tests.support import missing
 from tests.support.mem0 import extracted, mem0_config
+from tests.support.postgres import PostgresServer
 from tests.support.systems import verdicts
 
 
-@pytest.mark.parametrize("provider", ["chroma", "faiss"])
-def test_writes_and_the_inventory(provider, llm, store, tmp_path):
-    options = {"path": str(tmp_path / provider)} | (
-        {"embedding_model_dims": 256} if provider == "faiss" else {}
-    )
+class PgvectorServer(PostgresServer):
+    def __init__(self):
+        super().__init__()
+        self._pg_ctl = Path(sys.prefix, "programs", "bin", "pg_ctl")
+        if not self._pg_ctl.exists():
+            missing("PostgreSQL with pgvector, as tools.integration_tests installs it")
+
+
+@pytest.fixture
+def options(provider, tmp_path):
+    if provider == "pgvector":
+        with PgvectorServer() as server:
+            yield {"connection_string": server.new_database(), "embedding_model_dims": 256}
+    else:
+        yield {"path": str(tmp_path / provider)} | (
+            {"embedding_model_dims": 256} if provider == "faiss" else {}
+        )
+
+
+@pytest.mark.parametrize("provider", ["chroma", "faiss", "pgvector"])
+def test_writes_and_the_inventory(provider, options, llm, store, tmp_path):
     native = Memory.from_config(
         mem0_config(llm, tmp_path) | {"vector_store": {"provider": provider, "config": options}}
     )
