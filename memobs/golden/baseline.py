@@ -5,19 +5,14 @@ It is committed, so it holds hashes of the memories returned and never their tex
 
 from __future__ import annotations
 
-import json
 from math import isfinite
-from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from memobs.config import describe
-from memobs.errors import MemobsError
 from memobs.events import Hit
+from memobs.golden.baseline_file import FORMAT, BaselineFile
 from memobs.golden.cases import short_hash
 from memobs.golden.contents import Contents
-from memobs.golden.files import disk, documents
 from memobs.golden.matching import canonical
 from memobs.golden.runs import Result, Run
 from memobs.golden.scores import Scores
@@ -55,8 +50,9 @@ class CaseRecord(BaseModel):
         return [hash for hash, _, _ in self.returned]
 
 
-class Baseline(BaseModel):
-    format: Literal[1]
+class Baseline(BaselineFile):
+    command = "memobs golden run"
+
     set: str
     k: int
     store_source: str | None
@@ -66,30 +62,7 @@ class Baseline(BaseModel):
     def of(cls, run: Run, contents: Contents) -> Baseline:
         """Of the cases that the target answered."""
         cases = {r.case.id: CaseRecord.of(r, contents.size(r.case)) for r in run.results if r.error is None}
-        return cls(format=1, set=run.golden_set.name, k=run.k, store_source=contents.source, cases=cases)
-
-
-def read_baseline(path: Path) -> Baseline:
-    if not path.exists():
-        raise MemobsError(f"there is no baseline {path}; write it with --update-baseline, and commit it")
-    document = documents.parse_json(disk.decode(disk.read_bytes(path), path).content, path)
-    try:
-        return Baseline.model_validate(document)
-    except ValidationError as error:
-        raise MemobsError(f"{path} is not a baseline that this memobs can read: {describe(error)}") from None
-
-
-def write_baseline(path: Path, baseline: Baseline) -> None:
-    """A line for each case, so that a diff shows which ones moved."""
-    head = baseline.model_dump(mode="json")
-    lines = [f"  {json.dumps(id)}: {json.dumps(case)}" for id, case in sorted(head.pop("cases").items())]
-    body = ",\n".join(lines)
-    content = f'{json.dumps(head)[:-1]}, "cases": {{\n{body}\n}}}}\n'.encode()
-    if len(content) > disk.MAX_BYTES:
-        raise MemobsError(
-            f"{path} would pass the limit of {disk.MAX_BYTES >> 20} MiB; split the set, or lower k"
-        )
-    disk.write(path, content)
+        return cls(format=FORMAT, set=run.golden_set.name, k=run.k, store_source=contents.source, cases=cases)
 
 
 def _hash(hit: Hit) -> str:

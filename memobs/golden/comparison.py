@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from math import comb
 from typing import NamedTuple, Protocol
 
+ROUNDING = 1e-9
+"""A mean this close to its limit is not beyond it."""
+
 
 class Outcome(Protocol):
     @property
@@ -34,6 +37,10 @@ class Comparison(NamedTuple):
             term = term * (flips - lost) // (lost + 1)
             total += term
         return total / (1 << flips)
+
+    def as_json(self) -> dict[str, object]:
+        ids = self._asdict()
+        return {"compared": len(ids.pop("shared")), **ids, "p_value": self.chance}
 
 
 def compare(before: Mapping[str, Outcome], after: Mapping[str, Outcome]) -> Comparison:

@@ -13,12 +13,10 @@ from memobs.golden.cases import Case
 from memobs.golden.matching import is_expected
 from memobs.golden.runner import Runner
 from memobs.integrations import Partial
+from memobs.integrations.listing import MAX_ENTRIES
 from memobs.store import Database, golden_sources
 from memobs.store.scrubber import TRUNCATED, Scrubber
 from memobs.text.redaction import MASK
-
-MAX_ENTRIES = 100_000
-"""Of one owner. Of a larger store, nothing is claimed."""
 
 
 class Holdings(NamedTuple):
@@ -59,7 +57,10 @@ def is_verbatim(text: str | None) -> bool:
 def read_contents(
     cases: Sequence[Case], runner: Runner | None, db: Database | None = None, system: str = DEFAULT_SYSTEM
 ) -> Contents:
-    """From the target if it can list its memories, and otherwise from what memobs has recorded."""
+    """From the target if it can list its memories, and otherwise from what memobs has recorded.
+
+    Of an owner with `MAX_ENTRIES` or more, nothing is claimed.
+    """
     owners = list(dict.fromkeys(case.owner for case in cases))
     found = {}
     if runner is not None and runner.target.listing is not None:

@@ -55,7 +55,7 @@ class DraftsFile(BaseModel):
         path = set_path.parent / (set_path.stem + DRAFTS_SUFFIX)
         drafts = []
         if path.exists():
-            for row in documents.json_rows(disk.decode(disk.read_bytes(path), path).content, path):
+            for row in documents.json_rows(disk.read_text(path), path):
                 try:
                     drafts.append(Draft.model_validate(row.fields))
                 except ValidationError as error:

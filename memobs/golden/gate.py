@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from memobs.golden import diagnosis, validation
 from memobs.golden.baseline import Baseline
+from memobs.golden.comparison import ROUNDING
 from memobs.golden.contents import Contents
 from memobs.golden.defaults import DEFAULT_TOLERANCE
 from memobs.golden.diagnosis import Cause, Miss, Remedy
-from memobs.golden.regression import ROUNDING, Regression
+from memobs.golden.regression import Regression
 from memobs.golden.runner import Runner
 from memobs.golden.runs import TITLES, Result, Run
 
@@ -35,7 +36,7 @@ class Verdict:
     run: Run
     gated: bool
     """Whether the run was held to anything but having no errors."""
-    warnings: list[str]
+    notes: list[str]
     failures: list[str] = field(default_factory=list)
     regression: Regression | None = None
     misses: dict[str, Miss] = field(default_factory=dict)
@@ -105,7 +106,7 @@ class Gate:
         failures = list(self._regressions(regression))
         verdict.regression = regression
         verdict.failures += [*_incomparable(regression), *failures]
-        verdict.warnings += self._notices(regression)
+        verdict.notes += self._notices(regression)
         self._explain(verdict, (verdict.run.by_id[id] for id in regression.flips.lost))
         # A higher k lowers precision by itself, and nothing needs mending.
         if failures and regression.worse and verdict.run.k <= before.k:

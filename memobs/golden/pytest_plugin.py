@@ -90,7 +90,7 @@ def _cases(
 ) -> list[GoldenCase]:
     import warnings
 
-    from memobs.golden.baseline import read_baseline
+    from memobs.golden.baseline import Baseline
     from memobs.golden.defaults import DEFAULT_K, DEFAULT_TIMEOUT
     from memobs.golden.files import SetFile
 
@@ -100,7 +100,7 @@ def _cases(
     golden_set = SetFile(folder / path, encoding, sheet).read()
     for warning in golden_set.warnings:
         warnings.warn(warning, stacklevel=1)
-    before = read_baseline(folder / baseline) if baseline else None
+    before = Baseline.read(folder / baseline) if baseline else None
     if before is not None and before.k != k:
         raise MemobsError(f"k is {k}, but {baseline} was written at k={before.k}; write it again")
     known = before.cases if before else {}

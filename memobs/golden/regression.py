@@ -7,12 +7,10 @@ from statistics import fmean
 from typing import NamedTuple
 
 from memobs.golden.baseline import Baseline
-from memobs.golden.comparison import compare
+from memobs.golden.comparison import ROUNDING, compare
 from memobs.golden.contents import Contents
 from memobs.golden.runner import Runner
 from memobs.golden.runs import Run
-
-ROUNDING = 1e-9
 
 _COMPARED = ("hit_rate", "precision", "recall", "mrr", "ndcg")
 

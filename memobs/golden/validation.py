@@ -26,7 +26,7 @@ _VAGUE = 5
 class Finding(NamedTuple):
     check: str
     severity: Literal["problem", "advice"]
-    message: str
+    summary: str
     cases: Sequence[str] = ()
 
 
@@ -48,7 +48,7 @@ def caveats(run: Run, contents: Contents) -> list[str]:
     cases = run.golden_set.cases
     findings = [*([*_too_easy(cases, run.k, contents)] or _same_results(run)), *_size(cases)]
     listing = [f"The store's size is not known, since {contents.problem}."] if contents.problem else []
-    return [*run.golden_set.warnings, *(finding.message for finding in findings), *listing]
+    return [*run.golden_set.warnings, *(finding.summary for finding in findings), *listing]
 
 
 def _same_results(run: Run) -> Iterator[Finding]:

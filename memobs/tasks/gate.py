@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from memobs.config import describe
-from memobs.errors import MemobsError
-from memobs.golden.comparison import Comparison, compare
+from memobs.golden.baseline_file import FORMAT, BaselineFile
+from memobs.golden.comparison import ROUNDING, Comparison, compare
 from memobs.golden.defaults import DEFAULT_TOLERANCE
-from memobs.golden.files import disk, documents
 from memobs.tasks.runs import TITLES, Run
 
-_ROUNDING = 1e-6
 _COSTLIER = 1.2
 """Tokens that have grown by this factor, with no question gained, are worth a note."""
 
@@ -31,10 +26,11 @@ class Record(BaseModel):
     tokens: int | None
 
 
-class Baseline(BaseModel):
+class Baseline(BaselineFile):
     """It is committed, so it holds no question and no reply."""
 
-    format: Literal[1]
+    command = "memobs eval"
+
     suite: str
     judge: str
     questions: dict[str, Record]
@@ -47,21 +43,7 @@ class Baseline(BaseModel):
             if r.passed is not None
         }
         judge = f"{run.about.judge} {run.about.judge_version}"
-        return cls(format=1, suite=run.about.suite, judge=judge, questions=questions)
-
-    @classmethod
-    def read(cls, path: Path) -> Baseline:
-        if not path.exists():
-            raise MemobsError(f"there is no baseline {path}; write it with --update-baseline, and commit it")
-        try:
-            return cls.model_validate(
-                documents.parse_json(disk.decode(disk.read_bytes(path), path).content, path)
-            )
-        except ValidationError as error:
-            raise MemobsError(f"{path} is not a baseline of `memobs eval`: {describe(error)}") from None
-
-    def write(self, path: Path) -> None:
-        disk.write(path, (json.dumps(self.model_dump(), indent=2, ensure_ascii=False) + "\n").encode())
+        return cls(format=FORMAT, suite=run.about.suite, judge=judge, questions=questions)
 
 
 class Outcome(NamedTuple):
@@ -96,10 +78,13 @@ class Gate(NamedTuple):
         for name, floor in self.floors.items():
             if (value := summary.metrics[name]) is None:
                 yield f"{TITLES[name]} has a floor, but no question was scored for it."
-            elif value < floor - _ROUNDING:
+            elif value < floor - ROUNDING:
                 yield f"{TITLES[name]} is {value:.3f}, below the floor of {floor:g}."
-        tokens = summary.metrics["tokens"]
-        if self.max_tokens is not None and tokens is not None and tokens > self.max_tokens:
+        if self.max_tokens is None:
+            return
+        if (tokens := summary.metrics["tokens"]) is None:
+            yield "Tokens have a ceiling, but no question's tokens are known."
+        elif tokens > self.max_tokens:
             yield f"A question takes {tokens:.1f} tokens, above the ceiling of {self.max_tokens:g}."
 
     def _regressions(self, before: Baseline, after: Baseline, flips: Comparison) -> Iterator[str]:
@@ -111,7 +96,7 @@ class Gate(NamedTuple):
         # Flips that are allowed must not fail the gate through the mean that they lower.
         counted = {*flips.shared} - (set() if too_many else {*flips.lost})
         old, new = (_mean(run, "fama", counted) for run in (before, after))
-        if new < old * (1 - self.tolerance) - _ROUNDING:
+        if new < old * (1 - self.tolerance) - ROUNDING:
             yield f"FAMA is more than {self.tolerance * 100:g}% below the baseline: {old:.3f} → {new:.3f}."
 
 

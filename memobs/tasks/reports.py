@@ -7,7 +7,9 @@ from typing import Any
 
 from memobs.golden import runs as golden
 from memobs.golden.intervals import Estimate
-from memobs.golden.reports.tables import MAX_ROWS, Table
+from memobs.golden.reports import data
+from memobs.golden.reports.data import Group
+from memobs.golden.reports.tables import MAX_ROWS, Table, number
 from memobs.store.tasks import TaskResult
 from memobs.tasks.gate import Outcome
 from memobs.tasks.grading import NEEDS_LLM, NO_GOLD
@@ -21,7 +23,7 @@ from memobs.text.display import shorten
 from memobs.text.redaction import redact_secrets
 
 _ALL = "All"
-_UNITS = {"tokens": (1, "{:,.0f}"), "latency": (1000, "{:,.1f} ms")}
+_AMOUNTS = ("tokens", "latency")
 _RETRIEVAL = ("hit_rate", "precision", "recall", "mrr", "ndcg", "tokens", "latency")
 
 
@@ -49,13 +51,9 @@ def tables(run: Run, outcome: Outcome) -> list[Table]:
 
 
 def as_json(run: Run, outcome: Outcome) -> dict[str, Any]:
-    def means(summary: Summary) -> dict[str, Any]:
-        counts = {"questions": summary.questions, "judged": summary.judged, "errors": summary.errors}
-        return counts | _estimates(summary.estimates)
-
-    def shown(result: TaskResult) -> dict[str, Any]:
-        fields = {"id": result.question_id, **result._asdict()}
-        return {name: fields[name] for name in fields if name not in ("question_id", "fingerprint", "owner")}
+    def group(summary: Summary) -> Group:
+        counts = summary._asdict()
+        return Group(counts.pop("estimates"), counts)
 
     about = run.about
     return {
@@ -63,15 +61,30 @@ def as_json(run: Run, outcome: Outcome) -> dict[str, Any]:
         "suite": about.suite,
         "judge": {"name": about.judge, "version": about.judge_version},
         "k": about.k,
-        **means(run.summary),
-        "by_category": {name: means(summary) for name, summary in run.by_category.items()},
-        "stages": run.stages,
+        "counter": about.counter,
         "passed": not outcome.failures,
+        **data.means(group(run.summary), {name: group(one) for name, one in run.by_category.items()}),
+        "stages": run.stages,
         "failures": outcome.failures,
         "notes": outcome.notes,
-        "lost": outcome.flips.lost if outcome.flips else [],
-        "gained": outcome.flips.gained if outcome.flips else [],
-        "results": list(map(shown, run.results)),
+        "baseline": outcome.flips and outcome.flips.as_json(),
+        "results": list(map(_shown, run.results)),
+    }
+
+
+def _shown(result: TaskResult) -> dict[str, Any]:
+    question, prediction, reason = (
+        text and redact_secrets(text) for text in (result.question, result.prediction, result.reason)
+    )
+    return {
+        "id": result.question_id,
+        "category": result.category,
+        "question": question,
+        "prediction": prediction,
+        "passed": result.passed,
+        "reason": reason,
+        "error": reason if result.errored else None,
+        **{name: getattr(result, name) for name in ("stage", "abstained", "f1", "fama", "tokens", "latency")},
     }
 
 
@@ -102,16 +115,11 @@ def retrieval_tables(run: golden.Run) -> list[Table]:
 
 def retrieval_json(run: golden.Run, notes: list[str]) -> dict[str, Any]:
     *categories, (_, whole) = [
-        (name, {"cases": summary.cases, "errors": summary.errors} | _estimates(estimates))
+        (name, Group(estimates, {"cases": summary.cases, "errors": summary.errors}))
         for name, summary, estimates in _retrieval_groups(run)
     ]
-    return {
-        "suite": run.golden_set.name,
-        "k": run.k,
-        **whole,
-        "by_category": dict(categories),
-        "notes": notes,
-    }
+    about = {"suite": run.golden_set.name, "k": run.k, "counter": run.counter}
+    return {**about, **data.means(whole, dict(categories)), "notes": notes}
 
 
 def retrieval_caveats(run: golden.Run, suite: Suite) -> Iterator[str]:
@@ -136,31 +144,20 @@ def _retrieval_groups(run: golden.Run) -> Iterator[tuple[str, golden.Summary, di
         yield name, summary, {name: summary.estimates[name] for name in _RETRIEVAL} | {"fama_proxy": proxy}
 
 
-def _estimates(estimates: Mapping[str, Estimate | None]) -> dict[str, Any]:
-    return {
-        "metrics": {name: estimate and estimate.value for name, estimate in estimates.items()},
-        "intervals": {
-            name: estimate and [estimate.low, estimate.high] for name, estimate in estimates.items()
-        },
-    }
-
-
 def _means(
     groups: Iterable[tuple[str, str, Mapping[str, Estimate | None]]], titles: Mapping[str, str]
 ) -> Table:
     """The last group is the whole, whose intervals close the table."""
     *_, (_, _, whole) = groups = list(groups)
     known = {name: estimate for name in titles if (estimate := whole[name])}
-    rows = [[label, count, *(_number(n, means[n]) for n in known)] for label, count, means in groups]
-    shares = [f"{e.low:.2f}–{e.high:.2f}" if name not in _UNITS else "" for name, e in known.items()]
+    rows = [
+        [label, count, *(number(name, one.value if (one := means[name]) else None) for name in known)]
+        for label, count, means in groups
+    ]
+    shares = [f"{e.low:.2f}–{e.high:.2f}" if name not in _AMOUNTS else "" for name, e in known.items()]
     return Table(
         "", ["Category", "Scored", *map(titles.__getitem__, known)], [*rows, ["95% interval", "", *shares]]
     )
-
-
-def _number(name: str, estimate: Estimate | None) -> str:
-    scale, pattern = _UNITS.get(name, (1, "{:.3f}"))
-    return pattern.format(estimate.value * scale) if estimate else "–"
 
 
 def _listed(title: str, results: list[TaskResult]) -> Table:
@@ -175,5 +172,4 @@ def _listed(title: str, results: list[TaskResult]) -> Table:
         ]
         for r in results[:MAX_ROWS]
     ]
-    more = f"and {len(results) - MAX_ROWS} more; --json has them all" if len(results) > MAX_ROWS else ""
-    return Table(f"{title} ({len(results)})", ["Question", "Reply", "Why"], rows, more)
+    return Table.first_of(len(results), title, ["Question", "Reply", "Why"], rows)

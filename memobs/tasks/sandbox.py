@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -15,6 +15,7 @@ from memobs.events import Hit
 from memobs.golden.calling import Attempt, Caller
 from memobs.golden.isolation import not_recording
 from memobs.integrations import Adapter
+from memobs.integrations.custom import stated_by
 from memobs.integrations.listing import Listing, read_listing
 from memobs.integrations.loops import then
 from memobs.tasks.scenarios import Message, Scenario
@@ -112,15 +113,14 @@ class Sandbox:
         cleared = [self._clear(owner) for owner in self._owners.values()]
         return all(cleared)
 
-    def _trace(self, message: Message, decisions: Any) -> None:
+    def _trace(self, message: Message, result: Any) -> None:
         if message.owner is None:
             self._by_text[message.written] = message.id
-        with suppress(shapes.UnreadableError):  # An adapter need not state its decisions.
-            for decision in shapes.read_decisions(decisions):
-                if decision.id and decision.op == "ADD":
-                    self._added.add((self._owners[message.owner], decision.id))
-                if decision.id and decision.op in ("ADD", "UPDATE") and message.owner is None:
-                    self._by_id[decision.id] = message.id
+        for decision in stated_by(result) or ():
+            if decision.id and decision.op == "ADD":
+                self._added.add((self._owners[message.owner], decision.id))
+            if decision.id and decision.op in ("ADD", "UPDATE") and message.owner is None:
+                self._by_id[decision.id] = message.id
 
     def _clear(self, owner: str) -> bool:
         delete = getattr(self._adapter, "delete", None)

@@ -77,7 +77,10 @@ class Scenario:
 
     def fingerprint(self, question: Question) -> str:
         """Changes with whatever could change the question's score."""
-        return short_hash(self._content, repr(question._replace(id="", category="")))
+        # Baselines hold it. Empty fields are left out, so that a field added later changes none of them.
+        asked = question._replace(id="", category="")._asdict()
+        asked["date"] = question.date and spell_date(question.date)
+        return short_hash(self._content, sorted((name, value) for name, value in asked.items() if value))
 
     @cached_property
     def _content(self) -> str:

@@ -23,6 +23,17 @@ def answer(question, memories):
             raise ConnectionError("the model is away")
     return echo(question, memories)
 """
+STUCK = """
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+class Stuck:
+    write = delete = lambda *_: None
+    recall = lambda *_: []
+
+    def list(self, owner):
+        ThreadPoolExecutor().submit(time.sleep, 1000).result()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +65,7 @@ def test_a_run_is_stored_and_exported(any_store):
     assert tasks.runs_between(any_store.db, "notes", 0, stored.finished_at + 1) == [stored]
     assert tasks.failures_by_stage(any_store.db, stored.run_id) == report["stages"]
     by_category = {one.category: one.success for one in tasks.by_category(any_store.db, stored.run_id)}
-    assert by_category == {name: one["metrics"]["success"] for name, one in report["by_category"].items()}
+    assert by_category == {name: one["success"] for name, one in report["by_category"].items()}
     lines = cli("metrics", "--db", any_store.location).stdout.splitlines()
     (fama,) = [line for line in lines if line.startswith("memobs_task_fama_ratio{")]
     assert 'suite="starter-en"' in fama
@@ -96,7 +107,7 @@ def test_score_gives_each_row_in_order_and_stores_no_secret(store):
     assert (report["metrics"]["success"], report["metrics"]["tokens"]) == (2 / 3, 90)
     assert "need an LLM judge" in report["notes"][0]
     stored = [result.prediction for result in tasks.results(store.db, report["run"])]
-    assert (len(stored), secret in str(stored)) == (4, False)
+    assert (len(stored), secret in str(stored), secret in str(report)) == (4, False, False)
 
 
 def test_what_an_llm_could_not_judge_is_in_no_mean_and_alone_is_asked_again(any_store):
@@ -120,6 +131,17 @@ def test_what_an_llm_could_not_judge_is_in_no_mean_and_alone_is_asked_again(any_
         first, second = (json.loads(cli(*command, expect=status).stdout) for status in (1, 0))
     assert [(r["judged"], r["metrics"]["success"]) for r in (first, second)] == [(1, 1), (2, 0.5)]
     assert (len(llm.requests), tasks.latest_runs(any_store.db)[0].judge) == (3, "m")
+
+
+def test_a_clean_up_that_hangs_does_not_keep_the_command_alive():
+    Path("stuck.py").write_text(STUCK)
+    Path("s.yaml").write_text(
+        "- {id: a, history: {id: m, text: tea}, questions: {question: tea, answer: tea, evidence: m}}"
+    )
+    done = cli(
+        "eval", "retrieval", "s.yaml", "--memory", "stuck:Stuck", "--timeout", 2, "--json", timeout=120
+    )
+    assert "Entries remain" in json.loads(done.stdout)["notes"][0]
 
 
 def test_validate_writes_a_golden_set_that_golden_reads():

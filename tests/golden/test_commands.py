@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import yaml
 
 from memobs import MemobsError, config
 from memobs.agent.jobs.golden import jobs
+from memobs.cli.golden.terminal import counting
 from memobs.store import golden
 from tests.support import ROOT, cli, python
 from tests.support.servers import eventually, get, memobs_serve
@@ -95,6 +97,22 @@ def test_the_example_workflow_gates_on_a_baseline(store, write):
     cli(*arguments, "--target", "app:blind", "--update-baseline", expect=1)
     assert Path("golden.baseline.json").read_text() == accepted
     assert (golden.latest_runs(store.db), store.traces) == ([], [])
+
+
+def test_a_terminal_shows_progress_and_a_pipe_does_not(monkeypatch, capsys):
+    monkeypatch.setenv("TERM", "xterm")
+    for terminal in (False, True):
+        monkeypatch.setattr(sys.stderr, "isatty", lambda terminal=terminal: terminal)
+        with counting("Running", 4) as advance:
+            advance()
+        assert ("25%" in capsys.readouterr().err) == terminal
+
+
+def test_updating_the_baseline_overwrites_no_other_kind_of_file(write):
+    write("package.json", '{"name": "app"}')
+    refused = run("app:search", "--baseline", "package.json", "--update-baseline", expect=2)
+    assert "package.json is not a baseline" in refused.stderr
+    assert Path("package.json").read_text() == '{"name": "app"}'
 
 
 def test_a_hung_thread_of_the_targets_fails_the_run_and_does_not_keep_it_alive():

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from memobs import MemobsError
-from memobs.golden.baseline import Baseline, read_baseline, write_baseline
+from memobs.golden.baseline import Baseline
 from memobs.golden.cases import Case, GoldenSet
 from memobs.golden.contents import read_contents
 from memobs.golden.gate import Gate, Limits
@@ -41,8 +41,8 @@ def judge(answers=None, *, listing=None, cases=CASES, k=3, baseline=None, **limi
 
 def against_baseline(answers=None, *, before=None, listing=None, **options):
     verdict, contents = judge(before, listing=listing and STORE)
-    write_baseline(Path("baseline.json"), Baseline.of(verdict.run, contents))
-    return judge(answers, listing=listing, baseline=read_baseline(Path("baseline.json")), **options)[0]
+    Baseline.of(verdict.run, contents).write(Path("baseline.json"))
+    return judge(answers, listing=listing, baseline=Baseline.read(Path("baseline.json")), **options)[0]
 
 
 def causes(verdict):
@@ -59,7 +59,7 @@ def test_a_lost_case_fails_even_when_another_makes_up_for_it():
     verdict = against_baseline({1: []}, before={0: []})
     assert not verdict.passed
     assert (verdict.regression.flips.lost, verdict.regression.flips.gained) == (["c1"], ["c0"])
-    assert "could be chance" in verdict.warnings[-1]
+    assert "could be chance" in verdict.notes[-1]
 
 
 def test_allowed_flips_do_not_fail_through_the_means():
@@ -81,7 +81,7 @@ def test_edits_to_the_set_are_noticed_and_are_no_regression():
     cases = [replace(CASES[0], expected=("other",)), *CASES[2:], Case("q11", "new", expected=("none",))]
     verdict = against_baseline(cases=cases)
     assert verdict.passed
-    assert "1 added, 1 removed, 1 edited" in verdict.warnings[-1]
+    assert "1 added, 1 removed, 1 edited" in verdict.notes[-1]
     assert "changed entirely" in against_baseline(cases=cases[:1]).failures[0]
 
 
@@ -159,15 +159,30 @@ def test_a_floor_over_no_scored_case_fails():
 
 
 def test_a_score_that_any_ranking_would_get_is_warned_of():
-    assert "k=20 covers the whole store" in judge(listing=STORE, k=20)[0].warnings[0]
-    assert "Every query returned the same" in " ".join(judge(everywhere("m0", "m1"))[0].warnings)
-    assert [warning[:16] for warning in judge(listing=STORE)[0].warnings] == ["The set is small"]
+    assert "k=20 covers the whole store" in judge(listing=STORE, k=20)[0].notes[0]
+    assert "Every query returned the same" in " ".join(judge(everywhere("m0", "m1"))[0].notes)
+    assert [note[:16] for note in judge(listing=STORE)[0].notes] == ["The set is small"]
 
 
-@pytest.mark.parametrize("content", ["{}", "[", '{"format": 2}'])
-def test_a_baseline_that_cannot_be_read_is_refused(write, content):
-    with pytest.raises(MemobsError, match=r"^baseline\.json"):
-        read_baseline(write("baseline.json", content))
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("{}", "is not a baseline of `memobs golden run`"),
+        ("<<<<<<< HEAD", "not valid JSON.*remove it and run with --update-baseline"),
+        ('{"format": 2, "shape": "new"}', "has baseline format 2.*upgrade memobs"),
+    ],
+)
+def test_a_baseline_that_cannot_be_read_is_refused(write, content, message):
+    with pytest.raises(MemobsError, match=rf"^baseline\.json.*{message}"):
+        Baseline.read(write("baseline.json", content))
+
+
+def test_a_baseline_of_the_first_release_still_opens_and_still_matches():
+    """Never write the sample again: users have committed files like it."""
+    sample = Baseline.read(Path(__file__).with_name("baseline-1.json"))
+    verdict, contents = judge({0: []}, listing=STORE, baseline=sample)
+    assert (verdict.passed, len(verdict.regression.pairs)) == (True, 10)
+    assert Baseline.of(verdict.run, contents).cases == sample.cases
 
 
 def test_junit_fails_only_what_the_gate_does():

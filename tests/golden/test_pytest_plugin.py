@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from memobs.golden.baseline import Baseline, write_baseline
+from memobs.golden.baseline import Baseline
 from memobs.golden.contents import Contents
 from memobs.golden.files import SetFile
 from memobs.golden.runner import Runner
@@ -33,7 +33,7 @@ def run_pytest(write, arguments, expect):
 def test_each_case_is_a_test_and_a_baselines_misses_are_expected(write):
     golden_set = SetFile(write("set.jsonl", SET)).read()
     before = Runner(as_target(lambda query: ["m1", "m2"]), 2).run(golden_set)
-    write_baseline(Path("baseline.json"), Baseline.of(before, Contents()))
+    Baseline.of(before, Contents()).write(Path("baseline.json"))
 
     output = run_pytest(write, "'set.jsonl', k=2, baseline='../baseline.json'", expect=1)
     for outcome in ("[tea] PASSED", "[home] FAILED", "[pet] XFAIL", "[raises] FAILED"):

@@ -60,10 +60,11 @@ def test_scenarios_read_as_they_were_typed(encoding, newline):
         ("Planted.", "[" * 40 + "]" * 40, "nested deeper than the limit"),
         ("Planted.", "x" * 100_001, "at most 100000 characters"),
         (SCENARIO, SCENARIO * 2, "two scenarios have the id 'agent'"),
-        (SCENARIO, "id: agent", "must be a list of scenarios"),
+        (SCENARIO, "- agent", "must be a list of scenarios"),
+        (SCENARIO, "id: agent", "s.yaml:1: questions"),
         (SCENARIO, "", "has no questions"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_scenario_is_refused_with_its_place(old, new, message):
     with pytest.raises(MemobsError, match=re.escape(message)):
@@ -160,6 +161,15 @@ def test_the_refined_shape_lists_several_answers():
         ("2021", "Last year"),
         ("D2:1",),
     )
+
+
+def test_whole_numbers_saved_with_a_point_read_the_same():
+    qa = [{"question": "When?", "answer": 2021.0, "category": 2.0}, {"question": "Why?", "category": 5.0}]
+    suite = read_suite(write("l.json", [{"sample_id": "c", "conversation": {}, "qa": qa}]))
+    assert [(q.category, q.answers) for q in suite.questions] == [
+        ("temporal", ("2021",)),
+        ("adversarial", ()),
+    ]
 
 
 def test_longmemeval_is_sorted_and_each_type_is_judged_its_own_way():

@@ -119,7 +119,7 @@ def validate(
 
     Example: `memobs golden validate golden.jsonl --k 5`
     """
-    from memobs.cli.golden.hosting import abandon_threads, hosted
+    from memobs.cli.golden.hosting import hosted, leave
     from memobs.golden import validation
     from memobs.golden.contents import read_contents
     from memobs.golden.files import SetFile
@@ -139,12 +139,9 @@ def validate(
     else:
         for finding in findings:
             style = "red" if finding.severity == "problem" else ""
-            say(f"{finding.severity.capitalize()}: {finding.message}", style)
+            say(f"{finding.severity.capitalize()}: {finding.summary}", style)
         say(
             f"Cases: {len(golden_set.cases)}. Problems: {problems}. Advice: {len(findings) - problems}.",
             "bold",
         )
-    status = int(bool(findings if strict else problems))
-    if runner and runner.caller.gave_up.is_set():
-        abandon_threads(status)
-    raise typer.Exit(status)
+    leave(not (findings if strict else problems), runner.caller if runner else None)

@@ -7,16 +7,20 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from typing import NoReturn
+
+import typer
 
 from memobs.capture import outlet
 from memobs.golden import isolation
+from memobs.golden.calling import Caller
 from memobs.golden.targets import Target, load_target
 
 _STDOUT, _STDERR = 1, 2
 
 
 @contextmanager
-def hosted(spec: str | None, listing: str | None) -> Iterator[Target]:
+def hosted(spec: str | None = None, listing: str | None = None) -> Iterator[Target]:
     """The target, with nothing that it does recorded, and whatever it prints kept out of the report."""
     isolation.stop_recording()
     sys.stdout.flush()
@@ -33,10 +37,12 @@ def hosted(spec: str | None, listing: str | None) -> Iterator[Target]:
         os.close(report)
 
 
-def abandon_threads(status: int) -> None:
-    """Exit now if a thread of the target's is still busy: Python would wait for it without end."""
+def leave(passed: bool, caller: Caller | None) -> NoReturn:
+    """End the command. Python would wait without end for a thread that a timed-out call left busy."""
+    status = int(not passed)
     busy = [one for one in threading.enumerate() if not one.daemon and one is not threading.current_thread()]
-    if busy:
+    if busy and caller is not None and caller.gave_up.is_set():
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(status)
+    raise typer.Exit(status)

@@ -1,35 +1,51 @@
-"""A verdict in the terminal."""
+"""A run's progress and its report, in the terminal."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
 from rich.table import Table
 
-from memobs.cli.output import console, plain, say
-from memobs.golden.gate import Verdict
-from memobs.golden.reports import tables
+from memobs.cli.output import console, plain, progress, say
+
+if TYPE_CHECKING:
+    from memobs.golden.reports import tables
 
 
-def print_verdict(verdict: Verdict) -> None:
+@contextmanager
+def counting(title: str, total: int | None) -> Iterator[Callable[[], None]]:
+    with progress() as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda: bar.advance(task)
+
+
+def print_report(heading: str, shown: Iterable[tables.Table], notes: Iterable[str]) -> None:
     out = console()
-    say(tables.heading(verdict.run), "bold")
-    for shown in tables.tables(verdict):
-        out.print()
-        if shown.title:
-            say(shown.title, "bold")
-        table = Table(box=None, header_style="dim", padding=(0, 0, 0, 2))
-        for heading in shown.header:
-            table.add_column(heading, overflow="fold")
-        for row in shown.rows:
-            table.add_row(*map(plain, row))
-        out.print(table)
-        if shown.footer:
-            say(f"  {shown.footer}", "dim")
+    say(heading, "bold")
+    for title, header, rows, footer in shown:
+        if rows:
+            out.print()
+            if title:
+                say(title, "bold")
+            table = Table(box=None, show_header=bool(header), header_style="dim", padding=(0, 0, 0, 2))
+            for name in header or rows[0]:
+                table.add_column(plain(name), overflow="fold")
+            for row in rows:
+                table.add_row(*map(plain, row))
+            out.print(table)
+            if footer:
+                say(f"  {footer}", "dim")
     out.print()
-    for warning in verdict.warnings:
-        say(f"Note: {warning}", "yellow")
-    for failure in verdict.failures:
+    for note in notes:
+        say(f"Note: {note}", "yellow")
+
+
+def print_verdict(failures: list[str], gated: bool, remedies: Iterable[str] = ()) -> None:
+    for failure in failures:
         say(f"Failed: {failure}", "bold red")
-    for remedy in tables.remedies(verdict):
+    for remedy in remedies:
         say(f"Remedy: {remedy}")
-    if verdict.passed and verdict.gated:
+    if gated and not failures:
         say("Passed.", "bold green")

@@ -11,21 +11,26 @@ import typer
 
 from memobs.cli import tasks as options
 from memobs.cli.app import Json
-from memobs.cli.golden import Encoding
+from memobs.cli.golden import (
+    Concurrency,
+    Encoding,
+    K,
+    Timeout,
+)
+from memobs.cli.golden.terminal import counting, print_report
 from memobs.cli.output import print_json, say
-from memobs.cli.tasks.printing import counting, print_report
 from memobs.errors import MemobsError
 
 
 def retrieval(
     name: options.SuiteName,
     memory: options.Memory,
-    k: options.Recalled = options.DEFAULT_K,
+    k: K = options.DEFAULT_K,
     verbatim: options.Verbatim = False,
     scenario: options.Scenarios = None,
     category: options.Categories = None,
-    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
-    concurrency: options.Concurrency = 1,
+    timeout: Timeout = options.DEFAULT_TIMEOUT,
+    concurrency: Concurrency = 1,
     encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
@@ -33,7 +38,7 @@ def retrieval(
 
     Example: `memobs eval retrieval locomo10.json --memory myapp:memory --verbatim --k 10`
     """
-    from memobs.cli.golden.hosting import abandon_threads, hosted
+    from memobs.cli.golden.hosting import hosted, leave
     from memobs.golden.calling import Caller
     from memobs.tasks import agents, readers, reports
     from memobs.tasks.retrieval import golden_set, run_retrieval, with_evidence
@@ -41,7 +46,7 @@ def retrieval(
 
     suite = readers.narrowed(readers.read_suite(name, encoding), scenario or [], category or [])
     steps = len(golden_set(suite).cases) + sum(len(one.messages) for one in with_evidence(suite))
-    with hosted(None, None), counting("Writing and searching", steps) as advance:
+    with hosted(), counting("Writing and searching", steps) as advance:
         bench = Bench(agents.load_memory(memory), k, Caller(timeout, concurrency), verbatim, advance)
         run = run_retrieval(suite, bench)
     notes = [*reports.retrieval_caveats(run, suite), *bench.notes]
@@ -49,9 +54,7 @@ def retrieval(
         print_json(reports.retrieval_json(run, notes))
     else:
         print_report(f"Retrieval on {suite.name} at k={k}", reports.retrieval_tables(run), notes)
-    if run.summary.errors:
-        abandon_threads(1)
-        raise typer.Exit(1)
+    leave(not run.summary.errors, bench.caller)
 
 
 def validate(

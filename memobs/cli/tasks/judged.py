@@ -9,9 +9,20 @@ import typer
 
 from memobs.cli import tasks as options
 from memobs.cli.app import Db, Json, location
-from memobs.cli.golden import Encoding, SystemName
+from memobs.cli.golden import (
+    BaselinePath,
+    Concurrency,
+    Encoding,
+    K,
+    MaxFlips,
+    NoStore,
+    SystemName,
+    Timeout,
+    Tolerance,
+    UpdateBaseline,
+)
+from memobs.cli.golden.terminal import counting
 from memobs.cli.output import complain
-from memobs.cli.tasks.printing import counting
 from memobs.errors import MemobsError
 from memobs.events import DEFAULT_SYSTEM
 from memobs.golden.defaults import DEFAULT_TOLERANCE
@@ -25,15 +36,15 @@ def run(
         str, typer.Option(metavar="MODULE:NAME", help="A function answer(question, memories) -> text.")
     ],
     name: options.SuiteName = "starter",
-    k: options.Recalled = options.DEFAULT_K,
+    k: K = options.DEFAULT_K,
     verbatim: options.Verbatim = False,
     scenario: options.Scenarios = None,
     category: options.Categories = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with the last run, if it was cut short or had errors.")
     ] = False,
-    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
-    concurrency: options.Concurrency = 1,
+    timeout: Timeout = options.DEFAULT_TIMEOUT,
+    concurrency: Concurrency = 1,
     system: SystemName = DEFAULT_SYSTEM,
     encoding: Encoding = None,
     judge: options.Judges = None,
@@ -43,11 +54,11 @@ def run(
     min_abstention: options.MinAbstention = None,
     min_fama: options.MinFama = None,
     max_tokens: options.MaxTokens = None,
-    baseline: options.BaselineFile = None,
-    update_baseline: options.UpdateBaseline = False,
-    max_flips: options.MaxFlips = 0,
-    tolerance: options.Tolerance = DEFAULT_TOLERANCE,
-    no_store: options.NoStore = False,
+    baseline: BaselinePath = None,
+    update_baseline: UpdateBaseline = False,
+    max_flips: MaxFlips = 0,
+    tolerance: Tolerance = DEFAULT_TOLERANCE,
+    no_store: NoStore = False,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
@@ -56,7 +67,7 @@ def run(
     Example: `memobs eval run starter --memory myapp:memory --answer myapp:answer --min-fama 0.8`
     """
     from memobs.capture import outlet
-    from memobs.cli.golden.hosting import hosted
+    from memobs.cli.golden.hosting import hosted, leave
     from memobs.cli.tasks.judging import Gating, judging
     from memobs.golden.calling import Caller
     from memobs.golden.loading import load_object
@@ -75,7 +86,7 @@ def run(
 
     with (
         judging(where, judge or [], judge_url, judge_prompt, timeout) as (database, judged_by, _),
-        hosted(None, None),
+        hosted(),
     ):
         ask = agents.as_answer(load_object(answer), answer)
         bench = Bench(agents.load_memory(memory), k, Caller(timeout, concurrency), verbatim)
@@ -98,15 +109,15 @@ def run(
             complain("interrupted" if no_store else "interrupted; add --resume to the same command to go on")
             raise typer.Exit(_INTERRUPTED) from None
         finished = journal.finish()
-    gating.conclude(finished, suite, judged_by, bench.notes, as_json)
+    leave(gating.conclude(finished, suite, judged_by, bench.notes, as_json), bench.caller)
 
 
 def score(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="JSON Lines of question, answer, prediction and category.")
     ],
-    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
-    concurrency: options.Concurrency = 1,
+    timeout: Timeout = options.DEFAULT_TIMEOUT,
+    concurrency: Concurrency = 1,
     system: SystemName = DEFAULT_SYSTEM,
     encoding: Encoding = None,
     judge: options.Judges = None,
@@ -116,11 +127,11 @@ def score(
     min_abstention: options.MinAbstention = None,
     min_fama: options.MinFama = None,
     max_tokens: options.MaxTokens = None,
-    baseline: options.BaselineFile = None,
-    update_baseline: options.UpdateBaseline = False,
-    max_flips: options.MaxFlips = 0,
-    tolerance: options.Tolerance = DEFAULT_TOLERANCE,
-    no_store: options.NoStore = False,
+    baseline: BaselinePath = None,
+    update_baseline: UpdateBaseline = False,
+    max_flips: MaxFlips = 0,
+    tolerance: Tolerance = DEFAULT_TOLERANCE,
+    no_store: NoStore = False,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
@@ -149,4 +160,4 @@ def score(
         journal = Journal(database, suite, judged_by, system)
         journal.add(results)
         finished = journal.finish()
-    gating.conclude(finished, suite, judged_by, [], as_json)
+    raise typer.Exit(0 if gating.conclude(finished, suite, judged_by, [], as_json) else 1)

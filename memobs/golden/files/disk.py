@@ -45,6 +45,10 @@ def read_bytes(path: Path) -> bytes:
     return raw
 
 
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return decode(read_bytes(path), path, encoding).content
+
+
 def decode(raw: bytes, path: Path, encoding: str | None = None) -> Text:
     """Unicode is recognised. Legacy encodings cannot be told apart for certain, so they must be named."""
     marked = next((name for name in _UNICODE if raw.startswith(_BOM.encode(name))), None)

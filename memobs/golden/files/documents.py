@@ -64,13 +64,19 @@ def cases_in(document: Any, path: Path) -> list[Any]:
 
 
 def yaml_rows(text: str, path: Path) -> Iterator[Row]:
+    for document in yaml_documents(text, path):
+        for number, case in enumerate(cases_in(document, path), 1):
+            yield _row(getattr(case, "place", f"{path}: case {number}"), case)
+
+
+def yaml_documents(text: str, path: Path) -> Iterator[Any]:
+    """Those that are not empty. Each mapping has its ``place``."""
     try:
         _refuse_deep_yaml(text, path)
         values = _YamlValues(path)
         for node in yaml.compose_all(text, _Loader):
-            document = values.of(node)
-            for number, case in enumerate([] if document is None else cases_in(document, path), 1):
-                yield _row(getattr(case, "place", f"{path}: case {number}"), case)
+            if (document := values.of(node)) is not None:
+                yield document
     except yaml.MarkedYAMLError as error:
         raise MemobsError(f"{_place(path, error.problem_mark)}: not valid YAML: {error.problem}") from None
     except yaml.YAMLError as error:
@@ -140,7 +146,9 @@ class _YamlValues:
             own[key.value] = self.of(value, depth + 1)
         merged = own.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
-            own = dict(_row(place, defaults).fields) | own
+            if not isinstance(defaults, dict):
+                raise MemobsError(f"{place}: << takes an object, or a list of them")
+            own = defaults | own
         mapping = _Placed(own)
         mapping.place = place
         return mapping

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 from memobs.golden.gate import Verdict
+from memobs.golden.intervals import Estimate
 from memobs.golden.regression import Regression
 from memobs.golden.runs import Result, Summary
 from memobs.text.redaction import redact_secrets
+
+
+class Group(NamedTuple):
+    """A whole run, or one of its categories."""
+
+    estimates: Mapping[str, Estimate | None]
+    counts: Mapping[str, Any]
 
 
 def as_json(verdict: Verdict) -> dict[str, Any]:
@@ -16,38 +25,46 @@ def as_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "set": run.golden_set.name,
         "k": run.k,
-        "passed": verdict.passed,
-        "metrics": run.summary.metrics,
-        **_details(run.summary),
         "counter": run.counter,
-        "by_category": {name: one.metrics | _details(one) for name, one in run.by_category.items()},
+        "passed": verdict.passed,
+        **means(_group(run.summary), {name: _group(one) for name, one in run.by_category.items()}),
         "failures": verdict.failures,
         "remedies": [
             {"cause": r.cause, "action": r.action, "evidence": r.evidence} for r in verdict.remedies
         ],
-        "warnings": verdict.warnings,
+        "notes": verdict.notes,
         "baseline": verdict.regression and _baseline(verdict.regression),
         "results": [_result(verdict, result) for result in run.results],
     }
 
 
-def _details(summary: Summary) -> dict[str, Any]:
-    details = summary._asdict()
-    intervals = {
-        name: estimate and {"low": estimate.low, "high": estimate.high, "n": estimate.n}
-        for name, estimate in details.pop("estimates").items()
-    }
-    return details | {"intervals": intervals}
+def means(whole: Group, categories: Mapping[str, Group]) -> dict[str, Any]:
+    """The part that the reports of golden runs and of task runs have in common."""
+
+    def metrics(group: Group) -> dict[str, Any]:
+        return {name: estimate and estimate.value for name, estimate in group.estimates.items()}
+
+    def details(group: Group) -> dict[str, Any]:
+        intervals = {
+            name: estimate and {"low": estimate.low, "high": estimate.high, "n": estimate.n}
+            for name, estimate in group.estimates.items()
+        }
+        return {**group.counts, "intervals": intervals}
+
+    by_category = {name: metrics(group) | details(group) for name, group in categories.items()}
+    return {"metrics": metrics(whole), **details(whole), "by_category": by_category}
+
+
+def _group(summary: Summary) -> Group:
+    counts = summary._asdict()
+    return Group(counts.pop("estimates"), counts)
 
 
 def _baseline(regression: Regression) -> dict[str, Any]:
-    flips = regression.flips._asdict()
-    return {
-        "k": regression.before.k,
-        "compared": len(flips.pop("shared")) - len(regression.unstable),
-        **flips,
+    return regression.flips.as_json() | {
+        "compared": len(regression.pairs),
         "unstable": regression.unstable,
-        "p_value": regression.flips.chance,
+        "k": regression.before.k,
         "store_growth": regression.growth,
         "changes": {name: change._asdict() for name, change in regression.changes().items()},
     }

@@ -14,7 +14,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|:(?=//)|(?<=www)\.")
 
 def as_markdown(verdict: Verdict) -> str:
     blocks = [f"## {'Passed' if verdict.passed else 'Failed'}: {_text(tables.heading(verdict.run))}"]
-    notes = {"Failed": verdict.failures, "Remedy": tables.remedies(verdict), "Note": verdict.warnings}
+    notes = {"Failed": verdict.failures, "Remedy": tables.remedies(verdict), "Note": verdict.notes}
     blocks.append(
         "\n".join(f"- **{kind}:** {_text(line)}" for kind, lines in notes.items() for line in lines)
     )

@@ -22,6 +22,11 @@ class Table(NamedTuple):
     rows: list[list[str]]
     footer: str = ""
 
+    @classmethod
+    def first_of(cls, count: int, title: str, header: list[str], rows: list[list[str]]) -> Table:
+        more = f"and {count - MAX_ROWS} more; --json has them all" if count > MAX_ROWS else ""
+        return cls(f"{title} ({count})", header, rows[:MAX_ROWS], more)
+
 
 def heading(run: Run) -> str:
     summary = run.summary
@@ -49,7 +54,7 @@ def _means(verdict: Verdict) -> Table:
     for name, estimate in run.summary.estimates.items():
         if estimate is not None:
             title = f"Tokens ({run.counter})" if name == "tokens" else TITLES[name]
-            row = [title, _number(name, estimate.value), _interval(name, estimate), str(estimate.n)]
+            row = [title, number(name, estimate.value), _interval(name, estimate), str(estimate.n)]
             change = f"{changes[name].after - changes[name].before:+.3f}" if name in changes else ""
             rows.append([*row, change] if changes else row)
     return Table("", ["", "Mean", "95% interval", "Cases", *(["Since baseline"] if changes else [])], rows)
@@ -61,7 +66,7 @@ def _categories(run: Run) -> Table:
         means, hits = summary.metrics, summary.estimates["hit_rate"]
         hit_rate = f"{hits.value:.3f} ({_interval('hit_rate', hits)})" if hits else "–"
         counts = f"{summary.scored} of {summary.cases}"
-        rows.append([category, counts, hit_rate, *(_number(name, means[name]) for name in _BY_CATEGORY)])
+        rows.append([category, counts, hit_rate, *(number(name, means[name]) for name in _BY_CATEGORY)])
     header = ["Category", "Scored", "Hit rate", *(TITLES[name] for name in _BY_CATEGORY)]
     return Table("", header, [] if [*run.by_category] == [UNCATEGORISED] else rows)
 
@@ -72,8 +77,7 @@ def _cases(verdict: Verdict) -> Iterator[Table]:
             [r.case.id, shorten(redact_secrets(r.case.query), 60), verdict.reason(r) or _success(r)]
             for r in results
         ]
-        more = f"and {len(rows) - MAX_ROWS} more; --json has them all" if len(rows) > MAX_ROWS else ""
-        return Table(f"{title} ({len(rows)})", ["Case", "Query", "Result"], rows[:MAX_ROWS], more)
+        return Table.first_of(len(rows), title, ["Case", "Query", "Result"], rows)
 
     run, regression = verdict.run, verdict.regression
     yield listed("Errors", (result for result in run.results if result.error))
@@ -93,10 +97,10 @@ def _success(result: Result) -> str:
 
 
 def _interval(name: str, estimate: Estimate) -> str:
-    return f"{_number(name, estimate.low)}–{_number(name, estimate.high)}"
+    return f"{number(name, estimate.low)}–{number(name, estimate.high)}"
 
 
-def _number(name: str, value: float | None) -> str:
+def number(name: str, value: float | None) -> str:
     if value is None:
         return "–"
     return {"tokens": f"{value:,.0f}", "latency": f"{value * 1000:,.1f} ms"}.get(name, f"{value:.3f}")

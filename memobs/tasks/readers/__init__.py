@@ -6,21 +6,41 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from memobs.errors import MemobsError
+from memobs.golden.cases import Row
 from memobs.tasks.readers import beam, locomo, longmemeval, memora, memoryagentbench, own, source
 from memobs.tasks.scenarios import Scenario, Suite
 
 _STARTER = Path(__file__).parent.parent / "starter"
 _STARTERS = {"starter": _STARTER, "starter-en": _STARTER / "en.yaml", "starter-zh": _STARTER / "zh.yaml"}
 
-_BY_KEY: dict[str, Callable[[list[source.Row], str], Suite]] = {
-    "qa": locomo.read,
-    "haystack_sessions": longmemeval.read,
-    "context": memoryagentbench.read,
-    "questions": own.read,
-}
-_KNOWN = "scenarios in YAML, or the files of LoCoMo, LongMemEval, Memora, MemoryAgentBench or BEAM"
+
+class _InRows(NamedTuple):
+    """A format of one file, told by a *key* of its first row."""
+
+    title: str
+    key: str
+    read: Callable[[list[Row], str], Suite]
+
+
+class _InFolders(NamedTuple):
+    """A format with a folder for each history, told by the *pattern* of its file of questions."""
+
+    title: str
+    pattern: str
+    read: Callable[[list[Path]], Suite]
+
+
+_FORMATS = (
+    _InRows("LoCoMo", "qa", locomo.read),
+    _InRows("LongMemEval", "haystack_sessions", longmemeval.read),
+    _InFolders("Memora", "evaluation_questions_*.json", memora.read),
+    _InRows("MemoryAgentBench", "context", memoryagentbench.read),
+    _InFolders("BEAM", "probing_questions.json", beam.read),
+    _InRows("memobs's own scenarios", "questions", own.read),
+)
 
 
 def read_suite(name: str, encoding: str | None = None) -> Suite:
@@ -51,28 +71,28 @@ def narrowed(suite: Suite, scenarios: list[str], categories: list[str]) -> Suite
 
 
 def _read_folder(folder: Path, encoding: str | None) -> Suite:
-    name = folder.resolve().name
-    if found := sorted(folder.rglob(memora.QUESTIONS)):
-        return memora.read(found, name)
-    if found := sorted(folder.rglob(beam.QUESTIONS)):
-        return beam.read(found, name)
+    name, formats = folder.resolve().name, [one for one in _FORMATS if isinstance(one, _InFolders)]
+    for format in formats:
+        if found := sorted(folder.rglob(format.pattern)):
+            return replace(format.read(found), name=name)
     if found := sorted(path for path in folder.iterdir() if source.is_yaml(path)):
         return own.read([row for path in found for row in source.rows(path, encoding)], name)
-    raise MemobsError(f"the folder {folder} holds neither YAML files nor the files of Memora or BEAM")
+    titles = " or ".join(format.title for format in formats)
+    raise MemobsError(f"the folder {folder} holds neither YAML files nor the files of {titles}")
 
 
 def _read_file(path: Path, encoding: str | None) -> Suite:
-    if path.match(memora.QUESTIONS):
-        return memora.read([path], path.resolve().parent.name)
-    if path.name == beam.QUESTIONS:
-        return beam.read([path], path.resolve().parent.parent.name)
+    for format in _FORMATS:
+        if isinstance(format, _InFolders) and path.match(format.pattern):
+            return format.read([path])
     rows = source.rows(path, encoding)
     if source.is_yaml(path) or not rows:
         return own.read(rows, path.stem)
-    for key, read in _BY_KEY.items():
-        if key in rows[0].fields:
-            return read(rows, path.stem)
-    raise MemobsError(f"{path} is in no format that memobs knows; it reads {_KNOWN}")
+    for format in _FORMATS:
+        if isinstance(format, _InRows) and format.key in rows[0].fields:
+            return format.read(rows, path.stem)
+    titles = ", ".join(format.title for format in _FORMATS)
+    raise MemobsError(f"{path} is in no format that memobs knows; it reads {titles}")
 
 
 def _refuse_repeats(ids: list[str], what: str) -> None:

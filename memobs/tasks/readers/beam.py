@@ -12,8 +12,6 @@ from pydantic import Field, RootModel
 from memobs.tasks.readers.source import Several, Shape, leaves, parse_date, read_json, shaped
 from memobs.tasks.scenarios import Criterion, Message, Question, Scenario, Suite
 
-QUESTIONS = "probing_questions.json"
-
 # BEAM's own runner prefers the first, under this spelling.
 _CHATS = ("chat_trunecated.json", "chat.json")
 _MARKER = re.compile(r"->->[ \t]*[\w,/ ]{0,12}$|->->", re.MULTILINE)
@@ -38,7 +36,7 @@ class _Probe(Shape):
     source_chat_ids: Any = None
 
 
-def read(files: list[Path], name: str) -> Suite:
+def read(files: list[Path]) -> Suite:
     scenarios, repairs = [], Counter[str]()
     for file in files:
         folder = file.resolve().parent.parent
@@ -52,7 +50,7 @@ def read(files: list[Path], name: str) -> Suite:
             for n, probe in enumerate(probes)
         ]
         scenarios.append(Scenario(id, history, list(filter(None, asked))))
-    return Suite(name, scenarios, repairs)
+    return Suite(folder.name, scenarios, repairs)
 
 
 def _history(folder: Path, repairs: Counter[str]) -> list[Message]:

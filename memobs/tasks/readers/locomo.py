@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic import Field, RootModel
 
-from memobs.tasks.readers.source import Row, Several, Shape, parse_date, shaped
+from memobs.golden.cases import Row
+from memobs.tasks.readers.source import Several, Shape, parse_date, shaped
 from memobs.tasks.scenarios import Message, Question, Scenario, Suite
 
 CATEGORIES = {"1": "multi-hop", "2": "temporal", "3": "open-domain", "4": "single-hop", "5": "adversarial"}

@@ -8,7 +8,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from memobs.tasks.readers.source import Row, Shape, parse_date, shaped
+from memobs.golden.cases import Row
+from memobs.tasks.readers.source import Shape, parse_date, shaped
 from memobs.tasks.scenarios import Criterion, Message, Question, Scenario, Suite
 
 _DATE = "%Y/%m/%d (%a) %H:%M"

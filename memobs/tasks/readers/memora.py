@@ -13,8 +13,6 @@ from memobs.tasks.readers.memora_facts import Facts, Session
 from memobs.tasks.readers.source import Shape, leaves, parse_date, read_json, rows, shaped
 from memobs.tasks.scenarios import Criterion, Message, Question, Scenario, Suite
 
-QUESTIONS = "evaluation_questions_*.json"
-
 _PERIODS = ("weekly", "monthly", "quarterly")
 _SPEAKERS = {"user_agent": "user", "ai_agent": "assistant"}
 
@@ -51,7 +49,7 @@ class _File(Shape):
     questions: dict[str, list[_Question]]
 
 
-def read(files: list[Path], name: str) -> Suite:
+def read(files: list[Path]) -> Suite:
     scenarios, proxies, repairs = [], [], Counter[str]()
     for file in files:
         folder = file.resolve().parent
@@ -62,7 +60,7 @@ def read(files: list[Path], name: str) -> Suite:
         pairs = [_question(id, task, one, facts, repairs) for task in tasks for one in tasks[task]]
         scenarios.append(Scenario(id, list(map(_transcript, sessions)), [whole for whole, _ in pairs]))
         proxies.append(Scenario(id, facts.statements, [proxy for _, proxy in pairs]))
-    return Suite(name, scenarios, repairs, proxies)
+    return Suite(folder.name, scenarios, repairs, proxies)
 
 
 def _sessions(folder: Path) -> list[Session]:

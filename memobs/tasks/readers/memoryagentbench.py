@@ -8,7 +8,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from memobs.tasks.readers.source import Row, Several, Shape, shaped
+from memobs.golden.cases import Row
+from memobs.tasks.readers.source import Several, Shape, shaped
 from memobs.tasks.scenarios import Message, Question, Scenario, Suite
 
 _SOURCE = re.compile(r"factconsolidation_(sh|mh)_")

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from memobs.errors import MemobsError
-from memobs.golden.cases import field_name, short_hash
+from memobs.golden.cases import Row, field_name, short_hash
 from memobs.golden.runs import UNCATEGORISED
 from memobs.tasks.judges.phrases import mentions
-from memobs.tasks.readers.source import Filled, Row, Several, Shape, shaped
+from memobs.tasks.readers.source import Filled, Several, Shape, shaped
 from memobs.tasks.scenarios import Criterion, Message, Question, Scenario, Suite
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,7 @@ class _Row(Expectations):
     @model_validator(mode="before")
     @classmethod
     def _as_meant(cls, value: dict[str, Any]) -> dict[str, Any]:
-        fields = {field_name(key): _plain(item) for key, item in value.items()}
+        fields = {field_name(key): source.plain(item) for key, item in value.items()}
         return {name: item for name, item in fields.items() if item is not None or name in _PREDICTION}
 
 
@@ -61,10 +60,3 @@ def read_predictions(path: Path, encoding: str | None = None) -> tuple[Suite, di
     if not questions:
         raise MemobsError(f"{path} has no rows")
     return Suite(path.stem, [Scenario(path.stem, (), questions)]), predictions
-
-
-def _plain(value: Any) -> Any:
-    """In a column with gaps, pandas writes 1 as 1.0 and a gap as NaN."""
-    if not isinstance(value, float):
-        return value
-    return None if isnan(value) else int(value) if value.is_integer() else value

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from datetime import datetime
+from math import isnan
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+)
 
 from memobs.config import describe
 from memobs.errors import MemobsError
 from memobs.golden.cases import MAX_TEXT, Row
 from memobs.golden.files import disk, documents
 from memobs.text.jsonl import read_json_lines
-
-__all__ = ["Row"]
 
 MAX_BYTES = 2**30
 """Of a JSON file, which is read whole. LongMemEval's S file is about a quarter of it."""
@@ -30,6 +35,13 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
+def plain(value: Any) -> Any:
+    """In a column with gaps, pandas writes 1 as 1.0 and a gap as NaN."""
+    if not isinstance(value, float):
+        return value
+    return None if isnan(value) else int(value) if value.is_integer() else value
+
+
 Several = Annotated[list[T], BeforeValidator(_as_list)]
 """A list, or a single value."""
 Text = Annotated[str, StringConstraints(max_length=MAX_TEXT)]
@@ -38,6 +50,8 @@ Filled = Annotated[Text, StringConstraints(min_length=1)]
 
 class Shape(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False)
+
+    _plain = field_validator("*", mode="before")(plain)
 
 
 def shaped(model: type[M], value: Any, place: str) -> M:
@@ -102,15 +116,11 @@ def read_json(path: Path) -> Any:
 
 
 def _yaml(path: Path, encoding: str | None) -> list[Row]:
-    try:
-        return list(documents.yaml_rows(disk.decode(disk.read_bytes(path), path, encoding).content, path))
-    except MemobsError as error:
-        # The reader is that of golden sets, and speaks of their shape.
-        if re.search("does not hold cases|a case must be", str(error)):
-            raise MemobsError(
-                f'{path} must be a list of scenarios, each beginning like "- id: NAME"'
-            ) from None
-        raise
+    found = documents.yaml_documents(disk.read_text(path, encoding), path)
+    items = [item for document in found for item in _as_list(document)]
+    if not all(isinstance(item, dict) for item in items):
+        raise MemobsError(f'{path} must be a list of scenarios, each beginning like "- id: NAME"')
+    return [Row(item.place, item) for item in items]
 
 
 def _text(path: Path, encoding: str | None) -> str:
