@@ -30,6 +30,37 @@ def test_mem0(store, tmp_path):
     assert [outcome.success for outcome in store.outcomes] == [True]
 
 
+FASTAPI_CLIENT = """
+import runpy, sys
+from fastapi.testclient import TestClient
+
+with TestClient(runpy.run_path(sys.argv[1])["app"]) as client:
+    for message in ("I live in Taipei.", "Do I live in Taipei?"):
+        reply = client.post("/chat", json={"user": "ana", "message": message}).raise_for_status().json()
+    client.post("/feedback", json={"user": "ana", "turn": reply["turn"], "helpful": True}).raise_for_status()
+print(reply["turn"])
+"""
+
+
+def test_fastapi(store, tmp_path):
+    module("mem0")
+    module("fastapi")
+    with ScriptedLLM(embed=functools.partial(bag_of_words, dimensions=1536)) as llm:
+        llm.say("Noted.", extracted("Lives in Taipei"), "You do.", extracted())
+        env = {"MEMOBS_DB": store.location, "OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": llm.url}
+        done = python("-c", FASTAPI_CLIENT, ROOT / "examples" / "with_fastapi.py", env=env, cwd=tmp_path)
+
+    first, second = [trace.turn for trace in store.traces]
+    assert first != second == done.stdout.strip()
+    assert [trace.injected for trace in store.traces] == [0, 1]
+    assert [(d.turn, d.op) for d in store.decisions] == [(first, "ADD"), (second, "NOOP")]
+    assert [(o.system, o.turn, o.answer, o.success) for o in store.outcomes] == [
+        ("mem0", first, "Noted.", None),
+        ("mem0", second, "You do.", None),
+        ("mem0", second, None, True),
+    ]
+
+
 def test_langgraph_with_langmem(store, tmp_path):
     module("langmem")
 
