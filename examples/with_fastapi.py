@@ -1,6 +1,7 @@
-"""A FastAPI agent on Mem0, with one turn for each request. Needs fastapi, uvicorn, mem0ai 2.x and OPENAI_API_KEY.
+"""A FastAPI agent on Mem0, with one turn for each request.
 
-Run `uvicorn with_fastapi:app` in this folder, and post {"user": "ana", "message": "I live in Taipei."} to /chat.
+It needs fastapi, uvicorn, mem0ai 2.x and OPENAI_API_KEY. Run `uvicorn with_fastapi:app` in this folder, and
+post {"user": "ana", "message": "I live in Taipei."} to /chat.
 """
 
 import uuid
@@ -45,7 +46,9 @@ def chat(body: Chat) -> dict[str, str | None]:
     turn_id = uuid.uuid4().hex
     with memobs.turn(id=turn_id, owner=body.user) as turn:
         messages = [{"role": "user", "content": build_prompt(body.message, body.user)}]
-        answer = llm.chat.completions.create(model="gpt-4o-mini", messages=messages).choices[0].message.content
+        answer = (
+            llm.chat.completions.create(model="gpt-4o-mini", messages=messages).choices[0].message.content
+        )
         turn.outcome(answer=answer)
         memory.add(body.message, user_id=body.user)
     # With this id, a complaint leads straight to `memobs why turn ID`.

@@ -71,7 +71,7 @@ class Metric(NamedTuple):
     help: str
     read: Reader
     has_past: bool
-    """Whether a backfill has it. Every count does, and a gauge may if its reader heeds the snapshot's time."""
+    """Whether a backfill has it. Counts do, and gauges whose reader heeds the snapshot's time."""
 
 
 _METRICS: dict[str, Metric] = {}
