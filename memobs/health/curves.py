@@ -75,8 +75,8 @@ class Point(NamedTuple):
 
     at: int
     entries: int
-    mean_tokens: float | None
-    mix: dict[str, int]
+    mean_recall_tokens: float | None
+    decisions: dict[str, int]
     noop_ratio: float | None
     never_recalled_ratio: float | None
     success_ratio: float | None

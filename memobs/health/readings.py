@@ -56,7 +56,7 @@ def _entries(data: Curves) -> Reading:
 
 
 def _tokens(data: Curves) -> Reading:
-    series = [point.mean_tokens for point in data.points]
+    series = [point.mean_recall_tokens for point in data.points]
     mean = curves.mean_tokens(data.last_day)
     if mean is None:
         return Reading("Recall tokens", "–", series, "No recall in the last day shown.")

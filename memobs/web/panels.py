@@ -144,12 +144,15 @@ def _golden(data: Curves, set_name: str) -> Plot:
 def _mix(data: Curves, limits: Sequence[Limit]) -> Plot:
     """The line is the NOOP ratio. It parts from the NOOP area only where evictions are left out of it."""
     # An area cannot have a gap, so where some step has no write, each step is drawn as a column.
-    placed = _joined if all(any(point.mix.values()) for point in data.points) else _stepped
-    shares = {op: [curves.ratio(p.mix[op], sum(p.mix.values())) for p in data.points] for op in _OPS}
+    placed = _joined if all(any(point.decisions.values()) for point in data.points) else _stepped
+    shares = {
+        op: [curves.ratio(p.decisions[op], sum(p.decisions.values())) for p in data.points] for op in _OPS
+    }
     stack = [Curve(op, op, placed(data, series)) for op, series in shares.items()]
     line = Curve("NOOP ratio", "NOOP", placed(data, [point.noop_ratio for point in data.points]))
     texts = (
-        f"{percent(point.noop_ratio)} of {count(sum(point.mix.values()))} decisions" for point in data.points
+        f"{percent(point.noop_ratio)} of {count(sum(point.decisions.values()))} decisions"
+        for point in data.points
     )
     return Plot(percent, _hovers(data, texts), [line], stack, limits, shares=True)
 

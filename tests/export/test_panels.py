@@ -168,9 +168,11 @@ def test_each_past_day_agrees_with_status(stack):
         assert panel(stack, "Never recalled", at=end) == pytest.approx(point["never_recalled_ratio"])
         assert panel(stack, "NOOP ratio", at=end) == pytest.approx(point["noop_ratio"], **close)
         tokens, success = (panel(stack, title, at=end) for title in ("Recall tokens", "Task success"))
-        assert (tokens, success) == pytest.approx((point["mean_tokens"], point["success_ratio"]), **close)
+        assert (tokens, success) == pytest.approx(
+            (point["mean_recall_tokens"], point["success_ratio"]), **close
+        )
         mix = {op: 24 * hourly for op, hourly in panel(stack, "Decision mix", at=end, by="op").items()}
-        assert mix == pytest.approx(point["mix"], rel=0.02, abs=0.5)
+        assert mix == pytest.approx(point["decisions"], rel=0.02, abs=0.5)
     twice = query(stack, 'memobs_never_recalled_ratio{system="default"}', end)
     assert len(twice) == 2
 
