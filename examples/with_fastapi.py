@@ -18,7 +18,7 @@ config = {
     "vector_store": {"provider": "qdrant", "config": {"path": "qdrant", "on_disk": True}},
     "history_db_path": "history.db",
 }
-memory = memobs.instrument(Memory.from_config(config), system="mem0")
+memory = memobs.instrument(Memory.from_config(config))
 llm = OpenAI()
 app = FastAPI()
 
@@ -57,4 +57,4 @@ def chat(body: Chat) -> dict[str, str | None]:
 
 @app.post("/feedback", status_code=204)
 def feedback(body: Feedback) -> None:
-    memobs.record_outcome(success=body.helpful, turn=body.turn, owner=body.user, system="mem0")
+    memobs.record_outcome(success=body.helpful, turn=body.turn, owner=body.user)

@@ -9,6 +9,7 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import Progress
+from rich.table import Table
 from rich.text import Text
 
 from memobs.text.display import printable
@@ -29,6 +30,15 @@ def plain(value: object, style: str = "") -> Text:
 
 def say(message: str, style: str = "") -> None:
     console().print(plain(message, style), soft_wrap=True)
+
+
+def print_table(table: Table) -> None:
+    """Without the padding at the ends of lines, which wraps when it is pasted somewhere narrower."""
+    out = console()
+    for segments in out.render_lines(table):
+        row = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        row.rstrip()
+        out.print(row)
 
 
 def complain(message: str) -> None:

@@ -11,6 +11,7 @@ from memobs import clock
 from memobs.capture import outlet
 from memobs.golden.cases import short_hash
 from memobs.store import Database, tasks
+from memobs.store.names import system_meant
 from memobs.store.scrubber import Scrubber
 from memobs.store.tasks import TaskResult, TaskRun
 from memobs.tasks.judges import Judge
@@ -42,12 +43,14 @@ class VerdictCache:
 class Journal:
     """One run. With no database, it lives in memory alone."""
 
-    def __init__(self, db: Database | None, suite: Suite, judge: Judge, system: str, **setup: Any) -> None:
+    def __init__(
+        self, db: Database | None, suite: Suite, judge: Judge, system: str | None, **setup: Any
+    ) -> None:
         """*setup* is whatever else must be the same for a run to be resumed."""
         self._db, self._suite = db, suite
         self._scrubber = _scrubber(db)
         self._results: dict[str, TaskResult] = {}
-        label, fingerprint = self._scrubber.label, suite.fingerprint
+        label, fingerprint, system = self._scrubber.label, suite.fingerprint, system_meant(db, system)
         self._about = TaskRun(
             run_id=os.urandom(8).hex(),
             system=label(system),

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+import memobs
 from memobs import MemobsError, config
 from memobs.agent.jobs.golden import jobs
 from memobs.cli.golden.terminal import counting
@@ -70,6 +71,15 @@ def test_a_run_is_reported_as_json_and_stored_and_is_no_live_traffic(store):
     assert "golden.jsonl:2: 'forbiden' is ignored; did you mean forbidden?" in done.stderr
     assert store.metric("memobs_golden_hit_ratio", system="crm", set="golden") == 0.5
     assert (store.traces, store.decisions, store.entries) == ([], [], [])
+
+
+@pytest.mark.parametrize(("recorded", "stored"), [("", "default"), ("crm", "crm"), ("crm wiki", "default")])
+def test_a_run_that_names_no_system_joins_the_only_one(store, recorded, stored):
+    for system in recorded.split():
+        memobs.record_decision("ADD", id="m1", text="likes tea", system=system)
+    assert memobs.flush()
+    run("app:search")
+    assert store.metric("memobs_golden_hit_ratio", system=stored, set="golden") == 0.5
 
 
 def test_the_example_workflow_gates_on_a_baseline(store, write):
@@ -185,6 +195,4 @@ def test_the_manuals_examples_work(write):
     write("test_recall.py", blocks["python"] + fixture)
     alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "memobs.golden.pytest_plugin"}
     assert "3 passed" in python("-m", "pytest", env=alone).stdout
-    assert [job.name for job in jobs(config.load(write("memobs.toml", blocks["toml"])))] == [
-        "golden:default:golden"
-    ]
+    assert [job.name for job in jobs(config.load(write("memobs.toml", blocks["toml"])))] == ["golden:golden"]

@@ -54,10 +54,10 @@ def test_fastapi(store, tmp_path):
     assert first != second == done.stdout.strip()
     assert [trace.injected for trace in store.traces] == [0, 1]
     assert [(d.turn, d.op) for d in store.decisions] == [(first, "ADD"), (second, "NOOP")]
-    assert [(o.system, o.turn, o.answer, o.success) for o in store.outcomes] == [
-        ("mem0", first, "Noted.", None),
-        ("mem0", second, "You do.", None),
-        ("mem0", second, None, True),
+    assert [(o.turn, o.answer, o.success) for o in store.outcomes] == [
+        (first, "Noted.", None),
+        (second, "You do.", None),
+        (second, None, True),
     ]
 
 

@@ -42,6 +42,7 @@ OWNERLESS = {
     "archive_files": {"path", "dataset"},
     "deploy_marks": {"system", "name"},
     "erased_names": {"fingerprint"},
+    "exported_runs": {"run_id"},
     "golden_runs": {"run_id", "system", "set_name", "counter", "fingerprint"},
     "judge_verdicts": {"digest"},
     "task_runs": {"run_id", "system", "suite", "fingerprint", "setup", "judge", "judge_version", "counter"},

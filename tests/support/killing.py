@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import traceback
+from contextlib import contextmanager
 from pathlib import Path
 
 from memobs import clock
@@ -31,14 +32,16 @@ def run(action, location, steps):
         return step
 
     with open_database(location) as db:
-        writes = []
+        writing, before_commit = db.writing, fatal(lambda: None)
 
-        def ends_a_write(sql, *_):
-            if sql.startswith("BEGIN"):
-                writes[:] = ["IMMEDIATE" in sql or "advisory" in sql]
-            return sql == "VACUUM" or (sql == "COMMIT" and writes[0])
+        @contextmanager
+        def fatal_writing():
+            with writing():
+                yield
+                before_commit()
 
-        db.execute = fatal(db.execute, ends_a_write)
+        db.writing = fatal_writing
+        db.execute = fatal(db.execute, lambda sql, *_: sql == "VACUUM")
         os.fsync = fatal(os.fsync, lambda descriptor: not os.path.isdir(descriptor))
         Path.rename = fatal(Path.rename)
         Path.unlink = fatal(Path.unlink, Path.exists)

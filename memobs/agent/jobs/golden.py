@@ -21,7 +21,6 @@ from memobs.agent.scheduler import Job
 from memobs.clock import HOUR, SECOND
 from memobs.config import Config, Duration, Section
 from memobs.errors import MemobsError
-from memobs.events import DEFAULT_SYSTEM
 from memobs.golden import defaults
 from memobs.golden.files import SetFile
 from memobs.store import Database
@@ -34,7 +33,7 @@ class ScheduledSet(Section):
     every: Annotated[Duration, Field(ge=SECOND)] = HOUR
     target: str
     k: Annotated[int, Field(ge=1, le=defaults.MAX_K)] = defaults.DEFAULT_K
-    system: str = DEFAULT_SYSTEM
+    system: str | None = None
     timeout: Annotated[float, Field(gt=0, le=defaults.MAX_TIMEOUT)] = defaults.DEFAULT_TIMEOUT
     concurrency: Annotated[int, Field(ge=1, le=defaults.MAX_CONCURRENCY)] = 1
     encoding: str | None = None
@@ -48,9 +47,9 @@ def jobs(config: Config) -> list[Job]:
         tables if isinstance(tables, list) else [tables], list[ScheduledSet], "golden"
     ):
         file = SetFile(config.resolve(entry.set).absolute(), entry.encoding, entry.sheet)
-        name = f"golden:{entry.system}:{file.read().name}"
+        name = ":".join(filter(None, ["golden", entry.system, file.read().name]))
         if name in found:
-            raise MemobsError(f"{config.path}: two golden sets of {entry.system} are named {file.path.stem}")
+            raise MemobsError(f"{config.path}: two golden sets of one system are named {file.path.stem}")
         found[name] = Job(name, entry.every, partial(_run, entry, file, config.path.absolute().parent))
     return list(found.values())
 

@@ -44,7 +44,14 @@ SetPath = Annotated[
 K = Annotated[
     int, typer.Option("--k", "-k", min=1, max=MAX_K, metavar="N", help="How many memories to recall.")
 ]
-SystemName = Annotated[str, typer.Option("--system", metavar="NAME", help="The memory system's name.")]
+SystemName = Annotated[
+    str | None,
+    typer.Option(
+        "--system",
+        metavar="NAME",
+        help="The memory system's name. Default: the only one recorded, or `default`.",
+    ),
+]
 Listing = Annotated[
     str | None,
     typer.Option("--list", metavar="MODULE:NAME", help="A function that lists an owner's memories."),

@@ -14,7 +14,6 @@ from memobs.cli.app import Db, Json, System, connect, location
 from memobs.cli.golden import DEFAULT_SET, TARGET_HELP, Encoding, K, Listing, SetPath, Sheet, SystemName
 from memobs.cli.output import print_json, say
 from memobs.errors import MemobsError
-from memobs.events import DEFAULT_SYSTEM
 from memobs.golden.defaults import DEFAULT_K
 
 
@@ -108,7 +107,7 @@ def validate(
     k: K = DEFAULT_K,
     target: Annotated[str | None, typer.Option(metavar="MODULE:NAME", help=TARGET_HELP)] = None,
     listing: Listing = None,
-    system: SystemName = DEFAULT_SYSTEM,
+    system: SystemName = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on advice too.")] = False,
     encoding: Encoding = None,
     sheet: Sheet = None,
@@ -124,15 +123,15 @@ def validate(
     from memobs.golden.contents import read_contents
     from memobs.golden.files import SetFile
     from memobs.golden.runner import Runner
+    from memobs.store.names import system_meant
 
     golden_set = SetFile(file, encoding, sheet).read()
     with ExitStack() as stack:
         recorded = db or "://" in location(db) or os.path.exists(location(db))
         database = stack.enter_context(connect(db)) if recorded else None
         runner = Runner(stack.enter_context(hosted(target, listing)), k) if target or listing else None
-        findings = validation.validate(
-            golden_set, k, read_contents(golden_set.cases, runner, database, system)
-        )
+        contents = read_contents(golden_set.cases, runner, database, system_meant(database, system))
+        findings = validation.validate(golden_set, k, contents)
     problems = sum(finding.severity == "problem" for finding in findings)
     if as_json:
         print_json({"cases": len(golden_set.cases), "findings": [finding._asdict() for finding in findings]})

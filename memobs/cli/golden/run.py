@@ -29,7 +29,6 @@ from memobs.cli.golden import (
 from memobs.cli.golden.terminal import counting, print_report, print_verdict
 from memobs.cli.output import complain, print_json
 from memobs.errors import MemobsError
-from memobs.events import DEFAULT_SYSTEM
 from memobs.golden import defaults
 
 
@@ -37,7 +36,7 @@ def run(
     file: SetPath,
     target: Annotated[str, typer.Option(metavar="MODULE:NAME", help=TARGET_HELP)],
     k: K = defaults.DEFAULT_K,
-    system: SystemName = DEFAULT_SYSTEM,
+    system: SystemName = None,
     listing: Listing = None,
     timeout: Timeout = defaults.DEFAULT_TIMEOUT,
     concurrency: Concurrency = 1,
@@ -76,6 +75,7 @@ def run(
     from memobs.golden.reports.junit import as_junit
     from memobs.golden.reports.markdown import as_markdown
     from memobs.golden.runner import Runner
+    from memobs.store.names import system_meant
 
     _refuse_overwriting(file, baseline, junit, markdown)
     floors = {
@@ -98,6 +98,7 @@ def run(
         hosted(target, listing) as loaded,
         connect(where, create=True) if where else nullcontext() as database,
     ):
+        system = system_meant(database, system)
         runner = Runner(loaded, k, Caller(timeout, concurrency))
         with counting(f"Running {len(golden_set.cases)} cases", len(golden_set.cases)) as advance:
             done = runner.run(golden_set, advance)

@@ -24,7 +24,6 @@ from memobs.cli.golden import (
 from memobs.cli.golden.terminal import counting
 from memobs.cli.output import complain
 from memobs.errors import MemobsError
-from memobs.events import DEFAULT_SYSTEM
 from memobs.golden.defaults import DEFAULT_TOLERANCE
 
 _INTERRUPTED = 130
@@ -45,7 +44,7 @@ def run(
     ] = False,
     timeout: Timeout = options.DEFAULT_TIMEOUT,
     concurrency: Concurrency = 1,
-    system: SystemName = DEFAULT_SYSTEM,
+    system: SystemName = None,
     encoding: Encoding = None,
     judge: options.Judges = None,
     judge_url: options.JudgeUrl = None,
@@ -118,7 +117,7 @@ def score(
     ],
     timeout: Timeout = options.DEFAULT_TIMEOUT,
     concurrency: Concurrency = 1,
-    system: SystemName = DEFAULT_SYSTEM,
+    system: SystemName = None,
     encoding: Encoding = None,
     judge: options.Judges = None,
     judge_url: options.JudgeUrl = None,
