@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from memobs.cli.output import console, plain, say
+from memobs.cli.output import console, plain, print_block, say
 from memobs.text.times import second
 
 if TYPE_CHECKING:
@@ -170,4 +169,4 @@ def _section(title: str, remark: Text | None = None) -> None:
 
 
 def _indented(content: Text | Table, depth: int = 1) -> None:
-    console().print(Padding(content, (0, 0, 0, 2 * depth), expand=False))
+    print_block(content, 2 * depth)

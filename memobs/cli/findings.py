@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from memobs.cli.output import console, plain, say
+from memobs.cli.output import console, plain, print_block, say
 from memobs.errors import MemobsError
 from memobs.health import curves
 from memobs.store import Database
@@ -68,6 +68,4 @@ def _print_finding(finding: Finding) -> None:
         + plain(f"  {finding.system or 'memobs'}  {when}", "dim")
     )
     for line in lines:
-        for row in line.wrap(out, out.width - 2):
-            row.rstrip()
-            out.print(plain("  ") + row)
+        print_block(line, indent=2)

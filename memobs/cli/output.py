@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.padding import Padding
 from rich.progress import Progress
-from rich.table import Table
 from rich.text import Text
 
 from memobs.text.display import printable
@@ -32,13 +32,13 @@ def say(message: str, style: str = "") -> None:
     console().print(plain(message, style), soft_wrap=True)
 
 
-def print_table(table: Table) -> None:
+def print_block(block: RenderableType, indent: int = 0) -> None:
     """Without the padding at the ends of lines, which wraps when it is pasted somewhere narrower."""
     out = console()
-    for segments in out.render_lines(table):
+    for segments in out.render_lines(Padding.indent(block, indent)):
         row = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         row.rstrip()
-        out.print(row)
+        out.print(row, soft_wrap=True)
 
 
 def complain(message: str) -> None:

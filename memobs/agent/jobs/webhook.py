@@ -22,6 +22,7 @@ from memobs.store import Database
 from memobs.store import findings as stored
 from memobs.store.findings import Posted
 from memobs.text.display import printable
+from memobs.text.times import minute
 
 _TIMEOUT = 10.0
 
@@ -99,7 +100,7 @@ def _firing(finding: Finding) -> dict[str, Any]:
     lines = [
         f"{finding.severity.upper()} {finding.check} on {finding.system or 'memobs'}",
         finding.summary,
-        *(f"Deployed {clock.to_iso(deploy.at)}: {deploy.name}" for deploy in finding.deploys),
+        *(f"Deployed {minute(deploy.at)} UTC: {deploy.name}" for deploy in finding.deploys),
         *([f"For example: {'; '.join(map(str, finding.examples))}"] if finding.examples else []),
         f"Next: {finding.action}",
     ]

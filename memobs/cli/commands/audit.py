@@ -13,7 +13,7 @@ from memobs.cli import explaining_json
 from memobs.cli.app import EXPLAIN, Db, Json, System, app, connect
 from memobs.cli.explaining import print_fields, print_write, table
 from memobs.cli.findings import require_system
-from memobs.cli.output import console, plain, print_json, print_table, say
+from memobs.cli.output import console, plain, print_block, print_json, say
 from memobs.errors import MemobsError
 from memobs.health import curves
 from memobs.store import Database
@@ -175,7 +175,7 @@ def _report(db: Database, system: str | None, start: int, as_json: bool) -> None
             for op in one.ops
         ]
         headers = ["Op", "Decisions", "Marked", "Right", "Quality"]
-        print_table(table(headers, rows, numbers=headers[1:4]))
+        print_block(table(headers, rows, numbers=headers[1:4]))
         left_out = f" It leaves out {', '.join(one.unmarked_ops)}, with no marks yet." * bool(
             one.unmarked_ops
         )

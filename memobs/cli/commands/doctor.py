@@ -6,7 +6,7 @@ import typer
 from rich.table import Table
 
 from memobs.cli.app import WATCH, Db, Json, app
-from memobs.cli.output import plain, print_json, print_table
+from memobs.cli.output import plain, print_block, print_json
 
 _STYLES = {"ok": "green", "note": "yellow", "problem": "bold red"}
 
@@ -30,6 +30,6 @@ def doctor(db: Db = None, as_json: Json = False) -> None:
             table.add_column(no_wrap=overflow != "fold", overflow=overflow)
         for verdict, subject, message in observations:
             table.add_row(plain(verdict, _STYLES[verdict]), plain(subject, "bold"), plain(message))
-        print_table(table)
+        print_block(table)
     if any(observation.verdict == "problem" for observation in observations):
         raise typer.Exit(1)

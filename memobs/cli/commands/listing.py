@@ -13,7 +13,7 @@ from memobs.cli import explaining_json
 from memobs.cli.app import EXPLAIN, Db, Json, System, app, connect
 from memobs.cli.explaining import OUTCOME_STYLES, table, text_of
 from memobs.cli.findings import require_system
-from memobs.cli.output import console, plain, print_json, say
+from memobs.cli.output import plain, print_block, print_json, say
 from memobs.store import memory_search, turn_search
 from memobs.store.memory_search import MemoryFilter, View
 from memobs.store.names import stored_name
@@ -108,6 +108,6 @@ def _print(listing: Table, kind: str, limit: int) -> None:
     if not listing.rows:
         say(f"No {kind} matches.")
         return
-    console().print(listing)
+    print_block(listing)
     more = " --limit shows more." if len(listing.rows) == limit else ""
     say(f"`memobs why {kind} ID` explains one.{more}", "dim")

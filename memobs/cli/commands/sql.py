@@ -17,7 +17,7 @@ from rich import box
 from rich.table import Table
 
 from memobs.cli.app import DATA, Db, Json, app
-from memobs.cli.output import plain, print_table, say
+from memobs.cli.output import plain, print_block, say
 from memobs.errors import MemobsError
 from memobs.text.display import printable, shorten
 
@@ -118,7 +118,7 @@ def _print_table(columns: list[str], rows: list[list[Any]]) -> None:
         table.add_column(plain(name), justify="right" if numeric else "left", overflow="fold")
     for row in rows[:_SHOWN]:
         table.add_row(*(plain(_shown(value)) for value in row))
-    print_table(table)
+    print_block(table)
     if len(rows) > _SHOWN:
         say(f"Only the first {_SHOWN} rows are shown. --format csv gives them all.", "dim")
     elif not rows:

@@ -10,7 +10,7 @@ from rich.table import Table
 from memobs import clock
 from memobs.cli.app import WATCH, ConfigFile, Db, Json, System, app, connect
 from memobs.cli.findings import print_findings, report_json, require_system
-from memobs.cli.output import console, plain, print_json, print_table, say, sparkline
+from memobs.cli.output import console, plain, print_block, print_json, say, sparkline
 from memobs.health import curves, readings
 from memobs.health.curves import Curves
 from memobs.store.measures import Measure
@@ -63,7 +63,7 @@ def _print_curves(data: Curves) -> None:
         line = sparkline(reading.series)
         detail = (plain(line, "cyan") + "\n" if line else plain("")) + plain(reading.remark, "dim")
         table.add_row(plain(f"  {reading.title}"), plain(reading.value, "bold"), detail)
-    print_table(table)
+    print_block(table)
     out.print()
 
 

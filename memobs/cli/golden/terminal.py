@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from rich.table import Table
 
-from memobs.cli.output import console, plain, print_table, progress, say
+from memobs.cli.output import console, plain, print_block, progress, say
 
 if TYPE_CHECKING:
     from memobs.golden.reports import tables
@@ -34,7 +34,7 @@ def print_report(heading: str, shown: Iterable[tables.Table], notes: Iterable[st
                 table.add_column(plain(name), overflow="fold")
             for row in rows:
                 table.add_row(*map(plain, row))
-            print_table(table)
+            print_block(table)
             if footer:
                 say(f"  {footer}", "dim")
     out.print()
