@@ -87,10 +87,10 @@ def snapshot_hits(result: Any) -> Sequence[Hit]:
         return read_hits(result)
     layout, pick = plan
     values: list[Any] = []
-    width, characters = len(keys), 0
+    width, id_key, characters = len(keys), layout.keys[0], 0
     try:
         for item in result:
-            if type(item) is not dict or len(item) != width or not item[layout.keys[0]]:
+            if type(item) is not dict or len(item) != width or not item[id_key]:
                 return read_hits(result)
             values += pick(item)
     except KeyError:

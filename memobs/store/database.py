@@ -14,6 +14,8 @@ Row: TypeAlias = Sequence[Any]
 PAGE = 5_000
 """How many rows a long read holds at once."""
 
+_ROWS_AT_ONCE = (1_024, 256, 64)
+"""Few sizes, so that each statement is compiled once: that costs as much as running it."""
 _MAX_PARAMETERS = 30_000
 
 
@@ -140,7 +142,9 @@ def _as_values(rows: Sequence[Row]) -> Iterator[tuple[str, list[Any]]]:
     if rows:
         width = len(rows[0])
         placeholders = f"({', '.join('?' * width)})"
-        size = min(_MAX_PARAMETERS // width, 2_000)
-        for start in range(0, len(rows), size):
-            chunk = rows[start : start + size]
+        sizes = [size for size in _ROWS_AT_ONCE if size * width <= _MAX_PARAMETERS]
+        start = 0
+        while left := len(rows) - start:
+            chunk = rows[start : start + next((size for size in sizes if size <= left), left)]
+            start += len(chunk)
             yield f"VALUES {', '.join([placeholders] * len(chunk))}", list(chain.from_iterable(chunk))

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
+from collections.abc import Sequence
 from enum import IntFlag
-from itertools import chain
 from operator import attrgetter, methodcaller
-from typing import Any
+from typing import Any, NamedTuple
 
+from memobs.clock import HOUR
 from memobs.store.database import Database
 from memobs.store.ledger import Ledger
 from memobs.store.measures import LATENCY_BUCKETS, TOKEN_BUCKETS, Measure, TraceFlag
 from memobs.store.records import InventoryRecord, OutcomeRecord, Record, Stamp, TraceRecord, WriteRecord
 from memobs.store.scrubber import TRUNCATED
-from memobs.store.tally import Tally, bucket
+from memobs.store.tally import Tally, buckets
 
 _EVENT = ("event_id", "occurred_at", "system", "owner", "turn", "conversation", "trace_id", "truncated")
 TRACE_COLUMNS = (
@@ -37,6 +39,22 @@ class Mark(IntFlag):
     CROSS_OWNER = 4
 
 
+class _Outline(NamedTuple):
+    """What traces must share to be counted together. A batch has few, so this saves most of the counting."""
+
+    system: str
+    hour: int
+    counter: str
+    status: str
+    retrieved: int
+    injected: int
+    assumed: bool
+    scored: bool
+    flat: bool
+    stale: bool
+    cross_owner: bool
+
+
 _IS_CUT = methodcaller("endswith", TRUNCATED)
 _IS_CROSS_OWNER = attrgetter("cross_owner")
 
@@ -49,6 +67,7 @@ class Rows:
         self._traces: list[tuple[Any, ...]] = []
         self._decisions: list[tuple[Any, ...]] = []
         self._outcomes: list[tuple[Any, ...]] = []
+        self._alike: defaultdict[tuple[Any, ...], list[TraceRecord]] = defaultdict(list)
         self._empty: list[Stamp] = []
 
     def add(self, record: Record) -> None:
@@ -63,6 +82,8 @@ class Rows:
 
     def save(self) -> None:
         self._ledger.save()
+        for outline, traces in self._alike.items():
+            self._count_traces(_Outline(*outline), traces)
         self._count_stocked()
         self._db.insert("assemble_traces", TRACE_COLUMNS, self._traces)
         self._db.insert("memory_decisions", DECISION_COLUMNS, self._decisions)
@@ -82,7 +103,7 @@ class Rows:
         scored = len(hits) >= 3 and None not in distinct
         # Copies of one text rightly share a score.
         flat = scored and len(distinct) == 1 and len({hit.digest or hit.key for hit in hits}) >= 3
-        packed = _pack(list(zip(versions, scores, trace.hit_tokens, marks, strict=True))[: self._max_hits])
+        packed = _pack(versions, scores, trace.hit_tokens, marks, limit=self._max_hits)
         self._traces.append(
             (
                 *_event(stamp, len(hits) > self._max_hits or _cut(trace.query, trace.error)),
@@ -91,34 +112,41 @@ class Rows:
             )
         )
 
-        add, system = self._tally.add, stamp.system
-        add(system, Measure.TRACES, at, trace.status)
-        self._count_latency(stamp, "recall", trace.latency)
-        if trace.status != "ok":
+        outline = (trace.status, len(hits), injected, trace.assumed, scored, flat, stale > 0, foreign > 0)
+        self._alike[stamp.system, at - at % HOUR, trace.counter, *outline].append(trace)
+        if not hits and trace.status == "ok":
+            self._empty.append(stamp)
+
+    def _count_traces(self, like: _Outline, traces: list[TraceRecord]) -> None:
+        def add(measure: Measure, labels: str, amount: float = len(traces)) -> None:
+            self._tally.add(like.system, measure, like.hour, labels, amount)
+
+        add(Measure.TRACES, like.status)
+        self._count_latencies(like.system, like.hour, "recall", [trace.latency for trace in traces])
+        if like.status != "ok":
             return
-        add(system, Measure.HITS, at, "retrieved", len(hits))
-        add(system, Measure.HITS, at, "injected", injected)
-        if trace.tokens is not None:
-            add(system, Measure.TOKENS, at, self._tally.label("counter", trace.counter), trace.tokens)
-            add(system, Measure.TOKEN_BUCKET, at, bucket(TOKEN_BUCKETS, trace.tokens))
-        observed = hits and not trace.assumed
+        add(Measure.HITS, "retrieved", like.retrieved * len(traces))
+        add(Measure.HITS, "injected", like.injected * len(traces))
+        if tokens := [trace.tokens for trace in traces if trace.tokens is not None]:
+            add(Measure.TOKENS, self._tally.label("counter", like.counter), sum(tokens))
+            for bound, count in buckets(TOKEN_BUCKETS, tokens).items():
+                add(Measure.TOKEN_BUCKET, bound, count)
+        observed = like.retrieved and not like.assumed
         for flag, true in (
-            (TraceFlag.EMPTY, not hits),
+            (TraceFlag.EMPTY, not like.retrieved),
             (TraceFlag.OBSERVED, observed),
-            (TraceFlag.NOT_INJECTED, observed and not injected),
-            (TraceFlag.SCORED, scored),
-            (TraceFlag.FLAT_SCORES, flat),
-            (TraceFlag.STALE, stale),
-            (TraceFlag.CROSS_OWNER, foreign),
+            (TraceFlag.NOT_INJECTED, observed and not like.injected),
+            (TraceFlag.SCORED, like.scored),
+            (TraceFlag.FLAT_SCORES, like.flat),
+            (TraceFlag.STALE, like.stale),
+            (TraceFlag.CROSS_OWNER, like.cross_owner),
         ):
             if true:
-                add(system, Measure.TRACE_FLAGS, at, flag)
-        if not hits:
-            self._empty.append(stamp)
+                add(Measure.TRACE_FLAGS, flag)
 
     def _add_write(self, write: WriteRecord) -> None:
         stamp = write.stamp
-        self._count_latency(stamp, "write", write.latency)
+        self._count_latencies(stamp.system, stamp.at, "write", [write.latency])
         for d in write.decisions:
             entry = self._ledger.decided(d, stamp)
             # Filed under the entry's owner if it names none, so that erasing that owner reaches it.
@@ -146,12 +174,11 @@ class Rows:
         label = {True: "success", False: "failure", None: "unknown"}[outcome.success]
         self._tally.add(stamp.system, Measure.OUTCOMES, stamp.at, label)
 
-    def _count_latency(self, stamp: Stamp, of: str, seconds: float | None) -> None:
-        if seconds is not None:
-            self._tally.add(stamp.system, Measure.LATENCY, stamp.at, of, seconds)
-            self._tally.add(
-                stamp.system, Measure.LATENCY_BUCKET, stamp.at, f"{of}\t{bucket(LATENCY_BUCKETS, seconds)}"
-            )
+    def _count_latencies(self, system: str, at: int, of: str, latencies: list[float | None]) -> None:
+        if known := [seconds for seconds in latencies if seconds is not None]:
+            self._tally.add(system, Measure.LATENCY, at, of, sum(known))
+            for bound, count in buckets(LATENCY_BUCKETS, known).items():
+                self._tally.add(system, Measure.LATENCY_BUCKET, at, f"{of}\t{bound}", count)
 
     def _count_stocked(self) -> None:
         """A newcomer's recalls are empty by nature; those of an owner who has entries may be a fault."""
@@ -166,12 +193,16 @@ class Rows:
                 self._tally.add(stamp.system, Measure.TRACE_FLAGS, stamp.at, TraceFlag.STOCKED)
 
 
-def _pack(hits: list[tuple[Any, ...]]) -> str:
+def _pack(*columns: Sequence[Any], limit: int) -> str:
     """The hits as JSON, with scores to nine digits. One format operation is thrice as fast as the encoder."""
+    count = min(len(columns[0]), limit)
+    values: list[Any] = [None] * (4 * count)
+    for place, column in enumerate(columns):
+        values[place::4] = column[:count]
     try:
-        return "[" + ("[%d,%.9g,%d,%d]," * len(hits) % tuple(chain.from_iterable(hits)))[:-1] + "]"
-    except TypeError:
-        return _encode([(*hit[:3], int(hit[3])) for hit in hits])  # Something is null.
+        return "[" + ("[%d,%.9g,%d,%d]," * count % tuple(values))[:-1] + "]"
+    except TypeError:  # Something is null.
+        return _encode([(*hit[:3], int(hit[3])) for hit in zip(*columns, strict=True)][:count])
 
 
 def _event(stamp: Stamp, truncated: bool) -> tuple[Any, ...]:

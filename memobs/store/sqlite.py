@@ -49,7 +49,7 @@ class Sqlite(Database):
                     os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
             self._inode = os.stat(path).st_ino
             self._connection = sqlite3.connect(
-                path, timeout=patience, isolation_level=None, check_same_thread=False, cached_statements=16
+                path, timeout=patience, isolation_level=None, check_same_thread=False, cached_statements=64
             )
         self._tuned = False
 

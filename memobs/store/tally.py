@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from memobs.clock import HOUR
 from memobs.store.database import Database
@@ -61,6 +61,7 @@ class Tally:
         self._db.insert(table, (*key, "amount"), rows, add)
 
 
-def bucket(bounds: Sequence[float], value: float) -> str:
-    index = bisect_left(bounds, value)
-    return str(bounds[index]) if index < len(bounds) else "+Inf"
+def buckets(bounds: Sequence[float], values: Iterable[float]) -> dict[str, int]:
+    """How many of *values* fall under each upper bound, and not under the one before."""
+    places = Counter(bisect_left(bounds, value) for value in values)
+    return {str(bounds[place]) if place < len(bounds) else "+Inf": count for place, count in places.items()}
