@@ -17,7 +17,7 @@ from memobs.errors import MemobsError
 T = TypeVar("T")
 
 DEFAULT_NAME = "memobs.toml"
-SECTIONS = ("canary", "checks", "golden", "otlp", "prune", "webhook")
+SECTIONS = ("canary", "checks", "golden", "prune", "webhook")
 MAX_BYTES = 2**20
 
 
@@ -46,6 +46,13 @@ class Config:
     def section(self, name: str, shape: type[T]) -> T | None:
         """The section called *name*, if the file has one."""
         return self.validate(self.tables[name], shape, name) if name in self.tables else None
+
+    def sections(self, name: str, shape: type[T]) -> list[T]:
+        """A section that may be given once, as ``[name]``, or several times, as ``[[name]]``."""
+        tables = self.tables.get(name, [])
+        if not isinstance(tables, list):
+            return [self.validate(tables, shape, name)]
+        return [self.validate(table, shape, f"{name}.{place}") for place, table in enumerate(tables)]
 
     def validate(self, value: Any, shape: type[T], place: str) -> T:
         try:

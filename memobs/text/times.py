@@ -25,4 +25,14 @@ def parse_moment(text: str | None, now: int) -> int | None:
             else clock.parse_time(text)
         )
     except MemobsError:
-        raise MemobsError(f"{text!r:.60} is not a time; write it like 12h, 7d or 2026-03-01T09:30Z") from None
+        raise MemobsError(
+            f"{text!r:.60} is not a duration or a time; write it like 12h, 7d or 2026-03-01T09:30Z"
+        ) from None
+
+
+def parse_span(since: str, end: int) -> int:
+    """How far back from *end* a ``--since`` reaches."""
+    start = parse_moment(since, end)
+    if start is None or start > end:
+        raise MemobsError(f"--since {since!r:.60} must be a duration, or a time before {minute(end)} UTC")
+    return end - start

@@ -105,6 +105,13 @@ def test_it_catches_a_mem0_whose_inserts_do_nothing(store, job_for, tmp_path):
     assert store.decisions == store.traces == []
 
 
+def test_with_no_name_it_joins_the_only_system(store, job_for):
+    memobs.record_decision("NOOP", system="support")
+    assert memobs.flush()
+    job_for(Shelf(), "5s").run(store.db)
+    assert store.totals("support").by_labels(Measure.CANARY) == {("passed",): 1}
+
+
 def test_a_target_that_cannot_delete_is_refused(job_for):
     with pytest.raises(MemobsError, match=r"canary\.target: my_app:memory must be a memory system"):
         job_for(SimpleNamespace(write=print, recall=print, list=print))

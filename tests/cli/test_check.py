@@ -42,7 +42,8 @@ def test_json_has_the_episodes_and_what_cannot_be_judged_apart(broke_at):
     assert current["start"].endswith("+00:00")
     assert current["end"] is None
     assert "flat_scores" in {status["check"] for status in report["cannot_judge"]}
-    assert json.loads(cli("check", "--since", "7d", "--json", expect=1).stdout)["findings"] == [current]
+    for since in ("7d", clock.to_iso(broke_at - DAY)):
+        assert json.loads(cli("check", "--since", since, "--json", expect=1).stdout)["findings"] == [current]
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,7 @@ def test_mistakes_get_one_line_and_exit_2(recorded):
         for arguments, expected in [
             (["status", "--db", "none.db"], "there is no database at"),
             (["status", "--since", "soon"], "'soon' is not a duration"),
+            (["status", "--since", "2999-01-01"], "must be a duration, or a time before"),
             (["status", "--system", "mem0"], "has no system 'mem0'; it has default"),
             (["metrics", "--db", "mysql://ann:hunter2@db/x"], "mysql:// is not supported"),
             (["serve", "--port", taken.getsockname()[1]], "cannot listen on 127.0.0.1"),

@@ -17,7 +17,7 @@ from memobs.capture import outlet, shapes
 from memobs.clock import MINUTE, SECOND
 from memobs.config import Config, Duration, Section
 from memobs.errors import MemobsError
-from memobs.events import DEFAULT_SYSTEM, Hit
+from memobs.events import Hit
 from memobs.golden.calling import Caller
 from memobs.golden.isolation import not_recording
 from memobs.golden.loading import blaming, load_object
@@ -26,6 +26,7 @@ from memobs.integrations.proxy import native_of
 from memobs.store import Database
 from memobs.store import findings as stored
 from memobs.store.measures import Probe
+from memobs.store.names import system_meant
 
 # An ordinary personal fact, so that an extraction model keeps it, with a word that survives rewording.
 _FACT = "My boat is named {}."
@@ -38,7 +39,7 @@ Name = Annotated[str, Field(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f]
 
 class Settings(Section):
     target: str
-    system: Name = DEFAULT_SYSTEM
+    system: Name | None = None
     owner: Name = "memobs-canary"
     every: Annotated[Duration, Field(ge=SECOND)] = 15 * MINUTE
     timeout: Annotated[Duration, Field(gt=0)] = MINUTE
@@ -58,7 +59,7 @@ class Canary:
             outcome = self._probe()
             if outcome is not Probe.PASSED:
                 outcome = self._probe()  # Once may be a model's whim or a dropped connection.
-        stored.count_probe(db, self.settings.system, clock.now(), outcome)
+        stored.count_probe(db, system_meant(db, self.settings.system), clock.now(), outcome)
 
     def _probe(self) -> Probe:
         name, owner = f"Canary{secrets.token_hex(4)}", self.settings.owner
@@ -72,7 +73,7 @@ class Canary:
                     self._call(self.adapter.delete, hit.id, owner)
             return Probe.PASSED if self._eventually(name, present=False) else Probe.UNDELETED
         except (_CallError, shapes.UnreadableError) as error:
-            log.warning(f"the canary of {self.settings.system} failed: {error}", key="canary")
+            log.warning(f"the canary on {self.settings.target} failed: {error}", key="canary")
             return Probe.FAILED
 
     def _eventually(self, name: str, present: bool) -> bool:
@@ -94,16 +95,15 @@ class Canary:
 
 
 def jobs(config: Config) -> list[Job]:
-    tables = config.tables.get("canary", [])
-    many = isinstance(tables, list)
-    found = (
-        config.validate(tables, list[Settings], "canary")
-        if many
-        else [config.validate(tables, Settings, "canary")]
-    )
+    found = config.sections("canary", Settings)
     if len({settings.system for settings in found}) < len(found):
         raise MemobsError(f"{config.path}: canary: two have the same system; give each its own")
-    return [Job(f"canary:{s.system}", s.every, Canary(_adapter(config, s.target), s).run) for s in found]
+    return [
+        Job(
+            f"canary:{s.system}" if s.system else "canary", s.every, Canary(_adapter(config, s.target), s).run
+        )
+        for s in found
+    ]
 
 
 def _adapter(config: Config, target: str) -> Any:

@@ -41,11 +41,8 @@ class ScheduledSet(Section):
 
 
 def jobs(config: Config) -> list[Job]:
-    tables = config.tables.get("golden", [])
     found: dict[str, Job] = {}
-    for entry in config.validate(
-        tables if isinstance(tables, list) else [tables], list[ScheduledSet], "golden"
-    ):
+    for entry in config.sections("golden", ScheduledSet):
         file = SetFile(config.resolve(entry.set).absolute(), entry.encoding, entry.sheet)
         name = ":".join(filter(None, ["golden", entry.system, file.read().name]))
         if name in found:

@@ -13,6 +13,7 @@ from memobs.cli.findings import print_findings, print_unjudged, report_json, req
 from memobs.cli.output import print_json, say
 from memobs.errors import StoreError
 from memobs.health import curves
+from memobs.text.times import parse_span
 
 
 @app.command(rich_help_panel=WATCH)
@@ -21,7 +22,7 @@ def check(
     system: System = None,
     since: Annotated[
         str | None,
-        typer.Option(metavar="DURATION", help="Replay this much history, and list every episode in it."),
+        typer.Option(metavar="WHEN", help="List every episode since a time, or a duration ago."),
     ] = None,
     as_json: Json = False,
     config_file: ConfigFile = None,
@@ -33,8 +34,8 @@ def check(
     from memobs import config
     from memobs.health import findings
 
-    span = None if since is None else clock.parse_duration(since)
     now, loaded = clock.now(), config.load(config_file)
+    span = None if since is None else parse_span(since, now)
     with connect(db) as database:
         require_system(database, system)
         with suppress(StoreError):  # A database that this user may only read can still be checked.

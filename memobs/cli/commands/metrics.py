@@ -16,6 +16,7 @@ from memobs.cli.output import say
 from memobs.config import Config
 from memobs.errors import MemobsError
 from memobs.store import Database
+from memobs.text.times import parse_span
 
 
 @app.command(rich_help_panel=EXPORT)
@@ -31,7 +32,7 @@ def metrics(
         Path | None, typer.Option(metavar="FILE", help="Write their history, for promtool to load.")
     ] = None,
     since: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="How far back the history reaches. Default: 42d.")
+        str | None, typer.Option(metavar="WHEN", help="A time, or how far back from the end. Default: 42d.")
     ] = None,
     until: Annotated[
         str | None, typer.Option(metavar="TIME", help="Where the history ends, such as when scraping began.")
@@ -93,7 +94,7 @@ def _write_backfill(
 
     now = clock.now()
     end = now if until is None else min(now, clock.parse_time(until))
-    history = Backfill(db, loaded, end - clock.parse_duration(since), end, now, labels)
+    history = Backfill(db, loaded, end - parse_span(since, end), end, now, labels)
     try:
         if path.is_file() and path.stat().st_size and not _is_backfill(path):
             raise MemobsError(f"{path} exists and is no backfill; give --backfill a new file")

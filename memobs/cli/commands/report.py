@@ -12,6 +12,7 @@ from memobs.cli.app import EXPORT, ConfigFile, Db, System, app, connect
 from memobs.cli.findings import require_system
 from memobs.cli.output import say
 from memobs.errors import MemobsError
+from memobs.text.times import parse_span
 
 
 @app.command(rich_help_panel=EXPORT)
@@ -19,7 +20,7 @@ def report(
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="Where to write it.")] = Path(
         "memobs-report.html"
     ),
-    since: Annotated[str, typer.Option(metavar="DURATION", help="How far back the curves reach.")] = "42d",
+    since: Annotated[str, typer.Option(metavar="WHEN", help="A time, or a duration ago.")] = "42d",
     with_text: Annotated[
         bool, typer.Option("--with-text", help="Add the memories and queries behind each finding.")
     ] = False,
@@ -34,7 +35,7 @@ def report(
     from memobs import config
     from memobs.web.report import write_report
 
-    span, loaded = clock.parse_duration(since), config.load(config_file)
+    span, loaded = parse_span(since, clock.now()), config.load(config_file)
     if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
         raise MemobsError(f"{out} exists and is not an HTML file; give --out another name")
     with connect(db) as database:

@@ -14,6 +14,7 @@ from memobs.cli.output import console, plain, print_block, print_json, say, spar
 from memobs.health import curves, readings
 from memobs.health.curves import Curves
 from memobs.store.measures import Measure
+from memobs.text.times import parse_span
 
 _SPARK_WIDTH = 42
 
@@ -22,7 +23,7 @@ _SPARK_WIDTH = 42
 def status(
     db: Db = None,
     system: System = None,
-    since: Annotated[str, typer.Option(metavar="DURATION", help="How far back the curves reach.")] = "42d",
+    since: Annotated[str, typer.Option(metavar="WHEN", help="A time, or a duration ago.")] = "42d",
     as_json: Json = False,
     config_file: ConfigFile = None,
 ) -> None:
@@ -33,7 +34,8 @@ def status(
     from memobs import config
     from memobs.health import findings
 
-    span, now, loaded = clock.parse_duration(since), clock.now(), config.load(config_file)
+    now, loaded = clock.now(), config.load(config_file)
+    span = parse_span(since, now)
     with connect(db) as database, database.reading():
         require_system(database, system)
         shown = [

@@ -15,12 +15,13 @@ from memobs.cli.golden import DEFAULT_SET, TARGET_HELP, Encoding, K, Listing, Se
 from memobs.cli.output import print_json, say
 from memobs.errors import MemobsError
 from memobs.golden.defaults import DEFAULT_K
+from memobs.text.times import parse_span
 
 
 def mine(
     file: SetPath = DEFAULT_SET,
     count: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many queries to pick.")] = 50,
-    since: Annotated[str, typer.Option(metavar="DURATION", help="How far back to look.")] = "90d",
+    since: Annotated[str, typer.Option(metavar="WHEN", help="A time, or a duration ago.")] = "90d",
     system: System = None,
     encoding: Encoding = None,
     db: Db = None,
@@ -36,8 +37,9 @@ def mine(
 
     cases, drafts = SetFile(file, encoding).read_to_extend().cases, DraftsFile.beside(file)
     known = [case.query for case in cases] + [draft.query for draft in drafts.drafts]
+    now = clock.now()
     with connect(db) as database, database.reading():
-        new = mining.mine(database, system, clock.now() - clock.parse_duration(since), count, known)
+        new = mining.mine(database, system, now - parse_span(since, now), count, known)
     if new:
         drafts.drafts += new
         drafts.save()
