@@ -379,3 +379,5 @@ CREATE TABLE writer_receipts (
     lag BIGINT NOT NULL,
     PRIMARY KEY (writer)
 );
+
+ALTER TABLE memory_entries SET (fillfactor = 70);

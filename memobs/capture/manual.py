@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any, ParamSpec, TypedDict, Unpack
 
 from memobs import clock, settings
@@ -53,7 +54,7 @@ def record_recall(
     **context: Unpack[Context],
 ) -> None:
     """Record a search. *injected* lists the ids that reached the prompt; *latency* is in seconds."""
-    found, readable = _read(hits, shapes.MAX_ITEMS, "record_recall")
+    found, readable = _read(hits, shapes.snapshot_hits, "record_recall")
     count, seconds = number_of(tokens), number_of(latency)
     seconds = seconds if seconds is not None and 0 <= seconds < 1e9 else None
     origin = _origin(context)
@@ -107,8 +108,8 @@ def record_inventory(entries: Any, complete: bool = True, **context: Unpack[Cont
     """
     # Never the turn's owner: whose listing this is decides what it removes.
     origin = _origin(context)._replace(owner=name_of(context.get("owner")))
-    found, readable = _read(entries, None, "record_inventory")
-    outlet.emit(Inventory(origin, found, bool(complete) and readable and entries is not None))
+    found, readable = _read(entries, partial(shapes.read_hits, limit=None), "record_inventory")
+    outlet.emit(Inventory(origin, tuple(found), bool(complete) and readable and entries is not None))
 
 
 @_guarded
@@ -120,9 +121,9 @@ def record_outcome(success: bool | None = None, answer: Any = None, **context: U
     outlet.emit(Outcome(origin, None if success is None else bool(success), text_of(answer)))
 
 
-def _read(hits: Any, limit: int | None, where: str) -> tuple[tuple[Hit, ...], bool]:
+def _read(hits: Any, read: Callable[[Any], Sequence[Hit]], where: str) -> tuple[Sequence[Hit], bool]:
     try:
-        return shapes.read_hits(list(hits) if isinstance(hits, Iterator) else hits, limit), True
+        return read(list(hits) if isinstance(hits, Iterator) else hits), True
     except Exception as error:
         what = error if isinstance(error, shapes.UnreadableError) else type(error).__name__
         outlet.warn_once(f"{where} cannot read its memories ({what}); each needs an id or a text")

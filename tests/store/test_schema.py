@@ -23,6 +23,7 @@ _DEFINITIONS = {
     "sqlite": ["SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL"],
     "postgresql": [
         "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = 'public'",
+        "SELECT relname, reloptions::text FROM pg_class WHERE relname LIKE 'memory%' AND reloptions NOTNULL",
         "SELECT table_name, concat_ws(' ', column_name, ordinal_position, data_type, is_nullable, "
         "column_default) FROM information_schema.columns WHERE table_schema = 'public'",
     ],

@@ -410,3 +410,5 @@ def upgrade() -> None:
         sa.Column("lag", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.PrimaryKeyConstraint("writer"),
     )
+    if op.get_context().dialect.name == "postgresql":
+        op.execute("ALTER TABLE memory_entries SET (fillfactor = 70)")
