@@ -11,6 +11,7 @@ from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, number_of, text_of
 from memobs.events import Decision, Hit
 from memobs.integrations.adapter import Partial
+from memobs.integrations.gate import Gate
 from memobs.integrations.inventory import Watch
 from memobs.integrations.listing import MAX_ENTRIES
 from memobs.integrations.observing import (
@@ -24,22 +25,28 @@ from memobs.integrations.observing import (
     lost,
     observer,
 )
-from memobs.integrations.proxy import Observed, native_of
+from memobs.integrations.proxy import Hook, Observed, native_of
 
 _PAGE = 100
 _UNSEEN = ("tool_mine", "tool_checkpoint", "tool_diary_write", "tool_delete_by_source", "tool_sync")
+
+_gate = Gate()
+"""The tools share one client, and a call that finds the files changed closes it under any other call."""
 
 
 class MemPalaceAdapter:
     def __init__(self, server: Any) -> None:
         self._server = server
 
+    @_gate.passing()
     def write(self, text: str, owner: str | None) -> None:
         _checked(self._server.tool_add_drawer(owner, "general", text))
 
+    @_gate.passing()
     def recall(self, query: str, owner: str | None, k: int) -> builtins.list[Hit]:
         return _hits(self._server.tool_search(query, limit=k, wing=owner))
 
+    @_gate.passing()
     def delete(self, id: str, owner: str | None) -> None:
         _checked(self._server.tool_delete_drawer(id))
 
@@ -47,13 +54,16 @@ class MemPalaceAdapter:
         server, totals = native_of(self._server), set()
         entries: builtins.list[Hit] = []
         while len(entries) <= MAX_ENTRIES:
-            page = server.tool_list_drawers(wing=owner, limit=_PAGE, offset=len(entries))
+            with _gate.alone():
+                page = server.tool_list_drawers(wing=owner, limit=_PAGE, offset=len(entries))
             if page.get("error") == "No palace found":
                 return entries  # It is made by the first write.
             totals.add(_checked(page)["total"])
             for drawer in page["drawers"]:
-                preview = drawer["content_preview"]
-                whole = _read(server, drawer["drawer_id"]) if preview.endswith("...") else None
+                preview, whole = drawer["content_preview"], None
+                if preview.endswith("..."):
+                    with _gate.alone():
+                        whole = _read(server, drawer["drawer_id"])
                 entries.append(whole or _entry(drawer, preview))
             if not page["drawers"] or len(entries) >= page["total"]:
                 break
@@ -77,7 +87,12 @@ def attach(server: Any, system: str) -> Any:
         hooks[name] = observer(watch, f"MemPalace's {name}", start, bracketed, request)
     for name in _UNSEEN:
         hooks[name] = observer(watch, f"MemPalace's {name}", functools.partial(UnseenWrite, watch))
-    return Observed(server, system, hooks)
+    tools = {name for name in dir(server) if name.startswith("tool_")}
+    return Observed(server, system, {name: _gated(hooks.get(name)) for name in tools})
+
+
+def _gated(hook: Hook | None) -> Hook:
+    return lambda tool: _gate.passing()(hook(tool) if hook else tool)
 
 
 def _checked(result: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -3,7 +3,9 @@
 import json
 import os
 import sys
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -138,12 +140,34 @@ def test_concurrent_threads_keep_their_own_outcomes(server, palace, wing, store)
         lambda number: palace.tool_update_drawer(ids[number], content=f"changed {number}"),
         lambda number: palace.tool_delete_drawer(ids[number]),
     ]
-    results = concurrently(lambda number: steps[number % 4](number), 8)
+    one_writer = threading.Lock()  # As in MemPalace's own server: it refuses a write during another.
+
+    def step(number):
+        with one_writer:
+            return steps[number % 4](number)
+
+    results = concurrently(step, 8)
 
     assert [result.get("error") for result in results] == [None] * 8
 
     outcomes = ["ADD", "NOOP duplicate", "UPDATE requested", "DELETE requested"]
     assert by_turn(store) == {f"t{number}": [outcomes[number % 4]] for number in range(8)}
+
+
+def test_a_listing_never_makes_a_call_fail(server, palace, wing):
+    done = threading.Event()
+
+    def keep_listing():
+        while not done.is_set():
+            adapter_for(server).list(wing)
+
+    with ThreadPoolExecutor(1) as pool:
+        listing = pool.submit(keep_listing)
+        results = [palace.tool_add_drawer(wing, "home", f"note {number}") for number in range(40)]
+        results.append(palace.tool_status())
+        done.set()
+    assert [result.get("error") for result in results] == [None] * 41
+    listing.result()
 
 
 def test_the_mcp_server_is_observed_through_its_table_of_tools(server, palace, wing, store, monkeypatch):
