@@ -5,6 +5,8 @@ post {"user": "ana", "message": "I live in Taipei."} to /chat.
 """
 
 import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 from mem0 import Memory
@@ -20,7 +22,15 @@ config = {
 }
 memory = memobs.instrument(Memory.from_config(config))
 llm = OpenAI()
-app = FastAPI()
+
+
+@asynccontextmanager
+async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    yield
+    memobs.shutdown()  # uvicorn ends by raising SIGTERM again, which skips Python's exit handlers.
+
+
+app = FastAPI(lifespan=lifespan)
 
 
 class Chat(BaseModel):

@@ -22,13 +22,14 @@ API = "/api/v2/memory"
 
 
 def respond(request):
-    """One reply that fits all of EverOS's prompts. An episode's text is what was said in «marks»."""
+    """Replies that fit EverOS's prompts. An episode's text is what was said in «marks»."""
     said = " ".join(dict.fromkeys(re.findall("«(.*?)»", prompt_of(request))))
     if "unanswerable" in said:
         raise HttpError
-    boundary = {"reasoning": "One topic.", "boundaries": [], "should_wait": False}
+    if "should_wait" in prompt_of(request):
+        return {"reasoning": "One topic.", "boundaries": [], "should_wait": False}
     facts = {"atomic_facts": {"time": "today", "atomic_fact": []}, "explicit_info": [], "implicit_traits": []}
-    return {"title": "A chat", "content": said, "summary": said, **boundary, **facts}
+    return {"title": "A chat", "content": said, "summary": said, **facts}
 
 
 @pytest.fixture(scope="module")
