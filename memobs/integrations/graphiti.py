@@ -20,6 +20,7 @@ from memobs.capture import calls
 from memobs.capture.calls import Call, Site
 from memobs.capture.shapes import name_of, number_of, text_of
 from memobs.events import Decision, Failure, Hit, Write
+from memobs.integrations.adapter import Partial
 from memobs.integrations.inventory import Watch
 from memobs.integrations.listing import MAX_ENTRIES
 from memobs.integrations.observing import (
@@ -59,22 +60,19 @@ class GraphitiAdapter:
 
     async def list(self, owner: str | None) -> builtins.list[Hit]:
         facts: builtins.list[Hit] = []
+        whole = True
         for driver in await self._graphs(owner):
             rows, _, _ = await driver.execute_query("MATCH (n:Entity) RETURN DISTINCT n.group_id AS id")
             groups = [row["id"] for row in rows if owner in (None, _owner(row["id"]))]
-            cursor = None
-            while groups and len(facts) <= MAX_ENTRIES:
-                try:
-                    page = await EntityEdge.get_by_group_ids(driver, groups, PAGE, cursor)
-                except GroupsEdgesNotFoundError:
-                    break
-                facts += [_fact(edge) for edge in page if edge.expired_at is None]
-                cursor = page[-1].uuid
-        return facts
+            if groups and len(facts) <= MAX_ENTRIES:
+                found = await (_at_once if _is_falkordb(driver) else _by_pages)(driver, groups)
+                facts += found
+                whole &= not isinstance(found, Partial)
+        return facts if whole else Partial(facts)
 
     async def _graphs(self, owner: str | None) -> builtins.list[Any]:
         driver = native_of(self._graphiti).driver
-        if driver.provider.value != "falkordb":
+        if not _is_falkordb(driver):
             return [driver]
         # Each group is a graph of its own there. `clone` would start building its indexes.
         names = await driver.client.list_graphs()
@@ -99,6 +97,35 @@ def attach(graphiti: Any, system: str) -> Any:
     remove = functools.partial(_RemoveEpisode, graphiti)
     hooks["remove_episode"] = observer(watch, "Graphiti's remove_episode", remove, bracketed, "delete")
     return Observed(graphiti, system, hooks)
+
+
+def _is_falkordb(driver: Any) -> bool:
+    return bool(driver.provider.value == "falkordb")
+
+
+async def _edges(driver: Any, groups: list[str], limit: int, after: str | None = None) -> list[Any]:
+    try:
+        return list(await EntityEdge.get_by_group_ids(driver, groups, limit, after))
+    except GroupsEdgesNotFoundError:
+        return []
+
+
+async def _by_pages(driver: Any, groups: list[str]) -> list[Hit]:
+    facts: list[Hit] = []
+    cursor = None
+    while len(facts) <= MAX_ENTRIES and (page := await _edges(driver, groups, PAGE, cursor)):
+        facts += [_fact(edge) for edge in page if edge.expired_at is None]
+        cursor = page[-1].uuid
+    return facts
+
+
+async def _at_once(driver: Any, groups: list[str]) -> list[Hit]:
+    """FalkorDB ignores some cursors, and may be set to cut a result short without saying so."""
+    edges = await _edges(driver, groups, MAX_ENTRIES + 1)
+    count = "MATCH (:Entity)-[e:RELATES_TO]->(:Entity) WHERE e.group_id IN $groups RETURN count(e) AS edges"
+    rows, _, _ = await driver.execute_query(count, groups=groups)
+    facts = [_fact(edge) for edge in edges if edge.expired_at is None]
+    return facts if len(edges) >= rows[0]["edges"] else Partial(facts)
 
 
 def _owner(group: Any) -> str:

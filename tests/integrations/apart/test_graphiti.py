@@ -17,7 +17,7 @@ from graphiti_core.search.search_config_recipes import EDGE_HYBRID_SEARCH_RRF
 from graphiti_core.utils.bulk_utils import RawEpisode
 
 import memobs
-from memobs.integrations import adapter_for, conformance
+from memobs.integrations import Partial, adapter_for, conformance
 from memobs.integrations import graphiti as integration
 from tests.support.llm import HttpError, prompt_of
 from tests.support.systems import by_turn, concurrently, golden_hits, verdicts, warnings_in
@@ -218,6 +218,14 @@ def test_the_inventory_covers_every_group_and_page(native, graph, wait, store, m
 
     assert len(live(store, wait)) == 6
     assert len(wait(adapter_for(graph).list("bo"))) == 3
+
+
+@pytest.mark.parametrize("native", ["falkordb"], indirect=True)
+def test_a_listing_that_the_server_cuts_short_is_partial(native, wait):
+    wait(tell(native, ". ".join(f"Ana {verb} Tea in 2020" for verb in ("LIKES", "BUYS", "SELLS"))))
+    assert not isinstance(wait(adapter_for(native).list(None)), Partial)
+    wait(native.driver.client.config_set("RESULTSET_SIZE", 2))
+    assert isinstance(wait(adapter_for(native).list(None)), Partial)
 
 
 def test_concurrent_tasks_keep_their_own_outcomes(native, graph, wait, store):
