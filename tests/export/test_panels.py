@@ -129,7 +129,8 @@ def test_promtool_keeps_every_sample(stack):
 
 
 def test_every_panel_annotation_and_variable_has_data(stack):
-    span = {"start": (stack.now - 2 * DAY) / SECOND, "end": stack.now / SECOND, "step": 3600}
+    # As in Grafana, the rate's window is longer than the step, so that no increase falls between two.
+    span = {"start": (stack.now - 2 * DAY) / SECOND, "end": stack.now / SECOND, "step": 1800}
     for place, expr in expressions():
         rows = ask(stack, "query_range", query=filled(expr), **span)["result"]
         values = [float(value) for row in rows for _, value in row["values"]]
