@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import re
 from collections import defaultdict
@@ -30,7 +29,7 @@ class Notebook:
         self.deduplicates = True
         self._notes: defaultdict[str, list[Note]] = defaultdict(list)
         self._words: dict[str, frozenset[str]] = {}
-        self._ids = itertools.count(1)
+        self._last_id = 0
 
     def remember(self, message: str, owner: str) -> list[dict[str, Any]]:
         if found := _FORGET.search(message):
@@ -67,7 +66,8 @@ class Notebook:
                 "before": before,
                 "reason": "The value changed.",
             }
-        note = Note(f"m{next(self._ids)}", text, kind, topic)
+        self._last_id += 1
+        note = Note(f"m{self._last_id}", text, kind, topic)
         notes.append(note)
         self._words[note.id] = _words(text)
         return decision | {"op": "ADD", "id": note.id, "reason": "No similar memory was found."}

@@ -143,7 +143,7 @@ BAD = [
         "a.jsonl:2: the id '1' is taken by a.jsonl:1",
     ),
     ("a.jsonl", "\n\n", "a.jsonl has no cases"),
-    ("a.json", '[\n{"query": "q"},\n]', "a.json:3: not valid JSON"),
+    ("a.json", '[\n{"query": "q"},\n?]', "a.json:3: not valid JSON"),
     ("a.json", '[{"query": "q"}, 4]', "a.json: case 2: a case must be an object"),
     ("a.json", '[{"query": "q", "query": "r"}]', "appears twice"),
     ("a.json", "[" * 100_000, "nested deeper"),
