@@ -63,8 +63,9 @@ if __name__ == "__main__":
     for variable in [name for name in os.environ if name.startswith(("MEMOBS_", "OTEL_"))]:
         del os.environ[variable]
     target = FOLDER / f"format-{FORMAT}"
+    if target.exists():
+        raise SystemExit(f"{target} exists; a change to the tables needs a higher FORMAT")
     with tempfile.TemporaryDirectory() as scratch:
         make(Path(scratch))
-        shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(scratch, target)
     print(target)
