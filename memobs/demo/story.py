@@ -43,7 +43,7 @@ class Story:
         for hour in range(DAYS * 24):
             began = self.start + timedelta(hours=hour)
             self.memory.deduplicates = self.breaks_at is None or began < self.breaks_at
-            self._live_an_hour(began)
+            self._live_an_hour(hour, began)
             if hour % 24 == 23:
                 end = began + timedelta(minutes=59, seconds=59)
                 if hour % (7 * 24) == 7 * 24 - 1:
@@ -68,8 +68,9 @@ class Story:
             ],
         )
 
-    def _live_an_hour(self, began: datetime) -> None:
-        busy = (1 + 0.7 * math.sin((began.hour - 8) / 24 * math.tau)) * (0.5 if began.weekday() >= 5 else 1)
+    def _live_an_hour(self, hour: int, began: datetime) -> None:
+        # Days and weekends count from the start, so that the story is the same whenever it is told.
+        busy = (1 + 0.7 * math.cos(hour / 24 * math.tau)) * (0.5 if hour // 24 % 7 >= 5 else 1)
         count = int(_CONVERSATIONS_AN_HOUR * busy + self._rng.random())
         for n in range(count):
             self._conversations += 1
@@ -84,7 +85,8 @@ class Story:
             "conversation": conversation,
             "turn": f"{conversation}-{number}",
         }
-        message = person.speak(f"{at:%B} {at.day}")
+        today = self.start + timedelta(days=(at - self.start).days)
+        message = person.speak(f"{today:%B} {today.day}")
 
         hits = self.memory.search(message.question, person.name)
         injected = hits[:PROMPT_SLOTS]
