@@ -68,8 +68,10 @@ def load_backfills(folder, *backfills):
 
 
 def moment_when_all_are_scraped(server):
-    now = clock.now() - SECOND
-    up, alerts = (server.query(expr, time=now / SECOND) for expr in ("memobs_database_up == 1", "ALERTS"))
+    now = (clock.now() // SECOND - 1) * SECOND
+    # The exporter's own alert is pending from the start, so any alert at all would come too soon.
+    wanted = ("memobs_database_up == 1", 'ALERTS{alertname="MemobsNoopDrift", alertstate="firing"}')
+    up, alerts = (server.query(expr, time=now / SECOND) for expr in wanted)
     return len(up) == 3 and alerts and now
 
 
