@@ -15,3 +15,7 @@ class StoreBusyError(StoreError):
 
 class StoreQueueError(StoreBusyError):
     """Another memobs process holds the lock that they take in turns."""
+
+
+class StoreInterruptedError(StoreBusyError):
+    """A transaction was cut short, by a time limit or a fork. A smaller one may get through."""

@@ -4,30 +4,26 @@ from __future__ import annotations
 
 import atexit
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from memobs import settings
-from memobs.capture import outlet, pools, turns
+from memobs import forks, settings
+from memobs.capture import exits, outlet, pools, turns
 from memobs.errors import MemobsError
 from memobs.events import Event
 from memobs.export.otlp.environment import host_provider
-from memobs.settings import Redaction, Settings
+from memobs.settings import Redaction
 from memobs.worker import Worker
 
 EXIT_PATIENCE = 3.0
 """Seconds for which an exit waits on a database that is taking nothing."""
-_FORK_PATIENCE = 10.0
 
-_given: dict[str, Any] = {}
 _workers: dict[None, Worker] = {}
 """At most one. ``setdefault`` makes it with no lock, which a signal handler could deadlock on."""
 _inherited: list[Worker] = []
-_paused: list[Worker | None] = []
 _hooked_in: int | None = None
 _exit_patience: float | None = None
 _losses_reported = 0
@@ -52,8 +48,7 @@ def configure(
     Raises `MemobsError` for a value that is not valid. Nothing is opened until the first event.
     """
     changes = {name: value for name, value in locals().items() if value is not None}
-    loaded = settings.load(**(_given | changes))
-    _given.update({name: getattr(loaded, name) for name in changes})
+    loaded = settings.update(**changes)
     worker = _own_worker()
     if worker is not None and worker.settings != loaded:
         _stop(EXIT_PATIENCE)
@@ -86,17 +81,11 @@ def shutdown() -> None:
     _stop(EXIT_PATIENCE)
 
 
-def current_settings() -> Settings:
-    return settings.load(**_given)
-
-
 def swap_settings(given: dict[str, Any]) -> dict[str, Any]:
     """Shut down and put *given* in the place of all that `configure` was told, which is returned."""
-    global _given
     settings.load(**given)
     shutdown()
-    before, _given = _given, given
-    return before
+    return settings.swap(given)
 
 
 def _put(event: Event) -> None:
@@ -121,9 +110,7 @@ def _own_worker() -> Worker | None:
     worker = _workers.get(None)
     if worker is None or worker.pid == os.getpid():
         return worker
-    # A fork made in C, as uWSGI's are, runs none of Python's hooks.
-    if "://" not in worker.settings.db and worker.working.acquire(blocking=False):
-        worker.disconnect()
+    forks.after_unhooked_fork()
     _in_child()
     return None
 
@@ -132,7 +119,7 @@ def _new_worker() -> Worker | None:
     if settings.disabled():
         return None
     try:
-        worker = Worker(current_settings())
+        worker = Worker(settings.current())
     except MemobsError as error:
         # A mistyped variable must not stop the host, and falling back could store text meant to stay out.
         _warn(f"recording nothing: {error}", key="settings")
@@ -178,16 +165,20 @@ def _hook_process() -> None:
         _hooked_in = os.getpid()
         with suppress(AttributeError, RuntimeError):  # It is private, and refuses once the exit has begun.
             threading._register_atexit(_go_before_the_tracer)  # type: ignore[attr-defined]
-        if "multiprocessing.util" in sys.modules:
-            # Its children leave through os._exit, which skips atexit.
-            sys.modules["multiprocessing.util"].Finalize(None, _at_exit, exitpriority=-100)
-            pools.before_each_result(_after_task)
+        exits.before_abrupt_exit(_at_abrupt_exit)
+        pools.before_termination(_store_now)
 
 
-def _after_task() -> None:
+def _store_now() -> None:
+    """Wait for what has been recorded to be stored, unless the database is known to be down."""
     worker = _own_worker()
     if worker is not None and not worker.failing:
         worker.wait(EXIT_PATIENCE)
+
+
+def _at_abrupt_exit() -> None:
+    if _own_worker() is not None:
+        _at_exit()
 
 
 def _go_before_the_tracer() -> None:
@@ -207,23 +198,7 @@ def _at_exit() -> None:
     worker = _own_worker()
     _exit_patience = patience if _stop(patience) else 0.0
     if worker is not None and worker.spans is not None and worker.spans.failing:
-        _given["spans"] = False
-
-
-def _before_fork() -> None:
-    # A child that inherits an open SQLite file believes that it holds its parent's locks, for good.
-    worker = _own_worker()
-    if worker is not None and worker.working.acquire(timeout=_FORK_PATIENCE):
-        worker.disconnect()
-        _paused.append(worker)
-    else:
-        _paused.append(None)
-
-
-def _after_fork() -> None:
-    worker = _paused.pop() if _paused else None
-    if worker is not None:
-        worker.working.release()
+        settings.update(spans=False)
 
 
 def _in_child() -> None:
@@ -231,15 +206,14 @@ def _in_child() -> None:
     # Kept, not collected: closing what the parent still has open could harm the parent's work.
     _inherited.extend(_workers.values())
     _workers.clear()
-    _paused.clear()
     _losses_reported = 0
     outlet.lost.clear()
     outlet.notices.clear()
     outlet.chores.clear()
 
 
-outlet.sink, outlet.wake, outlet.current_settings = _put, _wake, current_settings
+outlet.sink, outlet.wake = _put, _wake
 # Now rather than at the first event, which may itself come from an exit handler, too late to add one.
 atexit.register(_at_exit)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
+    os.register_at_fork(after_in_child=_in_child)

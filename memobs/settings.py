@@ -14,6 +14,8 @@ Redaction: TypeAlias = str | re.Pattern[str] | Callable[[str], str]
 _TRUE = ("1", "true", "yes", "on")
 _FALSE = ("0", "false", "no", "off")
 
+_configured: dict[str, Any] = {}
+
 
 class Settings(NamedTuple):
     db: str = "memobs.db"
@@ -31,6 +33,25 @@ class Settings(NamedTuple):
 
 def disabled() -> bool:
     return os.environ.get("MEMOBS_DISABLED", "").strip().lower() in _TRUE
+
+
+def current() -> Settings:
+    """What `memobs.configure` has been told, then the environment, then the defaults."""
+    return load(**_configured)
+
+
+def update(**changes: Any) -> Settings:
+    """Change what `current` gives. Raises `MemobsError`, and changes nothing, if a value is not valid."""
+    loaded = load(**(_configured | changes))
+    _configured.update({name: getattr(loaded, name) for name in changes})
+    return loaded
+
+
+def swap(given: dict[str, Any]) -> dict[str, Any]:
+    """Put *given* in the place of all that `update` was told, which is returned."""
+    global _configured
+    before, _configured = _configured, given
+    return before
 
 
 def load(**given: Any) -> Settings:

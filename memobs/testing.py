@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 from memobs import log, runtime
 from memobs.capture import outlet
+from memobs.settings import current as current_settings
 from memobs.store import Database, history, open_database
 from memobs.store.history import StoredDecision, StoredEntry, StoredOutcome, StoredTrace
 
@@ -69,7 +70,7 @@ def capture(**settings: Any) -> Iterator[Recorded]:
     bugs: list[BaseException] = []
     with tempfile.TemporaryDirectory(prefix="memobs-") as folder:
         path = os.path.join(folder, "memobs.db")
-        before = runtime.swap_settings(runtime.current_settings()._asdict() | settings | {"db": path})
+        before = runtime.swap_settings(current_settings()._asdict() | settings | {"db": path})
         outlet.forget_warnings()
         log.bug_listeners.append(bugs.append)
         recorded = Recorded(path)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from memobs import clock
+from memobs import clock, forks
 from memobs.capture import outlet
 from memobs.capture.buffer import Buffer
 from memobs.errors import StoreBusyError, StoreError, StoreQueueError
@@ -49,8 +49,7 @@ class Worker:
         self._wakes: queue.SimpleQueue[None] = _unpatched(queue, "SimpleQueue")()
         self._woken = self._running = self.stopped = False
         self._starting = threading.Lock()
-        self.working: threading.Lock = _unpatched(_thread, "allocate_lock")()
-        """Held for each attempt on the database, so that a fork can wait for a moment between two."""
+        self._working: threading.Lock = _unpatched(_thread, "allocate_lock")()
         self._rounds_begun = self._rounds_done = self._taken = self._refusals_counted = 0
         self._recorder: Recorder | None = None
         self._batch: list[Event] = []
@@ -112,19 +111,15 @@ class Worker:
         """End the thread, and give the number of events that it had taken from the buffer and not stored."""
         self.stopped = True
         self._wakes.put(None)
-        if self.working.acquire(timeout=_LAST_ATTEMPT):
-            self.disconnect()
-            self.working.release()
+        if self._working.acquire(timeout=_LAST_ATTEMPT):
+            if self._recorder is not None:
+                self._recorder.disconnect()
+            self._working.release()
         if self.spans is not None:
             self.spans.stop()
         outlet.lost.update(self._lost)
         self._count_refusals(outlet.lost)
         return len(self._batch)
-
-    def disconnect(self) -> None:
-        """Close the database until the next batch. Call it while holding `working`."""
-        if self._recorder is not None:
-            self._recorder.disconnect()
 
     def _only_slow(self, worked: float) -> bool:
         """Whether the delay is a queue or a starved processor. Of databases, only a server dies silently."""
@@ -150,7 +145,7 @@ class Worker:
         number, target, began = self._rounds_begun, self._taken + len(self.buffer), clock.now()
         while True:
             done = self._taken >= target  # One attempt more stores the count of what those before it lost.
-            with self.working:
+            with self._working:
                 if self.stopped or not self._attempt():
                     return False
             if done or (self._taken >= target and not outlet.lost):
@@ -160,9 +155,10 @@ class Worker:
 
     def _attempt(self) -> bool:
         # Imported here, to keep the cost off the host's start-up and the caller's thread.
-        from memobs import log
-        from memobs.export.otlp.relay import Relay
-        from memobs.store.recorder import Recorder
+        with forks.held_off():
+            from memobs import log
+            from memobs.export.otlp.relay import Relay
+            from memobs.store.recorder import Recorder
 
         try:
             while outlet.notices:
@@ -171,7 +167,7 @@ class Worker:
             if not self._batch and not self._lost:
                 self._take_batch()
             if self._batch or self._lost:
-                self._recorder = self._recorder or Recorder(self.settings, self._id, patience=0.5)
+                self._recorder = self._recorder or Recorder(self.settings, self._id)
                 stored = self._recorder.record(self._batch, self._lost, self._waiting_since)
                 outlet.lost.update(self._recorder.take_losses())
                 self._batch, self._lost = [], Counter()

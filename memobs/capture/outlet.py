@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple, TypeAlias
 
-from memobs import settings
 from memobs.events import Event
 
 Sink: TypeAlias = Callable[[Event], None]
@@ -28,7 +27,6 @@ def discard(event: Event) -> None:
 
 sink: Sink = discard
 wake: Callable[[], None] = lambda: None  # noqa: E731
-current_settings: Callable[[], settings.Settings] = settings.load
 
 notices: deque[Notice] = deque(maxlen=100)
 lost: Counter[str] = Counter()

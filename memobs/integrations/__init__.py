@@ -35,6 +35,12 @@ def instrument(memory: T, system: str | None = None, *, namespace: tuple[str, ..
     integration = systems.integration_for(native)
     if integration is None:
         what = f"the class {native.__name__}" if isinstance(native, type) else f"a {type(native).__name__}"
+        if known := systems.known_by_package(native):
+            raise MemobsError(
+                f"memobs.instrument cannot attach to {what}. Of {known.name}, it takes "
+                f"{' or '.join(known.types)}; "
+                "for anything else, put @memobs.recall and @memobs.decision on the functions that call it"
+            )
         raise MemobsError(
             f"memobs.instrument cannot attach to {what}. It takes an instance from "
             f"{', '.join(known.name for known in systems.KNOWN)}, or an adapter with the methods write, "

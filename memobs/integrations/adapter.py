@@ -14,6 +14,8 @@ class Adapter(Protocol):
     - ``settle(timeout: float) -> bool``, if writes land after they return: wait until they all have.
     - ``delete(id: str, owner: str | None)``: remove one entry.
     - ``plant(text: str, owner: str | None)``: like `write`, but store *text* word for word, unextracted.
+
+    memobs never calls an adapter while the application is inside it, unless it has ``thread_safe = True``.
     """
 
     def write(self, text: str, owner: str | None) -> Any:

@@ -14,6 +14,7 @@ from memobs.capture.wrappers import Function
 from memobs.events import OPS, Decision
 from memobs.integrations.adapter import Adapter
 from memobs.integrations.diffing import Differ, Ticket
+from memobs.integrations.gate import gate_of
 from memobs.integrations.inventory import Watch
 from memobs.integrations.loops import at_once
 from memobs.integrations.observing import EMPTY, UNKNOWN, DeducedWrite, bracketed, observer
@@ -25,10 +26,9 @@ def adapter(memory: Adapter) -> Adapter:
 
 
 def attach(memory: Adapter, system: str) -> Any:
-    watch, name = (
-        Watch(system, lambda owner: memory.list(owner), inspect.iscoroutinefunction(memory.list)),
-        type(memory).__name__,
-    )
+    gate = None if getattr(memory, "thread_safe", False) is True else gate_of(memory)
+    watch = Watch(system, lambda owner: memory.list(owner), inspect.iscoroutinefunction(memory.list), gate)
+    name = type(memory).__name__
     differ = Differ(watch, getattr(memory, "settle", None))
     hooks: dict[str, Hook] = {
         "recall": observer(watch, f"{name}.recall", _recall),
@@ -37,7 +37,7 @@ def attach(memory: Adapter, system: str) -> Any:
         "delete": observer(watch, f"{name}.delete", _Method(differ).delete, bracketed, "delete"),
         "settle": functools.partial(_settling, differ),
     }
-    return Observed(memory, system, hooks)
+    return Observed(memory, system, hooks, gate=gate)
 
 
 def stated_by(result: Any) -> list[Decision] | None:

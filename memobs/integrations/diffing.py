@@ -9,12 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from memobs import clock
+from memobs import clock, forks
 from memobs.capture import calls, outlet
 from memobs.events import Decision, Hit, Write
 from memobs.integrations.inventory import Watch
 from memobs.integrations.listing import Listing, read_listing
-from memobs.integrations.loops import StoppedError, after_fork, finish, resolved
+from memobs.integrations.loops import StoppedError, finish, resolved
 from memobs.integrations.observing import UNKNOWN, DeducedWrite, about, lost
 
 PATIENCE = 120.0
@@ -88,7 +88,7 @@ class Differ:
     def __init__(self, watch: Watch, settle: Callable[[float], Any] | None = None) -> None:
         self._watch, self._settle = watch, settle
         self.forked()
-        after_fork(self)
+        forks.renew_in_child(self)
 
     def forked(self) -> None:
         self._lock = threading.RLock()
@@ -191,7 +191,7 @@ class Differ:
         if not round.idle():
             return
         try:
-            with outlet.diverted():
+            with watch.in_background():
                 if self._settle is None or finish(self._settle(0.0), watch.loop):
                     after = read_listing(finish(watch.list_entries(owner), watch.loop))
         except StoppedError:

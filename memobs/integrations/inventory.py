@@ -7,16 +7,17 @@ import contextlib
 import inspect
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 from weakref import WeakSet
 
-from memobs import clock
+from memobs import clock, forks, settings
 from memobs.capture import outlet
 from memobs.errors import MemobsError
 from memobs.events import Inventory, Origin
+from memobs.integrations.gate import Gate, NeverIdleError
 from memobs.integrations.listing import Listing, read_listing
-from memobs.integrations.loops import StoppedError, after_fork, finish, running_loop
+from memobs.integrations.loops import StoppedError, finish, running_loop
 
 MAX_OWNERS = 1_000
 """The most recent owners that are listed, where a system cannot list everyone at once."""
@@ -36,13 +37,19 @@ class Watch:
     """
 
     def __init__(
-        self, system: str, list_entries: Callable[[str | None], Any], needs_loop: bool = False
+        self,
+        system: str,
+        list_entries: Callable[[str | None], Any],
+        needs_loop: bool = False,
+        gate: Gate | None = None,
     ) -> None:
+        self.gate = gate
+        """What the application's calls pass through, unless the store is safe for two callers at once."""
         self.system = system
         self.list_entries = list_entries
         self.needs_loop = needs_loop or inspect.iscoroutinefunction(list_entries)
         self.loop: asyncio.AbstractEventLoop | None = None
-        self.by_owner = False
+        self.by_owner = self.remote = False
         self.owners: dict[str, None] = {}
         self.newcomers: set[str] = set()
         self.db: str | None = None
@@ -64,6 +71,13 @@ class Watch:
         elif owner is not None and newcomer and self.by_owner and len(self.newcomers) < MAX_OWNERS:
             self.newcomers.add(owner)
             _census(self.system).list_soon(self, everyone=False)
+
+    @contextlib.contextmanager
+    def in_background(self) -> Iterator[None]:
+        """For memobs's own calls to the store. They are not recorded, and overlap no other call."""
+        loop = self.loop if self.needs_loop else None
+        with self.gate.alone(loop) if self.gate else contextlib.nullcontext(), outlet.diverted():
+            yield
 
     def changed(self) -> None:
         """List again soon, because entries came or went unseen."""
@@ -92,7 +106,7 @@ class _Census:
         self._chore = _Chore(self)
         self._rested_at = self._due_at = 0.0
         self.forked()
-        after_fork(self)
+        forks.renew_in_child(self)
 
     def forked(self) -> None:
         self._changed = threading.Condition()
@@ -198,10 +212,16 @@ def _listing(watch: Watch, owner: str | None) -> Listing | None:
     for attempt in range(_ATTEMPTS):
         time.sleep(0.05 * attempt)
         try:
-            with outlet.diverted():
+            with watch.in_background():
                 return read_listing(finish(watch.list_entries(owner), watch.loop))
         except StoppedError:
             watch.db = None
+            return None
+        except NeverIdleError:
+            outlet.warn_once(
+                f"{watch.system} is in use without a pause, so it is not listed; its entries are counted "
+                "from writes. An adapter that is thread-safe can say so with thread_safe = True"
+            )
             return None
         except Exception as error:
             if owner is None and isinstance(error, NotImplementedError):
@@ -214,10 +234,10 @@ def _listing(watch: Watch, owner: str | None) -> Listing | None:
 
 def _settings() -> tuple[str, float]:
     try:
-        settings = outlet.current_settings()
+        now = settings.current()
     except MemobsError:
         return "", 0  # The writer says what is wrong with them.
-    return settings.db, settings.inventory_interval
+    return now.db, now.inventory_interval
 
 
 _censuses: dict[str, _Census] = {}

@@ -1,14 +1,12 @@
-"""Event loops and forks: writing a step once, for plain and async systems."""
+"""Event loops: writing a step once, for plain and async systems."""
 
 from __future__ import annotations
 
 import asyncio
 import inspect
-import os
 from collections.abc import Callable, Coroutine
 from concurrent import futures
-from typing import Any, Protocol, TypeVar
-from weakref import WeakSet
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -63,24 +61,3 @@ def finish(value: Any, loop: asyncio.AbstractEventLoop | None) -> Any:
     if inspect.getcoroutinestate(value) == inspect.CORO_CREATED:
         value.close()
     raise StoppedError
-
-
-class _Forkable(Protocol):
-    def forked(self) -> None: ...
-
-
-_forkable: WeakSet[_Forkable] = WeakSet()
-
-
-def after_fork(owner: _Forkable) -> None:
-    """Have ``owner.forked()`` called in a child, where no thread survives and any lock may be held."""
-    _forkable.add(owner)
-
-
-def _in_child() -> None:
-    for owner in list(_forkable):
-        owner.forked()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_in_child)

@@ -13,6 +13,7 @@ from memobs.capture.shapes import name_of, number_of, text_of
 from memobs.capture.wrappers import Function
 from memobs.events import Decision, Hit
 from memobs.integrations.diffing import changes
+from memobs.integrations.gate import gate_of
 from memobs.integrations.inventory import Watch
 from memobs.integrations.listing import Listing
 from memobs.integrations.observing import (
@@ -54,7 +55,7 @@ adapter = MemOSAdapter
 
 
 def attach(memory: Any, system: str) -> Any:
-    watch = Watch(system, MemOSAdapter(memory).list)
+    watch = Watch(system, MemOSAdapter(memory).list, gate=gate_of(memory))
 
     def spied(name: str, start: Any, request: str = "upsert") -> Hook:
         return observer(watch, f"MemOS's {name}", start, on_twin(memory, name, ("vector_db",)), request)
@@ -69,7 +70,7 @@ def attach(memory: Any, system: str) -> Any:
         "delete_all": observer(watch, "MemOS's delete_all", delete_all, bracketed, "delete"),
         "load": observer(watch, "MemOS's load", functools.partial(UnseenWrite, watch)),
     }
-    return Observed(memory, system, hooks)
+    return Observed(memory, system, hooks, gate=watch.gate)
 
 
 def _entry(item: Any, score: Any = None) -> Hit:

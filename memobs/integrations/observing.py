@@ -111,6 +111,8 @@ def observer(
         call = start(site, *args, **kwargs)
         if call is not None:
             watch.used(call.origin.owner)
+            if watch.remote:
+                call.origin = call.origin._replace(remote=True)
         return call
 
     def hook(method: Function) -> Function:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from memobs.capture.wrappers import Function
+from memobs.integrations.gate import Gate
 
 if TYPE_CHECKING:
     ObjectProxy: TypeAlias = Any
@@ -18,27 +20,42 @@ Hook: TypeAlias = Callable[[Function], Function]
 
 
 class Hooked(ObjectProxy):  # type: ignore[misc]
-    def __init__(self, native: Any, hooks: Mapping[str, Hook]) -> None:
+    """Each method in *hooks* is wrapped in its hook, and then every public method in *around*."""
+
+    def __init__(self, native: Any, hooks: Mapping[str, Hook], around: Hook | None = None) -> None:
         super().__init__(native)
+        self._self_around = around
         self._self_hooks = hooks
         self._self_made: dict[str, tuple[Function, Function]] = {}
 
     def __getattr__(self, name: str) -> Any:
         # Looked up each time, so that a method which the application replaces later is the one that runs.
         value = getattr(self.__wrapped__, name)
-        if name.startswith("_self_") or name not in self._self_hooks or not callable(value):
+        if name.startswith("_self_"):
+            return value
+        hook = self._self_hooks.get(name) if callable(value) else None
+        around = self._self_around if hook or (inspect.ismethod(value) and name[0] != "_") else None
+        if hook is None and around is None:
             return value
         made = self._self_made.get(name)
         if made is None or made[0] != value:
-            made = self._self_made[name] = value, self._self_hooks[name](value)
+            observed = hook(value) if hook else value
+            made = self._self_made[name] = value, around(observed) if around else observed
         return made[1]
 
 
 class Observed(Hooked):
     """What `instrument` returns. Its copies are observed too, and so is what a ``with`` block gets."""
 
-    def __init__(self, native: Any, system: str, hooks: Mapping[str, Hook], namespace: Any = None) -> None:
-        super().__init__(native, hooks)
+    def __init__(
+        self,
+        native: Any,
+        system: str,
+        hooks: Mapping[str, Hook],
+        namespace: Any = None,
+        gate: Gate | None = None,
+    ) -> None:
+        super().__init__(native, hooks, gate.around if gate else None)
         self._self_system = system
         self._self_namespace = namespace
 

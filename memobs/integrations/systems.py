@@ -114,6 +114,12 @@ def integration_for(memory: object) -> Integration | None:
     return None if module is None else cast(Integration, import_module(f"{__package__}.{module}"))
 
 
+def known_by_package(memory: object) -> Known | None:
+    """The system whose package defines an object that is not one of those attached to."""
+    package = f"{type(memory).__module__.partition('.')[0]}."
+    return next((known for known in KNOWN if known.types[0].startswith(package)), None)
+
+
 def support() -> list[Support]:
     """For each known system: whether it is installed, its version, and what memobs sees with it."""
     return [_support(known, version_of(known.package)) for known in KNOWN]
