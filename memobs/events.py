@@ -41,6 +41,10 @@ class Origin(NamedTuple):
     event_id: str | None = None
     span: Any = None
     """The host's OpenTelemetry ``SpanContext``, if it had a span open."""
+    recorded_at: int | None = None
+    """When the application made the call, if it stated `at` itself."""
+    remote: bool = False
+    """Whether the memory system runs in another process."""
 
 
 class Hit(NamedTuple):
@@ -131,6 +135,8 @@ class Decision(NamedTuple):
     owner: str | None = None
     evidence: str = "returned"
     error: Failure | None = None
+    replaced_texts: tuple[str, ...] = ()
+    """Like `replaces`, for entries that have no id."""
 
 
 class Write(NamedTuple):
@@ -177,6 +183,7 @@ def weigh(event: Event) -> int:
     if isinstance(event, Write):
         for decision in event.decisions:
             size += _OVERHEAD + sum(len(field) for field in decision if isinstance(field, str))
+            size += sum(map(len, decision.replaced_texts))
         return size
     if isinstance(event, Inventory):
         return size + _weigh_hits(event.entries)

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import time
 import traceback
 from collections.abc import Callable
 from typing import Any
 
+from memobs import forks
 from memobs.text.display import printable
-from memobs.text.redaction import redact_secrets
+from memobs.text.redaction import redact
 
 _REPEAT_AFTER = 300.0
 
 _last_logged: dict[str, float] = {}
-
-redact: Callable[[str], str] = redact_secrets
-"""Replaced by the writer thread with a function that also knows the user's own patterns."""
 
 bug_listeners: list[Callable[[BaseException], None]] = []
 """Told of every internal error that memobs keeps from the host, so that a test can fail on it."""
@@ -60,9 +59,11 @@ def _due(key: str) -> bool:
     return True
 
 
+@functools.cache
 def _logger() -> Any:
     # structlog is slow to import, and a healthy process has nothing to log.
-    import structlog
+    with forks.held_off():
+        import structlog
 
     return structlog.wrap_logger(
         logging.getLogger("memobs"),

@@ -66,7 +66,9 @@ def record_recall(
         found,
         shapes.read_status(status) if readable else "unknown",
         seconds,
-        injected=None if injected is None else frozenset(shapes.read_ids(injected)),
+        injected=None
+        if injected is None
+        else frozenset(m.id or m.text or "" for m in shapes.read_named(injected)),
         tokens=round(count) if count is not None and 0 <= count < 1e12 else None,
     )
     turn = turns.active()
@@ -145,4 +147,5 @@ def _origin(context: Context) -> Origin:
         turn=origin.turn if isinstance(turn, turns.Turn) else name_of(turn) or origin.turn,
         conversation=name_of(context.get("conversation")) or origin.conversation,
         event_id=name_of(context.get("event_id")),
+        recorded_at=None if at is None else clock.now(),
     )

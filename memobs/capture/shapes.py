@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Mapping, MappingView, Sequence
+from dataclasses import is_dataclass
 from enum import Enum
 from itertools import islice
 from numbers import Number
@@ -177,7 +178,7 @@ def make_decision(get: _Getter) -> Decision:
     if cause is not None and cause not in CAUSES:
         outlet.warn_once(f"a decision's cause is not one of {', '.join(CAUSES)}, so it is recorded as other")
         cause = "other"
-    return Decision(
+    decision = Decision(
         op=op,
         id=name_of(_first(get, _ID)),
         text=text_of(_first(get, _TEXT)),
@@ -185,11 +186,11 @@ def make_decision(get: _Getter) -> Decision:
         reason=text_of(get("reason")),
         cause=cause,
         status=status,
-        replaces=read_ids(get("replaces")),
         scope=name_of(get("scope")),
         kind=name_of(get("kind")),
         owner=name_of(_first(get, _OWNER)),
     )
+    return with_replaced(decision, get("replaces"))
 
 
 def read_status(value: Any) -> str:
@@ -200,16 +201,41 @@ def read_status(value: Any) -> str:
     return "unknown"
 
 
-def read_ids(value: Any) -> tuple[str, ...]:
-    """One id or several. A memory may stand in for its id."""
+def read_named(value: Any) -> list[Hit]:
+    """One memory or several, each given as its id or as the memory itself."""
     if value is None:
-        return ()
-    several = hasattr(value, "__iter__") and not isinstance(value, str | bytes | Mapping)
-    ids = []
+        return []
+    several = (
+        hasattr(value, "__iter__") and not isinstance(value, str | bytes | Mapping) and not _is_memory(value)
+    )
+    named = []
     for item in value if several else [value]:
-        inner = _first(_getter(item), _ID)
-        ids.append(name_of(item if inner is None else inner))
-    return tuple(filter(None, ids))
+        if _is_memory(item) or (_is_scored_pair(item) and _is_memory(item[0])):
+            named.append(read_hit(item))
+        elif isinstance(item, Mapping) or is_dataclass(item) or hasattr(item, "model_fields_set"):
+            # As a string it would be stored whole, and an id is never redacted.
+            outlet.warn_once(
+                f"a {type(item).__name__} with no id or text cannot name a memory, and is ignored"
+            )
+        elif id := name_of(item):
+            named.append(Hit(id))
+    return named
+
+
+def with_replaced(decision: Decision, value: Any) -> Decision:
+    """*decision*, retiring the memories that *value* names."""
+    ids, texts = [], []
+    for id, text, *_ in read_named(value):
+        # Where memories have no ids, a phrase is one's text.
+        if id and (decision.id or (id.isascii() and " " not in id)):
+            ids.append(id)
+        elif phrase := id or text:
+            texts.append(phrase)
+    return decision._replace(replaces=tuple(ids), replaced_texts=tuple(texts)) if ids or texts else decision
+
+
+def _is_memory(value: Any) -> bool:
+    return not isinstance(value, str) and _first(_getter(value), (*_ID, *_TEXT)) is not None
 
 
 def _read_decision(item: Any) -> Decision:

@@ -93,7 +93,7 @@ def locate(within: Turn | None, at: int, system: str | None, owner: str | None) 
     """The origin of something that is happening now, in this turn and the host's current span."""
     span = _host_span() if "opentelemetry.trace" in sys.modules else None
     if within is None:
-        return tuple.__new__(Origin, (at, system, owner, None, None, None, span))
+        return tuple.__new__(Origin, (at, system, owner, None, None, None, span, None, False))
     owner = owner or within.owner
     return Origin(at, system or within.system, owner, within.id, within.conversation, None, span)
 

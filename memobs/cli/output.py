@@ -13,7 +13,7 @@ from rich.progress import Progress
 from rich.text import Text
 
 from memobs.text.display import printable
-from memobs.text.redaction import redact_secrets
+from memobs.text.redaction import redact
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -42,7 +42,7 @@ def print_block(block: RenderableType, indent: int = 0) -> None:
 
 
 def complain(message: str) -> None:
-    print(f"memobs: {printable(redact_secrets(message))}", file=sys.stderr)
+    print(f"memobs: {printable(redact(message))}", file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

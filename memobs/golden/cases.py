@@ -80,7 +80,7 @@ class GoldenSet:
         made: Counter[str] = Counter()
         for case in cases:
             if len(by_id) == MAX_CASES:
-                raise MemobsError(f"{case.place}: more cases than the limit of {MAX_CASES:,}")
+                raise too_many(case.place)
             if not case.id:
                 id = default_id(case.query, case.owner)
                 made[id] += 1
@@ -160,3 +160,7 @@ def _text(value: Any, place: str) -> str:
     if re.search("[\ud800-\udfff]", str(value)):
         raise MemobsError(f"{place} holds half of a surrogate pair, which is not text")
     return str(value).replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def too_many(place: str) -> MemobsError:
+    return MemobsError(f"{place}: more cases than the limit of {MAX_CASES:,}")

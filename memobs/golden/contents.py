@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from memobs.capture import outlet
+from memobs import settings
 from memobs.events import DEFAULT_SYSTEM, Hit
 from memobs.golden.cases import Case
 from memobs.golden.matching import is_expected
@@ -77,7 +77,7 @@ def read_contents(
 
 
 def recorded_holdings(db: Database, system: str, owner: str | None) -> Holdings | None:
-    scrubber = Scrubber(outlet.current_settings(), db.hash_key)
+    scrubber = Scrubber(settings.current(), db.hash_key)
     system, owner = scrubber.label(system), owner and scrubber.name(owner)
     entries = golden_sources.entries_open_to(db, system, owner, MAX_ENTRIES)
     if not 0 < len(entries) < MAX_ENTRIES:

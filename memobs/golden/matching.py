@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from memobs.events import Hit
 from memobs.golden.cases import Case
+from memobs.owners import may_be_same
 from memobs.text.words import UNSPACED, normalise
 
 _LOOSE_SPACE = re.compile(f" (?=[{UNSPACED}])|(?<=[{UNSPACED}]) ")
@@ -37,7 +38,9 @@ def contains(text: str, part: str) -> bool:
 def expectations_met(case: Case, hit: Hit) -> tuple[set[str], set[str]]:
     """The expected ids and the expected texts that *hit* answers to."""
     # Ids are unique only within an owner, so another user's "m1" is not the one expected.
-    foreign = case.owner and hit.owner and hit.owner != case.owner and hit.scope in (None, "user")
+    foreign = (
+        case.owner and hit.owner and not may_be_same(hit.owner, case.owner) and hit.scope in (None, "user")
+    )
     return (set(), set()) if foreign else _named(hit, case.expected, case.expected_text)
 
 

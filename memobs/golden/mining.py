@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from heapq import nlargest
 from math import sqrt
 
-from memobs.capture import outlet
+from memobs import settings
 from memobs.errors import MemobsError
 from memobs.golden.contents import is_verbatim, recorded_holdings
 from memobs.golden.drafts import Candidate, Draft
@@ -42,7 +42,7 @@ def mine(db: Database, system: str | None, since: int, count: int, known: Iterab
 
 def draft_of_turn(db: Database, turn: str, owner: str | None, query: str | None) -> Draft:
     """The search that a turn made. *owner* and *query* choose among several."""
-    scrubber = Scrubber(outlet.current_settings(), db.hash_key)
+    scrubber = Scrubber(settings.current(), db.hash_key)
     traces = golden_sources.traces_of_turn(db, scrubber.name(turn))
     if not traces:
         raise MemobsError(f"{db.name} has no recall in a turn {turn!r}; it may have been pruned")

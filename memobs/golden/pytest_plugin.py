@@ -43,7 +43,7 @@ class GoldenCase:
         from memobs.golden.runner import Runner
         from memobs.golden.targets import as_target
         from memobs.text.display import printable, shorten
-        from memobs.text.redaction import redact_secrets
+        from memobs.text.redaction import redact_secrets, shown
 
         case, before = self.case, self._before
         with not_recording():
@@ -53,10 +53,12 @@ class GoldenCase:
                 return
             if before and not before.passed and not result.error and result.forbidden <= before.forbidden:
                 pytest.xfail(f"as at the baseline, {result.failure}")
-            lines = [f"{case.place}: {case.query!r}: {result.failure}"]
+            lines = [f"{case.place}: {shown(case.query) or case.id!r}: {result.failure}"]
             if result.missed:
                 lines.append(explain_miss(result, runner, read_contents([case], runner), before).detail)
-        lines += [f"  {rank}. [{hit.id}] {shorten(hit.text or '', 200)}" for rank, hit, *_ in result.returned]
+        lines += [
+            f"  {rank}. [{hit.id}] {shorten(shown(hit.text) or '', 200)}" for rank, hit, *_ in result.returned
+        ]
         pytest.fail("\n".join(printable(redact_secrets(line)) for line in lines), pytrace=False)
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 
-from memobs import clock
-from memobs.capture import outlet
+from memobs import clock, settings
 from memobs.events import DEFAULT_SYSTEM
 from memobs.golden.runs import Result, Run
 from memobs.golden.scores import Scores
@@ -16,7 +15,7 @@ from memobs.store.scrubber import Scrubber
 
 def record(db: Database, run: Run, system: str = DEFAULT_SYSTEM, at: int | None = None) -> RunSummary:
     """Store *run* as having finished *at*, or now. Text obeys the same settings as live traffic's."""
-    scrubber = Scrubber(outlet.current_settings(), db.hash_key)
+    scrubber = Scrubber(settings.current(), db.hash_key)
     summary = RunSummary(
         run_id=os.urandom(8).hex(),
         system=scrubber.label(system),

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 from uuid import UUID
 
+from memobs import settings
 from memobs.capture import outlet, shapes
 from memobs.events import Event, Hit, Recall
 from memobs.golden.calling import Attempt, Caller
@@ -17,7 +18,7 @@ from memobs.golden.scores import score
 from memobs.golden.targets import Target
 from memobs.integrations import Partial
 from memobs.text.display import shorten
-from memobs.text.redaction import redact_secrets
+from memobs.text.redaction import shown_error
 from memobs.text.tokens import counter_for
 
 _MAX_ERROR = 500
@@ -28,7 +29,7 @@ class Runner:
         self.target = target
         self.k = k
         self.caller = caller or Caller()
-        self._counter = counter_for(outlet.current_settings().tokens)
+        self._counter = counter_for(settings.current().tokens)
 
     def run(self, golden_set: GoldenSet, advance: Callable[[], None] = lambda: None) -> Run:
         results = []
@@ -42,7 +43,7 @@ class Runner:
         k = k or self.k
         hits, error, latency = self.fetch(lambda: self.target.search(case.query, case.owner, k), k)
         if error is not None:
-            return Result(case, latency=latency, error=shorten(redact_secrets(error), _MAX_ERROR))
+            return Result(case, latency=latency, error=shorten(shown_error(error), _MAX_ERROR))
         # Repeats are scored once, but each would be paid for in a prompt.
         texts = [hit.text for hit in hits if hit.text is not None]
         tokens = sum(map(self._counter.count, texts)) if len(texts) == len(hits) else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
+from memobs.owners import user_of
 from memobs.store.database import Database
 from memobs.store.entry import COLUMNS, Entry
 from memobs.store.records import TEXT_ID, Memory, TraceHit
@@ -53,7 +54,7 @@ class Directory:
 
         texts = []
         for (system, owner_, id), memory in missing.items():
-            aliases.add((system, "", id))
+            aliases.update([(system, "", id), (system, user_of(owner_), id)])
             if memory.text and id.startswith(TEXT_ID):
                 texts.append((system, owner_, memory.text.gist))
             elif memory.text:
@@ -64,9 +65,13 @@ class Directory:
             self.index_text(self.adopt(row))
 
     def find(self, system: str, owner: str, memory: Memory) -> Entry | None:
-        """The entry meant, even if it was recorded with no owner or no id. None if it is new."""
+        """The entry meant, even if it was recorded with no tenant, no owner or no id. None if it is new."""
         entries, id, text = self.entries, memory.id, memory.text
-        entry = entries.get((system, owner, id)) or entries.get((system, "", id))
+        entry = (
+            entries.get((system, owner, id))
+            or entries.get((system, user_of(owner), id))
+            or entries.get((system, "", id))
+        )
         if entry is None and not owner:
             owners = self._owners.get((system, id), ())
             if len(owners) > 1:

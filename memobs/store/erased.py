@@ -8,10 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from typing import TypeAlias
 
 from memobs.events import Hit
+from memobs.owners import user_of
 from memobs.settings import Settings
 from memobs.store.database import Database
+from memobs.store.erased_labels import names, relabelled
 from memobs.store.records import (
     DecisionRecord,
     InventoryRecord,
@@ -27,6 +30,9 @@ from memobs.store.scrubber import Scrubber
 PLACEHOLDER = "erased:"
 """How the owner and the id of an erased entry begin."""
 EVENT_TABLES = ("assemble_traces", "memory_decisions", "turn_outcomes")
+
+_Named: TypeAlias = tuple[str, str | None, str | None, str | None, str | None]
+"""A system, an owner, a memory's id, a scope and a kind that occur together."""
 
 
 class Aliases:
@@ -51,7 +57,9 @@ class Aliases:
 
 def erased_among(db: Database, owners: Iterable[str | None]) -> set[str]:
     """Those of these stored names that have been erased. Nothing of theirs may be stored."""
-    return Aliases(db).remembered("owner", owners)
+    given = {owner for owner in owners if owner}
+    erased = Aliases(db).remembered("owner", given.union(map(user_of, given)))
+    return {owner for owner in given if owner in erased or user_of(owner) in erased}
 
 
 class Mask:
@@ -59,26 +67,41 @@ class Mask:
 
     def __init__(self, db: Database, records: Sequence[Record]) -> None:
         self._db, self._aliases = db, Aliases(db)
-        named = {mention for record in records for mention in _named(record)}
-        erased = self._aliases.remembered("owner", (owner for _, owner, _ in named))
-        self._owners = {owner: self._aliases.of("owner", owner) for owner in erased}
-        self._aliases.remember("turn", {r.stamp.turn for r in records if r.stamp.owner in erased})
-        self._turns = self._aliases.remembered("turn", (r.stamp.turn for r in records if not r.stamp.owner))
-        self._ids = self._erased_ids([(system, id) for system, owner, id in named if id and not owner])
+        named = set(_named(records))
+        owners = {owner for _, owner, *_ in named if owner}
+        # A name with no tenant was erased in every tenant.
+        erased = self._aliases.remembered("owner", owners.union(map(user_of, owners)))
+        self._owners = {
+            owner: self._aliases.of("owner", owner if owner in erased else user_of(owner))
+            for owner in owners
+            if owner in erased or user_of(owner) in erased
+        }
+        self._vague = {None, *self._aliases.remembered("user", owners)}
+        """Owners whose events belong to whoever the turn does: nobody, or a name that lacks its tenant."""
+        self._aliases.remember("turn", {r.stamp.turn for r in records if r.stamp.owner in self._owners})
+        self._turns = self._aliases.remembered(
+            "turn", (r.stamp.turn for r in records if r.stamp.owner in self._vague)
+        )
+        self._labels = self._erased_labels(named)
+        self._ids = self._erased_ids(
+            [(self._labels.get(system, system), id) for system, owner, id, *_ in named if id and not owner]
+        )
         self._times: set[int] = set()
 
     def apply(self, record: Record) -> Record:
+        if self._labels:
+            record = relabelled(record, self._labels)
         if not (self._owners or self._turns or self._ids):
             return record
-        self._times.add(record.stamp.at)
         stamp = record.stamp
-        theirs = stamp.owner in self._owners if stamp.owner else stamp.turn in self._turns
+        theirs = stamp.owner in self._owners or (stamp.owner in self._vague and stamp.turn in self._turns)
+        self._times.add(stamp.at)
         if theirs:
             owner = self._owners.get(stamp.owner or "")
             blank = stamp._replace(event_id=PLACEHOLDER, owner=owner, turn=None, conversation=None, span=None)
             record = record._replace(stamp=blank)
         if isinstance(record, TraceRecord):
-            record = record._replace(hits=list(map(self._hit, record.hits)))
+            record = record._replace(hits=[self._hit(hit, theirs) for hit in record.hits])
             return record._replace(query=None, error=None) if theirs else record
         if isinstance(record, WriteRecord):
             return record._replace(decisions=[self._decision(d, stamp, theirs) for d in record.decisions])
@@ -92,6 +115,18 @@ class Mask:
         """Masked events have now been counted, and their rows say nothing more."""
         for table in EVENT_TABLES:
             self._db.delete(table, "occurred_at", list(self._times), f"event_id = '{PLACEHOLDER}'")
+
+    def _erased_labels(self, named: set[_Named]) -> dict[str, str]:
+        carried = {
+            (label, owner) for system, owner, _, *labels in named for label in (system, *labels) if label
+        }
+        theirs = {label for label, owner in carried if owner in self._owners and names(label, owner or "")}
+        if theirs:  # One that is in use already was left alone by the erasure, for others' sake.
+            self._aliases.remember(
+                "label", theirs - {name for (name,) in self._db.select(["name"], "label_values")}
+            )
+        erased = self._aliases.remembered("label", (label for label, _ in carried))
+        return {label: self._aliases.of("label", label) for label in erased}
 
     def _erased_ids(self, ownerless: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
         """Which ids, named with no owner, may mean an erased entry, and the id to look for in their place."""
@@ -113,8 +148,10 @@ class Mask:
             return memory
         return memory._replace(id=id, owner=self._owners.get(memory.owner or ""), text=None)
 
-    def _hit(self, hit: TraceHit) -> TraceHit:
+    def _hit(self, hit: TraceHit, in_their_turn: bool) -> TraceHit:
         memory = self._memory(hit.memory, hit.system, hit.asker)
+        if in_their_turn and not memory.owner:
+            memory = memory._replace(text=None)
         asker = self._owners.get(hit.asker or "", hit.asker)
         return (
             hit if (memory, asker) == (hit.memory, hit.asker) else TraceHit(memory, hit.system, asker, Hit())
@@ -123,7 +160,8 @@ class Mask:
     def _decision(self, decision: DecisionRecord, stamp: Stamp, in_their_turn: bool) -> DecisionRecord:
         owner, memory = decision.owner, decision.memory
         ids = {id: self._id(stamp.system, owner, id) for id in _ids_in(decision)}
-        if not (owner in self._owners if owner else in_their_turn or any(ids.values())):
+        vaguely_theirs = in_their_turn and owner in self._vague
+        if not (owner in self._owners or vaguely_theirs or (not owner and any(ids.values()))):
             return decision
         alias = self._owners.get(owner or "")
         return decision._replace(
@@ -138,19 +176,24 @@ class Mask:
         )
 
 
-def _named(record: Record) -> Iterator[tuple[str, str | None, str | None]]:
-    """Every system, owner and memory id in a record."""
-    system, owner = record.stamp.system, record.stamp.owner
-    yield system, owner, None
-    if isinstance(record, TraceRecord):
-        for hit in record.hits:
-            yield hit.system, hit.asker, None
-            yield hit.system, hit.memory.owner or hit.asker, hit.memory.id
-    elif isinstance(record, WriteRecord):
-        for decision in record.decisions:
-            yield from ((system, decision.owner, id) for id in (None, *_ids_in(decision)))
-    elif isinstance(record, InventoryRecord):
-        yield from ((system, memory.owner or owner, memory.id) for memory in record.entries)
+def _named(records: Sequence[Record]) -> Iterator[_Named]:
+    hits: set[TraceHit] = set()
+    for record in records:
+        system, owner = record.stamp.system, record.stamp.owner
+        yield system, owner, None, None, None
+        if isinstance(record, TraceRecord):
+            hits.update(record.hits)
+        elif isinstance(record, WriteRecord):
+            for d in record.decisions:
+                yield from ((system, d.owner, id, d.scope, d.kind) for id in (None, *_ids_in(d)))
+        elif isinstance(record, InventoryRecord):
+            yield from ((system, m.owner or owner, m.id, m.scope, m.kind) for m in record.entries)
+    for hit in hits:
+        _, owner, scope, kind, _ = hit.memory
+        # Only an id with no owner is looked up, so the rest collapse into a few.
+        yield hit.system, hit.key[1], None if hit.key[1] else hit.key[2], scope, kind
+        if owner and owner != hit.asker:
+            yield hit.system, hit.asker, None, None, None
 
 
 def _ids_in(decision: DecisionRecord) -> tuple[str, ...]:

@@ -7,13 +7,16 @@ from hashlib import blake2b
 
 from memobs.settings import Settings
 from memobs.text.display import printable
-from memobs.text.redaction import redact_custom, redact_secrets
+from memobs.text.redaction import masked, redact_custom
+from memobs.text.secrets import find_secrets
 
 TRUNCATED = "…[truncated]"
 MAX_NAME = 200
 MAX_LABEL = 60
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_PLAIN_ID = re.compile("[0-9a-f-]{1,40}")
+"""A UUID, a hash or a number, which need not be searched for a secret."""
 _READ_AHEAD = 100_000
 _LONGEST_SECRET = 4_096
 
@@ -40,11 +43,11 @@ class Scrubber:
         return self.inspect(text)[0] if text is not None and self._settings.store_text else None
 
     def inspect(self, text: str) -> tuple[str | None, bool]:
-        """What `text` gives, and whether a secret was found."""
+        """What `text` gives, and whether it surely holds a secret."""
         limit = self._settings.max_text
         window = text[: limit + _READ_AHEAD]
-        safe = redact_secrets(window)
-        secret = safe != window
+        found = find_secrets(window)
+        safe, secret = masked(window, found), any(each.sure for each in found)
         if not self._settings.store_text:
             return None, secret
         if self._settings.redact:
@@ -59,15 +62,15 @@ class Scrubber:
     def name(self, name: str, limit: int = MAX_NAME) -> str:
         """An id as it is stored. One that had to change gains a hash, so that it stays distinct.
 
-        Users' own patterns are left out: the command line must reach the same name without them.
+        Only a sure secret is taken out, since ids such as ``key:a1b2c3d4`` are common. Users' own patterns
+        are left out: the command line must reach the same name without them.
         """
-        safe = redact_secrets(name[: limit + _LONGEST_SECRET]) if len(name) > 12 else name
+        safe = name[: limit + _LONGEST_SECRET]
+        if len(name) > 12 and not _PLAIN_ID.fullmatch(name):
+            safe = masked(safe, [each for each in find_secrets(safe) if each.sure])
         if safe == name and len(name) <= limit and name.isprintable():
             return name
         return f"{printable(safe)[: limit - 17]}~{self.fingerprint(name)[:16]}"
 
     def label(self, name: str) -> str:
         return self.name(name, MAX_LABEL)
-
-    def redact(self, text: str) -> str:
-        return redact_custom(redact_secrets(text), self._settings.redact)

@@ -1,63 +1,48 @@
-"""Finding secrets by their form, in time linear in the text.
-
-There is no entropy rule: hashes and ids look just as random, and a false ``secret_stored`` pages someone.
-"""
+"""Taking secrets, and whatever the user's own rules match, out of a text."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
 
+from memobs import settings
+from memobs.errors import MemobsError
 from memobs.settings import Redaction
+from memobs.text.secrets import MASK, Secret, find_secrets
 
-MASK = "[REDACTED]"
+__all__ = ["MASK", "masked", "redact", "redact_custom", "redact_secrets", "shown", "shown_error"]
 
-# Possessive or bounded repeats only, so that no input makes a pattern backtrack far.
-_START = r"(?<![A-Za-z0-9_-])"
-_HAS_DIGIT = r"(?=[A-Za-z_+/.~-]{0,80}+\d)"
-_PROVIDER_KEYS = (
-    r"sk-(?=[\w-]{0,200}?[A-Za-z0-9]{16})[A-Za-z0-9_-]{20,}+",
-    r"sk-lf-[0-9a-f-]{36}",
-    r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}+",
-    r"(?:gh[pousr]|hf|gsk|npm|whsec)_[A-Za-z0-9]{30,}+",
-    r"(?:github_pat_|glpat-|glsa_|lsv2_|pcsk_|pypi-AgE)[A-Za-z0-9_-]{20,}+",
-    r"(?:xai|pplx|m0)-[A-Za-z0-9]{32,}+",
-    r"xox[abeprs]-[A-Za-z0-9-]{10,}+",
-    r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])",
-    r"(?:AIza|GOCSPX-|ya29\.)[A-Za-z0-9_-]{24,}+",
-    r"eyJ[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]*+",
-)
-_NAMES = r"(?:password|passwd|passphrase|secret(?:[_ -]?access)?(?:[_ -]?key)?|api[_ -]?key|token|密码|密碼)"
 
-# Each rule is a pattern whose first group is kept, and a cheap test of whether to run it at all.
-_RULES = (
-    (
-        ("private key",),
-        r"()-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[^-]++|-(?!----END))*+"
-        r"(?:-----END [A-Z ]{0,40}-----)?",
-    ),
-    (("-", "_", "akia", "asia", "aiza", "ya29", "eyj"), rf"(){_START}(?:{'|'.join(_PROVIDER_KEYS)})"),
-    (("://",), r"(://[^\s/:@]{0,200}+:)(?!\[REDACTED)(?:[^\s/@]{1,200}+@(?=[^\s/@]{0,200}+@)){0,4}[^\s/@]{1,400}+(?=@)"),
-    (("hooks.slack.com",), r"(hooks\.slack\.com/services/)[A-Za-z0-9/]{20,}+"),
-    (("bearer",), rf"((?i:bearer) ){_HAS_DIGIT}[A-Za-z0-9._~+/-]{{16,}}+=*+"),
-    (("authorization",), r"((?i:authorization)[\"']?: ?[\"']?Basic )[A-Za-z0-9+/]{8,}+=*+"),
-    (
-        ("pass", "secret", "key", "token", "密"),
-        rf"((?i:{_NAMES})[\"']?(?: ?[:=：] ?| is |是)[\"']?)"
-        r"(?=[!#-&(-+\--/:-~]{0,80}+\d)(?=[!-@\[-`{-~]{0,80}+[A-Za-z])(?!\[REDACTED)[!#-%(-+\--:<-~]{8,}+",
-    ),
-)  # fmt: skip
-_COMPILED = [(clues, re.compile(pattern, re.ASCII)) for clues, pattern in _RULES]
+def redact(text: str) -> str:
+    """*text* without secrets, and without what the configured rules match."""
+    try:
+        rules = settings.current().redact
+    except MemobsError:
+        rules = ()  # Nothing is recorded or run, so the text is the complaint about the settings.
+    return redact_custom(redact_secrets(text), rules)
+
+
+def shown(text: str | None) -> str | None:
+    """A query, a memory or an answer as it may appear in a report. None if no text is to be kept."""
+    return redact(text) if text is not None and settings.current().store_text else None
+
+
+def shown_error(error: str) -> str:
+    """``Type: message``, or the type alone if no text is to be kept, since a message may quote a memory."""
+    return shown(error) or error.partition(":")[0]
 
 
 def redact_secrets(text: str) -> str:
-    lowered = text.lower()
-    for clues, pattern in _COMPILED:
-        for clue in clues:
-            if clue in lowered:
-                text = pattern.sub(_mask, text)
-                break
-    return text
+    return masked(text, find_secrets(text))
+
+
+def masked(text: str, secrets: Iterable[Secret]) -> str:
+    parts, done = [], 0
+    for start, end, _ in secrets:
+        if start >= done:
+            parts += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join([*parts, text[done:]]) if parts else text
 
 
 def redact_custom(text: str, rules: Iterable[Redaction]) -> str:
@@ -68,7 +53,3 @@ def redact_custom(text: str, rules: Iterable[Redaction]) -> str:
     except Exception:
         return MASK
     return text if isinstance(text, str) else MASK
-
-
-def _mask(match: re.Match[str]) -> str:
-    return match[1] + MASK

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from math import inf
+
 from memobs import clock
 from memobs.errors import MemobsError
 
@@ -36,3 +41,14 @@ def parse_span(since: str, end: int) -> int:
     if start is None or start > end:
         raise MemobsError(f"--since {since!r:.60} must be a duration, or a time before {minute(end)} UTC")
     return end - start
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that an HTTP response asks its client to wait, if it does."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        with suppress(KeyError, ValueError):
+            if 0 <= (seconds := float(headers[name]) * unit) < inf:
+                return seconds
+    with suppress(KeyError, ValueError):
+        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - clock.now() / clock.SECOND)
+    return None

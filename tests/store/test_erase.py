@@ -50,6 +50,7 @@ OWNERLESS = {
     "label_values": {"label", "name"},
     "memobs_state": {"database_id", "hash_key", "archive", "copied"},
     "open_findings": {"system", "check_name"},
+    "finding_changes": {"system", "check_name"},
     "posted_findings": {"system", "check_name"},
     "rollup_hours": {"system", "measure", "labels"},
     "rollup_totals": {"system", "measure", "labels"},
@@ -210,8 +211,8 @@ def test_killed_at_any_step_it_is_finished_by_running_it_again(store, tmp_path):
         record_decision("ADD", **HERS, owner="ann", at=at)
         record_decision("NOOP", text="likes tea", owner="bob", at=at)
     prune(store.db, (T + 1) * SECOND)
-    locations = copies(store, tmp_path, 9)
-    assert python("-m", "tests.support.killing", "erase", *locations).stdout.split() == ["killed"] * 8 + [
+    locations = copies(store, tmp_path, 10)
+    assert python("-m", "tests.support.killing", "erase", *locations).stdout.split() == ["killed"] * 9 + [
         "finished"
     ]
     for location in locations:

@@ -31,16 +31,28 @@ def erase(
     if not owner:
         raise MemobsError("--owner is empty; name the owner to erase")
     with connect(db) as database:
-        if not yes and not _agreed(f"Erase {owner!r} from {database.name}? This cannot be undone. [y/N] "):
+        whom = " and ".join(map(repr, erasing.owners_meant(database, owner)))
+        if not yes and not _agreed(f"Erase {whom} from {database.name}? This cannot be undone. [y/N] "):
             raise MemobsError("nothing was erased; answer y, or pass --yes")
         done = erasing.erase(database, owner)
     if as_json:
-        print_json({"rows": done.rows, "archived": done.archived, "files": done.files})
+        print_json(
+            {
+                "rows": done.rows,
+                "archived": done.archived,
+                "files": done.files,
+                "labels": done.labels,
+                "labels_kept": done.labels_kept,
+            }
+        )
         return
     removed = [*done.rows.items(), *((f"archived {name}", rows) for name, rows in done.archived.items())]
-    say(f"Erased {owner!r}:" if removed else f"Nothing is stored for {owner!r}. Names are case-sensitive.")
+    removed += [("labels that held the name", done.labels)] * bool(done.labels)
+    say(f"Erased {whom}:" if removed else f"Nothing is stored for {owner!r}. Names are case-sensitive.")
     for place, rows in removed:
         say(f"{rows:>10,}  {place}")
+    for label in done.labels_kept:
+        say(f"The label {label!r} holds the name, and stays because other owners carry it too.", "yellow")
     say("From now on their events are counted, and keep no name or text.")
 
 

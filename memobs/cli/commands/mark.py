@@ -12,7 +12,7 @@ from memobs.cli.output import say
 from memobs.errors import MemobsError
 from memobs.store import marks
 from memobs.text.display import printable
-from memobs.text.redaction import redact_secrets
+from memobs.text.redaction import redact
 
 _MAX_LENGTH = 200
 
@@ -35,7 +35,7 @@ def mark(
     deploy = marks.Deploy(
         clock.now() if at is None else clock.parse_time(at),
         printable(system or ""),
-        printable(redact_secrets(name.strip())),
+        printable(redact(name.strip())),
     )
     with connect(db) as database:
         marks.add(database, deploy)

@@ -7,12 +7,23 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import yaml
 
 from memobs.errors import MemobsError
-from memobs.golden.cases import FIELDS, Case, GoldenSet, Row, field_name, meant, read_case
+from memobs.golden.cases import (
+    FIELDS,
+    MAX_CASES,
+    Case,
+    GoldenSet,
+    Row,
+    field_name,
+    meant,
+    read_case,
+    too_many,
+)
 from memobs.golden.files import delimited, disk, documents, workbooks
 
 DRAFTS_SUFFIX = ".drafts.jsonl"
@@ -73,7 +84,10 @@ class SetFile:
 
     def _parse(self, raw: bytes) -> GoldenSet:
         cases, warnings = [], {}
-        for row in self._rows(raw):
+        rows = list(islice(self._rows(raw), MAX_CASES + 1))
+        if len(rows) > MAX_CASES:
+            raise too_many(rows[-1].place)
+        for row in rows:
             cases.append(read_case(row.fields, row.place))
             for name in map(field_name, row.fields):
                 if name not in FIELDS and name not in warnings and (field := meant(name)):

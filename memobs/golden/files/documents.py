@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from memobs.errors import MemobsError
-from memobs.golden.cases import Row, field_name
+from memobs.golden.cases import MAX_CASES, Row, field_name, too_many
 from memobs.golden.files.disk import MAX_BYTES
 from memobs.text.jsonl import MAX_DEPTH, JsonLine, read_json_lines
 
@@ -72,7 +72,7 @@ def yaml_rows(text: str, path: Path) -> Iterator[Row]:
 def yaml_documents(text: str, path: Path) -> Iterator[Any]:
     """Those that are not empty. Each mapping has its ``place``."""
     try:
-        _refuse_deep_yaml(text, path)
+        _refuse_oversized_yaml(text, path)
         values = _YamlValues(path)
         for node in yaml.compose_all(text, _Loader):
             if (document := values.of(node)) is not None:
@@ -97,15 +97,22 @@ def _place(path: Path, mark: Any) -> str:
     return f"{path}:{mark.line + 1}" if mark else str(path)
 
 
-def _refuse_deep_yaml(text: str, path: Path) -> None:
-    # Before composing, which recurses in C.
-    depth = 0
+def _refuse_oversized_yaml(text: str, path: Path) -> None:
+    """Before composing, which recurses in C and builds every node."""
+    lengths = [0]
     for event in yaml.parse(text, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise MemobsError(
-                f"{_place(path, event.start_mark)}: nested deeper than the limit of {MAX_DEPTH}"
-            )
+        if isinstance(event, yaml.CollectionEndEvent):
+            lengths.pop()
+        elif isinstance(event, yaml.NodeEvent):
+            lengths[-1] += 1
+            if lengths[-1] > MAX_CASES:
+                raise too_many(_place(path, event.start_mark))
+            if isinstance(event, yaml.CollectionStartEvent):
+                lengths.append(0)
+            if len(lengths) > MAX_DEPTH + 1:
+                raise MemobsError(
+                    f"{_place(path, event.start_mark)}: nested deeper than the limit of {MAX_DEPTH}"
+                )
 
 
 class _Placed(dict[str, Any]):

@@ -10,7 +10,7 @@ from memobs.golden.gate import Verdict
 from memobs.golden.intervals import Estimate
 from memobs.golden.regression import Regression
 from memobs.golden.runs import Result, Summary
-from memobs.text.redaction import redact_secrets
+from memobs.text.redaction import shown
 
 
 class Group(NamedTuple):
@@ -74,7 +74,7 @@ def _result(verdict: Verdict, result: Result) -> dict[str, Any]:
     case, miss = result.case, verdict.misses.get(result.case.id)
     return {
         "id": case.id,
-        "query": redact_secrets(case.query),
+        "query": shown(case.query),
         "category": case.category,
         "passed": result.passed,
         "reason": verdict.reason(result),
@@ -88,7 +88,7 @@ def _result(verdict: Verdict, result: Result) -> dict[str, Any]:
             {
                 "rank": rank,
                 "id": hit.id,
-                "text": hit.text and redact_secrets(hit.text),
+                "text": shown(hit.text),
                 "score": hit.score if hit.score is not None and isfinite(hit.score) else None,
                 "relevant": relevant,
                 "forbidden": forbidden,

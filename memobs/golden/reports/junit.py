@@ -9,7 +9,7 @@ from memobs.golden.gate import Verdict
 from memobs.golden.reports import tables
 from memobs.golden.runs import UNCATEGORISED
 from memobs.text.display import printable
-from memobs.text.redaction import redact_secrets
+from memobs.text.redaction import shown
 
 _COUNTS = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
 
@@ -33,7 +33,7 @@ def as_junit(verdict: Verdict) -> str:
             kind = (
                 "error" if result.error else "failure" if not regression or case.id in counted else "skipped"
             )
-            _add(test, kind, message=reason).text = _text(redact_secrets(case.query))
+            _add(test, kind, message=reason).text = _text(shown(case.query) or "")
     gate = _add(suite, "testcase", classname=name, name="gate")
     if not verdict.passed:
         _add(gate, "failure", message=" ".join(verdict.failures)).text = _text(

@@ -9,7 +9,7 @@ from memobs.golden.gate import Verdict
 from memobs.golden.intervals import Estimate
 from memobs.golden.runs import TITLES, UNCATEGORISED, Result, Run
 from memobs.text.display import shorten
-from memobs.text.redaction import redact_secrets
+from memobs.text.redaction import shown
 
 MAX_ROWS = 15
 
@@ -74,7 +74,7 @@ def _categories(run: Run) -> Table:
 def _cases(verdict: Verdict) -> Iterator[Table]:
     def listed(title: str, results: Iterable[Result]) -> Table:
         rows = [
-            [r.case.id, shorten(redact_secrets(r.case.query), 60), verdict.reason(r) or _success(r)]
+            [r.case.id, shorten(shown(r.case.query) or "", 60), verdict.reason(r) or _success(r)]
             for r in results
         ]
         return Table.first_of(len(rows), title, ["Case", "Query", "Result"], rows)

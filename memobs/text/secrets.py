@@ -1,0 +1,214 @@
+"""Finding secrets by their form, in time linear in the text.
+
+Whatever might be one is found, so that it can be redacted. Only what is *sure* makes ``secret_stored``
+page someone. There is no entropy rule, because hashes and ids look just as random as keys.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from memobs.text.escapes import Unescaped
+
+MASK = "[REDACTED]"
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    sure: bool
+
+
+class _Rule(NamedTuple):
+    clue: re.Pattern[str]
+    """A cheap test, on the text in lower case, of whether to run the rule at all."""
+    pattern: re.Pattern[str]
+    """Its group ``value`` is the secret. Its repeats are possessive or bounded, to keep it linear."""
+    is_sure: Callable[[str], bool]
+
+
+def find_secrets(text: str) -> list[Secret]:
+    """In order of place. They may overlap."""
+    found = list(_find(text))
+    if "\\" in text or "%" in text or "&" in text:
+        plain = Unescaped(text)
+        if plain.text != text:
+            back = plain.place_in_original
+            again = [Secret(back(start), back(end), sure) for start, end, sure in _find(plain.text)]
+            # Where both readings find a value, the unescaped one knows better where it ends.
+            starts = {secret.start for secret in again}
+            found = again + [secret for secret in found if secret.start not in starts]
+    return sorted(found)
+
+
+def _find(text: str) -> Iterator[Secret]:
+    lowered, seen = text.lower(), {}
+    for clue, pattern, is_sure in _RULES:
+        if clue not in seen:
+            seen[clue] = clue.search(lowered)
+        for match in pattern.finditer(text) if seen[clue] else ():
+            if MASK not in match["value"][: len(MASK)]:
+                yield Secret(*match.span("value"), is_sure(match["value"]))
+
+
+_PLACEHOLDER = re.compile(
+    r"""
+    ^[$%{<\[(#~/.] | \$[{(] | \{\{ | ://                       # a variable, a template, a path or a URL
+    | (?i:x{4}|\*{3}|\.{3}|_{4}) | … | •                        # blanked out
+    | (?i:example|placeholder|change_?-?me|redacted|dummy|sample|passw(?:or)?d)
+    | (?i:(?<![a-z0-9])(?:your|my|insert|replace|fake|test|here|secret|todo)(?![a-z0-9]))
+    | (?i:abcdefgh|0123456789|1234567890)                      # typed by hand
+    | ^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$                           # a constant's name
+    | ^[A-Za-z_]\w*(?:\.\w+)*[(\[] | ^[a-z_]+(?:\.[A-Za-z_]\w*)+$  # code
+    """,
+    re.VERBOSE,
+)
+# Words and small numbers, such as gpt-4o-mini, aes-256-gcm or 2026-03-01T09:30.
+_NAME_OR_DATE = re.compile(r"(?:(?:[A-Za-z]+\d{0,3}|\d{1,4}[a-z]?)(?:[-_.:/]|$)){2,}$|\d{4}-\d\d-\d\d")
+
+
+def _is_real(value: str) -> bool:
+    return len(set(value)) >= 6 and not _PLACEHOLDER.search(value[:400])
+
+
+def _is_real_password(value: str) -> bool:
+    mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
+    return bool(len(value) >= 8 and mixed and _is_real(value) and not _NAME_OR_DATE.match(value[:100]))
+
+
+def _is_real_token(value: str) -> bool:
+    return len(value) >= 16 and _is_real_password(value)
+
+
+def _is_real_private_key(value: str) -> bool:
+    return re.search(r"[A-Za-z0-9+/]{32}", value) is not None
+
+
+def _never(value: str) -> bool:
+    return False
+
+
+_KEY = r"[A-Za-z0-9_-]"
+_BASE64 = r"[A-Za-z0-9+/=_-]"
+_PROVIDER_KEYS = (
+    rf"sk-(?=[\w-]{{0,200}}?[A-Za-z0-9]{{16}}){_KEY}{{20,}}+",
+    r"sk-lf-[0-9a-f-]{36}",
+    r"(?:[sr]k_(?:live|test|prod)|sm_[aps]at)_[A-Za-z0-9]{10,}+",
+    r"(?:gh[pousr]|hf|gsk|npm|whsec|r8|fw|jina|ntn|pnu|rdme|rubygems|lin_api|api_org|sntryu|sbp|sgp|CLOJARS"
+    r"|shp(?:at|ca|pa|ss)|do[opr]_v1|shippo_(?:live|test))_(?=\w{0,24}?[A-Za-z0-9]{20})\w{30,}+",
+    r"(?:xai|pplx|m0|tvly(?:-dev|-prod)?|csk|pul|ico|p8e|xkeysib|PMAK|s-s4t2(?:ud|af))-[A-Za-z0-9]{24}[A-Za-z0-9-]{8,}+",
+    r"(?:github_pat_|gl(?:pat|cbt|dt|ffct|ft|imt|agent|oas|ptt|rt|soat)-|GR1348941|glsa_|lsv2_|pcsk_|pypi-AgE|nvapi-"
+    rf"|AIza|GOCSPX-|ya29\.|HRKU-|sq0(?:atp|csp)-|sha256~|hv[sb]\.|dp\.(?:pt|st)\.|tk-us-|fo1_|sb_secret_)"
+    rf"{_KEY}{{20,}}+(?:\.[0-9a-z]{{9}})?",
+    rf"(?:glc_|ops_eyJ|sntrys_|fm(?:1[ar]|2)_|fio-u-|duffel_(?:test|live)_|bedrock-api-key-|eyJrIjoi|ABSK){_BASE64}{{28,}}+",
+    r"pscale_(?:tkn|oauth|pw)_[\w=.-]{32,}+",
+    r"(?:xoxe\.)?(?:xox[abeoprs]|xapp)-[A-Za-z0-9-]{8,}+",
+    r"(?:AKIA|ASIA|ABIA|ACCA|A3T[A-Z0-9])[A-Z0-9]{16}(?![A-Za-z0-9])",
+    r"(?:AKCp|cmVmd|EZ[AT]K|EAA[MCA])[A-Za-z0-9]{50,}+",
+    r"LTAI[A-Za-z0-9]{20}|dapi[a-f0-9]{32}|SK[0-9a-fA-F]{32}|API-[A-Z0-9]{26}|4b1d(?![0-9a-f]{38})[A-Za-z0-9]{38}",
+    r"AGE-SECRET-KEY-1[A-Z0-9]{58}|A3-[A-Z0-9]{6}-[A-Z0-9-]{29,30}|FLWSECK(?:_TEST)?-[A-Za-z0-9-]{12,}+",
+    rf"(?:SG|[ps]at|dt0c01)\.{_KEY}{{20,24}}+\.[\w.-]{{40,}}+",
+    r"pat[A-Za-z0-9]{14}\.[a-f0-9]{64}|[A-Za-z0-9]{14}\.atlasv1\.[\w=-]{60,}+|v1\.0-[a-f0-9]{24}-[a-f0-9]{146}",
+    r"[\w~.]{3}\dQ~[\w~.-]{31,}+|\d{8,10}:AA[\w-]{33}|[A-Za-z0-9]{6}_[A-Za-z0-9]{29}_mmk",
+    rf"eyJ{_KEY}{{8,}}+\.{_KEY}{{8,}}+\.{_KEY}*+",
+)
+_PASSWORD = (
+    r"(?i:pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|pw)|(?<=_)pass)s?(?![a-z])|密[码碼]|口令|パスワード"
+)
+_PIN = r"(?<![A-Za-z])PIN(?![A-Za-z])(?: code| number)?"
+_TOKEN = r"(?i:secret|key|token|credentials?|creds|auth)(?![a-z])(?:[_-]\w{1,20}+)?|密钥|密鑰|秘钥|金鑰|令牌"
+_MARKUP = r"""["'`*_\])]{0,4}+"""
+_OF_WHAT = r"(?: (?:for|of|to|on|at|in) [^:=：\n.!?]{1,60}?| ?\([^()\n]{1,40}\))?"
+_SIGN = r"[ \t]{0,8}+(?::=|=>|[:=：|>]|-(?= )|—)"
+_VERB = r"(?: (?:is|was|are)(?: now| set to)?| (?:changed |reset |set )?to|['’]s| ?[是为為は])(?: ?[:：])?"
+_SPACE = r"""(?:[*_]{1,3}(?=\s))?\s{0,8}+(?:[*_]{2})?"""
+_UNQUOTED = r"""(?:(?![&;,]\w{1,30}=|</|[.,;:)\]}*]{1,4}(?:[\s"']|$))[!#-&(-_a-~])"""
+"""A character of a value. It ends before the next parameter, a closing tag, or a sentence's punctuation."""
+_OPEN_QUOTE = r"""["'`“‘「]"""
+_QUOTED = rf"""(?<={_OPEN_QUOTE})[^"'`”’」\n]{{4,200}}+(?=["'`”’」])"""
+_WITH_DIGIT = r"(?=[!-/:-~]{0,80}+\d)"
+_WITH_LETTER = r"(?=[!-@\[-`{-~]{0,80}+[A-Za-z])"
+_NOT_A_WORD = rf"(?![A-Za-z][a-z'-]{{0,40}}+(?!{_UNQUOTED}))"
+_A_STATE = (
+    r"(?i:(?:[a-z]{2,20}ed|forgotten|stolen|unknown|known|wrong|incorrect|correct|right|invalid|valid|weak|strong"
+    r"|missing|empty|blank|none|null|true|false|secure|safe|long|short|secret|private|simple|easy|hard|optional"
+    r"|different|important|reset|lost|good|fine|string|here|there|this|that|them|mine)(?![!-~]*?[0-9A-Za-z]))"
+)
+"""What is said about a password, as opposed to a password."""
+_LAST_WORD = r"(?=[A-Za-z]{4,40}+(?:[.,;!]?[ \t]*+(?:$|\n)|[.,;!]\s|[^\x00-\x7f]))"
+
+
+def _rule(clue: str, pattern: str, is_sure: Callable[[str], bool]) -> _Rule:
+    return _Rule(re.compile(clue), re.compile(pattern, re.ASCII), is_sure)
+
+
+_PASSWORD_CLUE, _TOKEN_CLUE = "pass|pw|密|口令|パス", "secret|key|token|cred|auth|密|秘|金鑰|令牌"
+_RULES = (
+    _rule(
+        "private key",
+        r"(?P<value>-----BEGIN[ A-Z0-9_-]{0,40}PRIVATE KEY(?: BLOCK)?-----(?:[^-]++|-(?!----END))*+"
+        r"(?:-----END [A-Z ]{0,40}-----)?)",
+        _is_real_private_key,
+    ),
+    _rule(
+        r"[\w+/=.~:-]{18}",
+        rf"(?<![A-Za-z0-9])(?<![A-Za-z0-9][_-])(?P<value>{'|'.join(_PROVIDER_KEYS)})",
+        _is_real,
+    ),
+    # The user may be an address, and the password may hold @ or /. A port is no password.
+    _rule(
+        "://",
+        r"""://[^\s/:"']{0,200}+:(?!\d{1,5}[/?#])(?P<value>[^\s"']{1,200}?)"""
+        r"""(?=@[\w.:\[\]-]{1,200}+(?:[/?#\s"',;)]|$|[^ -~]))""",
+        lambda value: len(value) >= 6 and _is_real(value) and not (value.isalpha() and value.islower()),
+    ),
+    _rule(
+        "hooks",
+        r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/(?P<value>[\w/+-]{20,}+)",
+        _is_real,
+    ),
+    _rule("webhookb2", r"webhook\.office\.com/webhookb2/(?P<value>[\w/@-]{40,}+)", _is_real),
+    _rule(
+        "bearer",
+        rf"(?i:bearer)[ +]{{1,4}}+{_WITH_DIGIT}(?P<value>[A-Za-z0-9._~+/-]{{16,}}+=*+)",
+        _is_real_token,
+    ),
+    _rule(
+        "authorization",
+        r"""(?i:authorization)["']?: ?["']?(?i:basic|token|api-?key) (?P<value>[\w+/.-]{8,}+=*+)""",
+        _is_real,
+    ),
+    _rule(
+        "curl", r"""(?<= )(?:-u|--user)[ =]["']?[^\s:]{1,80}+:(?P<value>[^\s"']{3,}+)""", _is_real_password
+    ),
+    _rule("sig=", r"[?&]sig=(?P<value>[\w%+/=]{30,}+)", _is_real),
+    _rule(
+        _PASSWORD_CLUE,
+        rf"(?:{_PASSWORD}){_MARKUP}{_OF_WHAT}(?:{_SIGN}|{_VERB}| value=){_SPACE}{_OPEN_QUOTE}?+(?!{_A_STATE})"
+        rf"(?P<value>{_QUOTED}|(?:(?<=[=:])|{_NOT_A_WORD}|{_LAST_WORD}){_UNQUOTED}{{4,}}+)",
+        _is_real_password,
+    ),
+    _rule(
+        _PASSWORD_CLUE,
+        rf"(?:{_PASSWORD})\s{{0,4}}+{_WITH_DIGIT}{_WITH_LETTER}(?=[A-Za-z0-9])(?P<value>{_UNQUOTED}{{6,}}+)",
+        _never,
+    ),
+    _rule("pin", rf"{_PIN}{_MARKUP}{_OF_WHAT}(?:{_SIGN}|{_VERB}){_SPACE}(?P<value>\d{{4,12}}+)", _never),
+    _rule(
+        _TOKEN_CLUE,
+        rf"(?:{_TOKEN}){_MARKUP}{_OF_WHAT}(?:{_SIGN}|{_VERB}){_SPACE}{_OPEN_QUOTE}?+"
+        rf"{_WITH_DIGIT}{_WITH_LETTER}(?P<value>{_UNQUOTED}{{8,}}+)",
+        _never,
+    ),
+    # Of those names, only a few are never used for anything harmless, as a cache's key or a page's token is.
+    _rule(
+        _TOKEN_CLUE,
+        r"(?:(?i:secret(?:[_ -]?access)?(?:[_ -]?key)?|(?:api|private|account)[_ -]?key"
+        r"|(?<!page.)(?<!next.)(?<!page)token)|密钥|密鑰)"
+        rf"{_MARKUP}{_OF_WHAT}(?:{_SIGN}|{_VERB}){_SPACE}{_OPEN_QUOTE}?+"
+        rf"{_WITH_DIGIT}{_WITH_LETTER}(?P<value>{_UNQUOTED}{{8,}}+)",
+        _is_real_token,
+    ),
+)
