@@ -13,6 +13,10 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
+SKEW = MINUTE
+"""How far two clocks may disagree. A time that is further ahead than this is wrong."""
+YEAR_2000 = 946_684_800 * SECOND
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _END = datetime(3000, 1, 1, tzinfo=UTC)
 _UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
 
 from memobs import clock
+from memobs.capture.shapes import with_replaced
 from memobs.errors import MemobsError
 from memobs.events import CAUSES, OPS, STATUSES, Decision, Hit, Inventory, Origin, Outcome, Recall, Write
 
@@ -117,7 +118,8 @@ class DecisionLine(Line):
 
     def event(self) -> Write:
         fields = (self.op, self.id, self.text, self.before, self.reason, self.cause, self.status)
-        return Write(self.origin(), (Decision(*fields, tuple(self.replaces), self.scope, self.kind),))
+        decision = Decision(*fields, scope=self.scope, kind=self.kind)
+        return Write(self.origin(), (with_replaced(decision, self.replaces),))
 
 
 class InventoryLine(Line):

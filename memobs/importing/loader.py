@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import io
 import json
+import os
+import select
+import sys
+import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -14,7 +20,7 @@ from memobs.errors import MemobsError
 from memobs.events import weigh
 from memobs.importing.lines import TYPES, AnyLine
 from memobs.settings import Settings
-from memobs.store import Database
+from memobs.store import Database, listings
 from memobs.store.occurrences import Occurrences
 from memobs.store.prepare import Preparer
 from memobs.store.records import Record
@@ -23,6 +29,7 @@ from memobs.text.jsonl import JsonLine
 from memobs.text.tokens import counter_for
 
 _BATCH_BYTES = 4 * 2**20
+_LONGEST_HOLD = 2.0
 
 
 @dataclass
@@ -30,52 +37,77 @@ class Summary:
     imported: int = 0
     already_there: int = 0
     bad: int = 0
+    misdated: int = 0
 
 
-def load_events(
-    db: Database, settings: Settings, lines: Iterable[JsonLine], report: Callable[[int, str], None]
-) -> Summary:
+class Loader:
     """*report* is given the number of each line that is bad, or that first uses an unknown key."""
-    preparer, writer = (
-        Preparer(settings, db.hash_key, counter_for(settings.tokens)),
-        Writer(db, settings.max_hits),
-    )
-    summary, ignored, size = Summary(), set[str](), 0
-    batch: list[Record] = []
 
-    def store() -> None:
-        records, batch[:] = list(batch), []
-        new = len(writer.write(records)) if records else 0
-        summary.imported += new
-        summary.already_there += len(records) - new
+    def __init__(self, db: Database, settings: Settings, report: Callable[[int, str], None]) -> None:
+        self._db, self._report = db, report
+        self._preparer = Preparer(settings, db.hash_key, counter_for(settings.tokens))
+        self._writer = Writer(db, settings.max_hits)
+        self._summary, self._ignored = Summary(), set[str]()
+        self._batch: list[Record] = []
+        self._size = 0
 
-    with closing(Occurrences()) as occurrences:
+    def load(self, lines: Iterable[JsonLine]) -> Summary:
+        with closing(Occurrences()) as occurrences:
+            try:
+                for line in lines:
+                    self._add(line, occurrences)
+            finally:
+                self.store()  # Also when the file breaks off: what was read is good.
+        return self._summary
+
+    def store(self) -> None:
+        """Store what has been read so far."""
+        records, self._batch, self._size = self._batch, [], 0
+        new = len(self._writer.write(records)) if records else 0
+        self._summary.imported += new
+        self._summary.already_there += len(records) - new
+
+    def _add(self, line: JsonLine, occurrences: Occurrences) -> None:
         try:
-            for line in lines:
-                try:
-                    shaped = _validate(line)
-                except MemobsError as error:
-                    summary.bad += 1
-                    report(line.number, str(error))
-                    continue
-                for key in sorted(set(shaped.model_extra or ()) - ignored)[: 20 - len(ignored)]:
-                    ignored.add(key)
-                    report(line.number, f"the key {key!r:.40} is not known, and is ignored")
-                event = shaped.event()
-                content = preparer.scrubber.fingerprint(json.dumps(line.value, sort_keys=True))
-                # The line's number leads its id, so that lines of equal time keep the file's order.
-                record = preparer.prepare(event, f"line-{line.number:010}-{content[:12]}")
-                if record.stamp.fingerprint is None:
-                    identity = preparer.scrubber.fingerprint(content, str(occurrences.count(content)))
-                    record = record._replace(stamp=record.stamp._replace(fingerprint=identity))
-                batch.append(record)
-                size += weigh(event)
-                if size >= _BATCH_BYTES:
-                    size = 0
-                    store()
-        finally:
-            store()  # Also when the file breaks off: what was read is good.
-    return summary
+            shaped = _validate(line)
+        except MemobsError as error:
+            self._summary.bad += 1
+            self._report(line.number, str(error))
+            return
+        for key in sorted(set(shaped.model_extra or ()) - self._ignored)[: 20 - len(self._ignored)]:
+            self._ignored.add(key)
+            self._report(line.number, f"the key {key!r:.40} is not known, and is ignored")
+        event, fingerprint = shaped.event(), self._preparer.scrubber.fingerprint
+        content = fingerprint(json.dumps(line.value, sort_keys=True))
+        # The line's number leads its id, so that lines of equal time keep the file's order.
+        record = listings.prepare(self._db, self._preparer, event, f"line-{line.number:010}-{content[:12]}")
+        if record.stamp.fingerprint is None:
+            identity = fingerprint(content, str(occurrences.count(content)))
+            record = record._replace(stamp=record.stamp._replace(fingerprint=identity))
+        self._summary.misdated += record.stamp.misdated is not None
+        self._batch.append(record)
+        self._size += weigh(event)
+        if self._size >= _BATCH_BYTES:
+            self.store()
+
+
+class Pipe(io.RawIOBase):
+    """A pipe that calls *idle* whenever it has to wait for more, and every few seconds if it never has to."""
+
+    def __init__(self, descriptor: int, idle: Callable[[], None]) -> None:
+        self._descriptor, self._idle, self._called_at = descriptor, idle, time.monotonic()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        overdue = time.monotonic() - self._called_at > _LONGEST_HOLD
+        if overdue or sys.platform == "win32" or not select.select([self._descriptor], [], [], 0.2)[0]:
+            self._idle()
+            self._called_at = time.monotonic()
+        data = os.read(self._descriptor, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def _validate(line: JsonLine) -> AnyLine:

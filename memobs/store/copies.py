@@ -24,8 +24,13 @@ def wording_of(entry: Entry) -> Wording | None:
     return Wording(entry.system, entry.owner, entry.gist, entry.digest)
 
 
-def count_copies(db: Database, tally: Tally, changes: list[tuple[Entry, Wording | None]]) -> None:
-    """Count entries out of their old wording and into their new one. Run it before saving them."""
+def count_copies(
+    db: Database, tally: Tally, changes: list[tuple[Entry, Wording | None]], written: set[Entry]
+) -> None:
+    """Count entries out of their old wording and into their new one. Run it before saving them.
+
+    Only those that were *written* can have added a copy. Any other was there already.
+    """
     moves = []
     for entry, before in changes:
         after = wording_of(entry)
@@ -52,5 +57,5 @@ def count_copies(db: Database, tally: Tally, changes: list[tuple[Entry, Wording 
             tally.add(wording.system, Measure.COPIES, at, label, step)
         if step > 0:
             entry.duplicate = label is not None
-            if label:
+            if label and entry in written:
                 tally.add(wording.system, Measure.COPIES_ADDED, at, label)

@@ -55,8 +55,11 @@ class Database(ABC):
         """The rows of a query of any size, a `PAGE` at a time. Use it inside a transaction."""
 
     @abstractmethod
-    def writing(self) -> AbstractContextManager[None]:
-        """A transaction that excludes every other writer, so that read-modify-write is safe inside it."""
+    def writing(self, unhurried: bool = False) -> AbstractContextManager[None]:
+        """A transaction that excludes every other writer, so that read-modify-write is safe inside it.
+
+        In an *unhurried* one, a statement may take a minute whatever the server's own limit is.
+        """
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[None]:
@@ -75,6 +78,10 @@ class Database(ABC):
     @abstractmethod
     def purge(self, tables: Sequence[str]) -> None:
         """Clear away what the engine still keeps of rows that were deleted from *tables*."""
+
+    @property
+    @abstractmethod
+    def closed(self) -> bool: ...
 
     @abstractmethod
     def close(self) -> None: ...
@@ -109,11 +116,15 @@ class Database(ABC):
             changed = f"WITH changed ({', '.join(columns)}) AS ({values})"
             self.execute(f"{changed} {updating(table, columns)}", parameters)
 
-    def delete(self, table: str, column: str, keys: Sequence[Any], condition: str = "TRUE") -> int:
+    def delete(
+        self, table: str, column: str, keys: Sequence[Any], condition: str = "TRUE", parameters: Row = ()
+    ) -> int:
         """Delete the rows whose *column* is one of *keys*, and give their number."""
         return sum(
-            self.execute(f"DELETE FROM {table} WHERE {condition} AND {column} IN ({values})", parameters)
-            for values, parameters in _as_values([(key,) for key in keys])
+            self.execute(
+                f"DELETE FROM {table} WHERE {condition} AND {column} IN ({values})", [*parameters, *more]
+            )
+            for values, more in _as_values([(key,) for key in keys])
         )
 
     def __enter__(self) -> Self:

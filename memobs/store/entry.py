@@ -72,6 +72,23 @@ class Entry:
         elif self.removed_at is not None and at > self.removed_at:
             self.removed_at = self.changed_at
 
+    def listed_unchanged(self, at: int, with_text: bool, with_labels: bool) -> None:
+        self.keep(at, "")
+        if with_text:
+            self.text_at = max(at, self.text_at or 0)
+        if with_labels:
+            self.labelled_at = max(at, self.labelled_at or 0)
+
+    def pull_back(self, horizon: int, at: int) -> None:
+        """Move any time after *horizon*, which a wrong clock gave, to just before an event that is *at*."""
+        if max(self.changed_at or 0, self.live_since, self.last_recalled_at or 0) > horizon:
+            before = max(
+                [at - 1, *(time for time in (self.first_seen_at, self.live_since) if time <= horizon)]
+            )
+            for name in _TIMES:
+                if (getattr(self, name) or 0) > horizon:
+                    setattr(self, name, before)
+
     def remove(self, at: int, event_id: str, how: str, replaced_by: int | None = None) -> None:
         self.seen(at)
         if self.is_latest(at, event_id):
@@ -107,6 +124,7 @@ class Entry:
 
 COLUMNS = tuple(field.name for field in fields(Entry))
 as_row = attrgetter(*COLUMNS)
+_TIMES = [name for name in COLUMNS if name.endswith(("_at", "_since"))]
 
 
 def _span(measure: Measure, start: int, end: int | None, labels: str = "") -> tuple[Change, ...]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from memobs.clock import hour_of
 from memobs.store.database import Database, replacing
 from memobs.store.measures import Measure, Probe
 from memobs.store.tally import Tally
@@ -91,3 +92,23 @@ def count_probe(db: Database, system: str, at: int, outcome: Probe) -> None:
         tally = Tally(db)
         tally.add(system, Measure.CANARY, at, outcome)
         tally.save()
+
+
+def changes(db: Database, system: str, since: int) -> dict[str, dict[int, int]]:
+    """When findings were first seen to open or end, by check and hour."""
+    found: dict[str, dict[int, int]] = {}
+    for check, hour, at in db.query(
+        "SELECT check_name, hour_at, seen_at FROM finding_changes WHERE system = ? AND hour_at >= ?",
+        [system, since],
+    ):
+        found.setdefault(check, {})[hour] = at
+    return found
+
+
+def save_changes(db: Database, changed: Sequence[tuple[str, str]], at: int) -> None:
+    """*changed* holds systems and checks."""
+    rows = [(system, check, hour_of(at), at) for system, check in changed]
+    with db.writing():
+        db.insert(
+            "finding_changes", ("system", "check_name", "hour_at", "seen_at"), rows, "ON CONFLICT DO NOTHING"
+        )

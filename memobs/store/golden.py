@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from memobs import clock
 from memobs.store.database import Database, Row
 from memobs.store.erased import erased_among
 from memobs.store.tally import OVERFLOW, Tally
@@ -90,8 +91,9 @@ def latest_runs(db: Database) -> list[RunSummary]:
     """The newest run that scored anything, of each set on each system."""
     rows = db.query(
         f"SELECT {_COLUMNS} FROM golden_runs WHERE (system, set_name, finished_at) IN ("
-        "SELECT system, set_name, max(finished_at) FROM golden_runs WHERE scored > 0 "
-        "GROUP BY system, set_name) ORDER BY system, set_name, run_id"
+        "SELECT system, set_name, max(finished_at) FROM golden_runs WHERE scored > 0 AND finished_at <= ? "
+        "GROUP BY system, set_name) ORDER BY system, set_name, run_id",
+        [clock.now() + clock.SKEW],
     )
     return list({(run.system, run.set_name): run for run in map(RunSummary._make, rows)}.values())
 

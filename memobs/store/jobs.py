@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from memobs.clock import SKEW
 from memobs.store.database import Database
 
 _HOLD = "UPDATE scheduled_jobs SET held_until = ? WHERE name = ? AND started_at = ?"
 
 
 def claim(db: Database, name: str, now: int, every: int, lease: int) -> bool:
-    """Take the job if nobody is running it, and it is due or its last run was abandoned."""
+    """Take the job if nobody is running it, and it is due or its last run was abandoned.
+
+    A run that is dated in the future was made by a clock that has since been set back, and holds up nothing.
+    """
     with db.writing():
         return bool(
             db.execute(
                 "INSERT INTO scheduled_jobs (name, started_at, held_until) VALUES (?, ?, ?) "
                 "ON CONFLICT (name) DO UPDATE "
                 "SET started_at = excluded.started_at, held_until = excluded.held_until "
-                "WHERE scheduled_jobs.held_until <= ? "
+                "WHERE scheduled_jobs.started_at > ? OR scheduled_jobs.held_until NOT BETWEEN ? AND ? "
                 "AND (scheduled_jobs.started_at <= ? OR scheduled_jobs.held_until > 0)",
-                [name, now, now + lease, now, now - every],
+                [name, now, now + lease, now + SKEW, now + 1, now + lease + SKEW, now - every],
             )
         )
 

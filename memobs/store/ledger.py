@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from memobs import clock
+from memobs.store import inventories
 from memobs.store.copies import Wording, count_copies, wording_of
 from memobs.store.database import Database, replacing
 from memobs.store.directory import AmbiguousError, Directory, Mention
 from memobs.store.entry import COLUMNS, UNLISTED, Entry, as_row
+from memobs.store.listings import LatestListings
 from memobs.store.measures import Measure
 from memobs.store.records import (
     TEXT_ID,
@@ -30,14 +33,30 @@ _FLAGS = [COLUMNS.index(name) for name in ("secret", "duplicate", "confirmed")]
 
 
 class Ledger:
+    """Folds events into the rows of their entries, and keeps the rollups in step.
+
+    Before an entry changes, all that it adds to the rollups is subtracted. `save` adds it again as it
+    then is. That is how a late event corrects hours that have passed.
+    """
+
     def __init__(
-        self, db: Database, directory: Directory, tally: Tally, last_entry: int, last_version: int
+        self,
+        db: Database,
+        directory: Directory,
+        tally: Tally,
+        last_entry: int,
+        last_version: int,
+        unresolved_listings: set[tuple[object, ...]],
     ) -> None:
         self._db, self._directory, self._tally = db, directory, tally
         self.last_entry = last_entry
         self.versions = Versions(db, last_version, last_entry)
         self._changed: dict[Entry, Wording | None] = {}
         self._counted: set[Entry] = set()
+        self._written: set[Entry] = set()
+        self._horizon = clock.now() + clock.SKEW
+        self._listings = LatestListings(db, self._horizon)
+        self._unresolved_listings = unresolved_listings
         self._records: Sequence[Record] = ()
         self._trimmed = False
 
@@ -59,12 +78,16 @@ class Ledger:
 
     def _load(self, mentions: Sequence[Mention]) -> None:
         self._directory.load(mentions)
-        entries, other_texts = self._directory.entries, []
+        self._listings.load({mention[:2] for mention in mentions})
+        entries, other_texts, same_texts = self._directory.entries, [], {}
         for system, owner, memory in mentions:
-            entry = entries.get((system, owner, memory.id))
-            if entry and memory.text and memory.text.digest != entry.digest:
-                other_texts.append((entry.pk, memory.text.digest))
+            entry, text = entries.get((system, owner, memory.id)), memory.text
+            if entry and text and text.digest != entry.digest:
+                other_texts.append((entry.pk, text.digest))
+            elif entry and entry.version and text and text.content is not None:
+                same_texts[entry.version] = text.content
         self.versions.load(other_texts)
+        self.versions.fill_in(same_texts)
 
     def recalled(self, trace: TraceRecord) -> tuple[list[int | None], list[int]]:
         """Count a trace's hits. Gives their versions, and the places of those that were out of date."""
@@ -108,7 +131,7 @@ class Ledger:
             or (memory.kind and not entry.kind)
             or (text and entry.digest is None)
         ):
-            self._open(entry)
+            self._open(entry, at)
             entry.confirmed = True
             entry.seen(at)
             entry.label(None, memory.scope, memory.kind)
@@ -147,12 +170,12 @@ class Ledger:
             for replaced in replaced_memories(decision):
                 old = self._resolve(system, owner, replaced, at)
                 if old is not None and old is not entry:
-                    self._open(old)
+                    self._open(old, at)
                     old.remove(at, decision.event_id, "replaced", entry.pk if entry else None)
         return entry
 
     def listed(self, inventory: InventoryRecord) -> None:
-        stamp, complete = inventory.stamp, inventory.complete
+        stamp = inventory.stamp
         for start in range(0, len(inventory.entries), _CHUNK):
             chunk = inventory.entries[start : start + _CHUNK]
             mentions = [(stamp.system, memory.owner or stamp.owner or "", memory) for memory in chunk]
@@ -161,24 +184,59 @@ class Ledger:
             for system, owner, memory in mentions:
                 entry = self._resolve(system, owner, memory, stamp.at)
                 if entry is None:
-                    complete = False  # Somebody's entry was listed, and it must not be removed.
+                    # Somebody's entry was listed, and it must not be removed.
+                    self._unresolved_listings.add(stamp[:3])
                 else:
                     self._keep(entry, memory, stamp.at, stamp.event_id, written=False)
                     entry.confirmed = True
         self.save()
-        row = (stamp.at, stamp.system, stamp.owner or "", complete, len(inventory.entries))
-        self._db.insert(
-            "memory_inventories", ("occurred_at", "system", "owner", "complete", "entries"), [row]
-        )
-        self._tally.add(stamp.system, Measure.INVENTORIES, stamp.at, "complete" if complete else "partial")
-        if complete:
-            self._remove_unlisted(stamp)
+        if inventory.size is not None:
+            self._end_listing(inventory)
         if self._trimmed:
             self.load_for(self._records)  # The rest of the batch needs what was let go of.
 
+    def _end_listing(self, inventory: InventoryRecord) -> None:
+        stamp = inventory.stamp
+        unchanged, changed_meanwhile = self._listings.still_unchanged(stamp, inventory.unchanged)
+        as_listed = {each[0]: each for each in changed_meanwhile}
+        for entry in self._entries(list(as_listed)):
+            _, _, digest, gist, scope, kind = as_listed[entry.pk]
+            # The text's version is stored already, unless its owner has just been erased.
+            text = Text(None, 0, digest, gist, False) if digest and gist and entry.version else None
+            self._keep(
+                entry, Memory(entry.id, None, scope, kind, text), stamp.at, stamp.event_id, written=False
+            )
+            entry.confirmed = True
+        numbers = {each[0] for each in unchanged}
+        for entry in self._entries(self._listings.left_out(stamp, numbers)):
+            self._open(entry, stamp.at)
+        self._listings.save(stamp, unchanged)
+
+        complete = inventory.complete and stamp[:3] not in self._unresolved_listings
+        self._tally.add(stamp.system, Measure.INVENTORIES, stamp.at, "complete" if complete else "partial")
+        inventories.add(self._db, stamp, complete, inventory.size or 0)
+        if complete:
+            unseen = inventories.not_seen_since(self._db, stamp, self._horizon)
+            for entry in self._entries([pk for pk in unseen if pk not in numbers]):
+                self._open(entry, stamp.at)
+                entry.remove(stamp.at, "", UNLISTED)
+
+    def _entries(self, numbers: list[int]) -> Iterator[Entry]:
+        """The entries with these numbers. What is done to them is saved a chunk at a time."""
+        for start in range(0, len(numbers), _CHUNK):
+            keys = [(pk,) for pk in numbers[start : start + _CHUNK]]
+            rows = self._db.select_for(keys, COLUMNS, "CROSS JOIN memory_entries WHERE pk = k0")
+            entries = list(map(self._directory.adopt, rows))
+            self._listings.load({(entry.system, entry.owner) for entry in entries})
+            yield from entries
+            self._save_and_trim()
+
     def save(self) -> None:
-        self._remove_missed()
-        count_copies(self._db, self._tally, list(self._changed.items()))
+        # An entry may be heard of late, when a complete listing has since left it out.
+        live = [entry for entry in self._changed if entry.removed_at is None]
+        for entry, at in inventories.first_to_miss(self._db, live, self._horizon):
+            entry.remove(at, "", UNLISTED)
+        count_copies(self._db, self._tally, list(self._changed.items()), self._written)
         rows = []
         for entry in self._changed:
             self._add_footprint(entry, 1)
@@ -190,7 +248,7 @@ class Ledger:
         counts = [(e.pk, e.recall_count, e.last_recalled_at) for e in self._counted if e not in self._changed]
         self._db.update("memory_entries", ("pk", "recall_count", "last_recalled_at"), sorted(counts))
         self.versions.save(self.last_entry)
-        self._changed, self._counted = {}, set()
+        self._changed, self._counted, self._written = {}, set(), set()
 
     def _save_and_trim(self) -> None:
         self.save()
@@ -215,8 +273,8 @@ class Ledger:
             )
             if known == (entry.owner, entry.id):
                 return entry
-            if not adding or at <= entry.first_seen_at:
-                self._open(entry)
+            if not adding or at <= entry.first_seen_at or (entry.owner and known[1] == entry.id):
+                self._open(entry, at)
                 self._directory.rename(entry, *known)
                 return entry
         self.last_entry += 1
@@ -228,21 +286,22 @@ class Ledger:
 
     def _write(self, entry: Entry, decision: DecisionRecord, memory: Memory, at: int) -> None:
         if decision.op == "DELETE":
-            self._open(entry)
+            self._open(entry, at)
             entry.remove(at, decision.event_id, "deleted")
             entry.label(None, memory.scope, memory.kind)
             if entry.digest is None and (text := decision.before or decision.text):
                 self._set_text(entry, text, at)
             return
         if decision.op == "ADD" and memory.id.startswith(TEXT_ID) and entry.alive_at and not entry.removed_at:
-            self._tally.add(entry.system, Measure.COPIES_ADDED, at, "exact")
+            self._tally.add(entry.system, Measure.COPIES_ADDED, at, "unnamed")
+        self._written.add(entry)
         self._keep(entry, memory, at, decision.event_id, written=True)
         before = decision.before
         if before is not None and before.digest != entry.digest:
             self.versions.supersede(entry.pk, before.digest, self._version(entry, before, at).pk, at)
 
     def _keep(self, entry: Entry, memory: Memory, at: int, event_id: str, written: bool) -> None:
-        self._open(entry)
+        self._open(entry, at)
         # A listing that finds a vanished entry shows that it never left. Any other return is a new life.
         reborn = entry.removed_at is not None and (written or entry.removal != UNLISTED)
         if reborn and entry.is_latest(at, event_id):
@@ -265,7 +324,8 @@ class Ledger:
     def _set_text(self, entry: Entry, text: Text, at: int) -> None:
         if text.digest != entry.digest:
             entry.version = self._version(entry, text, at).pk
-            entry.digest, entry.gist, entry.secret = text.digest, text.gist, text.secret
+            entry.digest, entry.gist = text.digest, text.gist
+        entry.secret = text.secret
         self._directory.index_text(entry)
 
     def _version(self, entry: Entry, text: Text | None, at: int) -> Version:
@@ -274,49 +334,13 @@ class Ledger:
             self._tally.add(entry.system, Measure.SECRETS_SEEN, at)
         return version
 
-    def _remove_unlisted(self, stamp: Stamp) -> None:
-        source = (
-            "memory_entries WHERE system = ? AND removed_at IS NULL "
-            "AND coalesce(changed_at, first_seen_at) < ?"
-        )
-        parameters = [stamp.system, stamp.at]
-        if stamp.owner:
-            source, parameters = f"{source} AND owner = ?", [*parameters, stamp.owner]
-        missing = self._db.select(["pk"], source, parameters)
-        for start in range(0, len(missing), _CHUNK):
-            join = "CROSS JOIN memory_entries WHERE pk = k0"
-            for row in self._db.select_for(missing[start : start + _CHUNK], COLUMNS, join):
-                entry = self._directory.adopt(row)
-                self._open(entry)
-                entry.remove(stamp.at, "", UNLISTED)
-            self._save_and_trim()
-
-    def _remove_missed(self) -> None:
-        """Remove entries that were heard of late, and that a complete listing has since left out."""
-        live = [entry for entry in self._changed if entry.removed_at is None]
-        latest = "SELECT max(occurred_at) FROM memory_inventories WHERE system = k0 AND owner = {}".format
-        owners = list({(entry.system, entry.owner) for entry in live})
-        last = {
-            (system, owner): max(everyone or 0, own or 0)
-            for system, owner, everyone, own in self._db.select_for(
-                owners, ["k0", "k1", f"({latest(repr(''))})", f"({latest('k1')})"]
-            )
-        }
-        late = {e.pk: e for e in live if (e.changed_at or e.first_seen_at) < last[e.system, e.owner]}
-        first = (
-            "(SELECT min(occurred_at) FROM memory_inventories "
-            "WHERE system = k1 AND owner IN ('', k2) AND complete AND occurred_at > k3)"
-        )
-        keys = [(e.pk, e.system, e.owner, e.changed_at or e.first_seen_at) for e in late.values()]
-        for pk, at in self._db.select_for(keys, ["k0", first]):
-            if at is not None:
-                late[pk].remove(at, "", UNLISTED)
-
-    def _open(self, entry: Entry) -> None:
-        """Take the entry out of the rollups before it changes. `save` puts it back."""
+    def _open(self, entry: Entry, at: int) -> None:
+        """Take the entry out of the rollups before an event that is *at* changes it. `save` puts it back."""
         if entry not in self._changed:
             self._changed[entry] = wording_of(entry)
             self._add_footprint(entry, -1)
+            entry.pull_back(self._horizon, at)
+            self._listings.apply_to(entry)
 
     def _add_footprint(self, entry: Entry, sign: int) -> None:
         for measure, at, labels, amount in entry.footprint(self._tally):

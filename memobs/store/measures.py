@@ -12,7 +12,7 @@ LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0
 MATURITY = 7 * DAY
 """How old an entry must be before never having been recalled says anything about it."""
 
-DROP_REASONS = ("buffer_full", "internal_error", "invalid", "shutdown")
+DROP_REASONS = ("buffer_full", "internal_error", "interrupted", "invalid", "shutdown")
 
 NO_SYSTEM = ""
 """The system under which memobs counts its own losses."""
@@ -34,12 +34,13 @@ class Measure(StrEnum):
     OUTCOMES = "outcomes"  # success, failure or unknown
     INVENTORIES = "inventories"  # complete or partial
     ARRIVALS = "arrivals"  # written, or found if a search or listing named the entry first
-    COPIES_ADDED = "copies_added"  # exact or near
+    COPIES_ADDED = "copies_added"  # By a write: exact, near, or unnamed if the copy has no id of its own.
     SECRETS_SEEN = "secrets_seen"
     VANISHED = "vanished"  # lost if it was written and never seen in the store, else held
     UNRESOLVED = "unresolved"
     CANARY = "canary"  # a Probe
     DROPPED = "dropped"  # the reason
+    MISDATED = "misdated"  # future or past
 
     # Levels.
     ENTRIES = "entries"  # scope, kind

@@ -10,9 +10,9 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
-from memobs.errors import StoreBusyError, StoreError, StoreQueueError
+from memobs.errors import StoreBusyError, StoreError, StoreInterruptedError, StoreQueueError
 from memobs.store.database import PAGE, Database, Lock, Row, updating
 
 try:
@@ -36,7 +36,7 @@ _REMEDIES = {
     "42P01": "",  # The tables were dropped. The next connection makes them anew.
     "25P03": "",  # `MAX_STALL` passed.
 }
-_LOCK_TIMEOUT, _VALUE_TOO_LARGE = "55P03", "54000"
+_LOCK_TIMEOUT, _CANCELLED, _VALUE_TOO_LARGE = "55P03", "57014", "54000"
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, ensure_ascii=False).encode
 
@@ -96,11 +96,12 @@ class Postgres(Database):
             self.execute(f"WITH changed AS ({changed}) {updating(table, columns)}", [_encode(rows)])
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, unhurried: bool = False) -> Iterator[None]:
         # At a stricter isolation level, the snapshot would date from before the wait for the lock.
         with self._transaction(
             "ISOLATION LEVEL READ COMMITTED",
             f"SET LOCAL idle_in_transaction_session_timeout = {round(MAX_STALL * 1000)}",
+            *[f"SET LOCAL statement_timeout = {round(MAX_STALL * 1000)}"] * unhurried,
             f"SELECT pg_advisory_xact_lock({_LOCKS + Lock.WRITER})",
         ):
             yield
@@ -134,7 +135,11 @@ class Postgres(Database):
         }
 
     def sqlalchemy_url(self) -> str:
-        return f"postgresql+psycopg://?{urlencode(self._url.parameters)}"
+        return f"postgresql+psycopg://?{urlencode(self._url.parameters, quote_via=quote)}"
+
+    @property
+    def closed(self) -> bool:
+        return self._connection.closed
 
     def close(self) -> None:
         self._connection.close()
@@ -165,7 +170,7 @@ class Postgres(Database):
             yield
         except psycopg.Error as error:
             code = error.sqlstate or ""
-            if code == _LOCK_TIMEOUT and awaited is not None:
+            if code in (_LOCK_TIMEOUT, _CANCELLED) and awaited is not None:
                 raise StoreQueueError(f"{self.name} is locked by {awaited.holder}") from None
             if code == _LOCK_TIMEOUT:
                 raise StoreBusyError(f"{self.name} is locked by another process") from None
@@ -173,6 +178,8 @@ class Postgres(Database):
             if code == _VALUE_TOO_LARGE or not (unusable or code in _REMEDIES):
                 raise
             message = self._url.hide(str(error)).partition("\n")[0]
+            if code == _CANCELLED:
+                raise StoreInterruptedError(f"{self.name}: {message}") from None
             raise StoreError(f"{self.name}: {message}{_REMEDIES.get(code, '')}") from None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import Conninfo
 
 from memobs.errors import StoreError
 
@@ -24,6 +25,10 @@ _DEFAULTS = {
 class PostgresUrl:
     def __init__(self, url: str) -> None:
         given = _parse(url)
+        if given is None and (option := _unknown_option(url)):
+            raise StoreError(
+                f"the database URL has the option {option}, which libpq does not know; remove it"
+            )
         if given is None:
             # Neither the URL nor the driver's complaint is quoted: any part may be the password.
             raise StoreError(
@@ -40,6 +45,18 @@ class PostgresUrl:
         for secret in self._secrets:
             message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
         return message
+
+
+def _unknown_option(url: str) -> str | None:
+    """One that is named only if the rest can be read without it, since it is then no part of a password."""
+    address, _, query = url.partition("?")
+    known = {option.keyword.decode() for option in Conninfo.get_defaults()}
+    pairs = query.split("&")
+    unknown = [pair for pair in pairs if pair.partition("=")[0] not in known]
+    rest = "&".join(pair for pair in pairs if pair not in unknown)
+    after_password = "@" in query or "password" in rest
+    match = re.match(r"([a-zA-Z_]{1,30})=", unknown[0]) if unknown and not after_password else None
+    return match[1] if match and _parse(f"{address}?{rest}".rstrip("?")) is not None else None
 
 
 def _parse(url: str) -> dict[str, Any] | None:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import compress
 from math import isfinite
 from operator import attrgetter
 from typing import Any
 
-from memobs import log
+from memobs import clock, log
 from memobs.events import (
     DEFAULT_SYSTEM,
     Assembly,
@@ -22,6 +23,7 @@ from memobs.events import (
     Recall,
     Write,
 )
+from memobs.owners import user_of
 from memobs.settings import Settings
 from memobs.store.echoes import Echoes
 from memobs.store.records import (
@@ -30,11 +32,13 @@ from memobs.store.records import (
     Memory,
     OutcomeRecord,
     Record,
+    Sighting,
     Stamp,
     Text,
     TraceHit,
     TraceRecord,
     WriteRecord,
+    text_id,
 )
 from memobs.store.scrubber import Scrubber
 from memobs.text import injection
@@ -49,6 +53,7 @@ _KEY, _TOKENS = attrgetter("key"), attrgetter("tokens")
 class Preparer:
     def __init__(self, settings: Settings, hash_key: bytes, counter: TokenCounter) -> None:
         self.scrubber = Scrubber(settings, hash_key)
+        self.stores_text = settings.store_text
         self._counter = counter
         self._echoes = Echoes()
         # The same memories come back all day, so each is redacted, counted and hashed once.
@@ -67,12 +72,36 @@ class Preparer:
             decisions = [self._decision(d, stamp, id) for d, id in zip(event.decisions, ids, strict=True)]
             return WriteRecord(stamp, decisions, event.latency, event.request)
         if isinstance(event, Inventory):
-            return InventoryRecord(stamp, list(map(self._memory, event.entries)), event.complete)
+            # A listing removes what was written before it, so it must never be dated later than it was.
+            stamp = stamp._replace(at=min(stamp.at, event.origin.recorded_at or clock.now()))
+            complete = event.complete and (stamp.misdated != "future" or event.origin.recorded_at is not None)
+            return InventoryRecord(
+                stamp, list(map(self._memory, event.entries)), complete, len(event.entries)
+            )
         return OutcomeRecord(stamp, event.success, self.scrubber.text(event.answer))
+
+    def sightings(self, inventory: Inventory) -> tuple[str, list[Sighting]]:
+        """The system and the entries of a listing, with no text redacted or counted."""
+        name, label = self.scrubber.name, cache(self.scrubber.label)
+        digest, owner_name, (_, system, everyones, *_) = self.scrubber.digest, cache(name), inventory.origin
+        found = []
+        for id, text, owner, scope, kind, _ in inventory.entries:
+            hashed, owner = None if text is None else digest(text), owner or everyones
+            found.append(
+                Sighting(
+                    owner_name(owner) if owner else "",
+                    name(id) if id else text_id(hashed or 0),
+                    hashed,
+                    scope and label(scope),
+                    kind and label(kind),
+                )
+            )
+        return label(system) if system else DEFAULT_SYSTEM, found
 
     def _stamp(self, origin: Origin, type: str, fallback_id: str) -> Stamp:
         scrubber = self.scrubber
-        at, system, owner, turn, conversation, event_id, span = origin
+        at, system, owner, turn, conversation, event_id, span, recorded_at, remote = origin
+        at, misdated = _believable(at, recorded_at or clock.now())
         system = scrubber.label(system) if system else DEFAULT_SYSTEM
         return Stamp(
             at,
@@ -83,6 +112,8 @@ class Preparer:
             scrubber.name(conversation) if conversation else None,
             span,
             scrubber.fingerprint(type, system, event_id) if event_id else None,
+            misdated,
+            remote,
         )
 
     def _trace(self, event: Recall | Assembly, recalls: tuple[Recall, ...], fallback_id: str) -> TraceRecord:
@@ -103,6 +134,8 @@ class Preparer:
         stamp = self._stamp(origin, "Recall", fallback_id)
 
         hits, scores = self._distinct_hits(event, recalls, stamp)
+        if hits and stamp.owner and hits[0].key[1] != stamp.owner:
+            stamp = stamp._replace(owner=_with_tenant(stamp.owner, hits))
         hit_tokens, reached = list(map(_TOKENS, hits)), [status == "ok"] * len(hits)
         parts = _reached(event, recalls, hits, query) if status == "ok" else None
         for i, part in enumerate(parts or ()):
@@ -140,6 +173,13 @@ class Preparer:
                 system = self.scrubber.label(origin.system) if origin.system else system
                 asker = self.scrubber.name(origin.owner) if origin.owner else asker
             found, their_scores = self._hits(recall.hits, system, asker)
+            if (
+                found
+                and asker
+                and found[0].key[1] != asker
+                and (named := _with_tenant(asker, found)) != asker
+            ):
+                found, their_scores = self._hits(recall.hits, system, named)
             hits += found
             scores += their_scores
         if len(set(map(_KEY, hits))) < len(hits):
@@ -188,6 +228,7 @@ class Preparer:
         text = None if decision.text is None else self._text(decision.text)
         before = None if decision.before is None else self._text(decision.before)
         replaces = tuple(map(scrubber.name, decision.replaces))
+        replaces += tuple(text_id(scrubber.digest(replaced)) for replaced in decision.replaced_texts)
         id = scrubber.name(decision.id) if decision.id else None
         if id is None and op in ("ADD", "UPDATE", "DELETE"):
             named = (before or text) if op == "DELETE" else text
@@ -259,6 +300,27 @@ class Preparer:
             return None, None
         type, message = self.scrubber.label(error.type), self.scrubber.text(error.message)
         return type, f"{type}: {message}" if message else type
+
+
+def _believable(at: int, now: int) -> tuple[int, str | None]:
+    """A time in the future would outrank every later event, so it becomes *now*. An old one does no harm."""
+    if at > now + clock.SKEW:
+        log.warning(
+            "an event is dated in the future, and is recorded as happening now; "
+            "a time with no offset is read as UTC, so use datetime.now(UTC)",
+            key="future",
+            at=clock.to_iso(at),
+        )
+        return now, "future"
+    if at < clock.YEAR_2000:
+        log.warning("an event is dated before 2000; `at` is in Unix seconds", key="past", at=clock.to_iso(at))
+        return at, "past"
+    return at, None
+
+
+def _with_tenant(asker: str, hits: list[TraceHit]) -> str:
+    """An asker who names no tenant is taken to be of the first tenant whose user of that name was found."""
+    return next((hit.key[1] for hit in hits if user_of(hit.key[1]) == asker), asker)
 
 
 def _finite(score: Any) -> float | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from memobs.events import Hit
+from memobs.owners import may_be_same
 
 TEXT_ID = "text:"
 """How the id of a memory that has none of its own begins."""
@@ -23,6 +24,9 @@ class Stamp(NamedTuple):
     span: Any
     fingerprint: str | None
     """Set when the caller chose the id, and so the event may be offered again."""
+    misdated: str | None = None
+    """``future`` if the event's time was corrected, or ``past`` if it is too old to be believed."""
+    remote: bool = False
 
 
 class Text(NamedTuple):
@@ -34,7 +38,11 @@ class Text(NamedTuple):
 
     @property
     def id(self) -> str:
-        return f"{TEXT_ID}{self.digest % 2**64:016x}"
+        return text_id(self.digest)
+
+
+def text_id(digest: int) -> str:
+    return f"{TEXT_ID}{digest % 2**64:016x}"
 
 
 class Memory(NamedTuple):
@@ -59,7 +67,7 @@ class TraceHit:
         self.tokens = memory.text and memory.text.tokens
         # A project's or an agent's memory is meant to reach other people.
         personal = memory.scope in (None, "user")
-        self.cross_owner = bool(personal and memory.owner and asker and memory.owner != asker)
+        self.cross_owner = bool(personal and memory.owner and asker and not may_be_same(memory.owner, asker))
 
 
 class TraceRecord(NamedTuple):
@@ -108,10 +116,35 @@ class WriteRecord(NamedTuple):
     request: str
 
 
+class Sighting(NamedTuple):
+    """The little that it takes to tell whether a listed memory has changed."""
+
+    owner: str
+    id: str
+    digest: int | None
+    scope: str | None
+    kind: str | None
+
+
+Unchanged: TypeAlias = tuple[int, int | None, int | None, int | None, str | None, str | None]
+"""An entry that was listed as it is stored: its number, version, digest, gist, scope and kind."""
+
+
 class InventoryRecord(NamedTuple):
     stamp: Stamp
     entries: list[Memory]
+    """Those that are new or changed."""
     complete: bool
+    size: int | None
+    """How many were listed in all. None in a piece of a long listing, when more is to follow."""
+    unchanged: Sequence[Unchanged] = ()
+
+    def split(self, count: int) -> tuple[InventoryRecord, InventoryRecord]:
+        """The first *count* entries, and the rest, to be stored in that order."""
+        first = InventoryRecord(
+            self.stamp._replace(fingerprint=None, misdated=None), self.entries[:count], False, None
+        )
+        return first, self._replace(entries=self.entries[count:])
 
 
 class OutcomeRecord(NamedTuple):

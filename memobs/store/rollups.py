@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import TypeAlias
 
-from memobs.clock import HOUR, hour_of
+from memobs.clock import DAY, HOUR, YEAR_2000, hour_of
 from memobs.store.database import Database
 from memobs.store.measures import NO_SYSTEM, Measure
 
@@ -16,6 +16,8 @@ Where: TypeAlias = str | Callable[..., bool] | None
 """Which label values to take: all, those whose first is this string, or those that pass a test."""
 
 _ACTIVITY = (Measure.DECISIONS, Measure.TRACES, Measure.INVENTORIES, Measure.OUTCOMES)
+_LONGEST_SILENCE = 365 * DAY
+_STRAY_HOURS = 24
 
 
 class Sums:
@@ -98,8 +100,8 @@ class Hours:
 def totals(db: Database) -> dict[str, Sums]:
     """Each system's sums over all time, in order of name. memobs's own are under `NO_SYSTEM`."""
     found: defaultdict[str, Sums] = defaultdict(Sums, {NO_SYSTEM: Sums()})
-    for system, measure, labels, amount in db.query(
-        "SELECT system, measure, labels, amount FROM rollup_totals ORDER BY system, measure, labels"
+    for system, measure, labels, amount in sorted(
+        db.select(["system", "measure", "labels", "amount"], "rollup_totals")
     ):
         found[system].by_labels(measure)[_split(labels)] = amount
     return dict(found)
@@ -119,25 +121,38 @@ def sums_between(db: Database, system: str, start: int, end: int) -> Sums:
 
 
 def active_hours(db: Database, system: str, until: int) -> tuple[int, int] | None:
-    """The first and the last hour, up to *until*, in which a system recorded anything."""
-    hours = [
-        db.value(
-            f"SELECT {end}(hour_at) FROM rollup_hours WHERE system = ? AND measure = ? AND hour_at <= ?",
-            [system, str(measure), until],
-        )
-        for measure in _ACTIVITY
-        for end in ("min", "max")
-    ]
-    known = [hour for hour in hours if hour is not None]
-    return (min(known), max(known)) if known else None
+    """The first and the last hour of a system's history up to *until*."""
+    return _history(db, system, until, _ACTIVITY)
 
 
 def first_hour(db: Database, system: str, until: int) -> int:
     """The first hour in which anything was counted or scored for a system, or else that of *until*."""
-    earliest = "SELECT min(hour_at) FROM rollup_hours WHERE system = ? AND measure = ?"
-    firsts = [db.value(earliest, [system, str(m)]) for m in (*_ACTIVITY, Measure.DROPPED, Measure.CANARY)]
-    firsts.append(db.value("SELECT min(finished_at) FROM golden_runs WHERE system = ?", [system]))
-    return hour_of(min([until, *(first for first in firsts if first is not None)]))
+    counted, _ = _history(db, system, until, (*_ACTIVITY, Measure.DROPPED, Measure.CANARY)) or (until, until)
+    first_run = "SELECT min(finished_at) FROM golden_runs WHERE system = ? AND finished_at >= ?"
+    scored = db.value(first_run, [system, counted - _LONGEST_SILENCE])
+    return hour_of(min(counted, until if scored is None else scored))
+
+
+def _history(db: Database, system: str, until: int, measures: Sequence[Measure]) -> tuple[int, int] | None:
+    """A few stray events before a year of silence are no part of it, and nor is anything before 2000."""
+    within = "FROM rollup_hours WHERE system = ? AND measure = ? AND hour_at BETWEEN ? AND ?"
+
+    def each_measure(select: str, start: int, end: int) -> list[int]:
+        parameters = [value for measure in measures for value in (system, str(measure), start, end)]
+        (row,) = db.query(f"SELECT {', '.join([f'({select})'] * len(measures))}", parameters)
+        return [value for value in row if value is not None]
+
+    if not (lasts := each_measure(f"SELECT max(hour_at) {within}", 0, until)):
+        return None
+    first = last = max(lasts)
+    while True:
+        earlier = min(each_measure(f"SELECT min(hour_at) {within}", first - _LONGEST_SILENCE, first))
+        if earlier == first:
+            beyond = f"SELECT DISTINCT hour_at {within} ORDER BY hour_at DESC LIMIT 1 OFFSET {_STRAY_HOURS}"
+            earlier = max(each_measure(beyond, YEAR_2000, first - 1), default=first)
+        if earlier == first:
+            return first, last
+        first = earlier
 
 
 def _split(labels: str) -> Labels:

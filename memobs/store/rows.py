@@ -9,10 +9,11 @@ from enum import IntFlag
 from operator import attrgetter, methodcaller
 from typing import Any, NamedTuple
 
+from memobs import clock
 from memobs.clock import HOUR
 from memobs.store.database import Database
 from memobs.store.ledger import Ledger
-from memobs.store.measures import LATENCY_BUCKETS, TOKEN_BUCKETS, Measure, TraceFlag
+from memobs.store.measures import LATENCY_BUCKETS, NO_SYSTEM, TOKEN_BUCKETS, Measure, TraceFlag
 from memobs.store.records import InventoryRecord, OutcomeRecord, Record, Stamp, TraceRecord, WriteRecord
 from memobs.store.scrubber import TRUNCATED
 from memobs.store.tally import Tally, buckets
@@ -71,6 +72,8 @@ class Rows:
         self._empty: list[Stamp] = []
 
     def add(self, record: Record) -> None:
+        if record.stamp.misdated:
+            self._tally.add(NO_SYSTEM, Measure.MISDATED, clock.now(), record.stamp.misdated)
         if isinstance(record, TraceRecord):
             self._add_trace(record)
         elif isinstance(record, WriteRecord):

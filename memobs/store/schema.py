@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import nullcontext
 
+from memobs import forks
 from memobs.errors import StoreError
 from memobs.store.database import Database
 
-FORMAT = 1
+FORMAT = 2
 """The newest Alembic revision."""
 
 FORMAT_TABLE = "memobs_format"
@@ -28,10 +30,20 @@ def ensure_schema(db: Database, create: bool) -> None:
             f"{db.name} has format {found}, and this memobs reads up to format {FORMAT}; upgrade memobs"
         )
     if found < FORMAT:
-        from memobs.store.migrations import upgrade
+        with forks.held_off():
+            from sqlalchemy.exc import DBAPIError
 
-        with db.exclusive():
-            upgrade(db.sqlalchemy_url())
+            from memobs.store.migrations import upgrade
+
+        try:
+            with db.exclusive(), forks.held_off() if db.dialect == "sqlite" else nullcontext():
+                upgrade(db.sqlalchemy_url())
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise StoreError(
+                f"{db.name} cannot be upgraded from format {found}: {cause}; "
+                "run `memobs doctor` once as a user who may create its tables"
+            ) from None
     ((db.id, key),) = db.query("SELECT database_id, hash_key FROM memobs_state")
     db.hash_key = bytes.fromhex(key)
 

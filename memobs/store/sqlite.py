@@ -8,14 +8,17 @@ import sqlite3
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
-from memobs.errors import StoreBusyError, StoreError, StoreQueueError
+from memobs import forks
+from memobs.errors import StoreBusyError, StoreError, StoreInterruptedError, StoreQueueError
 from memobs.store.database import PAGE, Database, Lock, Row
 
 if sys.platform != "win32":
     import fcntl
+
+_BRIEFLY = 0.02
 
 _REMEDIES = {
     "SQLITE_FULL": "free some disk space",
@@ -30,10 +33,14 @@ _REMEDIES = {
 class Sqlite(Database):
     dialect = "sqlite"
 
-    def __init__(self, path: str, patience: float, create: bool) -> None:
+    def __init__(self, path: str, patience: float, create: bool, background: bool = False) -> None:
+        """A *background* connection is closed by any fork of this process: see `memobs.forks`."""
         self.name = self.path = path
-        self._patience = patience
+        self._patience, self._background = patience, background
         self._held: set[Lock] = set()
+        self._closed = False
+        if path in forks.inherited_files:
+            raise StoreError(f"{path} was being written when this process was forked; restart the process")
         if sqlite3.sqlite_version_info < (3, 33):
             raise StoreError(f"memobs needs SQLite 3.33 or later; this Python has {sqlite3.sqlite_version}")
         if not os.path.isdir(os.path.dirname(path) or "."):
@@ -42,23 +49,27 @@ class Sqlite(Database):
             raise StoreError(f"{path} is a folder; give the path of a file, such as memobs.db inside it")
         if not create and not os.path.exists(path):
             raise StoreError(f"there is no database at {path}; name yours with --db or MEMOBS_DB")
-        with self._translated():
-            if create and not os.path.exists(path):
-                # Made here so that it is private from the start; SQLite copies the mode to its side files.
-                with self.exclusive(), suppress(FileExistsError):
-                    os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        if create and not os.path.exists(path):
+            # Made here so that it is private from the start; SQLite copies the mode to its side files.
+            with self.exclusive(), self._translated(), suppress(FileExistsError):
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        with self._in_use():
             self._inode = os.stat(path).st_ino
+            # SQLite's own wait for another program's lock cannot be interrupted.
+            timeout = _BRIEFLY if background else patience
             self._connection = sqlite3.connect(
-                path, timeout=patience, isolation_level=None, check_same_thread=False, cached_statements=64
+                path, timeout=timeout, isolation_level=None, check_same_thread=False, cached_statements=64
             )
+            if background:
+                forks.open_files.add(self)
         self._tuned = False
 
     def execute(self, sql: str, parameters: Row = ()) -> int:
-        with self._translated():
+        with self._in_use():
             return self._connection.execute(sql, parameters).rowcount
 
     def query(self, sql: str, parameters: Row = ()) -> list[Any]:
-        with self._translated():
+        with self._in_use():
             return self._connection.execute(sql, parameters).fetchall()
 
     def pages(self, sql: str, parameters: Row = ()) -> Iterator[list[Any]]:
@@ -76,7 +87,7 @@ class Sqlite(Database):
         return rows
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, unhurried: bool = False) -> Iterator[None]:
         with self.exclusive():
             with self._translated():
                 if os.stat(self.path).st_ino != self._inode:
@@ -133,9 +144,22 @@ class Sqlite(Database):
     def sqlalchemy_url(self) -> str:
         return f"sqlite:///{self.path}"
 
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
     def close(self) -> None:
-        with suppress(sqlite3.Error):
+        with self._without_forks(), suppress(sqlite3.Error):
+            self._closed = True
             self._connection.close()
+            forks.open_files.discard(self)
+
+    def interrupt(self) -> None:
+        if not self._closed:
+            self._connection.interrupt()
+
+    def in_transaction(self) -> bool:
+        return self._connection.in_transaction
 
     def _acquire(self, file: int, lock: Lock) -> None:
         deadline = time.monotonic() + self._patience
@@ -154,9 +178,19 @@ class Sqlite(Database):
             yield
             self.execute("COMMIT")
         except BaseException:
-            with suppress(sqlite3.Error):
+            with self._without_forks(), suppress(sqlite3.Error):
                 self._connection.rollback()
             raise
+
+    def _without_forks(self) -> AbstractContextManager[None]:
+        return forks.held_off() if self._background else nullcontext()
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        with self._without_forks(), self._translated():
+            if self._background and (self._closed or forks.is_waiting()):
+                raise StoreInterruptedError(f"a fork interrupted the writing of {self.path}")
+            yield
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -168,6 +202,10 @@ class Sqlite(Database):
             if type(error) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
                 raise
             code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            if code == "SQLITE_ERROR" and "no such table" not in str(error):
+                raise  # The statement is at fault, and trying it again would not help.
+            if code == "SQLITE_INTERRUPT":
+                raise StoreInterruptedError(f"a fork interrupted the writing of {self.path}") from error
             if code in ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_PROTOCOL"):
                 raise StoreBusyError(f"{self.path} is locked by another process") from error
             remedy = f"; {_REMEDIES[code]}" if code in _REMEDIES else ""

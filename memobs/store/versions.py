@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from memobs.store.database import Database
 from memobs.store.records import Text
 
 _COLUMNS = ("pk", "entry", "digest", "content", "tokens", "seen_at", "superseded_at")
+_WITHHELD = "content IS NULL AND digest <> 0"
 
 
 @dataclass(slots=True)
@@ -51,6 +52,11 @@ class Versions:
         self._new.append((version, (*key, text and text.content, text and text.tokens, at)))
         return version, True
 
+    def fill_in(self, texts: Mapping[int, str]) -> None:
+        """Store these texts, by version, where they were first seen while no text was being stored."""
+        for pk in withheld_among(self._db, list(texts)):
+            self._db.execute("UPDATE memory_versions SET content = ? WHERE pk = ?", [texts[pk], pk])
+
     def supersede(self, entry: int, digest: int, pk: int, at: int) -> None:
         self._known[entry, digest] = Version(pk, at)
         self._superseded[pk] = at
@@ -60,3 +66,11 @@ class Versions:
         self._db.update("memory_versions", ("pk", "superseded_at"), list(self._superseded.items()))
         self._last_stored_entry = last_entry
         self._known, self._new, self._superseded = {}, [], {}
+
+
+def withheld_among(db: Database, versions: Sequence[int]) -> set[int]:
+    """Those whose text was seen and not stored. An index makes it quick to learn that there are none."""
+    if not versions or not db.query(f"SELECT 1 FROM memory_versions WHERE {_WITHHELD} LIMIT 1"):
+        return set()
+    join = f"CROSS JOIN memory_versions WHERE pk = k0 AND {_WITHHELD}"
+    return {pk for (pk,) in db.select_for([(pk,) for pk in versions], ["k0"], join)}

@@ -12,7 +12,7 @@ from memobs.store.directory import Directory
 from memobs.store.erased import Mask
 from memobs.store.ledger import MAX_CACHED, Ledger
 from memobs.store.measures import NO_SYSTEM, Measure
-from memobs.store.records import Record
+from memobs.store.records import InventoryRecord, Record
 from memobs.store.rows import Rows
 from memobs.store.tally import Tally
 
@@ -28,21 +28,29 @@ class Receipt(NamedTuple):
 
 
 class Writer:
-    def __init__(self, db: Database, max_hits: int) -> None:
+    def __init__(
+        self, db: Database, max_hits: int, unresolved_listings: set[tuple[object, ...]] | None = None
+    ) -> None:
         self.db = db
         self._max_hits = max_hits
         self._directory = Directory(db)
         self._revision: int | None = None
+        self._unresolved_listings = set() if unresolved_listings is None else unresolved_listings
+        """Those that named an entry ambiguously. A long listing takes several transactions."""
 
     def write(
-        self, records: Sequence[Record], receipt: Receipt | None = None, lost: Mapping[str, int] | None = None
+        self,
+        records: Sequence[Record],
+        receipt: Receipt | None = None,
+        lost: Mapping[str, int] | None = None,
+        unhurried: bool = False,
     ) -> list[Record]:
         """Store *records* and the counts of *lost* events. Gives the records that were not there already.
 
         Whatever they said of an erased owner is gone from what is stored and from what is given back.
         """
         db = self.db
-        with db.writing():
+        with db.writing(unhurried):
             ((id, revision, last_entry, last_version, any_erased),) = db.select(_STATE, "memobs_state")
             if id != db.id:
                 raise StoreError(f"{db.name} was replaced while it was open")
@@ -58,7 +66,7 @@ class Writer:
 
             fresh = sorted(self._unseen(records), key=lambda record: record.stamp[:2])
             tally = Tally(db)
-            ledger = Ledger(db, self._directory, tally, last_entry, last_version)
+            ledger = Ledger(db, self._directory, tally, last_entry, last_version, self._unresolved_listings)
             ledger.load_for(fresh)
             rows = Rows(db, ledger, tally, self._max_hits)
             for record in fresh:
@@ -74,6 +82,8 @@ class Writer:
                 [revision + 1, ledger.last_entry, ledger.versions.last],
             )
         self._revision = revision + 1
+        if not (records and isinstance(records[-1], InventoryRecord) and records[-1].size is None):
+            self._unresolved_listings.clear()
         return fresh
 
     def _accept(self, receipt: Receipt) -> bool:
@@ -103,7 +113,10 @@ class Writer:
 
 def last_write(db: Database) -> tuple[int, int] | None:
     """When any process last stored a batch, and for how many microseconds that batch had waited."""
-    rows = db.query("SELECT stored_at, lag FROM writer_receipts ORDER BY stored_at DESC LIMIT 1")
+    rows = db.query(
+        "SELECT stored_at, lag FROM writer_receipts WHERE stored_at <= ? ORDER BY stored_at DESC LIMIT 1",
+        [clock.now() + clock.SKEW],
+    )
     return (rows[0][0], rows[0][1]) if rows else None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ def import_(
 
     Example line: `{"type": "decision", "at": "2026-03-01T09:30:00Z", "op": "ADD", "id": "m1"}`
     """
-    from memobs.importing.loader import load_events
+    from memobs.importing.loader import Loader, Pipe
 
     try:
         stream = open(sys.stdin.fileno() if file == "-" else file, "rb")  # noqa: SIM115
@@ -38,22 +39,28 @@ def import_(
     size = os.fstat(stream.fileno()).st_size if stream.seekable() else None
     with stream, connect(db, create=True) as database, progress() as bar:
         task = bar.add_task("Importing", total=size)
+        loader = Loader(
+            database, settings.load(db=db), lambda number, what: complain(f"{file}:{number}: {what}")
+        )
+        source: Any = (
+            stream if stream.seekable() else io.BufferedReader(Pipe(stream.fileno(), loader.store), 2**16)
+        )
 
         def lines() -> Iterator[JsonLine]:
-            for line in read_json_lines(stream, file):
+            for line in read_json_lines(source, file):
                 if size and line.number % 500 == 0:
                     bar.update(task, completed=stream.tell())
                 yield line
 
-        summary = load_events(
-            database, settings.load(db=db), lines(), lambda number, what: complain(f"{file}:{number}: {what}")
-        )
+        summary = loader.load(lines())
     if as_json:
-        print_json(dataclasses.asdict(summary))
+        print_json({name: count for name, count in vars(summary).items() if count or name != "misdated"})
     else:
         say(
             f"Events imported: {summary.imported:,}. Already there: {summary.already_there:,}. "
             f"Bad lines: {summary.bad:,}."
         )
+        if summary.misdated:
+            say(f"Dated in the future, and so recorded as now, or dated before 2000: {summary.misdated:,}.")
     if summary.bad:
         raise typer.Exit(2)

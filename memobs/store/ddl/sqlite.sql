@@ -80,6 +80,14 @@ CREATE TABLE exported_runs (
     PRIMARY KEY (run_id)
 );
 
+CREATE TABLE finding_changes (
+    system TEXT NOT NULL,
+    check_name TEXT NOT NULL,
+    hour_at INTEGER NOT NULL,
+    seen_at INTEGER NOT NULL,
+    PRIMARY KEY (system, check_name, hour_at)
+);
+
 CREATE TABLE golden_results (
     run_id TEXT NOT NULL,
     case_id TEXT NOT NULL,
@@ -145,6 +153,14 @@ CREATE TABLE label_values (
     label TEXT NOT NULL,
     name TEXT NOT NULL,
     PRIMARY KEY (label, name)
+);
+
+CREATE TABLE latest_listings (
+    system TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    listed_at INTEGER NOT NULL,
+    entries TEXT NOT NULL,
+    PRIMARY KEY (system, owner)
 );
 
 CREATE TABLE memobs_state (
@@ -254,6 +270,8 @@ CREATE TABLE memory_versions (
 );
 
 CREATE UNIQUE INDEX memory_versions_by_entry ON memory_versions (entry, digest);
+
+CREATE INDEX memory_versions_withheld ON memory_versions (pk) WHERE content IS NULL AND digest <> 0;
 
 CREATE TABLE open_findings (
     system TEXT NOT NULL,

@@ -72,3 +72,14 @@ class PostedFinding(Table, table=True):
     check_name: str = text("The check", primary_key=True)
     started_at: int = moment("When the check first fired")
     seen_at: int = moment("When it was last seen open")
+
+
+class FindingChange(Table, table=True):
+    """When a finding was first seen to open or end. Rollups alone give only the hour."""
+
+    __tablename__ = "finding_changes"
+
+    system: str = text("The memory system; empty for memobs itself", primary_key=True)
+    check_name: str = text("The check", primary_key=True)
+    hour_at: int = moment("The start of the hour", primary_key=True)
+    seen_at: int = moment("When it was seen")

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from sqlalchemy import Index
+from sqlalchemy import text as sql
 
 from memobs.store.tables.base import NEVER_REUSED, Table, assigned, flag, integer, moment, serial, text
+
+_WITHHELD = sql("content IS NULL AND digest <> 0")
 
 
 class MemoryEntry(Table, table=True):
@@ -47,7 +50,10 @@ class MemoryVersion(Table, table=True):
     """One text of one entry, stored once however often it is recalled."""
 
     __tablename__ = "memory_versions"
-    __table_args__ = (Index("memory_versions_by_entry", "entry", "digest", unique=True),)
+    __table_args__ = (
+        Index("memory_versions_by_entry", "entry", "digest", unique=True),
+        Index("memory_versions_withheld", "pk", sqlite_where=_WITHHELD, postgresql_where=_WITHHELD),
+    )
 
     pk: int = assigned("The version's number, never reused")
     entry: int = integer("memory_entries.pk")
@@ -70,3 +76,17 @@ class MemoryInventory(Table, table=True):
     owner: str = text("Whose entries were listed; empty for everyone's")
     complete: bool = flag("Whether it listed them all")
     entries: int = integer("How many it listed")
+
+
+class LatestListing(Table, table=True):
+    """The entries that the latest listing found unchanged. Their own rows take its time when next written."""
+
+    __tablename__ = "latest_listings"
+
+    system: str = text("The memory system", primary_key=True)
+    owner: str = text("Whose entries were listed; empty for everyone's", primary_key=True)
+    listed_at: int = moment("When the listing began")
+    entries: str = text(
+        "A JSON array of [whether it gave their text, whether their labels, [first, last + 1, ...]], "
+        "which are ranges of memory_entries.pk"
+    )
