@@ -26,6 +26,8 @@ class Snapshot:
     db: Database
     config: Config
     now: int
+    judged_at: int | None = None
+    """The time of `checks`, where they were given and are older than the rest."""
 
     @cached_property
     def totals(self) -> dict[str, Sums]:

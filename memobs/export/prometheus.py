@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, generate_latest
@@ -13,17 +14,20 @@ from prometheus_client.utils import floatToGoString
 
 from memobs import clock, log, settings
 from memobs import config as config_file
-from memobs.capture import outlet
 from memobs.config import Config
 from memobs.errors import MemobsError
 from memobs.export.catalogue import DATABASE_LABEL, Histogram, Metric, Samples, Snapshot, catalogue
 from memobs.export.metrics.pipeline import DATABASE_UP
+from memobs.health import findings
+from memobs.health.recent import Judged, RecentChecks
 from memobs.health.thresholds import Thresholds
 from memobs.store import Database, open_database
 
 
 class Collector(BaseCollector):
     """Reads the database at each scrape, and holds no counts of its own. It fits any registry.
+
+    Where the checks are slow, as with many systems, their state is reused for up to 45 seconds.
 
     *db* defaults to the database that this process records into, and *config* to ``memobs.toml``.
     """
@@ -33,15 +37,16 @@ class Collector(BaseCollector):
         self._config = config or config_file.load()
         Thresholds(self._config)  # A bad threshold is refused now, and not at each scrape.
         self._database_id = ""
+        self._checks = RecentChecks(self._config)
 
     def describe(self) -> Iterator[Family]:
         return (family(metric, "", ()) for metric in catalogue())
 
     def collect(self) -> list[Family]:
         try:
-            with open_database(self._location or outlet.current_settings().db) as db:
+            with open_database(self._location or settings.current().db) as db:
                 self._database_id = db.id
-                return read_families(db, self._config)
+                return read_families(db, self._config, self._checks.get(db))
         except MemobsError as error:
             log.warning(f"cannot read the database: {error}", key="scrape")
         except Exception as error:
@@ -49,9 +54,29 @@ class Collector(BaseCollector):
         return [family(m, self._database_id, [((), 0)]) for m in catalogue() if m.name == DATABASE_UP]
 
 
-def read_families(db: Database, config: Config) -> list[Family]:
+class ServedCollector(Collector):
+    """The collector of ``memobs serve``, whose checks are run in the background."""
+
+    def keep_checks_fresh(self, stopping: threading.Event) -> None:
+        self._checks.refreshed_elsewhere = True
+        while not stopping.wait(0.5):
+            try:
+                if self._checks.due():
+                    with open_database(self._location or settings.current().db) as db:
+                        findings.note_changes(db, *self._checks.refresh(db))
+            except MemobsError as error:
+                log.warning(f"cannot run the checks: {error}", key="checks")
+                stopping.wait(5)
+            except Exception as error:
+                log.bug(error, "running the checks")
+                stopping.wait(30)
+
+
+def read_families(db: Database, config: Config, judged: Judged | None = None) -> list[Family]:
     with db.reading():
         snapshot = Snapshot(db, config, clock.now())
+        if judged is not None:
+            snapshot.checks, snapshot.judged_at = judged
         return [family(metric, db.id, metric.read(snapshot)) for metric in catalogue()]
 
 

@@ -63,6 +63,8 @@ class Check:
     learns: bool
     """Whether its baseline stands still during a finding, until a person accepts the new normal."""
     per_system: bool
+    fires_when_idle: bool
+    """Whether a finding can open in an hour with no recall and no write."""
 
 
 L = TypeVar("L", bound=Limits)
@@ -77,12 +79,15 @@ def check(
     severity: Severity = "warning",
     learns: bool = False,
     per_system: bool = True,
+    fires_when_idle: bool = False,
 ) -> Callable[[Callable[[Scene, L], Verdict]], Callable[[Scene, L], Verdict]]:
     """Register a function as the check of its own name."""
 
     def register(judge: Callable[[Scene, L], Verdict]) -> Callable[[Scene, L], Verdict]:
         name = judge.__name__
-        _CHECKS[name] = Check(name, title, action, limits, judge, severity, learns, per_system)
+        _CHECKS[name] = Check(
+            name, title, action, limits, judge, severity, learns, per_system, fires_when_idle or not learns
+        )
         return judge
 
     return register

@@ -6,6 +6,7 @@ import difflib
 import os
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from memobs import clock, settings
@@ -19,10 +20,16 @@ from memobs.store.probe import try_writing
 from memobs.store.writer import last_write
 
 _LOW_DISK = 50 * 2**20
+_NETWORKED = ("nfs", "nfs4", "cifs", "smb3", "fuse.sshfs", "fuse.gcsfuse", "fuse.s3fs", "fuse.glusterfs")
 _NOT_SETTINGS = ("MEMOBS_DISABLED", "MEMOBS_CONFIG", "MEMOBS_TOKEN")
+_MISDATED = {
+    "future": "in the future, and recorded as happening on arrival. A time with no offset is read as UTC",
+    "past": "before 2000. `at` is in Unix seconds",
+}
 _LOSSES = {
     "buffer_full": "the buffer was full; mend the database, or raise buffer_events and buffer_bytes",
     "invalid": "a record_* call had a bad argument; the application's log names it",
+    "interrupted": "forks or a time limit cut a listing short again and again",
     "shutdown": "the database was not taking them when memobs was shut down",
     "internal_error": "memobs has a bug; the application's log says where",
 }
@@ -68,6 +75,9 @@ def _database(loaded: Settings) -> Iterator[Observation]:
     if folder and os.path.isdir(folder):
         if shutil.disk_usage(folder).free < _LOW_DISK:
             yield Observation("problem", "disk", f"Less than 50 MiB is free in {folder}.")
+        if (kind := file_system_of(folder)) in _NETWORKED:
+            advice = "SQLite's write-ahead log does not work there. Use a local disk, or PostgreSQL."
+            yield Observation("problem", "disk", f"{folder} is on a network file system ({kind}). {advice}")
         if not os.path.exists(loaded.db):
             advice = (
                 "It is made at the first event. Check that an instrumented function has been called, that "
@@ -87,8 +97,21 @@ def _database(loaded: Settings) -> Iterator[Observation]:
         yield Observation("problem", "database", f"{error}.")
 
 
+def file_system_of(folder: str, mounts: str = "/proc/self/mounts") -> str | None:
+    """Its type, where Linux says."""
+    try:
+        rows = [line.split() for line in Path(mounts).read_text(errors="replace").splitlines()]
+    except OSError:
+        return None
+    kinds = {Path(point.replace(r"\040", " ")): kind for _, point, kind, *_ in rows}
+    place = Path(folder).resolve()
+    return next((kinds[above] for above in (place, *place.parents) if above in kinds), None)
+
+
 def _contents(db: Database) -> Iterator[Observation]:
     totals = rollups.totals(db)
+    for (when,), count in totals[NO_SYSTEM].by_labels(Measure.MISDATED).items():
+        yield Observation("note", "times", f"{count:,.0f} events were dated {_MISDATED[when]}.")
     for (reason,), count in totals.pop(NO_SYSTEM).by_labels(Measure.DROPPED).items():
         yield Observation(
             "note", "losses", f"{count:,.0f} events were lost because {_LOSSES.get(reason, reason)}."

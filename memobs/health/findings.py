@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from memobs import clock
 from memobs.clock import DAY, HOUR, hour_of
 from memobs.config import Config
+from memobs.errors import StoreError
 from memobs.health import curves
 from memobs.health.check import Check, Severity, Trouble, Unsure, all_checks
 from memobs.health.checks.drift import Band, noop_band, noop_drift
@@ -49,7 +51,7 @@ class Finding:
     numbers: dict[str, Any]
     examples: list[Example]
     deploys: list[Deploy]
-    """Those marked from a day before the trouble began until the check fired, latest first."""
+    """Those that may have caused it, the likeliest first."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -84,6 +86,8 @@ class Report:
     statuses: list[Status] = field(default_factory=list)
     """Every enabled check on every system, as of the report's end."""
     noop_bands: dict[str, Band] = field(default_factory=dict)
+    just_changed: list[tuple[str, str]] = field(default_factory=list)
+    """The systems and checks whose finding opened or ended at the report's very end."""
 
     @property
     def unjudged(self) -> list[Status]:
@@ -106,6 +110,13 @@ def episodes(db: Database, config: Config, start: int, now: int, system: str | N
     return report
 
 
+def note_changes(db: Database, report: Report, now: int) -> None:
+    """Store that the findings which have just opened or ended did so *now*, so that they keep that time."""
+    if report.just_changed:
+        with suppress(StoreError):  # A database that this user may only read can still be checked.
+            stored.save_changes(db, report.just_changed, now)
+
+
 def remember(db: Database, config: Config, now: int) -> None:
     """Store when each open finding began, so that one that outlasts the horizon keeps its baseline.
 
@@ -118,7 +129,7 @@ def remember(db: Database, config: Config, now: int) -> None:
             _, last_hour = rollups.active_hours(db, system, now) or (now, now)
             judged = Judged(rollups.first_hour(db, system, now), min(now, last_hour + HOUR))
             before = stored.judged(db, system)
-            start = before.until if before and before.since <= judged.since else 0
+            start = before.until if before and before.since <= judged.since and before.until <= now else 0
             if judged.until - start < _REMEMBER_EVERY:
                 continue
             openings = {
@@ -145,6 +156,7 @@ def _report(
                 firing = any(finding.end is None for finding in found)
                 reason = verdict.reason if isinstance(verdict, Unsure) and not firing else None
                 report.findings += found
+                report.just_changed += [(system, check.name)] * replay.just_changed
                 report.statuses.append(Status(check.name, system, check.severity, firing, reason))
                 if check.judge is noop_drift and (band := noop_band(replay.scene, replay.limits)):
                     report.noop_bands[system] = band
@@ -155,10 +167,20 @@ def _replays(db: Database, thresholds: Thresholds, system: str, start: int, now:
     horizon = hour_of(start) - _HORIZON
     timeline = Timeline(db, system, horizon - NORMAL - WEEK, hour_of(now) + HOUR)
     openings, acceptances = stored.openings(db, system, before=horizon), stored.acceptances(db, system)
+    changes = stored.changes(db, system, horizon)
 
     def replay(check: Check, start: int, opening: Opening | None = None) -> Replay:
         limits = thresholds.of(check, system)
-        return Replay(check, limits, timeline, start, now, acceptances.get(check.name, ()), opening)
+        return Replay(
+            check,
+            limits,
+            timeline,
+            start,
+            now,
+            acceptances.get(check.name, ()),
+            opening,
+            changes.get(check.name),
+        )
 
     for check in all_checks():
         if check.per_system == (system != NO_SYSTEM) and thresholds.of(check, system).enabled:
@@ -192,8 +214,17 @@ def _finding(replay: Replay, episode: Episode, trouble: Trouble, with_examples: 
         trouble.action or check.action,
         {name: _tidy(value) for name, value in trouble.numbers.items()},
         shown,
-        deploys[::-1][:3],
+        _suspects(deploys, episode.since),
     )
+
+
+def _suspects(deploys: list[Deploy], since: int) -> list[Deploy]:
+    """The deploy nearest to the start of the trouble, and those before it.
+
+    A later one came when the trouble was under way, and is more likely its rollback than its cause.
+    """
+    nearest = min(deploys, key=lambda deploy: abs(deploy.at - since), default=None)
+    return [deploy for deploy in reversed(deploys) if nearest and deploy.at <= nearest.at][:3]
 
 
 def _tidy(value: Any) -> Any:

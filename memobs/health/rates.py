@@ -53,7 +53,8 @@ def over(scene: Scene, rate: Rate, limit: float, usual: Baseline | None = None) 
     if since is None and surely:
         since = onset(scene, scene.since(min(lately.start, surely.start)), part, whole, calm)
     incident = lately if since is None else scene.since(since)
-    count, total = incident.of(part), incident.of(whole)
+    total = incident.of(whole)
+    count = min(incident.of(part), total)
     against = "" if usual is None else f", against {usual.value:.0%} normally"
     return Trouble(
         f"{count:,.0f} of the last {total:,.0f} {rate.events} {rate.fault} "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from memobs.clock import DAY, HOUR, hour_of
@@ -27,7 +27,11 @@ class Episode:
 
 
 class Replay:
-    """The episodes of a check from *start* up to *now*. *opening* is one that was open at the start."""
+    """The episodes of a check from *start* up to *now*. *opening* is one that was open at the start.
+
+    Rollups say only in which hour a finding opened or ended, which is then dated by that hour's end, or by
+    *now* while the hour runs. *changes* gives the moment for the hours in which someone was watching.
+    """
 
     def __init__(
         self,
@@ -38,12 +42,16 @@ class Replay:
         now: int,
         acceptances: Sequence[Acceptance] = (),
         opening: Opening | None = None,
+        changes: Mapping[int, int] | None = None,
     ) -> None:
         self.check, self.limits, self.scene = check, limits, Scene(timeline, check.learns)
         self.episodes: list[Episode] = []
         self.open: Episode | None = None
         self.verdict: Verdict = Unsure("nothing has been recorded")
+        self.just_changed = False
+        """Whether a finding opened or ended in the running hour, and that has no moment yet."""
         self._first: Trouble | None = None
+        self._changes = changes or {}
         scene, waiting = self.scene, sorted(acceptances, reverse=True)
         if opening is not None:
             while waiting and waiting[-1].at < opening.start:
@@ -53,20 +61,30 @@ class Replay:
             scene.at, scene.now = at, min(at, now)
             while waiting and waiting[-1].at <= scene.now:
                 self._accept(waiting.pop())
-            self.verdict = check.judge(scene, limits)
-            self._follow(self.verdict)
+            # Most of a quiet system's hours are idle, and judging them is most of the cost.
+            idle = self.open is None and not check.fires_when_idle and not scene.has_traffic()
+            if not idle or at == timeline.end:
+                self.verdict = check.judge(scene, limits)
+            if not idle:
+                self._follow(self.verdict)
 
     def _follow(self, verdict: Verdict) -> None:
         now = self.scene.now
         if isinstance(verdict, Trouble):
             if self.open is None and verdict.fires:
-                self._begin(Episode(now, verdict.since))
+                self._begin(Episode(self._moment(), verdict.since))
             if self.open is not None:
                 self.open.trouble, self.open.seen_at = verdict, now
                 self._first = self._first or verdict
         elif self.open is not None and (verdict is None or now - self.open.seen_at > PATIENCE):
-            self._end(self.open, now)
+            self._end(self.open, self._moment())
             self.scene.end_incident()
+
+    def _moment(self) -> int:
+        scene = self.scene
+        noted = self._changes.get(scene.at - HOUR)
+        self.just_changed = noted is None and scene.now < scene.at
+        return min(noted or scene.now, scene.now)
 
     def _accept(self, acceptance: Acceptance) -> None:
         if self.open is not None:

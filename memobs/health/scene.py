@@ -46,6 +46,11 @@ class Scene:
     def since(self, start: int) -> Span:
         return self.timeline.span(start, self.at)
 
+    def has_traffic(self) -> bool:
+        """Whether anything was recalled or written in the last hour shown."""
+        sums, end = self.timeline.running(_TRAFFIC), self.timeline.index(self.at)
+        return end > 0 and sums[end] > sums[end - 1]
+
     def level(self, count: Count, ago: int = 0) -> float:
         return self.timeline.level(count, self.at - ago)
 

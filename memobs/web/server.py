@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import asyncio
+import os
 import socket
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from email.message import Message
+import threading
+from collections.abc import Awaitable, Callable, Iterable
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from socketserver import TCPServer
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Self
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
 
 from memobs import log
 from memobs.config import Config
 from memobs.errors import MemobsError, StoreError
-from memobs.export.prometheus import Collector, exposition
+from memobs.export.prometheus import ServedCollector, exposition
 from memobs.store import open_database
 from memobs.web import site
 from memobs.web.access import Access
@@ -23,21 +28,19 @@ from memobs.web.rendering import content_security_policy
 
 CLOSED = "the page is off, because the server listens beyond loopback and MEMOBS_TOKEN is not set"
 
-_PRIVATE = {
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-}
+MAX_WAITING = 32
+"""Requests of one kind that may be in hand. More are answered 503 at once."""
+
+_PRIVATE = [
+    ("Cache-Control", "no-store"),
+    ("Referrer-Policy", "no-referrer"),
+    ("X-Content-Type-Options", "nosniff"),
+]
 
 
-class Response(NamedTuple):
-    status: HTTPStatus
-    body: bytes
-    content_type: str = "text/plain; charset=utf-8"
-    headers: Mapping[str, str] = MappingProxyType({})
+class Server:
+    """It listens from the moment that it is made, and answers during `serve_forever`."""
 
-
-class Server(ThreadingHTTPServer):
     def __init__(
         self,
         host: str,
@@ -47,81 +50,104 @@ class Server(ThreadingHTTPServer):
         token: str | None = None,
         allowed_hosts: Iterable[str] = (),
     ) -> None:
-        self.location, self.config = location, config
-        self.collector = Collector(location, config)
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self._location, self._config = location, config
+        self._collector = ServedCollector(location, config)
         try:
-            super().__init__((host, port), _Handler)
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            self._socket = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
         except OSError as error:
-            raise MemobsError(
-                f"cannot listen on {host}:{port}: {error.strerror}; see --host and --port"
-            ) from None
-        self.access = Access(str(self.server_address[0]), token, [host, *allowed_hosts])
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_address[1]}"
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise MemobsError(f"cannot listen on {host}:{port}: {cause}; see --host and --port") from None
+        address, port, *_ = self._socket.getsockname()
+        self.access = Access(address, token, [host, *allowed_hosts])
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        self._page_in_turn = _limited(self._page, at_once=4)
+        routes = [
+            Route("/metrics", _limited(self._metrics, at_once=1)),
+            Route("/healthz", _limited(self._health, at_once=1)),
+            Route("/{page:path}", self._guarded_page),
+        ]
+        # No access log: a line for every scrape would bury the warnings, and a search holds memory text.
+        options = uvicorn.Config(
+            Starlette(routes=routes),
+            headers=_PRIVATE,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=2,
+        )
+        self._uvicorn = uvicorn.Server(options)
 
-    def server_bind(self) -> None:
-        TCPServer.server_bind(self)  # HTTPServer's own also asks DNS for this machine's name.
-
-    def respond(self, target: str, headers: Message) -> Response:
-        path, _, query = target.partition("?")
-        if path == "/metrics":
-            body = exposition(self.collector.collect())
-            return Response(HTTPStatus.OK, body, "text/plain; version=0.0.4; charset=utf-8")
-        if path == "/healthz":
-            try:
-                open_database(self.location).close()
-            except StoreError:
-                return Response(HTTPStatus.SERVICE_UNAVAILABLE, b"the database cannot be read\n")
-            return Response(HTTPStatus.OK, b"ok\n")
-        return self._refusal(headers) or self._page(path, query)
-
-    def _refusal(self, headers: Message) -> Response | None:
-        if self.access.closed:
-            return Response(HTTPStatus.FORBIDDEN, f"{CLOSED}\n".encode())
-        if not self.access.knows_host(headers["Host"]):
-            return Response(HTTPStatus.FORBIDDEN, b"this host name is not known; add it with --allow-host\n")
-        if not self.access.admits(headers["Authorization"]):
-            return Response(
-                HTTPStatus.UNAUTHORIZED,
-                b"give MEMOBS_TOKEN as the password, with any user name, or as a bearer token\n",
-                headers={"WWW-Authenticate": 'Basic realm="memobs", charset="UTF-8"'},
-            )
-        return None
-
-    def _page(self, path: str, query: str) -> Response:
-        status, html = site.answer(self.location, self.config, path, query)
-        policy = {"Content-Security-Policy": f"{content_security_policy()}; frame-ancestors 'none'"}
-        return Response(status, html.encode(), "text/html; charset=utf-8", policy)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: Server
-    timeout = 30
-
-    def do_GET(self) -> None:
+    def serve_forever(self) -> None:
+        stopping = threading.Event()
+        threading.Thread(target=self._collector.keep_checks_fresh, args=[stopping], daemon=True).start()
         try:
-            response = self.server.respond(self.path, self.headers)
+            self._uvicorn.run([self._socket])
+        finally:
+            stopping.set()
+
+    def shutdown(self) -> None:
+        self._uvicorn.should_exit = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._socket.close()
+
+    def _metrics(self, request: Request) -> Response:
+        return Response(exposition(self._collector.collect()), media_type="text/plain; version=0.0.4")
+
+    def _health(self, request: Request) -> Response:
+        try:
+            open_database(self._location).close()
+        except StoreError:
+            return PlainTextResponse("the database cannot be read\n", HTTPStatus.SERVICE_UNAVAILABLE)
+        return PlainTextResponse("ok\n")
+
+    async def _guarded_page(self, request: Request) -> Response:
+        if self.access.closed:
+            return PlainTextResponse(f"{CLOSED}\n", HTTPStatus.FORBIDDEN)
+        if not self.access.knows_host(request.headers.get("Host")):
+            return PlainTextResponse(
+                "this host name is not known; add it with --allow-host\n", HTTPStatus.FORBIDDEN
+            )
+        if not self.access.admits(request.headers.get("Authorization")):
+            return PlainTextResponse(
+                "give MEMOBS_TOKEN as the password, with any user name, or as a bearer token\n",
+                HTTPStatus.UNAUTHORIZED,
+                {"WWW-Authenticate": 'Basic realm="memobs", charset="UTF-8"'},
+            )
+        return await self._page_in_turn(request)
+
+    def _page(self, request: Request) -> Response:
+        status, html = site.answer(self._location, self._config, request.scope["path"], request.scope["query_string"].decode("latin-1"))
+        policy = f"{content_security_policy()}; frame-ancestors 'none'"
+        return HTMLResponse(html, status, {"Content-Security-Policy": policy})
+
+
+def _limited(answer: Callable[[Request], Response], at_once: int) -> Callable[[Request], Awaitable[Response]]:
+    """Answer on a thread, a few requests at a time, since each takes a database connection."""
+    turns, waiting = asyncio.Semaphore(at_once), set[object]()
+
+    async def endpoint(request: Request) -> Response:
+        if len(waiting) >= MAX_WAITING:
+            return PlainTextResponse(
+                "too many requests\n", HTTPStatus.SERVICE_UNAVAILABLE, {"Retry-After": "5"}
+            )
+        waiting.add(ticket := object())
+        try:
+            async with turns:
+                if await request.is_disconnected():
+                    return Response(status_code=HTTPStatus.REQUEST_TIMEOUT)
+                return await run_in_threadpool(answer, request)
         except Exception as error:
             log.bug(error, "answering a request")
-            response = Response(HTTPStatus.INTERNAL_SERVER_ERROR, b"internal error\n")
-        self._send(response)
+            return PlainTextResponse("internal error\n", HTTPStatus.INTERNAL_SERVER_ERROR)
+        finally:
+            waiting.discard(ticket)
 
-    do_HEAD = do_GET
-
-    def do_POST(self) -> None:
-        self._send(Response(HTTPStatus.METHOD_NOT_ALLOWED, b"read-only\n", headers={"Allow": "GET, HEAD"}))
-
-    do_PUT = do_PATCH = do_DELETE = do_POST
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """A line for every scrape would bury the warnings, and a search would put memory text in the log."""
-
-    def _send(self, response: Response) -> None:
-        content = {"Content-Type": response.content_type, "Content-Length": str(len(response.body))}
-        with suppress(ConnectionError):  # The reader has moved on to another page.
-            self.send_response(response.status)
-            for name, value in {**content, **_PRIVATE, **response.headers}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            if self.command != "HEAD":
-                self.wfile.write(response.body)
+    return endpoint

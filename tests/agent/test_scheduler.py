@@ -62,7 +62,17 @@ def test_the_job_of_an_agent_that_died_is_taken_over_and_that_agent_cannot_relea
     assert not jobs.claim(db, "daily", MINUTE - 1, DAY, MINUTE)
     assert jobs.claim(db, "daily", MINUTE, DAY, 2 * DAY)
     jobs.finish(db, "daily", 0, HOUR, succeeded=False)
-    assert not jobs.claim(db, "daily", DAY + HOUR, DAY, MINUTE)
+    assert not jobs.claim(db, "daily", DAY + HOUR, DAY, 2 * DAY)
+
+
+def test_a_run_by_a_clock_that_was_ahead_holds_up_no_job(any_store):
+    db = any_store.db
+    for name, finished in (("ended", True), ("killed", False)):
+        assert jobs.claim(db, name, 2 * DAY, HOUR, MINUTE)
+        if finished:
+            jobs.finish(db, name, 2 * DAY, 2 * DAY, succeeded=True)
+        assert jobs.claim(db, name, DAY, HOUR, MINUTE)
+        assert not jobs.claim(db, name, DAY + 1, HOUR, MINUTE)
 
 
 def test_a_failure_is_logged_is_no_success_and_is_tried_again(store, caplog):

@@ -204,7 +204,7 @@ def silence(assistant):
 
 @drill(2)
 def events_dropped(assistant):
-    memobs.configure(db=memobs.runtime.current_settings().db, buffer_events=200)
+    memobs.configure(db=memobs.settings.current().db, buffer_events=200)
     for _ in range(5_000):
         memobs.record_outcome(True, at=assistant.time)
     assert not memobs.flush(timeout=120)

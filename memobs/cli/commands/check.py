@@ -44,6 +44,7 @@ def check(
             report = findings.current(database, loaded, now, system)
         else:
             report = findings.episodes(database, loaded, now - span, now, system)
+        findings.note_changes(database, report, now)
         empty = not curves.systems(database)
     if as_json:
         print_json(report_json(report))

@@ -43,6 +43,7 @@ def status(
             for name in ([system] if system else curves.systems(database))
         ]
         report = findings.current(database, loaded, now, system)
+        findings.note_changes(database, report, now)
     if as_json:
         print_json({"systems": [_as_json(data) for data in shown], **report_json(report)})
     elif not shown:

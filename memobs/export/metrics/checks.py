@@ -7,6 +7,7 @@ from memobs.export.catalogue import Samples, Snapshot, metric
 from memobs.store import marks
 
 FIRING = "memobs_check_firing"
+CHECKED_AT = "memobs_checks_timestamp_seconds"
 _DEPLOYS = 10
 
 
@@ -20,6 +21,11 @@ def firing(snapshot: Snapshot) -> Samples:
 @metric("memobs_check_judging", "gauge", ["system", "check"], "1 if the check has enough data to judge.")
 def judging(snapshot: Snapshot) -> Samples:
     return [((s.system, s.check), int(s.reason is None)) for s in snapshot.checks.statuses]
+
+
+@metric(CHECKED_AT, "gauge", [], "When the checks were last run.")
+def checked_at(snapshot: Snapshot) -> Samples:
+    return [((), (snapshot.judged_at or snapshot.now) // SECOND)]
 
 
 @metric("memobs_noop_baseline_ratio", "gauge", ["system"], "The normal NOOP ratio, held still during drift.")

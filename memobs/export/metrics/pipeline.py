@@ -20,6 +20,16 @@ def dropped(snapshot: Snapshot) -> Samples:
     return [((reason,), snapshot.totals[NO_SYSTEM].of(Measure.DROPPED, reason)) for reason in DROP_REASONS]
 
 
+@metric(
+    "memobs_misdated_events_total",
+    "counter",
+    ["when"],
+    "Events dated in the future, which were recorded as happening on arrival, or in a past before 2000.",
+)
+def misdated(snapshot: Snapshot) -> Samples:
+    return [((when,), snapshot.totals[NO_SYSTEM].of(Measure.MISDATED, when)) for when in ("future", "past")]
+
+
 @metric("memobs_last_batch_timestamp_seconds", "gauge", [], "When any process last stored a batch.")
 def last_batch(snapshot: Snapshot) -> Samples:
     last = writer.last_write(snapshot.db)

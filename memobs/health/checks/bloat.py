@@ -17,6 +17,7 @@ _GROWTH = Count(Measure.ENTRIES, minus=(FOUND,))
 _TIMED_WRITES = Count(Measure.LATENCY_BUCKET, "write")
 _MATURE, _UNUSED = Count(Measure.MATURE), Count(Measure.MATURE_NEVER_RECALLED)
 _EXACT, _NEAR = Count(Measure.COPIES, "exact"), Count(Measure.COPIES, "near")
+_UNNAMED = Count(Measure.COPIES_ADDED, "unnamed")
 _COPIED = Rate(Count(Measure.COPIES_ADDED), STORED, "stored facts", "repeated a live entry", Sample.COPY)
 _ECHOED = Rate(
     Count(Measure.ECHOES), ADDS, "added facts", "repeated what had just been injected", Sample.ECHO
@@ -114,7 +115,11 @@ def never_recalled(scene: Scene, limits: Unused) -> Verdict:
 def duplicates(scene: Scene, limits: Copies) -> Verdict:
     arriving = rates.over(scene, _COPIED, limits.max_share)
     exact, near, entries = scene.level(_EXACT), scene.level(_NEAR), scene.level(ENTRIES)
-    share = (exact + near) / (entries or 1)
+    share = min(1, (exact + near) / (entries or 1))
+    if isinstance(arriving, Trouble):
+        # Copies that share an id are one entry here, so there is no seeing them go.
+        left = exact + near + scene.since(arriving.since).of(_UNNAMED)
+        arriving = arriving if left >= min(arriving.numbers["count"], limits.min_entries) / 2 else None
     if exact + near < limits.min_entries or share < limits.max_share * 2 / 3:
         return None if isinstance(arriving, Unsure) and entries >= limits.min_entries else arriving
     rising = arriving if isinstance(arriving, Trouble) else None

@@ -35,6 +35,7 @@ class Drops(Limits):
     "Check that the application is up and still instrumented; `memobs doctor` says why nothing is recorded.",
     Silence,
     learns=True,
+    fires_when_idle=True,
 )
 def silence(scene: Scene, limits: Silence) -> Verdict:
     month = scene.recent(NORMAL)

@@ -6,7 +6,8 @@ import pytest
 
 import memobs
 from memobs import clock
-from memobs.capture import outlet
+from memobs.store.measures import NO_SYSTEM, Measure
+from memobs.store.tally import Tally
 from memobs.store.archive.prune import prune
 from tests.support.explaining import ask, at, verdict, write
 
@@ -239,8 +240,11 @@ def test_a_secret_cannot_be_said_never_to_have_been_written(store):
 
 
 def test_dropped_events_cast_doubt_until_the_store_is_listed(store):
-    hour, now = 3600, clock.now() / clock.SECOND
-    outlet.lost["buffer_full"] += 1
+    hour, now = 3600, clock.now() / clock.SECOND - 7 * 3600
+    with store.db.writing():
+        tally = Tally(store.db)
+        tally.add(NO_SYSTEM, Measure.DROPPED, round(now * clock.SECOND), "buffer_full")
+        tally.save()
     hits = [{"id": "m1", "text": "Likes jazz"}]
     for turn, hours in (("before", -3), ("during", 0), ("after", 3), ("listed", 6)):
         memobs.record_recall("q", hits, owner="ana", turn=turn, at=now + hours * hour)
