@@ -11,8 +11,8 @@ jobs:
   recall:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install your project, with memobs among its requirements
@@ -25,7 +25,7 @@ jobs:
       - name: Show the report
         if: ${{ !cancelled() && hashFiles('golden.md') != '' }}
         run: cat golden.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: golden

@@ -22,6 +22,7 @@ receivers:
   - name: pager
     pagerduty_configs:
       - routing_key_file: /etc/alertmanager/pagerduty-key
+        severity: critical
         description: "{{ range .Alerts }}{{ .Annotations.summary }}. {{ end }}"
   - name: chat
     slack_configs:

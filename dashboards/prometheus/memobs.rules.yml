@@ -205,13 +205,13 @@ groups:
 - name: memobs-exporter
   rules:
   - alert: MemobsExporterDown
-    expr: up{job="memobs"} == 0 or absent(up{job="memobs"})
+    expr: up{job="memobs"} == 0 or (absent(memobs_database_up) unless on () up{job="memobs"} == 0) or time() - max by (db) (memobs_checks_timestamp_seconds) > 1800
     for: 5m
     labels:
       severity: warning
     annotations:
-      summary: The memobs exporter cannot be scraped
-      description: Start `memobs serve`, or mend the scrape target. Until then no check can alert.
+      summary: No fresh metrics are coming from memobs
+      description: Start `memobs serve`, or mend the scrape target or the push. Until then no check can alert.
       runbook: docs/runbook.md#exporter_down
   - alert: MemobsDatabaseDown
     expr: memobs_database_up == 0

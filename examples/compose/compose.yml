@@ -37,6 +37,7 @@ services:
     volumes:
       # Alerts show on port 9093. To have them delivered, also mount the key files that this file names.
       - ../../dashboards/prometheus/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
+      - alertmanager:/alertmanager
     restart: unless-stopped
 
   grafana:
@@ -55,4 +56,5 @@ services:
 volumes:
   data:
   prometheus:
+  alertmanager:
   grafana:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from memobs.export.catalogue import DATABASE_LABEL
-from memobs.export.metrics.checks import FIRING
+from memobs.export.metrics.checks import CHECKED_AT, FIRING
 from memobs.export.metrics.pipeline import DATABASE_UP
 from memobs.health.check import Check, all_checks
 
@@ -17,6 +17,8 @@ FILE_NAME = "memobs.rules.yml"
 _HEADER = "# Written by `memobs rules`. Thresholds belong in memobs.toml, and need no change here.\n"
 _BRIDGE = "15m"
 """How long a check's last state is believed, so that restarting the exporter resolves nothing."""
+_STALE = 1800
+"""Seconds. A Pushgateway repeats its last push for ever, so only the checks' age shows that it ended."""
 
 
 def alert_name(check: str) -> str:
@@ -56,10 +58,12 @@ def rules(job: str = "memobs", runbook_url: str | None = None) -> str:
     own = [
         rule(
             "exporter_down",
-            f"{up} == 0 or absent({up})",
+            # Metrics that are pushed have no `up`, so it is their own absence that counts.
+            f"{up} == 0 or (absent({DATABASE_UP}) unless on () {up} == 0) "
+            f"or time() - max by ({DATABASE_LABEL}) ({CHECKED_AT}) > {_STALE}",
             "warning",
-            "The memobs exporter cannot be scraped",
-            "Start `memobs serve`, or mend the scrape target. Until then no check can alert.",
+            "No fresh metrics are coming from memobs",
+            "Start `memobs serve`, or mend the scrape target or the push. Until then no check can alert.",
             wait="5m",
         ),
         rule(

@@ -45,6 +45,7 @@ class _Server:
     def __init__(self, client: Any, system: str) -> None:
         self._driver = EverOSAdapter(client)
         self.watch = Watch(system, self._driver.list, self._driver.is_async)
+        self.watch.remote = True
         # EverOS's own backlog reads 0 until it has noticed a write, so only the listing can tell.
         self.differ = Differ(self.watch, settle=lambda timeout: True)
         self.buffered: dict[tuple[str, str], set[str]] = {}

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from langgraph.store.base import GetOp, PutOp, SearchOp
 
+from memobs import owners
 from memobs.capture import calls, turns
 from memobs.capture.calls import AssembleCall, Call, RecallCall, Site
 from memobs.capture.shapes import text_of
@@ -96,7 +97,10 @@ class _View(NamedTuple):
         if not isinstance(prefix, tuple | list):
             return None
         found, turn = self.layout.user_of(tuple(prefix)), turns.active()
-        return found[0] if found else None if turn and turn.owner else path_of(tuple(prefix)) or None
+        if found or not (turn and turn.owner):
+            return found[0] if found else path_of(tuple(prefix)) or None
+        named_in_full = owners.user_of(turn.owner) != turn.owner
+        return None if named_in_full else owners.qualified(self.layout.tenant_of(tuple(prefix)), turn.owner)
 
 
 class _Batch(DeducedWrite):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from time import perf_counter
+from typing import Any, NamedTuple
 
 from memobs.capture.calls import Site
 from memobs.capture.shapes import failure_of, name_of, number_of, read_decisions, text_of
@@ -18,6 +19,8 @@ from memobs.integrations.systems import version_of
 
 _SCOPES = {"user_id": "user", "agent_id": "agent", "run_id": "run"}
 _REWRITTEN = ("updated_at", "text_lemmatized")
+_HIDE_FAILURES = ("mongodb", "valkey", "vertex_ai_vector_search")
+"""These vector stores log a failed write and return as if it had worked, so each write is read back."""
 
 
 def entry_of(id: Any, payload: Mapping[str, Any], score: Any = None) -> Hit:
@@ -40,12 +43,17 @@ def rows_of(listed: Any) -> list[Any]:
     return list(listed[0] if listed and isinstance(listed[0], list | tuple) else listed)
 
 
+class Store(NamedTuple):
+    watch: Watch
+    provider: str | None
+
+
 class SpiedWrite(DeducedWrite):
     """Keeps what the vector store was told, which is the truth whatever the call returns."""
 
-    def __init__(self, watch: Watch, site: Site, text: str | None = None, owner: str | None = None) -> None:
+    def __init__(self, store: Store, site: Site, text: str | None = None, owner: str | None = None) -> None:
         super().__init__(site, text, owner)
-        self.watch = watch
+        self.watch, self._hides_failures = store.watch, store.provider in _HIDE_FAILURES
         self.payloads: dict[str, Mapping[str, Any]] = {}
         self.changes: list[Decision] = []
         self.refused: dict[str, Decision] = {}
@@ -91,10 +99,30 @@ class SpiedWrite(DeducedWrite):
             except Exception as error:
                 tell(None, failure_of(error), args, kwargs)
                 raise
+            done = len(self.changes)
             tell(result, None, args, kwargs)
+            if self._hides_failures and len(self.changes) > done:
+                self._read_back(getattr(method, "__self__", None), done)
             return result
 
         return spy
+
+    def _read_back(self, store: Any, first: int) -> None:
+        started = perf_counter()
+        for decision in self.changes[first:]:
+            try:
+                row = store.get(decision.id)
+                text = row and row.payload and row.payload.get("data")
+            except KeyError:
+                text = None
+            except Exception:
+                continue
+            if (
+                text or None
+            ) != decision.text:  # A delete has no text, and nor has an entry that is not there.
+                self.changes.remove(decision)
+                self.refused[str(decision.id)] = lost(decision, "the vector store does not hold the change")
+        self.started += perf_counter() - started
 
     def _got(self, row: Any, error: Failure | None, /, vector_id: Any) -> None:
         if row is not None:
@@ -135,14 +163,14 @@ class SpiedWrite(DeducedWrite):
 
 
 class Add(SpiedWrite):
-    def __init__(self, watch: Watch, site: Site, /, messages: Any = None, *_: Any, **options: Any) -> None:
+    def __init__(self, store: Store, site: Site, /, messages: Any = None, *_: Any, **options: Any) -> None:
         metadata = options.get("metadata")
         self._whose = entry_of(None, {**(metadata if isinstance(metadata, Mapping) else {}), **options})
         site = site._replace(scope=self._whose.scope, kind=self._whose.kind)
         self._inferred = options.get("infer", True) and self._whose.kind != "procedure"
         if not self._inferred:
             site = site._replace(request="create")
-        super().__init__(watch, site, text_of(messages), self._whose.owner)
+        super().__init__(store, site, text_of(messages), self._whose.owner)
         self._replies: list[Any] = []
         self._neighbours: dict[str, list[Hit]] = {}
 
@@ -155,7 +183,10 @@ class Add(SpiedWrite):
 
     def deduce(self, failure: Decision | None) -> list[Decision]:
         returned = [] if failure else [*read_decisions(self.result)]
-        if self.garbled or not {each.id for each in returned} <= {each.id for each in self.changes}:
+        if self.garbled or not {each.id for each in returned} <= {
+            *self.refused,
+            *(c.id for c in self.changes),
+        }:
             return self.unseen(returned or [failure or UNKNOWN])
         if failure and (failure.status == "cancelled" or not self.refused):
             return [*self.changes, failure]
@@ -174,8 +205,8 @@ class Add(SpiedWrite):
 class _OnOneEntry(SpiedWrite):
     op: str
 
-    def __init__(self, watch: Watch, site: Site, /, memory_id: Any = None, *args: Any, **kwargs: Any) -> None:
-        super().__init__(watch, site)
+    def __init__(self, store: Store, site: Site, /, memory_id: Any = None, *args: Any, **kwargs: Any) -> None:
+        super().__init__(store, site)
         self._id = name_of(memory_id)
 
     def deduce(self, failure: Decision | None) -> list[Decision]:
@@ -196,9 +227,9 @@ class Delete(_OnOneEntry):
 
 
 class DeleteAll(SpiedWrite):
-    def __init__(self, watch: Watch, site: Site, /, *args: Any, **options: Any) -> None:
+    def __init__(self, store: Store, site: Site, /, *args: Any, **options: Any) -> None:
         whose = entry_of(None, dict(zip(_SCOPES, args, strict=False)) | options)
-        super().__init__(watch, site, None, whose.owner)
+        super().__init__(store, site, None, whose.owner)
 
     def deduce(self, failure: Decision | None) -> list[Decision]:
         decisions = [each._replace(cause="bulk") for each in self.changes] + [*self.refused.values()]

@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from memobs import owners
 from memobs.capture.shapes import name_of, number_of
 from memobs.errors import MemobsError
 from memobs.events import Hit
@@ -25,13 +26,22 @@ class Layout:
         self._templates = _USUAL if template is None else (_checked(template),)
 
     def user_of(self, namespace: Namespace) -> tuple[str, Namespace] | None:
-        """The user, and the labels that the template leaves open."""
+        """The user, with their tenant if the template has one, and the labels that it leaves open."""
         for template in self._templates:
             pairs = list(zip(template, namespace, strict=False))
             if len(pairs) == len(template) and all(_is_open(a) or a == b for a, b in pairs):
                 rest = [label for slot, label in pairs if _is_open(slot) and slot != _OWNER]
-                return str(namespace[template.index(_OWNER)]), (*rest, *namespace[len(template) :])
+                tenant = path_of(tuple(namespace[place] for place in _tenant_places(template)))
+                user = str(namespace[template.index(_OWNER)])
+                return owners.qualified(tenant, user), (*rest, *namespace[len(template) :])
         return None
+
+    def tenant_of(self, prefix: Namespace) -> str:
+        """The tenant that the start of a namespace names, if it names one."""
+        places = _tenant_places(self._templates[0])
+        return (
+            path_of(tuple(prefix[place] for place in places)) if places and places[-1] < len(prefix) else ""
+        )
 
     def entry(self, namespace: Namespace, key: Any, value: Any = None, score: Any = None) -> Hit:
         found = self.user_of(namespace)
@@ -46,13 +56,18 @@ class Layout:
 
     def candidates(self, owner: str) -> list[Namespace]:
         """The namespaces that *owner* may stand for, the likeliest first."""
-        whole = tuple(owner.split("/"))
-        filled = [
-            tuple(owner if slot == _OWNER else slot for slot in template)
-            for template in self._templates
-            if sum(map(_is_open, template)) == 1
-        ]
-        return [whole, *filled] if len(whole) > 1 else [*filled, whole]
+        whole, (tenant, _, user) = tuple(owner.split("/")), owner.rpartition(owners.SEPARATOR)
+        filled = []
+        for template in self._templates:
+            places, labels = _tenant_places(template), tenant.split("/") if tenant else []
+            given = dict(zip(places, labels, strict=False)) | {
+                template.index(_OWNER): user if places else owner
+            }
+            end = next((i for i, slot in enumerate(template) if _is_open(slot) and i not in given), None)
+            prefix = tuple(given.get(place, slot) for place, slot in enumerate(template[:end]))
+            if len(prefix) > max(given) and len(labels) >= len(places):
+                filled.append(prefix)
+        return [whole, *filled] if len(whole) > 1 and not (tenant and filled) else [*filled, whole]
 
 
 def path_of(labels: tuple[Any, ...]) -> str:
@@ -78,6 +93,16 @@ def canonical(value: Any) -> str:
         return json.dumps(dict(value), ensure_ascii=False, sort_keys=True, default=str)
     except (TypeError, ValueError, RecursionError):
         return repr(value)
+
+
+def _tenant_places(template: Namespace) -> list[int]:
+    """The open labels before the owner's, and any that is called a tenant or an organisation."""
+    owner = template.index(_OWNER)
+    return [
+        place
+        for place, slot in enumerate(template)
+        if _is_open(slot) and (place < owner or slot.startswith(("{tenant", "{org")))
+    ]
 
 
 def _is_open(slot: str) -> bool:

@@ -7,8 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from memobs import clock
-from memobs.capture import outlet
+from memobs import clock, settings
 from memobs.golden.cases import short_hash
 from memobs.store import Database, tasks
 from memobs.store.names import system_meant
@@ -113,4 +112,4 @@ class Journal:
 
 
 def _scrubber(db: Database | None) -> Scrubber:
-    return Scrubber(outlet.current_settings(), db.hash_key if db else b"")
+    return Scrubber(settings.current(), db.hash_key if db else b"")

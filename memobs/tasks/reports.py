@@ -20,7 +20,7 @@ from memobs.tasks.runs import TITLES, Run, Summary
 from memobs.tasks.scenarios import Suite
 from memobs.tasks.stages import MEANINGS, Stage
 from memobs.text.display import shorten
-from memobs.text.redaction import redact_secrets
+from memobs.text.redaction import shown, shown_error
 
 _ALL = "All"
 _AMOUNTS = ("tokens", "latency")
@@ -73,9 +73,7 @@ def as_json(run: Run, outcome: Outcome) -> dict[str, Any]:
 
 
 def _shown(result: TaskResult) -> dict[str, Any]:
-    question, prediction, reason = (
-        text and redact_secrets(text) for text in (result.question, result.prediction, result.reason)
-    )
+    question, prediction, reason = map(shown, (result.question, result.prediction, result.reason))
     return {
         "id": result.question_id,
         "category": result.category,
@@ -83,7 +81,7 @@ def _shown(result: TaskResult) -> dict[str, Any]:
         "prediction": prediction,
         "passed": result.passed,
         "reason": reason,
-        "error": reason if result.errored else None,
+        "error": shown_error(result.reason or "") if result.errored else None,
         **{name: getattr(result, name) for name in ("stage", "abstained", "f1", "fama", "tokens", "latency")},
     }
 
@@ -162,13 +160,13 @@ def _means(
 
 def _listed(title: str, results: list[TaskResult]) -> Table:
     def cell(text: str | None, width: int) -> str:
-        return shorten(redact_secrets((text or "")[:10_000]), width)
+        return shorten(shown((text or "")[:10_000]) or "", width)
 
     rows = [
         [
-            cell(r.question, 60),
+            cell(r.question, 60) or r.question_id,
             cell(r.prediction, 60),
-            cell(": ".join(filter(None, [r.stage, r.reason])), 200),
+            ": ".join(filter(None, [r.stage, cell(r.reason, 200)])),
         ]
         for r in results[:MAX_ROWS]
     ]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from memobs.capture import outlet
+from memobs import settings
 from memobs.errors import MemobsError
 from memobs.events import Hit
 from memobs.golden.cases import Case, GoldenSet
@@ -63,7 +63,7 @@ def run_retrieval(suite: Suite, bench: Bench) -> Run:
                 results += bench.map(runner.run_case, cases_of(scenario))
             else:
                 results += [Result(case, error=error) for case in cases_of(scenario)]
-    return Run(whole, bench.k, results, counter_for(outlet.current_settings().tokens).name)
+    return Run(whole, bench.k, results, counter_for(settings.current().tokens).name)
 
 
 def fama_proxy(results: Sequence[Result]) -> Estimate | None:

@@ -9,6 +9,10 @@ from memobs import clock, config
 from memobs.agent.jobs import otlp
 from memobs.export.otlp.evaluations import send_evaluations
 from memobs.export.otlp.metrics import send_metrics
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
+from memobs.export.otlp import environment
+from tests.support import cli
+from tests.support.otlp import PROTOCOLS, receiving
 from memobs.export.prometheus import read_families
 from tests.support.golden_runs import store_run
 from tests.support.otlp import attributes
@@ -57,7 +61,7 @@ def test_otlp_and_prometheus_give_the_same_numbers(receiver, store):
     assert list(tokens.data_points[0].bucket_counts) == [1, 0, 2, *[0] * 9, 1]
     assert not tokens.data_points[0].HasField("min")
     before, after = decisions.data_points[0], second["memobs_decisions_total"].sum.data_points[0]
-    assert before.start_time_unix_nano == after.start_time_unix_nano <= 10**18 < after.time_unix_nano
+    assert before.start_time_unix_nano == after.start_time_unix_nano < after.time_unix_nano
     assert first["memobs_never_recalled_ratio"].unit == ""
 
 
@@ -123,5 +127,24 @@ def test_the_environment_decides_which_jobs_there_are(monkeypatch, store, comman
     monkeypatch.setenv("OTEL_LOGS_EXPORTER", "none")
     assert [job[:2] for job in otlp.jobs(config.Config())] == [("otlp_metrics", clock.MINUTE)]
     monkeypatch.setenv("OTEL_METRIC_EXPORT_INTERVAL", "30s")
-    with pytest.raises(memobs.MemobsError, match="OTEL_METRIC_EXPORT_INTERVAL is '30s'"):
-        otlp.jobs(config.Config())
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
+    assert [job[:2] for job in otlp.jobs(config.Config())] == [("otlp_metrics", clock.MINUTE)]
+    assert [complaint.split()[0] for complaint in environment.complaints("METRICS")] == [
+        "OTEL_EXPORTER_OTLP_PROTOCOL",
+        "OTEL_METRIC_EXPORT_INTERVAL",
+    ]
+
+
+@pytest.mark.parametrize(("value", "seconds"), [("", 10), ("10000", 10), ("30", 30), ("2.5", 2.5), ("5s", 10)])
+def test_a_timeout_is_read_in_the_unit_that_makes_sense(monkeypatch, value, seconds):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", value)
+    assert environment.timeout("METRICS") == seconds
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_partly_rejected_push_is_no_success(protocol, store, monkeypatch):
+    with receiving(protocol) as collector:
+        rejected = {"rejected_data_points": 200, "error_message": "too old"}
+        collector.reply = ExportMetricsServiceResponse(partial_success=rejected).SerializeToString()
+        done = cli("metrics", "--otlp", "--db", store.db.name, env=collector.environment, expect=2)
+    assert "rejected 200 items of the metrics: too old" in done.stderr

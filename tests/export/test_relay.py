@@ -184,13 +184,16 @@ def test_the_setting_also_keeps_spans_from_the_hosts_provider(store, set_provide
     assert (len(store.decisions), exporter.get_finished_spans()) == (1, ())
 
 
-def test_a_bad_protocol_is_named_once_and_recording_goes_on(store, monkeypatch, caplog):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{free_port()}")
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
-    for count in (1, 2):
-        memobs.record_decision("NOOP")
-        assert len(store.decisions) == count
-    assert caplog.text.count("OTEL_EXPORTER_OTLP_PROTOCOL is 'http/json'; it must be grpc or") == 1
+def test_an_unknown_protocol_is_named_once_and_spans_are_sent_all_the_same(store, monkeypatch, caplog):
+    with receiving("http/protobuf") as collector:
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.environment["OTEL_EXPORTER_OTLP_ENDPOINT"])
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
+        for count in (1, 2):
+            memobs.record_decision("NOOP")
+            assert len(store.decisions) == count
+        memobs.shutdown()
+    assert len(collector.spans) == 2
+    assert caplog.text.count("OTEL_EXPORTER_OTLP_PROTOCOL is 'http/json', so http/protobuf is used") == 1
 
 
 @pytest.mark.parametrize(

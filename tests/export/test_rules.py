@@ -50,12 +50,14 @@ def check_case(check):
 def test_every_alert_fires_and_stays_silent(tmp_path):
     up, warning = 'up{job="memobs",instance="a"}', {"severity": "warning"}
     target = {"job": "memobs", "instance": "a"} | warning
+    pushed, checked = 'memobs_database_up{db="d1"}', 'memobs_checks_timestamp_seconds{db="d1"}'
     cases = [
         *map(check_case, all_checks()),
-        case("exporter_down", {up: "1 0 1 0x6 1"}, target, silent=[1, 7, 10], firing=[8]),
-        case(
-            "exporter_down", {'up{job="other"}': "1x9"}, {"job": "memobs"} | warning, silent=[4], firing=[5]
-        ),
+        case("exporter_down", {up: "1 0 1 0x6 1", pushed: "1 stale 1 stale _x6 1"}, target, [1, 7, 10], [8]),
+        case("exporter_down", {'up{job="other"}': "1x9"}, warning, silent=[4], firing=[5]),
+        # Pushed over OTLP or to a gateway, which goes on serving the last push.
+        case("exporter_down", {pushed: "1x60", checked: "0+60x60"}, warning, silent=[6, 60], firing=[]),
+        case("exporter_down", {pushed: "1x60", checked: "0x60"}, {"db": "d1"} | warning, [30], [37]),
         case(
             "database_down", {'memobs_database_up{db="d1"}': "1 0x6 1"}, {"db": "d1"} | warning, [5, 8], [6]
         ),

@@ -183,7 +183,7 @@ def test_text_that_is_asked_for_is_redacted_and_fits_the_schema(spans, monkeypat
     assert written[0] == {
         "id": "m3",
         "content": "likes oolong",
-        "metadata": {"op": "ADD", "reason": "oolong is new"},
+        "metadata": {"op": "ADD", "status": "ok", "reason": "oolong is new"},
     }
     assert searched["gen_ai.memory.query.text"].endswith("mine? 烏龍")
     assert searched["memobs.owner"] == "ann"

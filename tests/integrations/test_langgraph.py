@@ -124,7 +124,7 @@ def test_a_store_that_cannot_be_read_first_gives_unknown(store, caplog):
         (None, ("memories", "ana", "work"), ("ana", "work/k", "user")),
         (None, ("docs", "faq"), ("docs/faq", "k", "namespace")),
         (("notes", "{user_id}"), ("notes", "ana"), ("ana", "k", "user")),
-        (("{org}", "{owner}"), ("acme", "ana"), ("ana", "acme/k", "user")),
+        (("{org}", "{owner}"), ("acme", "ana"), ("acme::ana", "acme/k", "user")),
     ],
 )
 def test_an_entry_is_the_same_in_writes_searches_and_listings(store, template, namespace, entry):

@@ -20,10 +20,10 @@ _FLAGS = (
 def serving(location, host="127.0.0.1", config=None, **options):
     """Yields the URL. In this process, so that an error that the server swallows fails the test."""
     with Server(host, 0, str(location), config or Config(), **options) as server:
-        thread = threading.Thread(target=server.serve_forever, args=[0.01])
+        thread = threading.Thread(target=server.serve_forever)
         thread.start()
         try:
-            yield f"http://127.0.0.1:{server.server_address[1]}"
+            yield f"http://127.0.0.1:{server.url.rpartition(':')[2]}"
         finally:
             server.shutdown()
             thread.join()

@@ -4,7 +4,7 @@ from string import Template
 
 from memobs.export.grafana.provisioning import dashboards
 
-_DEFAULTS = {"system": ".+", "scope": ".+", "kind": ".+", "__rate_interval": "1h"}
+_DEFAULTS = {"system": ".+", "scope": ".+", "kind": ".+", "__rate_interval": "1h", "__interval": "5m"}
 
 
 def panels():

@@ -25,7 +25,7 @@ class Receiver:
     def __init__(self):
         self.environment, self.headers, self.raw = {}, [], b""
         self.requests = {signal: [] for signal in _REQUESTS}
-        self.refusing = False
+        self.refusing, self.reply = False, b""
         self.called, self.answering = threading.Event(), threading.Event()
         self.answering.set()
 
@@ -75,7 +75,7 @@ def _over_http(receiver):
         body = (
             gzip.decompress(request.body) if request.headers["Content-Encoding"] == "gzip" else request.body
         )
-        return 200 if receiver.take(signal, request.headers.items(), body) else 400, b""
+        return 200 if receiver.take(signal, request.headers.items(), body) else 400, receiver.reply
 
     return answering(respond)
 
@@ -86,7 +86,7 @@ def _over_grpc(receiver):
         def export(body, context):
             if not receiver.take(signal, context.invocation_metadata(), body):
                 context.abort(grpc.StatusCode.INVALID_ARGUMENT, "refused")
-            return b""
+            return receiver.reply
 
         name = f"opentelemetry.proto.collector.{signal}.v1.{signal.title()}Service"
         return grpc.method_handlers_generic_handler(

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import os
-
 from memobs.agent.scheduler import Job
-from memobs.clock import MINUTE, SECOND
+from memobs.clock import SECOND
 from memobs.config import Config
-from memobs.errors import MemobsError
 from memobs.export.otlp import environment
 from memobs.store import Database
-
-_INTERVAL = "OTEL_METRIC_EXPORT_INTERVAL"
 
 
 def jobs(config: Config) -> list[Job]:
@@ -25,20 +20,9 @@ def jobs(config: Config) -> list[Job]:
 
         send_evaluations(db)
 
-    found = []
+    found, every = [], round(environment.interval() * SECOND)
     if environment.exports("METRICS"):
-        environment.uses_grpc("METRICS")  # A misspelt protocol stops the start, and not each push.
-        found.append(Job("otlp_metrics", _interval(), metrics))
+        found.append(Job("otlp_metrics", every, metrics))
     if environment.exports("LOGS"):
-        environment.uses_grpc("LOGS")
-        found.append(Job("otlp_evaluations", _interval(), evaluations))
+        found.append(Job("otlp_evaluations", every, evaluations))
     return found
-
-
-def _interval() -> int:
-    text = os.environ.get(_INTERVAL, "").strip()
-    if not text:
-        return MINUTE
-    if not (text.isdecimal() and len(text) < 10 and int(text) > 0):
-        raise MemobsError(f"{_INTERVAL} is {text!r:.40}; it must be a number of milliseconds, such as 60000")
-    return int(text) * SECOND // 1000

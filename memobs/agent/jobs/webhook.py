@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import os
+import time
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -12,7 +13,7 @@ from pydantic import Field
 
 from memobs import clock
 from memobs.agent.scheduler import Job
-from memobs.clock import MINUTE, SECOND
+from memobs.clock import MINUTE, SECOND, SKEW
 from memobs.config import Config, Duration, Section
 from memobs.errors import MemobsError
 from memobs.health import findings
@@ -22,9 +23,10 @@ from memobs.store import Database
 from memobs.store import findings as stored
 from memobs.store.findings import Posted
 from memobs.text.display import printable
-from memobs.text.times import minute
+from memobs.text.times import minute, retry_after
 
 _TIMEOUT = 10.0
+_LONGEST_PAUSE = 900.0
 
 
 class Settings(Section):
@@ -35,25 +37,30 @@ class Settings(Section):
     resolve_after: Duration = 15 * MINUTE
 
 
-@dataclass(frozen=True)
+@dataclass
 class Webhook:
     url: str
     settings: Settings
     config: Config
+    quiet_until: float = 0
 
     def announce(self, db: Database, now: int) -> None:
         """A message counts as sent only once it is accepted, so a failed one is tried again next time."""
+        if time.monotonic() < self.quiet_until:
+            raise MemobsError("the webhook has asked for a pause")
+        report = findings.current(db, self.config, now)
+        findings.note_changes(db, report, now)
         found = {
             (finding.system, finding.check): finding
-            for finding in findings.current(db, self.config, now).findings
+            for finding in report.findings
             if self.settings.min_severity in ("warning", finding.severity)
         }
         for posted in stored.posted(db):
-            finding = found.get(posted[:2])
-            if finding is not None and finding.since <= posted.seen_at:
+            finding, misdated = found.get(posted[:2]), posted.seen_at > now + SKEW
+            if finding is not None and (finding.since <= posted.seen_at and posted.start <= now + SKEW):
                 del found[posted[:2]]
                 stored.save_posted(db, posted._replace(seen_at=now))
-            elif finding is not None or now - posted.seen_at >= self.settings.resolve_after:
+            elif finding is not None or misdated or now - posted.seen_at >= self.settings.resolve_after:
                 self._post(_resolved(posted))
                 stored.forget_posted(db, posted)
         for finding in found.values():
@@ -67,7 +74,10 @@ class Webhook:
         except httpx.HTTPError as error:
             raise MemobsError(f"cannot reach the webhook ({type(error).__name__})") from None
         if not response.is_success:
-            raise MemobsError(f"the webhook answered {response.status_code}; check its URL")
+            self.quiet_until = time.monotonic() + min(retry_after(response.headers) or 0, _LONGEST_PAUSE)
+            passing = response.status_code in (408, 429) or response.is_server_error
+            advice = "the message will be sent again" if passing else "check its URL"
+            raise MemobsError(f"the webhook answered {response.status_code}; {advice}")
 
 
 def jobs(config: Config) -> list[Job]:

@@ -49,6 +49,12 @@ JudgeUrl = Annotated[
         rich_help_panel=_JUDGE,
     ),
 ]
+JudgeOptions = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=VALUE", help="A further field for the judges' requests. The value may be JSON."
+    ),
+]
 JudgePrompt = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Your own grading rules.", rich_help_panel=_JUDGE)
 ]

@@ -49,6 +49,7 @@ def run(
     judge: options.Judges = None,
     judge_url: options.JudgeUrl = None,
     judge_prompt: options.JudgePrompt = None,
+    judge_option: options.JudgeOptions = None,
     min_success: options.MinSuccess = None,
     min_abstention: options.MinAbstention = None,
     min_fama: options.MinFama = None,
@@ -65,7 +66,7 @@ def run(
 
     Example: `memobs eval run starter --memory myapp:memory --answer myapp:answer --min-fama 0.8`
     """
-    from memobs.capture import outlet
+    from memobs import settings
     from memobs.cli.golden.hosting import hosted, leave
     from memobs.cli.tasks.judging import Gating, judging
     from memobs.golden.calling import Caller
@@ -84,12 +85,16 @@ def run(
     where = None if no_store else location(db)
 
     with (
-        judging(where, judge or [], judge_url, judge_prompt, timeout) as (database, judged_by, _),
+        judging(where, judge or [], judge_url, judge_prompt, judge_option or [], timeout) as (
+            database,
+            judged_by,
+            _,
+        ),
         hosted(),
     ):
         ask = agents.as_answer(load_object(answer), answer)
         bench = Bench(agents.load_memory(memory), k, Caller(timeout, concurrency), verbatim)
-        runner = Runner(bench, ask, judged_by, counter_for(outlet.current_settings().tokens))
+        runner = Runner(bench, ask, judged_by, counter_for(settings.current().tokens))
         setup = {"memory": memory, "answer": answer, "verbatim": verbatim, "counter": runner.counter.name}
         journal = Journal(database, suite, judged_by, system, k=k, **setup)
         if resume:
@@ -122,6 +127,7 @@ def score(
     judge: options.Judges = None,
     judge_url: options.JudgeUrl = None,
     judge_prompt: options.JudgePrompt = None,
+    judge_option: options.JudgeOptions = None,
     min_success: options.MinSuccess = None,
     min_abstention: options.MinAbstention = None,
     min_fama: options.MinFama = None,
@@ -149,7 +155,11 @@ def score(
     gating = Gating(floors, max_tokens, baseline, update_baseline, max_flips, tolerance)
     where = None if no_store else location(db)
 
-    with judging(where, judge or [], judge_url, judge_prompt, timeout) as (database, judged_by, cache):
+    with judging(where, judge or [], judge_url, judge_prompt, judge_option or [], timeout) as (
+        database,
+        judged_by,
+        cache,
+    ):
         results = []
         with counting("Judging", len(predictions)) as advance:
             for result in judge_predictions(suite, predictions, judged_by, Caller(timeout, concurrency)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -26,11 +27,17 @@ from memobs.tasks.scenarios import Suite
 
 @contextmanager
 def judging(
-    where: str | None, specs: list[str], url: str | None, prompt: Path | None, timeout: float
+    where: str | None,
+    specs: list[str],
+    url: str | None,
+    prompt: Path | None,
+    fields: list[str],
+    timeout: float,
 ) -> Iterator[tuple[Database | None, Judge, VerdictCache]]:
-    if prompt and not specs:
-        raise MemobsError("--judge-prompt is for an LLM judge; name one with --judge")
-    models = [llm.Model.parse(spec, url) for spec in dict.fromkeys(specs)]
+    if (prompt or fields) and not specs:
+        flag = "--judge-prompt" if prompt else "--judge-option"
+        raise MemobsError(f"{flag} is for an LLM judge; name one with --judge")
+    models = [llm.Model.parse(spec, url, dict(map(_field, fields))) for spec in dict.fromkeys(specs)]
     rules = disk.read_text(prompt) if prompt else llm.RULES
     with ExitStack() as stack:
         database = stack.enter_context(connect(where, create=True)) if where else None
@@ -41,6 +48,16 @@ def judging(
             yield database, llm.Panel(models, client, cache, rules), cache
         else:
             yield database, StrictJudge(), cache
+
+
+def _field(option: str) -> tuple[str, object]:
+    name, equals, value = option.partition("=")
+    if not (name.strip() and equals):
+        raise MemobsError(f"--judge-option {option!r:.60} must be NAME=VALUE, such as enable_thinking=false")
+    try:
+        return name.strip(), json.loads({"True": "true", "False": "false"}.get(value, value))
+    except ValueError:
+        return name.strip(), value
 
 
 class Gating:

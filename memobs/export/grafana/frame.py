@@ -81,19 +81,27 @@ def reading_from(board: Json, datasource_uid: str | None) -> Json:
 
 
 def _annotations() -> list[Json]:
+    """Grafana draws these on every system's panels, so each title names its own."""
+
     def annotation(name: str, colour: str, expr: str, title: str, tags: str) -> Json:
         shown = {"name": name, "iconColor": colour, "enable": True, "titleFormat": title, "tagKeys": tags}
         return {**shown, "datasource": SOURCE, "expr": expr, "step": "5m"}
 
     deploys = f"1000 * max by (system, name) (memobs_deploy_timestamp_seconds{{{_SYSTEM_OR_ALL}}})"
-    findings = f"max by (system, check, severity) ({FIRING}{{{_SYSTEM_OR_ALL}}}) == 1"
+    # Over the whole step, which is longer than asked for on a long range, so that a short finding is drawn.
+    findings = (
+        f"max by (system, check, severity) (max_over_time({FIRING}{{{_SYSTEM_OR_ALL}}}[$__interval])) == 1"
+    )
     firing = f'ALERTS{{alertname=~"Memobs.+", alertstate="firing", {_SYSTEM_OR_ALL}}}'
-    alerts = f"max by (system, alertname, severity) ({firing})"
+    alerts = f"max by (system, alertname, severity) (max_over_time({firing}[$__interval]))"
     return [
-        annotation("Deploys", "blue", deploys, "Deploy {{name}}", "system") | {"useValueForTime": True},
+        annotation("Deploys", "blue", deploys, "Deploy {{name}} {{system}}", "system")
+        | {"useValueForTime": True},
         # Findings need no alert rules, and a backfill has their past.
-        annotation("Findings", "orange", findings, "{{check}}", "system,severity"),
-        annotation("Alerts", "red", alerts, "{{alertname}}", "system,severity"),
+        annotation("Findings", "orange", findings, "{{check}} {{system}}", "system,severity"),
+        # Off until chosen, or each finding would be drawn twice.
+        annotation("Alerts", "red", alerts, "{{alertname}} {{system}}", "system,severity")
+        | {"enable": False},
     ]
 
 

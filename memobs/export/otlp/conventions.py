@@ -28,6 +28,7 @@ class Draft(NamedTuple):
     failed: bool
     error: str | None
     children: tuple[Draft, ...] = ()
+    remote: bool = False
 
 
 def drafts(record: TraceRecord | WriteRecord, with_text: bool) -> list[Draft]:
@@ -63,17 +64,18 @@ def _search(recall: Recall, attributes: Attributes) -> Draft:
     ending = _ending(recall.status, recall.error.type if recall.error else None)
     return _draft(
         _SEARCH, recall.origin.at * 1000, recall.latency, recall.origin.span, attributes | count | ending
-    )
+    )._replace(remote=recall.origin.remote)
 
 
 def _write(record: WriteRecord, with_text: bool) -> Draft:
     stamp, decisions = record.stamp, record.decisions
     listed = decisions[:_MAX_LISTED]
-    changed = [d for d in decisions if d.status == "ok" and d.op != "NOOP"]
+    attempted = [d for d in decisions if not (d.op == "NOOP" and d.cause in ("empty", "bulk"))]
     worst = max(decisions, key=lambda d: (d.status == "error", d.status != "ok"))
     attributes = _identity(stamp, with_text) | _ending(worst.status, worst.error_type)
     attributes |= {
-        "gen_ai.memory.record.count": len(changed),
+        "gen_ai.memory.record.count": len(attempted),
+        "memobs.decision.changed": sum(d.status == "ok" and d.op != "NOOP" for d in decisions),
         "gen_ai.memory.record.id": _record_id(record),
         "memobs.decision.ops": [d.op or "" for d in listed],
         "memobs.decision.statuses": [d.status for d in listed],
@@ -87,7 +89,7 @@ def _write(record: WriteRecord, with_text: bool) -> Draft:
     # A write's time is when it ended.
     start = stamp.at * 1000 - _nanoseconds(record.latency)
     draft = _draft(f"{record.request}_memory", start, record.latency, stamp.span, attributes)
-    return draft._replace(error=worst.error if with_text else None)
+    return draft._replace(error=worst.error if with_text else None, remote=stamp.remote)
 
 
 def _record_id(record: WriteRecord) -> str | None:
@@ -153,7 +155,7 @@ def _decided(decision: DecisionRecord) -> Attributes:
     return {
         "id": decision.memory and decision.memory.id,
         "content": text and text.content,
-        "metadata": present({"op": decision.op, "reason": decision.reason}),
+        "metadata": present({"op": decision.op, "status": decision.status, "reason": decision.reason}),
     }
 
 

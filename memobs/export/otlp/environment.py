@@ -6,17 +6,18 @@ import os
 import re
 import sys
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, TypeAlias
-
-from memobs.errors import MemobsError
 
 if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
 
 Signal: TypeAlias = Literal["TRACES", "METRICS", "LOGS"]
 
+_PROTOCOLS = ("grpc", "http/protobuf")
+_INTERVAL = "OTEL_METRIC_EXPORT_INTERVAL"
 _CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 
@@ -41,13 +42,32 @@ def exports(signal: Signal) -> bool:
 
 
 def uses_grpc(signal: Signal) -> bool:
+    protocol = _option(signal, "PROTOCOL")[1]
+    if protocol in (*_PROTOCOLS, "http/json"):
+        return protocol == "grpc"
+    # The specification's default is HTTP and Python's is gRPC, so the port is the better guide.
+    return re.search(r":4317/?$", _option(signal, "ENDPOINT")[1]) is not None
+
+
+def timeout(signal: Signal) -> float:
+    """In seconds. The specification has the variable in milliseconds and Python's SDK in seconds."""
+    number = _number(_option(signal, "TIMEOUT")[0]) or 10
+    return number / 1000 if number >= 500 else number
+
+
+def interval() -> float:
+    """Seconds between two pushes of the metrics."""
+    return (_number(_INTERVAL) or 60_000) / 1000
+
+
+def complaints(signal: Signal) -> Iterator[str]:
+    """Values that are ignored. They are often set for a whole cluster, so none may stop a process."""
     variable, protocol = _option(signal, "PROTOCOL")
-    if not protocol:
-        # The specification's default is HTTP and Python's is gRPC, so the port is the better guide.
-        return re.search(r":4317/?$", _option(signal, "ENDPOINT")[1]) is not None
-    if protocol not in ("grpc", "http/protobuf"):
-        raise MemobsError(f"{variable} is {protocol!r:.40}; it must be grpc or http/protobuf")
-    return protocol == "grpc"
+    if protocol and protocol not in _PROTOCOLS:
+        yield f"{variable} is {protocol!r:.40}, so {_PROTOCOLS[not uses_grpc(signal)]} is used"
+    for variable in (_option(signal, "TIMEOUT")[0], _INTERVAL):
+        if _word(variable) and _number(variable) is None:
+            yield f"{variable} is {_word(variable)!r:.40} and is ignored; it must be a number of milliseconds"
 
 
 def endpoint_variable(signal: Signal) -> str:
@@ -69,6 +89,13 @@ def _option(signal: Signal, name: str) -> tuple[str, str]:
     return variable, _word(variable)
 
 
+def _number(variable: str) -> float | None:
+    with suppress(ValueError):
+        if 0 < (number := float(_word(variable))) < 1e9:
+            return number
+    return None
+
+
 def _word(variable: str) -> str:
     return os.environ.get(variable, "").strip().lower()
 
@@ -83,7 +110,7 @@ def _prepare_for_exit() -> None:
         with suppress(Exception):  # Whatever is wrong is reported when the exporter is made.
             import_module("opentelemetry.exporter.otlp.proto.grpc.trace_exporter")
 
-    with suppress(MemobsError, AttributeError, RuntimeError):
+    with suppress(AttributeError, RuntimeError):
         if exports("TRACES") and uses_grpc("TRACES"):
             import_module("concurrent.futures.thread")
             threading._register_atexit(load)  # type: ignore[attr-defined]

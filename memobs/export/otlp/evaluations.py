@@ -26,6 +26,8 @@ def send_evaluations(db: Database, timeout: float | None = None) -> int:
     while run := evaluations.claim_unsent(db, clock.now() - _MAX_AGE):
         try:
             _send(db, run, timeout)
+        except exporters.PartlyRejectedError:
+            raise
         except BaseException:
             evaluations.release(db, run)
             raise

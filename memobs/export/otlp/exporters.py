@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Self
 
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 from opentelemetry.sdk.resources import SERVICE_INSTANCE_ID, SERVICE_NAME, OTELResourceDetector, Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
+from memobs import log
 from memobs.errors import MemobsError
 from memobs.export.otlp import environment
 from memobs.export.otlp.environment import Signal
 
+SCHEMA_URL = "https://opentelemetry.io/schemas/1.41.0"
 # Looked up, not imported: the top of the package is a higher layer than this.
-SCOPE = InstrumentationScope("memobs", import_module("memobs").__version__)
+SCOPE = InstrumentationScope("memobs", import_module("memobs").__version__, SCHEMA_URL)
 
 _CLASSES = {
     "TRACES": ("trace_exporter", "OTLPSpanExporter"),
@@ -23,22 +29,38 @@ _CLASSES = {
 }
 
 
+class PartlyRejectedError(MemobsError):
+    """The collector took the rest, and the protocol forbids sending any of it again."""
+
+
 class Exporter:
     """One signal's exporter, over the protocol that the environment asks for."""
 
     def __init__(self, signal: Signal, timeout: float | None = None) -> None:
         self._signal = signal
+        for complaint in environment.complaints(signal):
+            log.warning(complaint, key=complaint)
         module, name = _CLASSES[signal]
         package = f"opentelemetry.exporter.otlp.proto.{'grpc' if environment.uses_grpc(signal) else 'http'}"
         try:
-            self._exporter = getattr(sdk_module(package, module), name)(timeout=timeout)
+            self._exporter = getattr(sdk_module(package, module), name)(
+                timeout=timeout or environment.timeout(signal)
+            )
         except Exception as error:
             # Anything can come of the user's variables, or of a clash between installed versions.
             raise MemobsError(
                 f"cannot set up the OTLP exporter; check the OTEL_EXPORTER_OTLP_* variables: {error}"
             ) from None
+        self._replies: list[Any] = []
+        # The SDK discards the collector's reply, which may say that part of a request was rejected.
+        client = getattr(self._exporter, "_client", self._exporter)
+        for method in ("Export", "_submit", "_export"):
+            if call := getattr(client, method, None):
+                setattr(client, method, self._keeping_replies(call))
+                break
 
     def send(self, data: Any) -> None:
+        self._replies.clear()
         try:
             sent = self._exporter.export(data).name == "SUCCESS"
         except (OSError, ValueError):  # Some versions let a failed connection or a bad header through.
@@ -46,6 +68,31 @@ class Exporter:
         if not sent:
             variable = environment.endpoint_variable(self._signal)
             raise MemobsError(f"the collector in {variable} is down, or refused the {self._signal.lower()}")
+        for reply in self._replies[-1:]:
+            self._refuse_partial_success(reply)
+
+    def _keeping_replies(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        def keeping(*args: Any, **kwargs: Any) -> Any:
+            self._replies.append(call(*args, **kwargs))
+            return self._replies[-1]
+
+        return keeping
+
+    def _refuse_partial_success(self, reply: Any) -> None:
+        if not hasattr(reply, "partial_success"):
+            body = getattr(reply, "content", b"")
+            # The three signals' replies have one layout.
+            reply = ExportMetricsServiceResponse()
+            with suppress(DecodeError, TypeError):
+                reply.ParseFromString(body() if callable(body) else body)
+        partial = reply.partial_success
+        if rejected := sum(
+            value for field, value in partial.ListFields() if field.name.startswith("rejected")
+        ):
+            raise PartlyRejectedError(
+                f"the collector in {environment.endpoint_variable(self._signal)} rejected {rejected:,} items "
+                f"of the {self._signal.lower()}: {partial.error_message[:200] or 'it gave no reason'}"
+            )
 
     def close(self) -> None:
         self._exporter.shutdown()

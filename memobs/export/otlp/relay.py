@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, NamedTuple
 
-from memobs import log
+from memobs import forks, log
 from memobs.errors import MemobsError
 from memobs.events import weigh
 from memobs.export.otlp import environment
@@ -70,13 +70,13 @@ class Relay:
         provider = environment.host_provider()
         if provider is None and (self._misconfigured or not environment.exports("TRACES")):
             return None
-        # Imported by the writer thread, which a fork waits for: a child must not inherit half a module.
-        from memobs.export.otlp.tracing import Collector, Destination
+        with forks.held_off():  # Making an exporter imports its protocol's modules too.
+            from memobs.export.otlp.tracing import Collector, Destination
 
-        if provider is None:
-            self._destination = self._destination or Collector()
-        elif self._destination is None or self._destination.provider is not provider:
-            self._destination = Destination(provider)
+            if provider is None:
+                self._destination = self._destination or Collector()
+            elif self._destination is None or self._destination.provider is not provider:
+                self._destination = Destination(provider)
         return self._destination
 
     def _pack(self, destination: Destination, records: list[TraceRecord | WriteRecord]) -> None:

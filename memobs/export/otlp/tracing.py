@@ -20,7 +20,9 @@ class Destination:
 
     def __init__(self, provider: trace.TracerProvider) -> None:
         self.provider = provider
-        self._tracer = provider.get_tracer(exporters.SCOPE.name, exporters.SCOPE.version)
+        self._tracer = provider.get_tracer(
+            exporters.SCOPE.name, exporters.SCOPE.version, exporters.SCHEMA_URL
+        )
 
     def send(self, records: Sequence[TraceRecord | WriteRecord]) -> None:
         with_text = environment.text_in_spans()
@@ -36,8 +38,9 @@ class Destination:
 
     def _emit(self, draft: Draft, parent: trace.Span) -> None:
         context = trace.set_span_in_context(parent, Context())
+        kind = trace.SpanKind.CLIENT if draft.remote else trace.SpanKind.INTERNAL
         span = self._tracer.start_span(
-            draft.name, context, attributes=draft.attributes, start_time=draft.start
+            draft.name, context, kind, attributes=draft.attributes, start_time=draft.start
         )
         if draft.failed:
             span.set_status(trace.StatusCode.ERROR, draft.error)

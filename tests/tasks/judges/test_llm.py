@@ -54,9 +54,9 @@ def test_an_outage_and_an_unreadable_reply_are_retried(server, panel):
 def test_a_verdict_is_cached_and_a_failure_is_not(server, panel):
     judge = panel("a")
     server.say(*[HttpError(429)] * 3, NO)
-    assert ask(judge) == (None, "could not judge: HTTP 429")
+    assert ask(judge) == (None, "could not judge: HTTP 429: a scripted failure")
     assert [ask(judge).passed, ask(judge).passed, len(server.requests)] == [False, False, 4]
-    assert judge.notes() == ["Verdicts that a did not give: 1 (HTTP 429)."]
+    assert judge.notes() == ["Verdicts that a did not give: 1 (HTTP 429: a scripted failure)."]
 
 
 def test_a_model_that_keeps_failing_is_left_alone(server, panel):
