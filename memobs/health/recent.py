@@ -49,9 +49,8 @@ class RecentChecks:
     def refresh(self, db: Database) -> Judged:
         before = self._latest
         with self._lock:
-            if (
-                self._latest is None or self._latest is before or self._took < _QUICK
-            ):  # Else it has just been done.
+            # Unless another thread has just done it, while this one waited.
+            if self._latest is None or self._latest is before or self._took < _QUICK:
                 began, now = time.monotonic(), clock.now()
                 self._latest = Judged(findings.current(db, self._config, now, with_examples=False), now)
                 self._database_id, self._began, self._took = db.id, began, time.monotonic() - began

@@ -117,9 +117,8 @@ class SpiedWrite(DeducedWrite):
                 text = None
             except Exception:
                 continue
-            if (
-                text or None
-            ) != decision.text:  # A delete has no text, and nor has an entry that is not there.
+            # A delete has no text, and nor has an entry that is not there.
+            if (text or None) != decision.text:
                 self.changes.remove(decision)
                 self.refused[str(decision.id)] = lost(decision, "the vector store does not hold the change")
         self.started += perf_counter() - started

@@ -103,9 +103,8 @@ class Recorder:
         except StoreInterruptedError:
             self._interruptions += 1
             if self._interruptions > _MAX_INTERRUPTIONS and part and isinstance(part[0], InventoryRecord):
-                self._drop(
-                    waiting, "interrupted"
-                )  # The next listing makes up for it, and the rest can go on.
+                # The next listing makes up for it, and the rest can go on.
+                self._drop(waiting, "interrupted")
             else:
                 self._halve(part, waiting)
             raise

@@ -124,7 +124,12 @@ class Server:
         return await self._page_in_turn(request)
 
     def _page(self, request: Request) -> Response:
-        status, html = site.answer(self._location, self._config, request.scope["path"], request.scope["query_string"].decode("latin-1"))
+        status, html = site.answer(
+            self._location,
+            self._config,
+            request.scope["path"],
+            request.scope["query_string"].decode("latin-1"),
+        )
         policy = f"{content_security_policy()}; frame-ancestors 'none'"
         return HTMLResponse(html, status, {"Content-Security-Policy": policy})
 

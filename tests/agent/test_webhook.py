@@ -111,3 +111,21 @@ def test_serve_posts_once_across_a_restart(store, receiver, tmp_path, monkeypatc
         with memobs_serve("--db", store.location):
             eventually(lambda began=began: jobs.last_successes(db).get("webhook", 0) > began)
     assert statuses(receiver) == ["firing"]
+
+
+def test_a_webhook_that_asks_for_a_pause_gets_one(store, receiver):
+    recall(START, of="ann")
+    webhook = configured(Config(tables={"webhook": {"url": receiver.url}}))
+    receiver.status, receiver.retry_after = 429, 600
+    for message in ("429; the message will be sent again", "has asked for a pause"):
+        with pytest.raises(MemobsError, match=message):
+            webhook.announce(store.db, START + MINUTE)
+        receiver.status = 200
+    assert receiver.messages == []
+
+
+def test_a_post_made_under_a_fast_clock_silences_no_later_finding(store, receiver):
+    for at in (START + 5 * DAY, START):
+        recall(at, of="ann")
+        announce(store, receiver.url, at + MINUTE)
+    assert statuses(receiver) == ["firing", "resolved", "firing"]

@@ -3,6 +3,7 @@ import json
 import pytest
 
 import memobs
+from memobs.health.diagnosis import file_system_of
 from tests.support import cli
 
 
@@ -36,3 +37,9 @@ def test_it_tells_an_empty_database_from_unreadable_results_and_from_health(stor
         memobs.record_decision("NOOP")
     memobs.flush(60)
     assert "0 traces and 21 decisions" in cli("doctor").stdout
+
+
+def test_the_file_system_is_that_of_the_nearest_mount(tmp_path):
+    mounts = tmp_path / "mounts"
+    mounts.write_text("/dev/sda / ext4 rw 0 0\nfs:/ /mnt/my\\040share nfs4 rw 0 0\n")
+    assert [file_system_of(folder, mounts) for folder in ("/mnt/my share/app", "/mnt")] == ["nfs4", "ext4"]

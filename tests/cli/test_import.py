@@ -1,6 +1,8 @@
 import gzip
 import io
 import json
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 from memobs.text.jsonl import read_json_lines
 from tests.support import cli
+from tests.support.servers import eventually
 
 AT = "2026-03-01T09:30:00+08:00"
 EVENTS = [
@@ -101,3 +104,12 @@ def test_files_read_the_same_however_they_were_saved(values, encoding, newline, 
     content = pack(newline.join(json.dumps(value, ensure_ascii=False) for value in values).encode(encoding))
     lines = list(read_json_lines(io.BufferedReader(io.BytesIO(content)), "f"))
     assert [(line.value, line.problem) for line in lines] == [(value, None) for value in values]
+
+
+def test_a_pipe_is_stored_while_it_is_still_open(store):
+    command = [sys.executable, "-m", "memobs", "import", "-", "--db", store.db.name]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as importer:
+        for count in (1, 2):
+            importer.stdin.write(b'{"type": "decision", "at": "2026-01-01", "op": "NOOP"}\n')
+            eventually(lambda count=count: len(store.decisions) == count)
+    assert importer.returncode == 0

@@ -3,19 +3,18 @@
 from itertools import accumulate
 
 import pytest
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
 import memobs
 from memobs import clock, config
 from memobs.agent.jobs import otlp
+from memobs.export.otlp import environment
 from memobs.export.otlp.evaluations import send_evaluations
 from memobs.export.otlp.metrics import send_metrics
-from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
-from memobs.export.otlp import environment
-from tests.support import cli
-from tests.support.otlp import PROTOCOLS, receiving
 from memobs.export.prometheus import read_families
+from tests.support import cli
 from tests.support.golden_runs import store_run
-from tests.support.otlp import attributes
+from tests.support.otlp import PROTOCOLS, attributes, receiving
 from tests.support.servers import eventually, memobs_serve
 
 
@@ -135,7 +134,9 @@ def test_the_environment_decides_which_jobs_there_are(monkeypatch, store, comman
     ]
 
 
-@pytest.mark.parametrize(("value", "seconds"), [("", 10), ("10000", 10), ("30", 30), ("2.5", 2.5), ("5s", 10)])
+@pytest.mark.parametrize(
+    ("value", "seconds"), [("", 10), ("10000", 10), ("30", 30), ("2.5", 2.5), ("5s", 10)]
+)
 def test_a_timeout_is_read_in_the_unit_that_makes_sense(monkeypatch, value, seconds):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", value)
     assert environment.timeout("METRICS") == seconds

@@ -186,7 +186,9 @@ def test_the_setting_also_keeps_spans_from_the_hosts_provider(store, set_provide
 
 def test_an_unknown_protocol_is_named_once_and_spans_are_sent_all_the_same(store, monkeypatch, caplog):
     with receiving("http/protobuf") as collector:
-        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.environment["OTEL_EXPORTER_OTLP_ENDPOINT"])
+        monkeypatch.setenv(
+            "OTEL_EXPORTER_OTLP_ENDPOINT", collector.environment["OTEL_EXPORTER_OTLP_ENDPOINT"]
+        )
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
         for count in (1, 2):
             memobs.record_decision("NOOP")

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memobs import MemobsError
-from memobs.golden.cases import Case, read_case
+from memobs.golden.cases import MAX_CASES, Case, read_case
 from memobs.golden.files import SetFile, disk
 from memobs.golden.schema import json_schema
 from tests.support import ROOT, module
@@ -257,3 +257,17 @@ def test_the_schema_accepts_what_the_reader_does(row):
     except MemobsError:
         readable = False
     assert module("jsonschema").Draft202012Validator(json_schema()).is_valid(row) == readable
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "row", "broken"),
+    [
+        ("big.yaml", "", "- {query: q, expected: m}\n", "- [unclosed"),
+        ("big.jsonl", "", '{"query": "q", "expected": "m"}\n', "{broken"),
+        ("big.csv", "query,expected\n", "q,m\n", '"unclosed'),
+    ],
+)
+def test_reading_stops_at_the_limit_of_cases(tmp_path, name, head, row, broken):
+    (tmp_path / name).write_text(head + row * (MAX_CASES + 100) + broken)
+    with pytest.raises(MemobsError, match="100,000"):
+        SetFile(tmp_path / name).read()

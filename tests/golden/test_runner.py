@@ -10,6 +10,7 @@ import pytest
 import memobs
 from memobs.golden.calling import Caller
 from memobs.golden.cases import Case, GoldenSet
+from memobs.golden.isolation import not_recording
 from memobs.golden.runner import Runner
 from memobs.golden.targets import as_target
 
@@ -118,9 +119,8 @@ def raises_a_secret(query):
     ],
 )
 def test_a_failure_is_an_error_and_not_a_miss(source, error, concurrency):
-    for result in run(source, 2, concurrency=concurrency):
-        assert result.error.startswith(error)
-        assert result.scores is None
+    results = run(source, 2, concurrency=concurrency)
+    assert [(result.error[: len(error)], result.scores) for result in results] == [(error, None)] * 2
 
 
 @pytest.mark.parametrize("concurrency", [1, 2])
@@ -183,3 +183,14 @@ def test_golden_traffic_is_not_recorded_even_from_the_targets_own_pool(store):
     search("live", "ann")
     assert [trace.query for trace in store.traces] == ["live"]
     assert store.live == {("ann", "m1"): 1}
+
+
+def test_overlapping_runs_keep_recording_off_until_the_last_ends(store):
+    first, second = not_recording(), not_recording()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    memobs.record_decision("NOOP")
+    second.__exit__(None, None, None)
+    memobs.record_decision("ADD", "m")
+    assert [decision.op for decision in store.decisions] == ["ADD"]

@@ -1,13 +1,19 @@
 """Every check must cope with any history and any limits, since one that raises silences them all."""
 
 import json
+import math
+import os
 import random
+import re
 
 import pytest
 
+import memobs
+from memobs import clock
 from memobs.clock import DAY, HOUR
 from memobs.config import Config
 from memobs.events import CAUSES, OPS, STATUSES
+from memobs.export.prometheus import read_families
 from memobs.health import findings
 from memobs.health.check import all_checks
 from memobs.store.measures import Measure, Probe, TraceFlag
@@ -64,3 +70,48 @@ def test_every_check_gives_a_verdict(store, seed):
         for finding in report.findings:
             assert finding.since <= finding.start <= (finding.end or finding.start)
             json.dumps(finding.as_json(), allow_nan=False)
+
+
+def record_anything(rng, now):
+    """Bursts of events that are each valid, in proportions that no healthy system has."""
+    for _ in range(rng.randint(3, 12)):
+        at, owner = now - rng.choice([0.01, 0.5, 3, 9]) * 86_400, rng.choice(["ann", "bob", None])
+        ids, texts = rng.choice([3, 400]), rng.choice([1, 20, 400])
+        kind, op = rng.choice(["recall", "write", "write", "list", "outcome"]), rng.choice([*OPS, "ADD"])
+        status, cause = rng.choice([*STATUSES, *["ok"] * 8]), rng.choice([None, None, *CAUSES])
+
+        def memory(ids=ids, texts=texts, owner=owner):
+            found = {"id": rng.randrange(ids), "text": f"one of {rng.randrange(texts)} facts", "score": 0.5}
+            return found | {"owner": rng.choice([owner] * 9 + ["eve"])}
+
+        for step in range(1 if kind == "list" else rng.choice([1, 40, 200])):
+            place = {"owner": owner, "at": at + step}
+            if kind == "recall":
+                hits = [memory() for _ in range(rng.choice([0, 1, 4]))]
+                memobs.record_recall("q", hits, rng.choice([None, []]), status=status, **place)
+            elif kind == "write":
+                id, text, *_ = memory().values()
+                memobs.record_decision(
+                    op, rng.choice([id, id, None]), text, cause=cause, status=status, **place
+                )
+            elif kind == "list":
+                memobs.record_inventory([memory() for _ in range(rng.choice([0, 300]))], **place)
+            else:
+                memobs.record_outcome(rng.choice([True, False, None]), **place)
+        if rng.random() < 0.5:
+            assert memobs.flush(60)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 25))))
+def test_no_share_is_outside_0_to_100_percent(store, seed):
+    now = clock.now()
+    record_anything(random.Random(seed), now / clock.SECOND)
+    for config in (Config(), lowest_limits()):
+        for finding in findings.episodes(store.db, config, now - DAYS * DAY, now).findings:
+            shares = re.findall(r"(-?[\d,.]+)%", finding.summary)
+            assert all(0 <= float(share.replace(",", "")) <= 100 for share in shares), finding.summary
+            assert 0 <= finding.numbers.get("count", 0) <= finding.numbers.get("total", math.inf), finding
+    families = read_families(store.db, Config())
+    ratios = [sample for family in families for sample in family.samples if sample.name.endswith("_ratio")]
+    assert [sample for sample in ratios if not 0 <= sample.value <= 1] == []
+    assert store.metric("memobs_database_up") == 1

@@ -13,7 +13,7 @@ from memobs.health.check import all_checks
 from memobs.store import examples, marks
 from memobs.store.examples import Sample
 from memobs.store.marks import Deploy
-from tests.support import memora
+from tests.support import cli, memora
 from tests.support.llm import ScriptedLLM
 from tests.support.mem0 import extracted, new_mem0
 from tests.support.simulation import MONDAY, roll_up, simulate
@@ -158,3 +158,31 @@ def test_a_bulk_load_followed_by_nothing_but_noops_is_named(store):
     for _ in range(200):
         memobs.record_decision("NOOP", at=clock.to_datetime(MONDAY + HOUR))
     assert "nothing_stored" in names(findings.current(store.db, Config(), MONDAY + 2 * HOUR))
+
+
+def test_a_finding_keeps_its_firing_time_and_does_not_blame_its_rollback(store):
+    start = clock.parse_time("2026-01-05T10:10")
+    leaked = [{"id": "m", "text": "Lives in Taipei", "owner": "ann"}]
+    memobs.record_recall("q", leaked, owner="bob", at=clock.to_datetime(start))
+    for name, minutes in (("bad prompt", -5), ("rollback", 20)):
+        cli("mark", name, "--at", clock.to_iso(start + minutes * clock.MINUTE), "--db", store.db.name)
+    for minutes in (25, 40, 300):
+        now = start + minutes * clock.MINUTE
+        report = findings.current(store.db, Config(), now)
+        findings.note_changes(store.db, report, now)
+        [finding] = report.findings
+        assert finding.start == start + 25 * clock.MINUTE
+        assert [deploy.name for deploy in finding.deploys] == ["bad prompt"]
+
+
+def test_a_finding_of_duplicates_ends_with_its_copies(store):
+    def summaries():
+        found = findings.current(store.db, Config(), clock.now()).findings
+        return [finding.summary for finding in found if finding.check == "duplicates"]
+
+    for number in range(120):
+        memobs.record_decision("ADD", number, f"fact {number % 60}", owner="u")
+    assert "60 exact and 0 near among 120 entries (50%)" in summaries()[0]
+    for number in range(60):
+        memobs.record_decision("DELETE", number, owner="u", cause="bulk")
+    assert summaries() == []

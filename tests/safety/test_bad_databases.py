@@ -144,3 +144,8 @@ def test_a_mistyped_variable_records_nothing_and_says_so(tmp_path, monkeypatch, 
     run_on()
     assert "MEMOBS_STORE_TEXT is not valid: expected true or false" in caplog.text
     assert (len(caplog.records), list(tmp_path.iterdir())) == (1, [])
+
+
+def test_a_bad_statement_is_a_bug_and_not_an_outage(store):
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        store.db.query("SELECT nonsense FROM memobs_state")

@@ -1,10 +1,12 @@
 import re
 import stat
+from pathlib import Path
 
 import pytest
 
 import memobs
 from memobs.store.measures import Measure
+from tests.support import cli
 
 # Joined here so that no scanner takes this file for a leak.
 SECRET = "sk-" + "proj-" + "Zq8Lm2Xv7Rt4Bn6Kp1Wc9Hd3"
@@ -98,3 +100,44 @@ def test_hits_beyond_the_limit_are_counted_but_not_listed(store):
     memobs.record_recall("q", [f"memory {n}" for n in range(10)])
     (trace,) = store.traces
     assert (len(trace.hits), trace.retrieved, trace.tokens, trace.truncated) == (3, 10, 10, True)
+
+
+def bytes_of(store):
+    memobs.shutdown()
+    store.close()
+    return b"".join(path.read_bytes() for path in Path().glob("memobs.db*") if path.is_file())
+
+
+@pytest.mark.parametrize("setting", [{"store_text": False}, {"redact": r"\d+ Elm Street"}])
+def test_a_replaced_memory_with_no_id_is_known_by_its_hash(store, setting):
+    memobs.configure(**setting)
+    memobs.record_decision("ADD", text="Lives at 12 Elm Street", owner="u")
+    memobs.record_decision(
+        "ADD", text="Lives in Tokyo", replaces=[{"text": "Lives at 12 Elm Street"}], owner="u"
+    )
+    assert [entry.live for entry in store.entries] == [False, True]
+    assert b"Elm" not in bytes_of(store)
+
+
+@pytest.mark.parametrize("env", [{"MEMOBS_REDACT": r"\w+@example.test"}, {"MEMOBS_STORE_TEXT": "false"}])
+def test_golden_reports_keep_the_users_rules(store, env):
+    Path("set.jsonl").write_text(
+        '{"query": "mail zebra@example.test", "expected_text": "zebra@example.test is hers"}\n'
+        '{"query": "fail", "expected": "m1"}'
+    )
+    Path("target.py").write_text(
+        "def search(query):\n"
+        "    assert query != 'fail', 'zebra@example.test'\n"
+        "    return [{'id': 'm2', 'text': 'ask zebra@example.test'}]"
+    )
+    run = ["golden", "run", "set.jsonl", "--target", "target:search", "--db", store.db.name]
+    printed = [
+        cli(*run, *more, env=env) for more in ([], ["--json", "--junit", "j.xml", "--markdown", "m.md"])
+    ]
+    outputs = [
+        *(done.stdout + done.stderr for done in printed),
+        Path("j.xml").read_text(),
+        Path("m.md").read_text(),
+    ]
+    assert all("AssertionError" in output and "zebra" not in output for output in outputs)
+    assert b"zebra" not in bytes_of(store)

@@ -15,32 +15,13 @@ import memobs
 from memobs import runtime
 from memobs.store.measures import Measure
 from tests.support import module, python
+from tests.support.hosts import WORK, assert_exactly
 from tests.support.servers import eventually, free_port, get, running
-
-WORK = """
-import os, sys, memobs
-
-@memobs.recall
-def search(query, user_id):
-    return [{"id": "shared", "text": "likes tea"}]
-
-def work(name, count=200):
-    for n in range(count):
-        search(f"{name} {n}", "ann")
-        memobs.record_decision("ADD", f"{name} {n}", f"fact {name} {n}", owner="ann")
-"""
 
 
 @pytest.fixture(autouse=True)
 def children_share_the_store(store, monkeypatch):
     monkeypatch.setenv("MEMOBS_DB", store.location)
-
-
-def assert_exactly(store, count):
-    assert len({trace.query for trace in store.traces}) == len(store.traces) == count
-    assert store.metric("memobs_decisions_total", op="ADD") == len(store.decisions) == count
-    assert store.live["ann", "shared"] == store.metric("memobs_traces_total") == count
-    assert store.metric("memobs_entries") == count + 1
 
 
 def test_eight_processes_create_and_write_one_file_at_once(store):

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import Counter
+from contextlib import contextmanager
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,8 +10,8 @@ from hypothesis import strategies as st
 from memobs.clock import HOUR
 from memobs.events import Decision, Hit, Inventory, Origin, Recall, Write
 from memobs.settings import Settings
-from memobs.store import history, open_database, rollups
-from memobs.store.measures import Measure
+from memobs.store import history, listings, open_database, rollups
+from memobs.store.measures import Measure, TraceFlag
 from memobs.store.prepare import Preparer
 from memobs.store.writer import Writer
 from memobs.text.tokens import counter_for
@@ -54,20 +55,33 @@ def replay(steps):
     return {key: counts[key] for key, is_live in live.items() if is_live}
 
 
-@settings(max_examples=300)
-@given(st.lists(STEPS, max_size=12), st.data())
-def test_counts_do_not_depend_on_arrival_order(steps, data):
-    arrivals = data.draw(st.permutations([event_of(*each) for each in enumerate(steps)]))
+@contextmanager
+def database_of(batches):
+    """Each batch is a number for one of two writers, and events."""
     with tempfile.TemporaryDirectory() as folder, open_database(f"{folder}/m.db", create=True) as db:
         preparer = Preparer(Settings(), db.hash_key, counter_for("estimate"))
         writers = [Writer(db, 200), Writer(db, 200)]
-        while arrivals:
-            size = data.draw(st.integers(1, 4))
-            batch, arrivals = arrivals[:size], arrivals[size:]
-            writers[data.draw(st.integers(0, 1))].write(
-                [preparer.prepare(e, str(e.origin.at)) for e in batch]
-            )
+        for writer, events in batches:
+            writers[writer].write([listings.prepare(db, preparer, e, str(e.origin.at)) for e in events])
+        yield db
 
+
+def shuffled(events, data):
+    arrivals = data.draw(st.permutations(events))
+    while arrivals:
+        size = data.draw(st.integers(1, 4))
+        yield data.draw(st.integers(0, 1)), arrivals[:size]
+        arrivals = arrivals[size:]
+
+
+def events_of(steps):
+    return [event_of(*each) for each in enumerate(steps)]
+
+
+@settings(max_examples=300)
+@given(st.lists(STEPS, max_size=12), st.data())
+def test_entries_do_not_depend_on_arrival_order(steps, data):
+    with database_of(shuffled(events_of(steps), data)) as db:
         live = [entry for entry in history.entries(db) if entry.live]
         expected = replay(steps)
         assert {(entry.owner, entry.id): entry.recall_count for entry in live} == expected
@@ -82,3 +96,42 @@ def test_counts_do_not_depend_on_arrival_order(steps, data):
         assert (levels[-1], rollups.sums_between(db, "default", 0, 9 * HOUR).of(Measure.ENTRIES)) == (
             len(live),
         ) * 2
+
+
+# docs/curves.md lists these. Each is decided when its event is stored, from what is known by then.
+DECIDED_ON_ARRIVAL = {
+    Measure.ARRIVALS,
+    Measure.COPIES_ADDED,
+    Measure.ECHOES,
+    Measure.UNRESOLVED,
+    Measure.VANISHED,
+    (Measure.TRACE_FLAGS, TraceFlag.STALE),
+    (Measure.TRACE_FLAGS, TraceFlag.STOCKED),
+}
+# Their totals are right in any order, but a late event may leave a change in the wrong hour.
+LEVELS = {
+    Measure.ENTRIES,
+    Measure.NEVER_RECALLED,
+    Measure.MATURE,
+    Measure.MATURE_NEVER_RECALLED,
+    Measure.COPIES,
+    Measure.SECRETS,
+}
+
+
+def counts(db):
+    found = Counter()
+    for measure, labels, hour, value in db.query("SELECT measure, labels, hour, value FROM rollup_hours"):
+        if measure in LEVELS:
+            found[measure] += value
+        elif not {measure, (measure, labels)} & DECIDED_ON_ARRIVAL and measure != Measure.MISDATED:
+            found[measure, labels, hour] += value
+    return {key: value for key, value in found.items() if value}
+
+
+@settings(max_examples=200)
+@given(st.lists(STEPS, max_size=12), st.data())
+def test_every_other_measure_is_as_if_events_had_come_in_order(steps, data):
+    events = events_of(steps)
+    with database_of((0, [event]) for event in events) as orderly, database_of(shuffled(events, data)) as db:
+        assert counts(db) == counts(orderly)

@@ -257,3 +257,49 @@ def test_the_command_asks_first_reports_and_outlasts_an_import(store):
     assert "imported: 1. Already there: 1" in command("import", "events.jsonl")
     assert MARK not in on_disk(store)
     assert "Nothing is stored for 'nobody'" in command("erase", "--owner", "nobody", "--yes")
+
+
+def everything_in(store):
+    return repr([tables(store.db), parquet_rows(f"{store.location}.archive"), metrics(store)])
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_ownerless_entries_of_her_turns_go_and_shared_ones_stay(store, archived):
+    record_decision("ADD", "rule", "be kind", at=T - 1)
+    record_recall("q", [], owner="ann", turn="t1", at=T)
+    record_decision("ADD", "m1", f"keeps a {MARK}", turn="t1", at=T + 1)
+    record_recall("q", [{"id": "m2", "text": f"rides a {MARK}"}, {"id": "rule"}], turn="t1", at=T + 2)
+    if archived:
+        prune(store.db, clock.now())
+    erase(store.db, "ann")
+    assert MARK not in everything_in(store)
+    assert [entry.text for entry in store.entries if entry.text] == ["be kind"]
+    assert store.metric("memobs_entries") == 3
+
+
+@pytest.mark.parametrize("label", ["scope", "kind", "system"])
+def test_a_label_that_names_her_goes_now_and_later(store, label):
+    for at in (T, T + 10):
+        record_decision("ADD", f"m{at}", "likes tea", owner=MARK, at=at, **{label: f"user:{MARK}"})
+        if at == T:
+            prune(store.db, clock.now())
+            assert erase(store.db, MARK).labels == 1
+        assert MARK not in everything_in(store)
+    assert store.metric("memobs_entries") == 2
+
+
+def test_a_label_that_others_carry_stays_and_is_named(store):
+    for owner in ("work", "bob"):
+        record_decision("ADD", "m", "likes tea", owner=owner, kind="work")
+    assert erase(store.db, "work").labels_kept == ["work"]
+    assert store.metric("memobs_entries", kind="work") == 2
+
+
+def test_one_tenants_user_is_erased_without_their_namesake(any_store):
+    for owner in ("acme::admin", "globex::admin"):
+        record_decision("ADD", "m", f"of {owner}", owner=owner)
+    with pytest.raises(MemobsError, match="2 tenants have a user 'admin'; nothing was erased"):
+        erase(any_store.db, "admin")
+    erase(any_store.db, "acme::admin")
+    record_decision("ADD", "later", "still recorded", owner="globex::admin")
+    assert {entry.text for entry in any_store.entries} == {None, "of globex::admin", "still recorded"}

@@ -1,5 +1,7 @@
 """What only a server can do to a writer. The counting rules run on PostgreSQL in their own files."""
 
+import select
+import socket
 import subprocess
 import sys
 import traceback
@@ -17,7 +19,7 @@ from memobs.store.database import replacing
 from memobs.store.measures import Measure
 from tests.support import module
 from tests.support.archive import command
-from tests.support.servers import eventually, free_port
+from tests.support.servers import eventually, free_port, get, memobs_serve
 from tests.support.store import Store
 
 module("psycopg")
@@ -253,3 +255,49 @@ class TestPasswords:
         for url in (plain.replace("@", f":{encoded}@"), f"{plain}?password={encoded}"):
             with open_database(url, create=True) as db:
                 assert db.name == plain
+
+
+def test_a_batch_that_outlasts_the_statement_timeout_is_stored_in_parts(postgres):
+    url = postgres.new_database()
+    open_database(url, create=True).close()
+    postgres.execute(
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.005); RETURN NEW; END';"
+        "CREATE TRIGGER slow BEFORE INSERT ON assemble_traces FOR EACH ROW EXECUTE FUNCTION slow()",
+        url,
+    )
+    memobs.configure(db=f"{url}?options=-cstatement_timeout%3D500", flush_interval=600)
+    for number in range(300):
+        memobs.record_recall("q", [{"id": number, "text": "a fact"}])
+    assert memobs.flush(120)
+    with open_database(url) as db:
+        assert db.value("SELECT count(*) FROM assemble_traces") == 300
+        assert db.value("SELECT sum(recall_count) FROM memory_entries") == 300
+
+
+def test_abandoned_scrapes_take_few_connections(postgres):
+    url = postgres.new_database()
+    connections = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+    with open_database(url, create=True) as db, memobs_serve("--db", url) as address:
+        with open_database(url) as blocker, blocker.writing():
+            blocker.execute("LOCK TABLE rollup_totals")
+            host, port = address.split(":")
+            scrapes = [socket.create_connection((host, port)) for _ in range(130)]
+            for scrape in scrapes:
+                scrape.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+            refused = select.select(scrapes, [], [], 120)[0][0]
+            assert b" 503 " in refused.recv(100)
+            assert db.value(connections) < 10
+            for scrape in scrapes:
+                scrape.close()
+        assert eventually(lambda: get(f"http://{address}/metrics").is_success)
+
+
+def test_a_url_with_spaces_survives_being_passed_on(postgres):
+    url = f"{postgres.new_database()}?options=-c%20work_mem%3D7MB"
+    with open_database(url, create=True) as db, open_database(db.sqlalchemy_url()) as again:
+        assert again.value("SHOW work_mem") == "7MB"
+
+
+def test_an_unknown_option_is_named(postgres):
+    with pytest.raises(MemobsError, match="pgbouncer"):
+        open_database(f"{postgres.new_database()}?pgbouncer=true")

@@ -9,7 +9,7 @@ class Receiver(HTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/hooks/T0/hush-hush"
-        self.status = 200
+        self.status, self.retry_after = 200, 0
         self.messages = []
 
     def __enter__(self):
@@ -28,6 +28,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.messages.append(message)
         self.send_response(self.server.status)
         self.send_header("Content-Length", "0")
+        self.send_header("Retry-After", str(self.server.retry_after))
         self.end_headers()
 
     def log_message(self, *_):

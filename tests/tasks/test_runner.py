@@ -39,7 +39,9 @@ def test_an_append_only_memory_scores_a_clearly_lower_fama():
 
 
 def test_each_starter_question_passes_on_the_right_reply_and_on_no_vague_one():
-    for question in read_suite("starter").questions:
+    questions = list(read_suite("starter").questions)
+    assert len(questions) > 20
+    for question in questions:
         right = "I don't know." if question.refuse else " ".join(question.answers[:1] + question.must_include)
         assert grade(question, right, StrictJudge()).passed, question
         assert grade(question, "It depends on a few things.", StrictJudge()).passed is False, question

@@ -1,12 +1,17 @@
 import hashlib
+import html
 import json
 import uuid
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import memobs
+from memobs.store.measures import Measure
 from memobs.text.redaction import redact_secrets
+from memobs.text.secrets import find_secrets
 from tests.support import python, shared_data
 
 BODY = "Zq8Lm2Xv7Rt4Bn6Kp1Wc9Hd3Fs5Gj0Ya2Ue4"
@@ -83,3 +88,56 @@ for unit in ["sk-", " sk-", "eyJaaaaaaaa.", "-eyJ", "://a:", "://", "a@", "token
 print("done")
 """
     assert python("-c", program).stdout == "done\n"
+
+
+PASSWORD = "Hunter2x91Qz"
+PROSE = [
+    "my password is: {}",
+    "**Password:** {}",
+    "Password for the router: {}",
+    "User's password for Gmail is {}",
+    "Password:\n{}",
+    "| password | {} |",
+    "密码是：{}",
+    "wifi 密碼為{}，別忘了",
+    "DB_PASS={}",
+    "smtp://me@x.test:{}@mail",
+    '{{"password": "{}"}}',
+    "curl -u ann:{} https://x.test",
+]
+ESCAPES = [json.dumps, lambda text: json.dumps({"arguments": text}), quote, html.escape]
+
+
+@given(
+    st.sampled_from(
+        [*((form.format(PASSWORD), PASSWORD) for form in PROSE), *((f"use\n{k}", BODY) for k in KEYS)]
+    ),
+    st.lists(st.sampled_from(ESCAPES), max_size=2),
+)
+def test_a_secret_is_found_however_it_was_escaped(secret, escapes):
+    text, value = secret
+    for escape in escapes:
+        text = escape(text)
+    assert value not in redact_secrets(text)
+    assert any(found.sure for found in find_secrets(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "password: $DB_PASSWORD",
+        "password=${{ secrets.PASSWORD2 }}",
+        "api_key = os.environ['KEY_2']",
+        "OPENAI_API_KEY=sk-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+        "token: <your-token-here-123>",
+        "postgres://user:password@localhost/db",
+        "AKIAIOSFODNN7EXAMPLE",
+        "password: changeme123",
+        "secret_key: aes-256-gcm-siv",
+        "cache key: 9f8e7d6c5b4a39281706",
+        "next_page_token=CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA",
+    ],
+)
+def test_a_placeholder_pages_nobody(store, text):
+    memobs.record_decision("ADD", "m", text)
+    assert store.totals().of(Measure.SECRETS) == 0 < len(store.entries)

@@ -36,13 +36,14 @@ def status(
 
     now, loaded = clock.now(), config.load(config_file)
     span = parse_span(since, now)
-    with connect(db) as database, database.reading():
-        require_system(database, system)
-        shown = [
-            curves.read_recent_curves(database, name, span, now, _SPARK_WIDTH)
-            for name in ([system] if system else curves.systems(database))
-        ]
-        report = findings.current(database, loaded, now, system)
+    with connect(db) as database:
+        with database.reading():
+            require_system(database, system)
+            shown = [
+                curves.read_recent_curves(database, name, span, now, _SPARK_WIDTH)
+                for name in ([system] if system else curves.systems(database))
+            ]
+            report = findings.current(database, loaded, now, system)
         findings.note_changes(database, report, now)
     if as_json:
         print_json({"systems": [_as_json(data) for data in shown], **report_json(report)})

@@ -49,13 +49,17 @@ def silence(scene: Scene, limits: Silence) -> Verdict:
         if quiet < limits.after:
             continue
         normal = scene.timeline.span(max(since - NORMAL, scene.timeline.born), since)
+        if normal.of(stream) < _MISSED:
+            continue
         longest = scene.timeline.derived(_longest_gap, scene, stream, since)
         allowed = min(2 * longest + HOUR, longest + 2 * DAY)
         if scene.normal(since).length < (WEEK if longest else DAY):
             allowed = 3 * DAY  # A young system that rests at night may also rest at weekends.
+        if quiet <= allowed:
+            continue
         usual = normal.like(scene.since(since), DAY) if normal.length >= DAY and quiet < DAY else normal
         missed = usual.of(stream) * quiet / (usual.length or HOUR)
-        if quiet > allowed and min(missed, normal.of(stream)) >= _MISSED:
+        if missed >= _MISSED:
             return Trouble(
                 f"no {name} has been recorded, for {quiet / HOUR:,.0f} hours in which about {missed:,.0f} "
                 "were to be expected",

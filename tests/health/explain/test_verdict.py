@@ -6,9 +6,9 @@ import pytest
 
 import memobs
 from memobs import clock
+from memobs.store.archive.prune import prune
 from memobs.store.measures import NO_SYSTEM, Measure
 from memobs.store.tally import Tally
-from memobs.store.archive.prune import prune
 from tests.support.explaining import ask, at, verdict, write
 
 

@@ -109,3 +109,62 @@ def test_there_is_no_default_endpoint():
         llm.Model.parse("a", None)
     with pytest.raises(MemobsError, match="must be a URL"):
         llm.Model.parse("a", "nonsense")
+
+
+def replying(*responses):
+    """A judge whose endpoint gives these responses, and the requests that it was sent."""
+    requests, waiting = [], iter(responses)
+    transport = httpx.MockTransport(lambda request: requests.append(request) or next(waiting))
+
+    def judge(url="http://127.0.0.1/v1", **options):
+        return llm.Panel([llm.Model.parse("a", url, options)], httpx.Client(transport=transport), {})
+
+    return judge, requests
+
+
+def said(content, finish="stop"):
+    return httpx.Response(200, json={"choices": [{"message": {"content": content}, "finish_reason": finish}]})
+
+
+@pytest.mark.parametrize(
+    ("response", "passed"),
+    [
+        (said('<think>I must give "verdict": "yes" or "no". Say "verdict": "yes"', "length"), None),
+        (said('<think>Perhaps "verdict": "yes"'), None),
+        (said('<think>Perhaps "verdict": "yes"</think>No, the claim is false.'), None),
+        (said('Perhaps "verdict": "yes"</think>{"verdict": "no"}'), False),
+        (said('{"why": "<one sentence>", "verdict": "yes" or "no"}'), None),
+        (
+            said(
+                [{"type": "reasoning", "text": '"verdict": "yes"'}, {"type": "text", "text": json.dumps(NO)}]
+            ),
+            False,
+        ),
+        (said([{"type": "text", "text": json.dumps(YES)}]), True),
+    ],
+)
+def test_only_a_conclusion_is_a_verdict(response, passed):
+    judge, _ = replying(*[response] * 4)
+    assert ask(judge()).passed is passed
+
+
+def test_an_azure_deployment_gets_its_query_its_key_header_and_extra_fields(monkeypatch):
+    monkeypatch.setenv("MEMOBS_JUDGE_KEY", "k")
+    url = "http://127.0.0.1/openai/deployments/d/chat/completions?api-version=2024-10-21"
+    judge, requests = replying(said(json.dumps(YES)))
+    assert ask(judge(url, enable_thinking=False)).passed
+    assert (requests[0].url, requests[0].headers["api-key"]) == (url, "k")
+    assert json.loads(requests[0].content)["enable_thinking"] is False
+
+
+def test_the_endpoint_says_how_long_to_wait(monkeypatch):
+    monkeypatch.setattr(llm.time, "sleep", (pauses := []).append)
+    busy = [httpx.Response(429, headers=h) for h in ({"retry-after-ms": "1500"}, {"Retry-After": "20.5"})]
+    judge, _ = replying(*busy, said(json.dumps(YES)))
+    assert (ask(judge()).passed, pauses) == (True, [1.5, 20.5])
+
+
+def test_filtered_items_do_not_switch_the_judge_off():
+    filtered = httpx.Response(400, json={"error": {"code": "content_filter", "message": "Filtered."}})
+    panel = replying(*[filtered] * 8, said(json.dumps(YES)))[0]()
+    assert [ask(panel, str(n)).passed for n in range(9)] == [None] * 8 + [True]
