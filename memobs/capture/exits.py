@@ -22,6 +22,11 @@ def before_abrupt_exit(action: Callable[[], None]) -> None:
     """Run *action* before each of the exits that this process's kind of host makes."""
     if "multiprocessing.util" in sys.modules:
         sys.modules["multiprocessing.util"].Finalize(None, action, exitpriority=-100)
+    if "celery.signals" in sys.modules:
+        # Celery's parent kills a child as soon as the child says that it is ending. This comes before that.
+        sys.modules["celery.signals"].worker_process_shutdown.connect(
+            lambda **_: action(), weak=False, dispatch_uid="memobs"
+        )
     if os.getpid() != _imported_in or any(host in sys.modules for host in _FORKING_HOSTS):
         # A forked child normally ends this way. In any other process it means "at once".
         _run_before(os, "_exit", action, lambda *_, **__: True)

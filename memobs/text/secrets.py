@@ -29,14 +29,17 @@ class _Rule(NamedTuple):
     is_sure: Callable[[str], bool]
 
 
-def find_secrets(text: str) -> list[Secret]:
-    """In order of place. They may overlap."""
+def find_secrets(text: str, layers: int = 3) -> list[Secret]:
+    """In order of place. They may overlap. *layers* of different escapes are seen through."""
     found = list(_find(text))
-    if "\\" in text or "%" in text or "&" in text:
+    if layers and ("\\" in text or "%" in text or "&" in text):
         plain = Unescaped(text)
         if plain.text != text:
             back = plain.place_in_original
-            again = [Secret(back(start), back(end), sure) for start, end, sure in _find(plain.text)]
+            again = [
+                Secret(back(start), back(end), sure)
+                for start, end, sure in find_secrets(plain.text, layers - 1)
+            ]
             # Where both readings find a value, the unescaped one knows better where it ends.
             starts = {secret.start for secret in again}
             found = again + [secret for secret in found if secret.start not in starts]
@@ -49,7 +52,7 @@ def _find(text: str) -> Iterator[Secret]:
         if clue not in seen:
             seen[clue] = clue.search(lowered)
         for match in pattern.finditer(text) if seen[clue] else ():
-            if MASK not in match["value"][: len(MASK)]:
+            if not text.startswith(MASK, match.start("value")):
                 yield Secret(*match.span("value"), is_sure(match["value"]))
 
 

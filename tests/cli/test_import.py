@@ -78,7 +78,7 @@ def test_each_bad_line_is_named_and_the_good_ones_are_kept(store, tmp_path):
 
 
 def test_a_misspelt_key_is_reported_once(store, tmp_path):
-    done = load(tmp_path / "a.jsonl", b'{"type": "outcome", "at": 1, "sucess": true}\n' * 3)
+    done = load(tmp_path / "a.jsonl", b'{"type": "outcome", "at": 1e9, "sucess": true}\n' * 3)
     assert done.stderr == "memobs: a.jsonl:1: the key 'sucess' is not known, and is ignored\n"
 
 

@@ -43,9 +43,11 @@ def as_prometheus(metric):
             yield metric.name, labels, point.as_double
 
 
-def test_otlp_and_prometheus_give_the_same_numbers(receiver, store):
+def test_otlp_and_prometheus_give_the_same_numbers(receiver, store, monkeypatch):
     record_traffic()
     store_run(store.db)
+    now = clock.time_ns()
+    monkeypatch.setattr(clock, "time_ns", lambda: now)
     for _ in range(2):
         send_metrics(store.db, config.Config())
     first, second = map(metrics_in, receiver.requests["metrics"])

@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 import memobs
 from memobs.export.otlp import environment, relay
 from tests.support import python
-from tests.support.otlp import attributes
+from tests.support.otlp import attributes, receiving
 from tests.support.servers import eventually, free_port
 
 HOST = """

@@ -98,7 +98,8 @@ def test_a_turn_arrives_under_the_hosts_span(receiver, store, monkeypatch):
     assert (
         attributes(wrote).items()
         >= {
-            "gen_ai.memory.record.count": 1,
+            "gen_ai.memory.record.count": 2,
+            "memobs.decision.changed": 1,
             "gen_ai.memory.record.id": "m3",
             "memobs.decision.ops": ["ADD", "NOOP"],
             "memobs.decision.causes": ["", "duplicate"],

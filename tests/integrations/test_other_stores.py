@@ -25,7 +25,9 @@ def test_an_insert_that_mongodb_refuses_is_lost(mongo, llm, store, tmp_path):
     client, url = mongo
     client.mem0.create_collection("facts", validator={"payload.data": {"$not": {"$regex": "refused"}}})
     options = {"db_name": "mem0", "collection_name": "facts", "embedding_model_dims": 256, "mongo_uri": url}
-    memory = memobs.instrument(mem0_on("mongodb", options, llm, tmp_path))
+    native = mem0_on("mongodb", options, llm, tmp_path)
+    native.vector_store.collection = client.mem0.facts  # Mem0 gives up where it can make no Atlas index.
+    memory = memobs.instrument(native)
     for text in ("a fact", "a refused fact"):
         assert memory.add(text, user_id="ann", infer=False)["results"][0]["event"] == "ADD"
     assert verdicts(store) == ["ADD", "error lost"]
@@ -36,9 +38,9 @@ def test_langgraphs_mongodb_store_is_listed_though_it_has_no_second_page(mongo, 
     native = module("langgraph.store.mongodb").MongoDBStore(mongo[0].langgraph.items)
     for number in range(6):
         native.put(("memories", f"u{number % 2}"), f"k{number}", {"text": f"fact {number}"})
-    memobs.instrument(native)
+    observed = memobs.instrument(native)
     assert len(store.live) == 6
-    adapter_for(native).delete("k0", "u0")
+    adapter_for(observed).delete("k0", "u0")
     assert [hit.id for hit in sorted(adapter_for(native).list("u0"))] == ["k2", "k4"]
 
 

@@ -38,9 +38,9 @@ def test_a_fork_does_not_wait_for_a_server_that_hangs():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"postgresql://127.0.0.1:{silent.getsockname()[1]}/memobs?connect_timeout=600"
         env = os.environ | {"MEMOBS_DB": url}
-        with subprocess.Popen([sys.executable, "-c", program], env=env, stdin=subprocess.PIPE) as host:
-            with silent.accept()[0]:
-                host.communicate(b"\n", timeout=120)
+        host = subprocess.Popen([sys.executable, "-c", program], env=env, stdin=subprocess.PIPE)
+        with silent.accept()[0]:
+            host.communicate(b"\n", timeout=120)
     assert host.returncode == 7
 
 
@@ -115,7 +115,7 @@ CELERY = """
 from celery import Celery
 app = Celery(broker="filesystem://")
 app.conf.update(
-    broker_transport_options={"data_folder_in": "queue", "data_folder_out": "queue", "polling_interval": 0.05},
+    broker_transport_options={"data_folder_in": "queue", "data_folder_out": "queue", "polling_interval": 0.1},
     worker_enable_remote_control=False,
     worker_prefetch_multiplier=100,
 )

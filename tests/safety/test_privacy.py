@@ -132,7 +132,8 @@ def test_golden_reports_keep_the_users_rules(store, env):
     )
     run = ["golden", "run", "set.jsonl", "--target", "target:search", "--db", store.db.name]
     printed = [
-        cli(*run, *more, env=env) for more in ([], ["--json", "--junit", "j.xml", "--markdown", "m.md"])
+        cli(*run, *more, env=env, expect=1)
+        for more in ([], ["--json", "--junit", "j.xml", "--markdown", "m.md"])
     ]
     outputs = [
         *(done.stdout + done.stderr for done in printed),

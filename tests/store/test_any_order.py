@@ -121,7 +121,7 @@ LEVELS = {
 
 def counts(db):
     found = Counter()
-    for measure, labels, hour, value in db.query("SELECT measure, labels, hour, value FROM rollup_hours"):
+    for measure, labels, hour, value in db.query("SELECT measure, labels, hour_at, amount FROM rollup_hours"):
         if measure in LEVELS:
             found[measure] += value
         elif not {measure, (measure, labels)} & DECIDED_ON_ARRIVAL and measure != Measure.MISDATED:

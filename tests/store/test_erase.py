@@ -260,7 +260,7 @@ def test_the_command_asks_first_reports_and_outlasts_an_import(store):
 
 
 def everything_in(store):
-    return repr([tables(store.db), parquet_rows(f"{store.location}.archive"), metrics(store)])
+    return repr([tables(store.db), parquet_rows(f"{store.location}.archive"), metrics(store.db)])
 
 
 @pytest.mark.parametrize("archived", [False, True])

@@ -261,7 +261,8 @@ def test_a_batch_that_outlasts_the_statement_timeout_is_stored_in_parts(postgres
     url = postgres.new_database()
     open_database(url, create=True).close()
     postgres.execute(
-        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.005); RETURN NEW; END';"
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql "
+        "AS 'BEGIN PERFORM pg_sleep(0.005); RETURN NEW; END';"
         "CREATE TRIGGER slow BEFORE INSERT ON assemble_traces FOR EACH ROW EXECUTE FUNCTION slow()",
         url,
     )
@@ -294,7 +295,10 @@ def test_abandoned_scrapes_take_few_connections(postgres):
 
 def test_a_url_with_spaces_survives_being_passed_on(postgres):
     url = f"{postgres.new_database()}?options=-c%20work_mem%3D7MB"
-    with open_database(url, create=True) as db, open_database(db.sqlalchemy_url()) as again:
+    with (
+        open_database(url, create=True) as db,
+        open_database(memobs.settings.load(db=db.sqlalchemy_url()).db) as again,
+    ):
         assert again.value("SHOW work_mem") == "7MB"
 
 

@@ -29,9 +29,9 @@ def clock_ahead(monkeypatch):
     return run
 
 
-def test_a_listing_dated_ahead_removes_nothing(any_store, caplog):
+def test_a_listing_dated_ahead_hides_no_later_entry(any_store, caplog):
     memobs.record_decision("ADD", "before", "a", owner="u")
-    memobs.record_inventory([], at=time.time() + 8 * 3600)
+    memobs.record_inventory([{"id": "before"}], owner="u", at=time.time() + 8 * 3600)
     memobs.record_decision("ADD", "after", "b", owner="u")
     assert len(any_store.live) == any_store.metric("memobs_entries") == 2
     assert any_store.metric("memobs_misdated_events_total", when="future") == 1
@@ -55,9 +55,9 @@ def test_what_a_fast_clock_stored_gives_way_once_it_is_set_back(store, clock_ahe
 
 def test_a_job_that_ran_under_a_fast_clock_is_due_again(store):
     now = clock.now()
-    assert jobs.claim(store.db, "webhook", HOUR, now + DAY)
-    jobs.finish(store.db, "webhook", now + DAY, succeeded=True)
-    assert jobs.claim(store.db, "webhook", HOUR, now)
+    assert jobs.claim(store.db, "webhook", now + DAY, HOUR, HOUR)
+    jobs.finish(store.db, "webhook", now + DAY, now + DAY, succeeded=True)
+    assert jobs.claim(store.db, "webhook", now, HOUR, HOUR)
 
 
 def test_an_event_of_1970_is_counted_and_stalls_nothing(store, monkeypatch):

@@ -15,7 +15,7 @@ def work(name, count=200):
 
 
 def assert_exactly(store, count):
-    assert len({trace.query for trace in store.traces}) == len(store.traces) == count
+    assert len({trace.query for trace in store.traces}) == len(store.traces) == count, len(store.traces)
     assert store.metric("memobs_decisions_total", op="ADD") == len(store.decisions) == count
     assert store.live["ann", "shared"] == store.metric("memobs_traces_total") == count
     assert store.metric("memobs_entries") == count + 1
