@@ -21,9 +21,9 @@ from typing import Any
 from benchmarks import history
 from memobs import analysis, clock
 from memobs.store import open_database
-from memobs.store.archive.events import of_turn
-from memobs.store.archive.prune import prune
-from memobs.store.erase import erase
+from memobs.store.admin.erasure import erase
+from memobs.store.admin.retention import prune
+from memobs.store.read.archived import of_turn
 
 _MIX = "SELECT {hour}, op, count(*) FROM {decisions} WHERE status = 'ok' GROUP BY 1, 2 ORDER BY 1, 2"
 _SQLITE = (

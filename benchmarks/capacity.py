@@ -17,12 +17,13 @@ from benchmarks import history
 from benchmarks.overhead import python
 from benchmarks.workload import arguments, make_search
 from memobs import clock
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.events import Hit, Inventory, Origin
 from memobs.export.prometheus import Collector, exposition
 from memobs.health import curves
-from memobs.store import open_database, rollups
-from memobs.store.measures import Measure
+from memobs.store import open_database
+from memobs.store.read import rollups
+from memobs.store.schema.measures import Measure
 
 _BACKLOG = 20_000
 

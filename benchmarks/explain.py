@@ -20,15 +20,16 @@ import httpx
 
 from benchmarks import history
 from memobs import clock
-from memobs.config import Config
+from memobs.config_file import Config
+from memobs.evaluation.golden.cases import Case, GoldenSet
+from memobs.evaluation.golden.recording import record
+from memobs.evaluation.golden.runner import Runner
+from memobs.evaluation.golden.targets import as_target
 from memobs.events import Decision, Hit, Origin, Recall, Write
-from memobs.golden.cases import Case, GoldenSet
-from memobs.golden.recording import record
-from memobs.golden.runner import Runner
-from memobs.golden.targets import as_target
-from memobs.store import open_database, tasks
-from memobs.store.history import decisions
-from memobs.web.server import Server
+from memobs.server.web.server import Server
+from memobs.store import open_database
+from memobs.store.read.history import decisions
+from memobs.store.state import task_runs
 
 _CASES, _NIGHTS = 200, 60
 
@@ -44,8 +45,12 @@ def prepared(traces: int, folder: str) -> str:
     with open_database(path) as db:
         for night in range(_NIGHTS):
             record(db, run, at=now - night * clock.DAY)
-        tasks.save_run(db, tasks.TaskRun("task", "default", "starter", "", "", "exact", "1", now, now))
-        tasks.save_results(db, "task", [tasks.TaskResult(f"q{n}", "", None, "c", "?") for n in range(_CASES)])
+        task_runs.save_run(
+            db, task_runs.TaskRun("task", "default", "starter", "", "", "exact", "1", now, now)
+        )
+        task_runs.save_results(
+            db, "task", [task_runs.TaskResult(f"q{n}", "", None, "c", "?") for n in range(_CASES)]
+        )
     return path
 
 

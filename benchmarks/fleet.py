@@ -16,9 +16,10 @@ from multiprocessing.synchronize import Barrier
 
 import memobs
 from benchmarks import history
-from memobs.store import open_database, rollups
-from memobs.store.measures import Measure
-from memobs.store.migrate import migrate
+from memobs.store import open_database
+from memobs.store.admin.copy_to_postgres import migrate
+from memobs.store.read import rollups
+from memobs.store.schema.measures import Measure
 from tests.support.postgres import PostgresServer
 
 _HITS, _HELD, _BURST, _COVERED_RATE, _OUTAGE = 10, 20, 10_000, 250, 3.0

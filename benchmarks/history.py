@@ -17,10 +17,10 @@ from pathlib import Path
 import memobs.store
 from memobs import clock
 from memobs.events import Decision, Event, Hit, Origin, Outcome, Recall, Write
+from memobs.records.prepare import Preparer
 from memobs.settings import Settings
 from memobs.store import open_database
-from memobs.store.prepare import Preparer
-from memobs.store.writer import Writer
+from memobs.store.write.batch import Writer
 from memobs.text.tokens import counter_for
 
 DAYS = 60
@@ -36,7 +36,10 @@ def build(traces: int) -> Path:
 
     It is kept in `FOLDER`, and used again until the tables or this module change.
     """
-    recipe = Path(__file__).read_bytes() + Path(memobs.store.__path__[0], "ddl", "sqlite.sql").read_bytes()
+    recipe = (
+        Path(__file__).read_bytes()
+        + Path(memobs.store.__path__[0], "schema", "ddl", "sqlite.sql").read_bytes()
+    )
     path = FOLDER / f"history-{traces}-{sha256(recipe).hexdigest()[:8]}.db"
     if not path.exists():
         FOLDER.mkdir(exist_ok=True)

@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from memobs.tasks.judges.strict import StrictJudge
+from memobs.evaluation.tasks.judges.strict import StrictJudge
 
 SETS = ("wrong_specific", "wrong_vague", "real_answers")
 SPLITS = {"tuning": "012", "held out": "34"}

@@ -16,8 +16,9 @@ from statistics import median
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks.contender import WARM_UP
-from memobs.store import open_database, rollups
-from memobs.store.measures import Measure
+from memobs.store import open_database
+from memobs.store.read import rollups
+from memobs.store.schema.measures import Measure
 
 ROWS = {
     "OpenTelemetry span": ("otel", "same"),

@@ -17,7 +17,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from memobs.health.explain.usage import estimate
+from memobs.explain.usage import estimate
 from memobs.text.words import words
 
 _INJECTED = 5

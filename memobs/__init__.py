@@ -3,9 +3,9 @@
 from memobs.capture.decorators import assemble, decision, recall
 from memobs.capture.manual import record_decision, record_inventory, record_outcome, record_recall
 from memobs.capture.turns import turn
+from memobs.delivery.process import configure, flush, shutdown
 from memobs.errors import MemobsError
 from memobs.integrations import instrument
-from memobs.runtime import configure, flush, shutdown
 
 __version__ = "0.1.0"
 

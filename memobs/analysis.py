@@ -13,9 +13,7 @@ from duckdb import DuckDBPyConnection
 from memobs import settings
 from memobs.errors import MemobsError
 from memobs.store import open_database
-from memobs.store.archive.engine import engine, explained
-from memobs.store.archive.results import run
-from memobs.store.archive.views import VIEWS, create_views
+from memobs.store.admin import VIEWS, create_views, engine, explained, run
 
 __all__ = ["connect", "sql"]
 

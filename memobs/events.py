@@ -58,7 +58,7 @@ class Hit(NamedTuple):
     score: float | None = None
 
 
-class Layout(NamedTuple):
+class HitLayout(NamedTuple):
     """What each run of values in a `HitTable` means."""
 
     keys: tuple[str, ...]
@@ -72,7 +72,7 @@ class HitTable(Sequence[Hit]):
 
     __slots__ = ("characters", "layout", "values")
 
-    def __init__(self, layout: Layout, values: tuple[Any, ...], characters: int) -> None:
+    def __init__(self, layout: HitLayout, values: tuple[Any, ...], characters: int) -> None:
         self.layout, self.values, self.characters = layout, values, characters
 
     def __len__(self) -> int:

@@ -15,11 +15,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from memobs import log, runtime
+from memobs import log
 from memobs.capture import outlet
+from memobs.delivery import process
 from memobs.settings import current as current_settings
-from memobs.store import Database, history, open_database
-from memobs.store.history import StoredDecision, StoredEntry, StoredOutcome, StoredTrace
+from memobs.store import (
+    Database,
+    StoredDecision,
+    StoredEntry,
+    StoredOutcome,
+    StoredTrace,
+    history,
+    open_database,
+)
 
 __all__ = ["Recorded", "capture"]
 
@@ -55,7 +63,7 @@ class Recorded:
     def _read(self, reader: Callable[[Database], list[T]]) -> list[T]:
         if reader in self._kept:
             return self._kept[reader]
-        runtime.flush(timeout=60)
+        process.flush(timeout=60)
         with open_database(self._db, create=True) as db:
             return reader(db)
 
@@ -70,7 +78,7 @@ def capture(**settings: Any) -> Iterator[Recorded]:
     bugs: list[BaseException] = []
     with tempfile.TemporaryDirectory(prefix="memobs-") as folder:
         path = os.path.join(folder, "memobs.db")
-        before = runtime.swap_settings(current_settings()._asdict() | settings | {"db": path})
+        before = process.swap_settings(current_settings()._asdict() | settings | {"db": path})
         outlet.forget_warnings()
         log.bug_listeners.append(bugs.append)
         recorded = Recorded(path)
@@ -78,7 +86,7 @@ def capture(**settings: Any) -> Iterator[Recorded]:
             yield recorded
         finally:
             recorded._kept = {reader: recorded._read(reader) for reader in _READERS}
-            runtime.swap_settings(before)
+            process.swap_settings(before)
             log.bug_listeners.remove(bugs.append)
     if bugs:
         raise AssertionError("memobs had an internal error") from bugs[0]

@@ -14,8 +14,9 @@ import hypothesis
 import pytest
 
 import memobs
-from memobs import log, runtime
+from memobs import log
 from memobs.capture import outlet
+from memobs.delivery import process
 from tests.support import ROOT
 from tests.support.postgres import PostgresServer
 from tests.support.store import Store
@@ -44,7 +45,7 @@ def swallowed(tmp_path, monkeypatch):
     yield bugs
     monkeypatch.undo()
     monkeypatch.chdir(tmp_path)
-    runtime.swap_settings({})
+    process.swap_settings({})
     log.bug_listeners.remove(bugs.append)
     bugs += [notice.bug for notice in outlet.notices if notice.bug]
     for leftover in (outlet.notices, outlet.lost):

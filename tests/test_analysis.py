@@ -12,9 +12,9 @@ import pytest
 from memobs import analysis, record_decision, record_outcome, record_recall
 from memobs.clock import SECOND
 from memobs.errors import MemobsError
-from memobs.store import golden
-from memobs.store.archive.prune import prune
+from memobs.store.admin.retention import prune
 from memobs.store.archive.views import VIEWS
+from memobs.store.state import golden_runs
 from tests.support import ROOT, cli
 from tests.support.archive import T, command
 
@@ -40,14 +40,16 @@ def two_days(any_store):
         "q", [tea, oslo, cat], injected=["tea", "city"], tokens=30, owner="ann", turn="t2", at=later + 1
     )
     record_outcome(False, owner="ann", turn="t2", at=later + 2)
-    blank = golden.StoredResult(*[None] * len(golden.StoredResult._fields))
+    blank = golden_runs.StoredResult(*[None] * len(golden_runs.StoredResult._fields))
     blank = blank._replace(fingerprint="", forbidden=False, returned=1)
     for run, flaky in (("r1", True), ("r2", False)):
         results = [
             blank._replace(case_id="steady", passed=True),
             blank._replace(case_id="flaky", passed=flaky),
         ]
-        golden.save_run(any_store.db, golden.RunSummary(run, "default", "core", T, 5, 2, 2, 0, 1, 1), results)
+        golden_runs.save_run(
+            any_store.db, golden_runs.RunSummary(run, "default", "core", T, 5, 2, 2, 0, 1, 1), results
+        )
     prune(any_store.db, later * SECOND, "cold")
     return any_store
 

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import memobs
 from memobs.clock import SECOND
-from memobs.store import golden, open_database
-from memobs.store.archive.prune import prune
-from memobs.store.erase import erase
-from memobs.store.schema import FORMAT
+from memobs.store import open_database
+from memobs.store.admin.erasure import erase
+from memobs.store.admin.retention import prune
+from memobs.store.schema.upgrade import FORMAT
+from memobs.store.state import golden_runs
 
 FOLDER = Path(__file__).parent.parent / "tests" / "fixtures"
 NAME = "memobs.sqlite"
@@ -32,13 +33,15 @@ def make(folder: Path) -> None:
         raise SystemExit("the events were not stored")
     memobs.shutdown()
     with open_database(location) as db:
-        run = golden.RunSummary("run", "default", "core", _LIVE_DAY * SECOND, 5, 1, 1, 0, 1.0, 0.5)
-        result = dict.fromkeys(golden.StoredResult._fields) | {
+        run = golden_runs.RunSummary("run", "default", "core", _LIVE_DAY * SECOND, 5, 1, 1, 0, 1.0, 0.5)
+        result = dict.fromkeys(golden_runs.StoredResult._fields) | {
             "case_id": "home",
             "fingerprint": "",
             "returned": 2,
         }
-        golden.save_run(db, run, [golden.StoredResult(**result | {"passed": True, "forbidden": False})])
+        golden_runs.save_run(
+            db, run, [golden_runs.StoredResult(**result | {"passed": True, "forbidden": False})]
+        )
         prune(db, _LIVE_DAY * SECOND)
         erase(db, "eve")
     for lock in folder.glob("*.lock"):

@@ -18,15 +18,15 @@ import typer
 from typer.testing import CliRunner
 
 import memobs
-from memobs import analysis, config, events
+from memobs import analysis, config_file, events
 from memobs.cli.app import app
 from memobs.discovery import modules_in
 from memobs.export.catalogue import catalogue
 from memobs.health.check import all_checks
+from memobs.server.web.site import PAGES
 from memobs.settings import Settings
 from memobs.store.archive.views import VIEWS
-from memobs.store.tables import metadata
-from memobs.web.site import PAGES
+from memobs.store.schema.tables import metadata
 from tools import fixture
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -36,11 +36,11 @@ _MODULES = ("memobs", "memobs.analysis", "memobs.integrations", "memobs.integrat
 _CLASSES = (
     "memobs.capture.turns.Turn",
     "memobs.integrations.Adapter",
-    "memobs.store.history.StoredDecision",
-    "memobs.store.history.StoredEntry",
-    "memobs.store.history.StoredHit",
-    "memobs.store.history.StoredOutcome",
-    "memobs.store.history.StoredTrace",
+    "memobs.store.StoredDecision",
+    "memobs.store.StoredEntry",
+    "memobs.store.StoredHit",
+    "memobs.store.StoredOutcome",
+    "memobs.store.StoredTrace",
     "memobs.testing.Recorded",
 )
 _TABLES = ("assemble_traces", "memory_decisions", "memory_entries", "golden_runs", "golden_results")
@@ -109,7 +109,7 @@ def _commands(command: Any, path: str) -> Iterator[str]:
 
 def _names() -> Iterator[str]:
     yield from (f"setting {name}" for name in Settings._fields)
-    yield from (f"section {name}" for name in config.SECTIONS)
+    yield from (f"section {name}" for name in config_file.SECTIONS)
     yield from (f"route {path}" for path in PAGES)
     for word in ("OPS", "STATUSES", "CAUSES", "EVIDENCE"):
         yield from (f"word {word.lower()} {value}" for value in getattr(events, word))

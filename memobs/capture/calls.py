@@ -104,7 +104,9 @@ class RecallCall(Call):
             hits = [hit._replace(scope=hit.scope or site.scope, kind=hit.kind or site.kind) for hit in hits]
         recall = _new(Recall, (origin, self.subject, hits, status, latency, error, None, None))
         if self.parent is None and self.turn is None:
-            (outlet.diversion.get() or outlet.sink)(recall)  # Where `route` would send it, two calls sooner.
+            (outlet.sink_override.get() or outlet.sink)(
+                recall
+            )  # Where `route` would send it, two calls sooner.
         else:
             route(recall, self.parent, self.turn)
 
@@ -202,7 +204,7 @@ def route(recall: Recall, parent: Call | None, turn: turns.Turn | None) -> None:
     if parent is not None:
         if isinstance(parent, RecallCall | AssembleCall):  # A search inside a write is no recall.
             parent.inner.append(recall)
-    elif turn is not None and outlet.diversion.get() is turn._sink:
+    elif turn is not None and outlet.sink_override.get() is turn._sink:
         turns.hold(turn, recall)
     else:
         outlet.emit(recall)

@@ -1,4 +1,4 @@
-"""Where captured events go. ``memobs.runtime`` connects the outlet to the writer thread."""
+"""Where captured events go. ``memobs.delivery`` connects the outlet to the writer thread."""
 
 from __future__ import annotations
 
@@ -31,27 +31,27 @@ wake: Callable[[], None] = lambda: None  # noqa: E731
 notices: deque[Notice] = deque(maxlen=100)
 lost: Counter[str] = Counter()
 """Events lost, by reason, that the writer thread has yet to count in the database."""
-chores: set[threading.Event] = set()
+pending_work: set[threading.Event] = set()
 """Background work that ``flush`` waits for, such as a first inventory. Each is set when it is done."""
 
-diversion: ContextVar[Sink | None] = ContextVar("memobs.diversion", default=None)
+sink_override: ContextVar[Sink | None] = ContextVar("memobs.sink_override", default=None)
 
 _MAX_WARNINGS = 1000
 _warned: set[str] = set()
 
 
 def emit(event: Event) -> None:
-    (diversion.get() or sink)(event)
+    (sink_override.get() or sink)(event)
 
 
 @contextmanager
 def diverted(to: Sink = discard) -> Iterator[None]:
     """Keep what this thread or task records away from the live curves, as golden runs and probes must."""
-    token = diversion.set(to)
+    token = sink_override.set(to)
     try:
         yield
     finally:
-        diversion.reset(token)
+        sink_override.reset(token)
 
 
 def warn_once(message: str) -> None:

@@ -12,13 +12,13 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 from memobs.capture import outlet
-from memobs.events import CAUSES, OPS, STATUSES, Decision, Failure, Hit, HitTable, Layout
+from memobs.events import CAUSES, OPS, STATUSES, Decision, Failure, Hit, HitLayout, HitTable
 
 MAX_ITEMS = 10_000
 """Hits read from one call. The rest are not looked at, to bound the caller's time."""
 
 _Getter: TypeAlias = Callable[[str], Any]
-_Plan: TypeAlias = tuple[Layout, Callable[[Any], tuple[Any, ...]]]
+_Plan: TypeAlias = tuple[HitLayout, Callable[[Any], tuple[Any, ...]]]
 
 _ID = ("id", "memory_id", "uuid")
 _TEXT = ("text", "memory", "content", "page_content")
@@ -121,7 +121,7 @@ def _plan(keys: tuple[Any, ...]) -> _Plan | None:
             name_of(id), text_of(text), name_of(owner), name_of(scope), name_of(kind), number_of(score)
         )
 
-    layout = Layout(picked, bool(scores), read)
+    layout = HitLayout(picked, bool(scores), read)
     _plans[keys] = layout, itemgetter(*picked)
     return _plans[keys]
 

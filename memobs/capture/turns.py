@@ -33,7 +33,7 @@ class Turn:
         self._held: deque[Recall] = deque()
         self._recalled_from: str | None = None
         self._token: Token[Turn | None] | None = None
-        self._sink = outlet.diversion.get()
+        self._sink = outlet.sink_override.get()
         self._abandoned = False
 
     def outcome(self, success: bool | None = None, answer: Any = None) -> None:

@@ -41,7 +41,7 @@ _SUBJECTS = (
 _SMALL_TALK = ("Thanks, that helps.", "Good morning!", "Can you make it shorter?", "Sounds good to me.")
 
 
-class Message(NamedTuple):
+class Remark(NamedTuple):
     question: str
     remark: str
     needs: tuple[str, ...]
@@ -57,7 +57,7 @@ class Person:
     def introduction(self) -> list[str]:
         return [f"My {topic} is {value}." for topic, value in self.facts.items()]
 
-    def speak(self, day: str) -> Message:
+    def speak(self, day: str) -> Remark:
         rng = self._rng
         if self._episodes and rng.random() < 0.2:
             episode = rng.choice(self._episodes[-5:])
@@ -66,7 +66,7 @@ class Person:
         else:
             topics = rng.choice(PAIRS)
             question, needs = ask_about(*topics), [self.facts[t] for t in topics if t in self.facts]
-        return Message(question, self._remark(day, topics), tuple(needs))
+        return Remark(question, self._remark(day, topics), tuple(needs))
 
     def _remark(self, day: str, asked_about: tuple[str, ...]) -> str:
         rng = self._rng

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import memobs
 from memobs import clock
 from memobs.demo.story import PROMPT_SLOTS, Story
-from memobs.golden.recording import record
-from memobs.golden.runner import Runner
-from memobs.golden.targets import as_target
-from memobs.store import marks, open_database
+from memobs.evaluation.golden.recording import record
+from memobs.evaluation.golden.runner import Runner
+from memobs.evaluation.golden.targets import as_target
+from memobs.store import deploys, open_database
 
 
 def run(story: Story, location: str) -> Iterator[None]:
@@ -19,7 +19,7 @@ def run(story: Story, location: str) -> Iterator[None]:
     runner, cases = Runner(as_target(story.memory.search), PROMPT_SLOTS), story.golden_set()
     with open_database(location, create=True) as db:
         if story.breaks_at is not None:
-            marks.add(db, marks.Deploy(clock.parse_time(story.breaks_at), "", "v2.4: faster writes"))
+            deploys.add(db, deploys.Deploy(clock.parse_time(story.breaks_at), "", "v2.4: faster writes"))
         for night in story.days():
             record(db, runner.run(cases), at=clock.parse_time(night))
             yield

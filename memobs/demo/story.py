@@ -12,7 +12,7 @@ import memobs
 from memobs.demo.memory import Notebook
 from memobs.demo.people import LASTING, PAIRS, Person, ask_about
 from memobs.errors import MemobsError
-from memobs.golden.cases import Case, GoldenSet
+from memobs.evaluation.golden.cases import Case, GoldenSet
 
 DAYS = 42
 BREAKS_ON_DAY = 31

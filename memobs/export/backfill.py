@@ -9,15 +9,13 @@ from typing import TypeAlias
 from prometheus_client.samples import Sample
 
 from memobs.clock import HOUR, MINUTE, SECOND, hour_of
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.errors import MemobsError
 from memobs.export.catalogue import Metric, Snapshot, catalogue
 from memobs.export.prometheus import family
 from memobs.health import curves, findings
 from memobs.health.check import Severity
-from memobs.store import Database, golden, rollups
-from memobs.store.measures import NO_SYSTEM, Measure
-from memobs.store.rollups import Hours, Sums
+from memobs.store import NO_SYSTEM, Database, Hours, Measure, Sums, golden_runs, rollups
 
 STEP = 5 * MINUTE
 """As far apart as samples can be before Prometheus shows a gap."""
@@ -73,7 +71,7 @@ class Backfill:
 
 def _birth(db: Database, system: str, now: int) -> int:
     hours = rollups.active_hours(db, system, now) or ()
-    runs = golden.runs_between(db, system, 0, now)[:1]
+    runs = golden_runs.runs_between(db, system, 0, now)[:1]
     return hour_of(min([*hours, *(run.finished_at for run in runs)], default=now))
 
 
@@ -84,9 +82,11 @@ def _snapshots(
     totals: dict[str, list[Sums]] = {
         system: Hours(db, system, start - HOUR, end).steps(levels=Measure) for system in rollups.totals(db)
     }
-    runs = [run for system in births for run in golden.runs_between(db, system, 0, end + 1) if run.scored]
+    runs = [
+        run for system in births for run in golden_runs.runs_between(db, system, 0, end + 1) if run.scored
+    ]
     runs.sort(key=lambda run: run.finished_at, reverse=True)
-    latest: dict[tuple[str, str], golden.RunSummary] = {}
+    latest: dict[tuple[str, str], golden_runs.RunSummary] = {}
     episodes = findings.episodes(db, config, start, end).findings
     for index, at in enumerate(range(start, end + 1, HOUR)):
         while runs and runs[-1].finished_at <= at:

@@ -8,12 +8,10 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Literal, NamedTuple, TypeAlias
 
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.discovery import modules_in
 from memobs.health import findings
-from memobs.store import Database, golden, rollups
-from memobs.store.measures import NO_SYSTEM
-from memobs.store.rollups import Sums
+from memobs.store import NO_SYSTEM, Database, Sums, golden_runs, rollups
 
 DATABASE_LABEL = "db"
 """On every metric, so that two exporters of one database can be told from two databases."""
@@ -34,8 +32,8 @@ class Snapshot:
         return rollups.totals(self.db)
 
     @cached_property
-    def latest_golden(self) -> list[golden.RunSummary]:
-        return golden.latest_runs(self.db)
+    def latest_golden(self) -> list[golden_runs.RunSummary]:
+        return golden_runs.latest_runs(self.db)
 
     @cached_property
     def checks(self) -> findings.Report:

@@ -12,14 +12,13 @@ from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector as BaseCollector
 from prometheus_client.utils import floatToGoString
 
-from memobs import clock, log, settings
-from memobs import config as config_file
-from memobs.config import Config
+from memobs import clock, config_file, log, settings
+from memobs.config_file import Config
 from memobs.errors import MemobsError
 from memobs.export.catalogue import DATABASE_LABEL, Histogram, Metric, Samples, Snapshot, catalogue
 from memobs.export.metrics.pipeline import DATABASE_UP
 from memobs.health import findings
-from memobs.health.recent import Judged, RecentChecks
+from memobs.health.recent import CheckRun, RecentChecks
 from memobs.health.thresholds import Thresholds
 from memobs.store import Database, open_database
 
@@ -72,7 +71,7 @@ class ServedCollector(Collector):
                 stopping.wait(30)
 
 
-def read_families(db: Database, config: Config, judged: Judged | None = None) -> list[Family]:
+def read_families(db: Database, config: Config, judged: CheckRun | None = None) -> list[Family]:
     with db.reading():
         snapshot = Snapshot(db, config, clock.now())
         if judged is not None:

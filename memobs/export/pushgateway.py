@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import httpx
 from prometheus_client import push_to_gateway
 
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.errors import MemobsError
 from memobs.export.address import Address
 from memobs.export.catalogue import DATABASE_LABEL

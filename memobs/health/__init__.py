@@ -1,1 +1,1 @@
-"""What the recorded numbers mean: curves, checks and explanations."""
+"""What the recorded numbers mean: curves, checks and findings."""

@@ -14,7 +14,7 @@ MIN_CLUSTERING = 2.0
 """Decisions come in conversations, so a share has at least this many times a coin's variance."""
 
 
-class Baseline(NamedTuple):
+class RateBaseline(NamedTuple):
     value: float
     decisions: float
     clustering: float
@@ -29,7 +29,7 @@ class Baseline(NamedTuple):
         return sqrt(sampling + self.wander * min(1, DAY / duration))
 
 
-def baseline_of(part: Count, whole: Count, normal: Span) -> Baseline:
+def baseline_of(part: Count, whole: Count, normal: Span) -> RateBaseline:
     value, timeline = normal.per(part, whole), normal.timeline
     squares, weights = timeline.derived(_hourly_jumps, part, whole, timeline)
     spread = _spread(value)
@@ -39,7 +39,7 @@ def baseline_of(part: Count, whole: Count, normal: Span) -> Baseline:
     # Half as much again is put down to chance, or a quiet system's noise would be counted twice.
     excess = [(daily - value) ** 2 - 1.5 * clustering * spread / n for daily, n in days]
     wander = fmean(excess, [n for _, n in days]) if days else 0
-    return Baseline(value, normal.of(whole), clustering, max(0, wander))
+    return RateBaseline(value, normal.of(whole), clustering, max(0, wander))
 
 
 def _hourly_jumps(part: Count, whole: Count, timeline: Timeline) -> tuple[list[float], list[float]]:

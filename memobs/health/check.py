@@ -8,12 +8,11 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from pydantic import Field
 
-from memobs.config import Section
+from memobs.config_file import Section
 from memobs.discovery import modules_in
-from memobs.health.scene import Scene
+from memobs.health.context import Context
 from memobs.health.timeline import Count
-from memobs.store.examples import Sample
-from memobs.store.golden import RunSummary
+from memobs.store import RunSummary, Sample
 
 Severity: TypeAlias = Literal["critical", "warning"]
 
@@ -28,7 +27,7 @@ class Limits(Section):
     enabled: bool = True
 
 
-class Trouble(NamedTuple):
+class Problem(NamedTuple):
     what: str
     """Completes "Since <time>, ..."."""
     since: int
@@ -44,11 +43,11 @@ class Trouble(NamedTuple):
     """What to do, where the evidence says more than the check's standing advice."""
 
 
-class Unsure(NamedTuple):
+class InsufficientData(NamedTuple):
     reason: str
 
 
-Verdict: TypeAlias = Trouble | Unsure | None
+Verdict: TypeAlias = Problem | InsufficientData | None
 """None is all well."""
 
 
@@ -58,7 +57,7 @@ class Check:
     title: str
     action: str
     limits: type[Limits]
-    judge: Callable[[Scene, Any], Verdict]
+    judge: Callable[[Context, Any], Verdict]
     severity: Severity
     learns: bool
     """Whether its baseline stands still during a finding, until a person accepts the new normal."""
@@ -80,10 +79,10 @@ def check(
     learns: bool = False,
     per_system: bool = True,
     fires_when_idle: bool = False,
-) -> Callable[[Callable[[Scene, L], Verdict]], Callable[[Scene, L], Verdict]]:
+) -> Callable[[Callable[[Context, L], Verdict]], Callable[[Context, L], Verdict]]:
     """Register a function as the check of its own name."""
 
-    def register(judge: Callable[[Scene, L], Verdict]) -> Callable[[Scene, L], Verdict]:
+    def register(judge: Callable[[Context, L], Verdict]) -> Callable[[Context, L], Verdict]:
         name = judge.__name__
         _CHECKS[name] = Check(
             name, title, action, limits, judge, severity, learns, per_system, fires_when_idle or not learns

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from memobs.clock import DAY
 from memobs.health import curves
-from memobs.health.check import Trouble, Unsure, Verdict
-from memobs.health.scene import Scene
+from memobs.health.check import InsufficientData, Problem, Verdict
+from memobs.health.context import Context
 from memobs.health.timeline import Count
-from memobs.store.measures import Measure, Probe, TraceFlag
+from memobs.store import CanaryResult, Measure, TraceFlag
 
 WRITES = Count(Measure.DECISIONS)
 JUDGED = Count(Measure.DECISIONS, curves.is_judged)
@@ -24,26 +24,28 @@ VANISHED_UNSEEN = Count(Measure.VANISHED, "lost")
 VANISHED_HELD = Count(Measure.VANISHED, "held")
 
 _PROBES = Count(Measure.CANARY)
-_OUTCOMES = {outcome: Count(Measure.CANARY, outcome) for outcome in Probe}
+_OUTCOMES = {outcome: Count(Measure.CANARY, outcome) for outcome in CanaryResult}
 
 
-def with_canary(scene: Scene, verdict: Verdict, outcome: Probe, what: str) -> Verdict:
-    """Trouble, if the canary ended this way in the last hour in which it ran; or else *verdict*."""
-    runs, count = scene.last(1, _PROBES, at_most=DAY), _OUTCOMES[outcome]
+def with_canary(context: Context, verdict: Verdict, outcome: CanaryResult, what: str) -> Verdict:
+    """Problem, if the canary ended this way in the last hour in which it ran; or else *verdict*."""
+    runs, count = context.last(1, _PROBES, at_most=DAY), _OUTCOMES[outcome]
     if not runs.of(count):
-        return None if isinstance(verdict, Unsure) and runs.of(_PROBES) else verdict
-    since = runs.first(count) if scene.trouble_since is None else scene.trouble_since
-    failures = scene.since(since).of(count)
-    return Trouble(f"{what}, in {plural(failures, 'run')}", since, {"canary_failures": failures})
+        return None if isinstance(verdict, InsufficientData) and runs.of(_PROBES) else verdict
+    since = runs.first(count) if context.problem_since is None else context.problem_since
+    failures = context.since(since).of(count)
+    return Problem(f"{what}, in {plural(failures, 'run')}", since, {"canary_failures": failures})
 
 
 def plural(count: float, noun: str, nouns: str = "") -> str:
     return f"{count:,.0f} {noun if count == 1 else nouns or noun + 's'}"
 
 
-def unreadable_writes(scene: Scene) -> Unsure | None:
+def unreadable_writes(context: Context) -> InsufficientData | None:
     """Why the NOOP ratio cannot be trusted, if it cannot."""
-    share = scene.last(100, WRITES, at_least=DAY).per(UNKNOWN, WRITES)
+    share = context.last(100, WRITES, at_least=DAY).per(UNKNOWN, WRITES)
     return (
-        Unsure(f"the outcome of {share:.0%} of writes is unknown") if share > curves.UNKNOWN_CEILING else None
+        InsufficientData(f"the outcome of {share:.0%} of writes is unknown")
+        if share > curves.UNKNOWN_CEILING
+        else None
     )

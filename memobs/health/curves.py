@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from memobs.clock import DAY, HOUR, hour_of
 from memobs.events import OPS
-from memobs.store import Database, golden, rollups
-from memobs.store.measures import NO_SYSTEM, Measure
-from memobs.store.rollups import Hours, Sums
+from memobs.store import NO_SYSTEM, Database, Hours, Measure, Sums, rollups
+from memobs.store import golden_runs as golden
 
 NOOP_FLOOR = 0.30
 NOOP_CEILING = 0.95

@@ -9,21 +9,28 @@ from typing import Any, NamedTuple
 
 from memobs import clock
 from memobs.clock import DAY, HOUR, hour_of
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.errors import StoreError
 from memobs.health import curves
-from memobs.health.check import Check, Severity, Trouble, Unsure, all_checks
+from memobs.health.check import Check, InsufficientData, Problem, Severity, all_checks
 from memobs.health.checks.drift import Band, noop_band, noop_drift
-from memobs.health.replay import PATIENCE, Episode, Replay
-from memobs.health.scene import NORMAL, WEEK
+from memobs.health.context import NORMAL, WEEK
+from memobs.health.replay import GRACE_PERIOD, Episode, Replay
 from memobs.health.thresholds import Thresholds
 from memobs.health.timeline import Timeline
-from memobs.store import Database, examples, marks, rollups
+from memobs.store import (
+    NO_SYSTEM,
+    Database,
+    Deploy,
+    Example,
+    JudgedPeriod,
+    Opening,
+    examples,
+    golden_runs,
+    rollups,
+)
+from memobs.store import deploys as marks
 from memobs.store import findings as stored
-from memobs.store.examples import Example
-from memobs.store.findings import Judged, Opening
-from memobs.store.marks import Deploy
-from memobs.store.measures import NO_SYSTEM
 from memobs.text.times import minute
 
 _HORIZON = 6 * WEEK
@@ -45,7 +52,7 @@ class Finding:
     """When the check first fired."""
     end: int | None
     since: int
-    """The hour in which the trouble seems to have begun."""
+    """The hour in which the problem seems to have begun."""
     summary: str
     action: str
     numbers: dict[str, Any]
@@ -127,7 +134,7 @@ def remember(db: Database, config: Config, now: int) -> None:
         with db.reading():
             # No further than the data goes, since an import may yet continue it.
             _, last_hour = rollups.active_hours(db, system, now) or (now, now)
-            judged = Judged(rollups.first_hour(db, system, now), min(now, last_hour + HOUR))
+            judged = JudgedPeriod(rollups.first_hour(db, system, now), min(now, last_hour + HOUR))
             before = stored.judged(db, system)
             start = before.until if before and before.since <= judged.since and before.until <= now else 0
             if judged.until - start < _REMEMBER_EVERY:
@@ -149,16 +156,16 @@ def _report(
             for replay in _replays(db, thresholds, system, start, now):
                 check, verdict = replay.check, replay.verdict
                 found = [
-                    _finding(replay, episode, episode.trouble, with_examples)
+                    _finding(replay, episode, episode.problem, with_examples)
                     for episode in replay.episodes
-                    if episode.trouble and (episode.end is None or episode.end > start)
+                    if episode.problem and (episode.end is None or episode.end > start)
                 ]
                 firing = any(finding.end is None for finding in found)
-                reason = verdict.reason if isinstance(verdict, Unsure) and not firing else None
+                reason = verdict.reason if isinstance(verdict, InsufficientData) and not firing else None
                 report.findings += found
                 report.just_changed += [(system, check.name)] * replay.just_changed
                 report.statuses.append(Status(check.name, system, check.severity, firing, reason))
-                if check.judge is noop_drift and (band := noop_band(replay.scene, replay.limits)):
+                if check.judge is noop_drift and (band := noop_band(replay.context, replay.limits)):
                     report.noop_bands[system] = band
     return report
 
@@ -185,23 +192,24 @@ def _replays(db: Database, thresholds: Thresholds, system: str, start: int, now:
     for check in all_checks():
         if check.per_system == (system != NO_SYSTEM) and thresholds.of(check, system).enabled:
             # A check with no baseline of its own that has nothing to say lately has nothing to trace back.
-            brief = None if check.learns or start < now else replay(check, now - PATIENCE - HOUR)
-            if brief and not brief.open and not isinstance(brief.verdict, Trouble):
+            brief = None if check.learns or start < now else replay(check, now - GRACE_PERIOD - HOUR)
+            if brief and not brief.open and not isinstance(brief.verdict, Problem):
                 yield brief
             else:
                 yield replay(check, horizon, openings.get(check.name))
 
 
-def _finding(replay: Replay, episode: Episode, trouble: Trouble, with_examples: bool) -> Finding:
-    check, timeline = replay.check, replay.scene.timeline
+def _finding(replay: Replay, episode: Episode, problem: Problem, with_examples: bool) -> Finding:
+    check, timeline = replay.check, replay.context.timeline
     shown: list[Example] = []
-    if with_examples and trouble.examples:
-        sample, count = trouble.examples
+    if with_examples and problem.examples:
+        sample, count = problem.examples
         span = timeline.span(episode.since, hour_of(episode.seen_at - 1) + HOUR)
         hour = span.latest(count) if count else span.end - HOUR
         shown = examples.find(timeline.db, sample, timeline.system, hour, hour + HOUR)
-    elif with_examples and trouble.runs:
-        shown = examples.worsened_cases(timeline.db, *trouble.runs)
+    elif with_examples and problem.runs:
+        cases = golden_runs.worsened_cases(timeline.db, *problem.runs)
+        shown = [Example(case=case) for case in cases[: examples.SHOWN]]
     deploys = marks.deploys(timeline.db, timeline.system, episode.since - _DEPLOY_LEAD, episode.start + 1)
     return Finding(
         check.name,
@@ -210,18 +218,18 @@ def _finding(replay: Replay, episode: Episode, trouble: Trouble, with_examples: 
         episode.start,
         episode.end,
         episode.since,
-        f"Since {minute(episode.since)} UTC, {trouble.what}.",
-        trouble.action or check.action,
-        {name: _tidy(value) for name, value in trouble.numbers.items()},
+        f"Since {minute(episode.since)} UTC, {problem.what}.",
+        problem.action or check.action,
+        {name: _tidy(value) for name, value in problem.numbers.items()},
         shown,
         _suspects(deploys, episode.since),
     )
 
 
 def _suspects(deploys: list[Deploy], since: int) -> list[Deploy]:
-    """The deploy nearest to the start of the trouble, and those before it.
+    """The deploy nearest to the start of the problem, and those before it.
 
-    A later one came when the trouble was under way, and is more likely its rollback than its cause.
+    A later one came when the problem was under way, and is more likely its rollback than its cause.
     """
     nearest = min(deploys, key=lambda deploy: abs(deploy.at - since), default=None)
     return [deploy for deploy in reversed(deploys) if nearest and deploy.at <= nearest.at][:3]

@@ -6,11 +6,11 @@ from math import sqrt
 from typing import NamedTuple
 
 from memobs.clock import HOUR
-from memobs.health.baseline import MIN_CLUSTERING, Baseline, baseline_of
-from memobs.health.check import Trouble, Unsure, Verdict
-from memobs.health.scene import MIN_NORMAL, WEEK, Scene
+from memobs.health.baseline import MIN_CLUSTERING, RateBaseline, baseline_of
+from memobs.health.check import InsufficientData, Problem, Verdict
+from memobs.health.context import MIN_NORMAL, WEEK, Context
 from memobs.health.timeline import Count, Span
-from memobs.store.examples import Sample
+from memobs.store import Sample
 
 _SIZES = (30, 100, 300, 3_000)
 """Windows, in events. The small ones see a total failure soon, and the large ones a partial one at all."""
@@ -38,25 +38,25 @@ def at_least(
     return (n * share + z2 / 2 - sigmas * sqrt(n * share * (1 - share) + z2 / 4)) / (n + z2)
 
 
-def over(scene: Scene, rate: Rate, limit: float, usual: Baseline | None = None) -> Verdict:
-    """Trouble, if the rate is surely over *limit* and has not come down since."""
+def over(context: Context, rate: Rate, limit: float, usual: RateBaseline | None = None) -> Verdict:
+    """Problem, if the rate is surely over *limit* and has not come down since."""
     part, whole = rate.part, rate.whole
-    if too_few := _too_few(scene, rate):
+    if too_few := _too_few(context, rate):
         return too_few
-    lately = scene.last(_LATELY, whole)
-    calm, since = limit - min(limit, 1 - limit) / 3, scene.trouble_since
-    if lately.per(part, whole) <= calm and scene.last(_SIZES[0], whole).per(part, whole) <= limit:
+    lately = context.last(_LATELY, whole)
+    calm, since = limit - min(limit, 1 - limit) / 3, context.problem_since
+    if lately.per(part, whole) <= calm and context.last(_SIZES[0], whole).per(part, whole) <= limit:
         return None
     clustering = usual.clustering if usual else MIN_CLUSTERING
-    windows = (window for size in _SIZES if (window := scene.last(size, whole)).of(part) >= _MIN_COUNT)
+    windows = (window for size in _SIZES if (window := context.last(size, whole)).of(part) >= _MIN_COUNT)
     surely = next((w for w in windows if at_least(w, part, whole, _SIGMAS, clustering) > limit), None)
     if since is None and surely:
-        since = onset(scene, scene.since(min(lately.start, surely.start)), part, whole, calm)
-    incident = lately if since is None else scene.since(since)
+        since = onset(context, context.since(min(lately.start, surely.start)), part, whole, calm)
+    incident = lately if since is None else context.since(since)
     total = incident.of(whole)
     count = min(incident.of(part), total)
     against = "" if usual is None else f", against {usual.value:.0%} normally"
-    return Trouble(
+    return Problem(
         f"{count:,.0f} of the last {total:,.0f} {rate.events} {rate.fault} "
         f"({count / (total or 1):.0%}{against})",
         incident.start,
@@ -66,26 +66,26 @@ def over(scene: Scene, rate: Rate, limit: float, usual: Baseline | None = None) 
     )
 
 
-def over_usual(scene: Scene, rate: Rate, rise: float, unlearned: float) -> Verdict:
+def over_usual(context: Context, rate: Rate, rise: float, unlearned: float) -> Verdict:
     """Like `over`, with a limit *rise* of the way from the usual rate to 100%, or *unlearned* until then."""
-    if scene.last(_LATELY, rate.whole).per(rate.part, rate.whole) <= min(rise, unlearned) / 4:
-        return _too_few(scene, rate)  # No limit is this low, so the baseline need not be worked out.
-    normal = scene.normal(scene.last(_SIZES[2], rate.whole).start)
+    if context.last(_LATELY, rate.whole).per(rate.part, rate.whole) <= min(rise, unlearned) / 4:
+        return _too_few(context, rate)  # No limit is this low, so the baseline need not be worked out.
+    normal = context.normal(context.last(_SIZES[2], rate.whole).start)
     if normal.length < MIN_NORMAL or normal.of(rate.whole) < _SIZES[2]:
-        return over(scene, rate, unlearned)
-    usual = scene.timeline.derived(baseline_of, rate.part, rate.whole, normal)
-    return over(scene, rate, usual.value + rise * (1 - usual.value), usual)
+        return over(context, rate, unlearned)
+    usual = context.timeline.derived(baseline_of, rate.part, rate.whole, normal)
+    return over(context, rate, usual.value + rise * (1 - usual.value), usual)
 
 
-def _too_few(scene: Scene, rate: Rate) -> Unsure | None:
-    enough = scene.recent(WEEK).of(rate.whole) >= _SIZES[0]
-    return None if enough else Unsure(f"it takes {_SIZES[0]} {rate.events} in a week")
+def _too_few(context: Context, rate: Rate) -> InsufficientData | None:
+    enough = context.recent(WEEK).of(rate.whole) >= _SIZES[0]
+    return None if enough else InsufficientData(f"it takes {_SIZES[0]} {rate.events} in a week")
 
 
-def onset(scene: Scene, span: Span, part: Count, whole: Count, usual: float, direction: float = 1) -> int:
+def onset(context: Context, span: Span, part: Count, whole: Count, usual: float, direction: float = 1) -> int:
     """The hour of *span* from which a step away from the *usual* share best explains the data."""
-    if scene.trouble_since is not None:
-        return scene.trouble_since
+    if context.problem_since is not None:
+        return context.problem_since
 
     def evidence(start: int) -> float:
         after = span.timeline.span(start, span.end)

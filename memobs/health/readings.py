@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memobs.health import curves
 from memobs.health.curves import NEVER_RECALLED_CEILING, NOOP_FLOOR, Curves
-from memobs.store.measures import Measure
+from memobs.store import Measure
 from memobs.text.tokens import ESTIMATE
 
 _NOTICEABLE = 0.2

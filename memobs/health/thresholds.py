@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.errors import MemobsError
 from memobs.health.check import Check, Limits, all_checks
 

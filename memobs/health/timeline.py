@@ -11,9 +11,7 @@ from operator import add, sub
 from typing import Any, TypeVar, cast
 
 from memobs.clock import DAY, HOUR, hour_of
-from memobs.store import Database, golden, rollups
-from memobs.store.measures import Measure
-from memobs.store.rollups import Hours, Where
+from memobs.store import Database, Hours, Measure, Where, golden_runs, rollups
 
 T = TypeVar("T")
 
@@ -78,12 +76,12 @@ class Timeline:
         return cast(T, self._derived[key])
 
     @cached_property
-    def golden_sets(self) -> dict[str, list[golden.RunSummary]]:
+    def golden_sets(self) -> dict[str, list[golden_runs.RunSummary]]:
         """The runs that scored anything, oldest first, with the last run of a set that has stopped."""
-        runs = [run for run in golden.latest_runs(self.db) if run.system == self.system]
+        runs = [run for run in golden_runs.latest_runs(self.db) if run.system == self.system]
         runs = [run for run in runs if run.finished_at < self.start]
-        sets: dict[str, list[golden.RunSummary]] = {}
-        for run in runs + golden.runs_between(self.db, self.system, self.start, self.end):
+        sets: dict[str, list[golden_runs.RunSummary]] = {}
+        for run in runs + golden_runs.runs_between(self.db, self.system, self.start, self.end):
             if run.scored:
                 sets.setdefault(run.set_name, []).append(run)
         return sets

@@ -26,16 +26,17 @@ def instrument(memory: T, system: str | None = None, *, namespace: tuple[str, ..
         return memory
     import inspect
 
-    from memobs.integrations import proxy, systems
+    from memobs.integrations import registry
+    from memobs.integrations._hooks import proxy
 
     name, earlier = name_of(system), proxy.system_of(memory)
     if earlier is not None and name in (None, earlier) and namespace is None:
         return memory
     native = proxy.native_of(memory)
-    integration = systems.integration_for(native)
+    integration = registry.integration_for(native)
     if integration is None:
         what = f"the class {native.__name__}" if isinstance(native, type) else f"a {type(native).__name__}"
-        if known := systems.known_by_package(native):
+        if known := registry.known_by_package(native):
             raise MemobsError(
                 f"memobs.instrument cannot attach to {what}. Of {known.name}, it takes "
                 f"{' or '.join(known.types)}; "
@@ -43,7 +44,7 @@ def instrument(memory: T, system: str | None = None, *, namespace: tuple[str, ..
             )
         raise MemobsError(
             f"memobs.instrument cannot attach to {what}. It takes an instance from "
-            f"{', '.join(known.name for known in systems.KNOWN)}, or an adapter with the methods write, "
+            f"{', '.join(known.name for known in registry.KNOWN)}, or an adapter with the methods write, "
             "recall and list; for your own functions, use @memobs.recall and @memobs.decision"
         )
     if earlier is not None:
@@ -59,7 +60,7 @@ def adapter_for(memory: object) -> Adapter | None:
 
     If *memory* is instrumented, what the adapter does with it is recorded.
     """
-    from memobs.integrations import systems
+    from memobs.integrations import registry
 
-    integration = systems.integration_for(memory)
+    integration = registry.integration_for(memory)
     return None if integration is None else integration.adapter(memory)

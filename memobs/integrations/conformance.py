@@ -19,10 +19,10 @@ from memobs.capture import outlet, shapes
 from memobs.errors import MemobsError
 from memobs.events import Hit
 from memobs.integrations import adapter_for
+from memobs.integrations._hooks.diffing import changes
+from memobs.integrations._hooks.listing import Listing, read_listing
+from memobs.integrations._hooks.sync_async import resolved
 from memobs.integrations.custom import stated_by
-from memobs.integrations.diffing import changes
-from memobs.integrations.listing import Listing, read_listing
-from memobs.integrations.loops import resolved
 
 __all__ = ["acheck", "check"]
 

@@ -12,13 +12,13 @@ from memobs.capture.calls import RecallCall, Site
 from memobs.capture.shapes import name_of, read_decisions, text_of
 from memobs.capture.wrappers import Function
 from memobs.events import OPS, Decision
+from memobs.integrations._hooks.diffing import Differ, Ticket
+from memobs.integrations._hooks.inventory import Watch
+from memobs.integrations._hooks.listing_lock import lock_of
+from memobs.integrations._hooks.observing import EMPTY, UNKNOWN, DeducedWrite, bracketed, observer
+from memobs.integrations._hooks.proxy import Hook, Observed
+from memobs.integrations._hooks.sync_async import at_once
 from memobs.integrations.adapter import Adapter
-from memobs.integrations.diffing import Differ, Ticket
-from memobs.integrations.gate import gate_of
-from memobs.integrations.inventory import Watch
-from memobs.integrations.loops import at_once
-from memobs.integrations.observing import EMPTY, UNKNOWN, DeducedWrite, bracketed, observer
-from memobs.integrations.proxy import Hook, Observed
 
 
 def adapter(memory: Adapter) -> Adapter:
@@ -26,7 +26,7 @@ def adapter(memory: Adapter) -> Adapter:
 
 
 def attach(memory: Adapter, system: str) -> Any:
-    gate = None if getattr(memory, "thread_safe", False) is True else gate_of(memory)
+    gate = None if getattr(memory, "thread_safe", False) is True else lock_of(memory)
     watch = Watch(system, lambda owner: memory.list(owner), inspect.iscoroutinefunction(memory.list), gate)
     name = type(memory).__name__
     differ = Differ(watch, getattr(memory, "settle", None))

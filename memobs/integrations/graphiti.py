@@ -20,10 +20,9 @@ from memobs.capture import calls
 from memobs.capture.calls import Call, Site
 from memobs.capture.shapes import name_of, number_of, text_of
 from memobs.events import Decision, Failure, Hit, Write
-from memobs.integrations.adapter import Partial
-from memobs.integrations.inventory import Watch
-from memobs.integrations.listing import MAX_ENTRIES
-from memobs.integrations.observing import (
+from memobs.integrations._hooks.inventory import Watch
+from memobs.integrations._hooks.listing import MAX_ENTRIES
+from memobs.integrations._hooks.observing import (
     EMPTY,
     SHARED,
     UNKNOWN,
@@ -33,7 +32,8 @@ from memobs.integrations.observing import (
     bracketed,
     observer,
 )
-from memobs.integrations.proxy import Observed, native_of
+from memobs.integrations._hooks.proxy import Observed, native_of
+from memobs.integrations.adapter import Partial
 
 PAGE = 1_000
 

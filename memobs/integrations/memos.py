@@ -12,11 +12,11 @@ from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, number_of, text_of
 from memobs.capture.wrappers import Function
 from memobs.events import Decision, Hit
-from memobs.integrations.diffing import changes
-from memobs.integrations.gate import gate_of
-from memobs.integrations.inventory import Watch
-from memobs.integrations.listing import Listing
-from memobs.integrations.observing import (
+from memobs.integrations._hooks.diffing import changes
+from memobs.integrations._hooks.inventory import Watch
+from memobs.integrations._hooks.listing import Listing
+from memobs.integrations._hooks.listing_lock import lock_of
+from memobs.integrations._hooks.observing import (
     EMPTY,
     SHARED,
     UNKNOWN,
@@ -29,8 +29,8 @@ from memobs.integrations.observing import (
     observer,
     warn_moved,
 )
-from memobs.integrations.proxy import Hook, Observed, native_of
-from memobs.integrations.twins import on_twin
+from memobs.integrations._hooks.proxy import Hook, Observed, native_of
+from memobs.integrations._hooks.spying import on_twin
 
 
 class MemOSAdapter:
@@ -55,7 +55,7 @@ adapter = MemOSAdapter
 
 
 def attach(memory: Any, system: str) -> Any:
-    watch = Watch(system, MemOSAdapter(memory).list, gate=gate_of(memory))
+    watch = Watch(system, MemOSAdapter(memory).list, gate=lock_of(memory))
 
     def spied(name: str, start: Any, request: str = "upsert") -> Hook:
         return observer(watch, f"MemOS's {name}", start, on_twin(memory, name, ("vector_db",)), request)

@@ -10,11 +10,10 @@ from typing import Any
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, number_of, text_of
 from memobs.events import Decision, Hit
-from memobs.integrations.adapter import Partial
-from memobs.integrations.gate import Gate
-from memobs.integrations.inventory import Watch
-from memobs.integrations.listing import MAX_ENTRIES
-from memobs.integrations.observing import (
+from memobs.integrations._hooks.inventory import Watch
+from memobs.integrations._hooks.listing import MAX_ENTRIES
+from memobs.integrations._hooks.listing_lock import ListingLock
+from memobs.integrations._hooks.observing import (
     UNKNOWN,
     DeducedWrite,
     ReturnedError,
@@ -25,12 +24,13 @@ from memobs.integrations.observing import (
     lost,
     observer,
 )
-from memobs.integrations.proxy import Hook, Observed, native_of
+from memobs.integrations._hooks.proxy import Hook, Observed, native_of
+from memobs.integrations.adapter import Partial
 
 _PAGE = 100
 _UNSEEN = ("tool_mine", "tool_checkpoint", "tool_diary_write", "tool_delete_by_source", "tool_sync")
 
-_gate = Gate()
+_gate = ListingLock()
 """The tools share one client, and a call that finds the files changed closes it under any other call."""
 
 

@@ -1,36 +1,105 @@
-"""The database: its tables, its one writer at a time, and every query. No SQL lives elsewhere."""
+"""The database. All SQL is in this package, and the rest of memobs imports only what is listed here.
 
-from __future__ import annotations
+Queries come in groups, such as ``rollups.totals(db)``, and take an open `Database` first.
+``memobs.store.admin`` has the work that needs DuckDB, which is too slow to import into an application.
+"""
 
-from memobs import forks
-from memobs.store.database import Database
-from memobs.store.schema import ensure_schema
+from memobs.store.connect import open_database
+from memobs.store.engines.database import Database
+from memobs.store.engines.text_match import TextMatch
+from memobs.store.read import examples, history, memories, rollups, turns
+from memobs.store.read.entries_at import UNSETTLED, EntriesAt, Match
+from memobs.store.read.examples import Example, Sample
+from memobs.store.read.memories import EntryDetails, Injection, MemoryFilter, MemoryView, StoredVersion
+from memobs.store.read.names import stored_name, system_meant
+from memobs.store.read.rollups import Hours, Sums, Where
+from memobs.store.read.turns import StoredTurn, TurnFilter, TurnResult
+from memobs.store.schema.entry import UNLISTED, Entry
+from memobs.store.schema.measures import (
+    DROP_REASONS,
+    LATENCY_BUCKETS,
+    NO_SYSTEM,
+    TOKEN_BUCKETS,
+    CanaryResult,
+    Measure,
+    TraceFlag,
+)
+from memobs.store.schema.rows import StoredDecision, StoredEntry, StoredHit, StoredOutcome, StoredTrace
+from memobs.store.state import audit, deploys, findings, golden_runs, leases, task_runs
+from memobs.store.state.audit import Reviews
+from memobs.store.state.deploys import Deploy
+from memobs.store.state.findings import Acceptance, JudgedPeriod, Opening, Posted
+from memobs.store.state.golden_runs import CategorySums, Pair, RunSummary, StoredResult
+from memobs.store.state.task_runs import TaskResult, TaskRun
+from memobs.store.write import listings
+from memobs.store.write.batch import Receipt, Writer, last_write
+from memobs.store.write.dry_run import try_writing
+from memobs.store.write.tally import OVERFLOW, UNLABELLED
 
-__all__ = ["Database", "open_database"]
-
-
-def open_database(
-    location: str, *, create: bool = False, patience: float = 30.0, background: bool = False
-) -> Database:
-    """Open a SQLite file or a PostgreSQL URL, and bring its tables up to date.
-
-    *patience* is how many seconds to wait for another process that is writing. A *background* connection
-    is a thread's in the application, and may raise `StoreInterruptedError` when the application forks.
-    """
-    db: Database
-    if location.startswith("postgresql://"):
-        with forks.held_off():
-            from memobs.store.postgres import Postgres
-
-        db = Postgres(location, patience)
-    else:
-        with forks.held_off():
-            from memobs.store.sqlite import Sqlite
-
-        db = Sqlite(location, patience, create, background)
-    try:
-        ensure_schema(db, create)
-    except BaseException:
-        db.close()
-        raise
-    return db
+__all__ = [
+    "DROP_REASONS",
+    "LATENCY_BUCKETS",
+    "NO_SYSTEM",
+    "OVERFLOW",
+    "TOKEN_BUCKETS",
+    "UNLABELLED",
+    "UNLISTED",
+    "UNSETTLED",
+    "Acceptance",
+    "CanaryResult",
+    "CategorySums",
+    "Database",
+    "Deploy",
+    "EntriesAt",
+    "Entry",
+    "EntryDetails",
+    "Example",
+    "Hours",
+    "Injection",
+    "JudgedPeriod",
+    "Match",
+    "Measure",
+    "MemoryFilter",
+    "MemoryView",
+    "Opening",
+    "Pair",
+    "Posted",
+    "Receipt",
+    "Reviews",
+    "RunSummary",
+    "Sample",
+    "StoredDecision",
+    "StoredEntry",
+    "StoredHit",
+    "StoredOutcome",
+    "StoredResult",
+    "StoredTrace",
+    "StoredTurn",
+    "StoredVersion",
+    "Sums",
+    "TaskResult",
+    "TaskRun",
+    "TextMatch",
+    "TraceFlag",
+    "TurnFilter",
+    "TurnResult",
+    "Where",
+    "Writer",
+    "audit",
+    "deploys",
+    "examples",
+    "findings",
+    "golden_runs",
+    "history",
+    "last_write",
+    "leases",
+    "listings",
+    "memories",
+    "open_database",
+    "rollups",
+    "stored_name",
+    "system_meant",
+    "task_runs",
+    "try_writing",
+    "turns",
+]

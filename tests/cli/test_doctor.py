@@ -3,7 +3,7 @@ import json
 import pytest
 
 import memobs
-from memobs.health.diagnosis import file_system_of
+from memobs.health.doctor import file_system_of
 from tests.support import cli
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from memobs.golden.files import SetFile
-from memobs.store import tasks
+from memobs.evaluation.golden.set_file import SetFile
+from memobs.store.state import task_runs
 from tests.support import ROOT, cli
 from tests.support.llm import HttpError, ScriptedLLM
 
@@ -54,7 +54,7 @@ def write_rows(*rows):
 
 def test_a_run_is_stored_and_exported(any_store):
     report = json.loads(run("AppendOnly", "--json", "--system", "notes", "--db", any_store.location).stdout)
-    (stored,) = tasks.latest_runs(any_store.db)
+    (stored,) = task_runs.latest_runs(any_store.db)
     assert (stored.system, stored.suite, stored.judge, stored.judge_version) == (
         "notes",
         "starter-en",
@@ -62,9 +62,9 @@ def test_a_run_is_stored_and_exported(any_store):
         "1",
     )
     assert {name: getattr(stored, name) for name in report["metrics"]} == report["metrics"]
-    assert tasks.runs_between(any_store.db, "notes", 0, stored.finished_at + 1) == [stored]
-    assert tasks.failures_by_stage(any_store.db, stored.run_id) == report["stages"]
-    by_category = {one.category: one.success for one in tasks.by_category(any_store.db, stored.run_id)}
+    assert task_runs.runs_between(any_store.db, "notes", 0, stored.finished_at + 1) == [stored]
+    assert task_runs.failures_by_stage(any_store.db, stored.run_id) == report["stages"]
+    by_category = {one.category: one.success for one in task_runs.by_category(any_store.db, stored.run_id)}
     assert by_category == {name: one["success"] for name, one in report["by_category"].items()}
     lines = cli("metrics", "--db", any_store.location).stdout.splitlines()
     (fama,) = [line for line in lines if line.startswith("memobs_task_fama_ratio{")]
@@ -84,7 +84,7 @@ def test_a_baseline_catches_a_memory_that_stops_forgetting():
 def test_a_run_resumes_after_a_kill_and_after_an_error(store):
     Path("fragile.py").write_text(FRAGILE)
     run("Updating", answer="fragile:answer", expect=-9)
-    assert tasks.latest_runs(store.db) == []
+    assert task_runs.latest_runs(store.db) == []
     second = run("Updating", "--resume", answer="fragile:answer", expect=1)
     assert "resuming after 3 of 17" in second.stderr
     assert "ConnectionError" in second.stdout
@@ -106,7 +106,7 @@ def test_score_gives_each_row_in_order_and_stores_no_secret(store):
     assert scores == [(False, 0.5), (True, 2 / 3), (True, 1), (None, None)]
     assert (report["metrics"]["success"], report["metrics"]["tokens"]) == (2 / 3, 90)
     assert "need an LLM judge" in report["notes"][0]
-    stored = [result.prediction for result in tasks.results(store.db, report["run"])]
+    stored = [result.prediction for result in task_runs.results(store.db, report["run"])]
     assert (len(stored), secret in str(stored), secret in str(report)) == (4, False, False)
 
 
@@ -130,7 +130,7 @@ def test_what_an_llm_could_not_judge_is_in_no_mean_and_alone_is_asked_again(any_
         ]
         first, second = (json.loads(cli(*command, expect=status).stdout) for status in (1, 0))
     assert [(r["judged"], r["metrics"]["success"]) for r in (first, second)] == [(1, 1), (2, 0.5)]
-    assert (len(llm.requests), tasks.latest_runs(any_store.db)[0].judge) == (3, "m")
+    assert (len(llm.requests), task_runs.latest_runs(any_store.db)[0].judge) == (3, "m")
 
 
 def test_a_clean_up_that_hangs_does_not_keep_the_command_alive():

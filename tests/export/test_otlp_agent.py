@@ -6,12 +6,12 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
 import memobs
-from memobs import clock, config
-from memobs.agent.jobs import otlp
+from memobs import clock, config_file
 from memobs.export.otlp import environment
 from memobs.export.otlp.evaluations import send_evaluations
 from memobs.export.otlp.metrics import send_metrics
 from memobs.export.prometheus import read_families
+from memobs.server.jobs import otlp
 from tests.support import cli
 from tests.support.golden_runs import store_run
 from tests.support.otlp import PROTOCOLS, attributes, receiving
@@ -49,10 +49,10 @@ def test_otlp_and_prometheus_give_the_same_numbers(receiver, store, monkeypatch)
     now = clock.time_ns()
     monkeypatch.setattr(clock, "time_ns", lambda: now)
     for _ in range(2):
-        send_metrics(store.db, config.Config())
+        send_metrics(store.db, config_file.Config())
     first, second = map(metrics_in, receiver.requests["metrics"])
 
-    scraped = [s[:3] for family in read_families(store.db, config.Config()) for s in family.samples]
+    scraped = [s[:3] for family in read_families(store.db, config_file.Config()) for s in family.samples]
     assert [
         sample for m in first.values() for sample in sorted(as_prometheus(m), key=scraped.index)
     ] == scraped
@@ -122,14 +122,14 @@ def test_pushing_once_from_the_command_line(receiver, store, command):
 
 
 def test_the_environment_decides_which_jobs_there_are(monkeypatch, store, command):
-    assert otlp.jobs(config.Config()) == []
+    assert otlp.jobs(config_file.Config()) == []
     assert "set OTEL_EXPORTER_OTLP_ENDPOINT" in command("metrics", "--otlp", "--db", store.db.name, expect=2)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector:4318")
     monkeypatch.setenv("OTEL_LOGS_EXPORTER", "none")
-    assert [job[:2] for job in otlp.jobs(config.Config())] == [("otlp_metrics", clock.MINUTE)]
+    assert [job[:2] for job in otlp.jobs(config_file.Config())] == [("otlp_metrics", clock.MINUTE)]
     monkeypatch.setenv("OTEL_METRIC_EXPORT_INTERVAL", "30s")
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
-    assert [job[:2] for job in otlp.jobs(config.Config())] == [("otlp_metrics", clock.MINUTE)]
+    assert [job[:2] for job in otlp.jobs(config_file.Config())] == [("otlp_metrics", clock.MINUTE)]
     assert [complaint.split()[0] for complaint in environment.complaints("METRICS")] == [
         "OTEL_EXPORTER_OTLP_PROTOCOL",
         "OTEL_METRIC_EXPORT_INTERVAL",

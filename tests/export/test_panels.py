@@ -14,13 +14,15 @@ import httpx
 import pytest
 
 import memobs
-from memobs import clock, runtime
+from memobs import clock
 from memobs.capture import outlet
 from memobs.clock import DAY, HOUR, SECOND
+from memobs.delivery import process
 from memobs.events import Decision, Origin, Write
 from memobs.export.backfill import LOADER
 from memobs.export.rules import rules
-from memobs.store import open_database, tasks
+from memobs.store import open_database
+from memobs.store.state import task_runs
 from tests.support import ROOT, cli, program
 from tests.support.dashboards import expression, expressions, filled, variables
 from tests.support.golden_runs import CASES, store_run
@@ -29,7 +31,7 @@ from tests.support.servers import eventually, memobs_serve, prometheus
 
 def record_shared(db, adds, noops, recalled, tokens, golden_cases):
     """Traffic of the system "shared", in one hour of yesterday."""
-    before = runtime.swap_settings({"db": str(db)})
+    before = process.swap_settings({"db": str(db)})
     context = {"system": "shared", "owner": "ann", "at": (clock.now() - DAY // 2) / SECOND}
     for n in range(adds):
         memobs.record_decision("ADD", f"m{n}", f"fact {n}", scope="user", kind=f"kind{n % 2}", **context)
@@ -38,20 +40,22 @@ def record_shared(db, adds, noops, recalled, tokens, golden_cases):
     memobs.record_decision("DELETE", "gone", cause="evicted", **context)
     for n in range(recalled):
         memobs.record_recall("tea", [{"id": f"m{n}", "text": f"fact {n}"}], tokens=tokens, **context)
-    runtime.swap_settings(before)
+    process.swap_settings(before)
     with open_database(str(db)) as database:
         store_run(database, golden_cases, "shared", at=clock.now() - DAY // 2)
 
 
 def record_what_the_demo_lacks(db):
-    before = runtime.swap_settings({"db": str(db)})
+    before = process.swap_settings({"db": str(db)})
     at = (clock.now() - DAY // 2) / SECOND
     memobs.record_recall("tea", [], latency=0.02, system="timed", at=at)
     outlet.emit(Write(Origin(clock.parse_time(at), "timed"), (Decision("NOOP"),), latency=0.4))
-    runtime.swap_settings(before)
+    process.swap_settings(before)
     with open_database(str(db)) as database:
-        run = tasks.TaskRun("r", "timed", "smoke", "", "", "exact", "1", 0, 1, judged=1, success=1, tokens=40)
-        tasks.save_run(database, run)
+        run = task_runs.TaskRun(
+            "r", "timed", "smoke", "", "", "exact", "1", 0, 1, judged=1, success=1, tokens=40
+        )
+        task_runs.save_run(database, run)
 
 
 def load_backfills(folder, *backfills):

@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 import memobs
-from memobs import clock, config
+from memobs import clock, config_file
 from memobs.clock import HOUR, SECOND
 from memobs.export import prometheus
 from memobs.export.address import Address
@@ -130,7 +130,7 @@ def test_a_backfill_ends_where_a_scrape_begins(any_store):
     record_traffic(at=START)
     store_run(any_store.db, at=START + 2 * HOUR + 1)
     history = Backfill(
-        any_store.db, config.Config(), 0, START + 9 * HOUR, START + 9 * HOUR, {"job": "memobs"}
+        any_store.db, config_file.Config(), 0, START + 9 * HOUR, START + 9 * HOUR, {"job": "memobs"}
     )
     assert (history.start, history.end) == (START, START + 6 * HOUR)
     samples = [s for f in text_string_to_metric_families("".join(history.chunks())) for s in f.samples]
@@ -143,7 +143,7 @@ def test_a_backfill_ends_where_a_scrape_begins(any_store):
     assert series("memobs_recall_tokens_sum")[:25:6] == [0, 35, 70, 105, 140]
     assert len(series("memobs_golden_hit_ratio")) == 3 * 12 + 1
     past = {metric.name.removesuffix("_total") for metric in catalogue() if metric.has_past}
-    for family in prometheus.read_families(any_store.db, config.Config()):
+    for family in prometheus.read_families(any_store.db, config_file.Config()):
         for sample in family.samples if family.name in past - {"memobs_check_firing"} else ():
             assert series(sample.name, **sample.labels)[-1] == pytest.approx(sample.value), sample
 

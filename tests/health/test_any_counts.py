@@ -11,13 +11,13 @@ import pytest
 import memobs
 from memobs import clock
 from memobs.clock import DAY, HOUR
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.events import CAUSES, OPS, STATUSES
 from memobs.export.prometheus import read_families
 from memobs.health import findings
 from memobs.health.check import all_checks
-from memobs.store.measures import Measure, Probe, TraceFlag
-from memobs.store.tally import Tally
+from memobs.store.schema.measures import CanaryResult, Measure, TraceFlag
+from memobs.store.write.tally import Tally
 from tests.support.simulation import MONDAY
 
 DAYS = 12
@@ -25,7 +25,7 @@ STREAMS = [
     *((Measure.DECISIONS, f"{status}\t\t") for status in STATUSES if status != "ok"),
     *((Measure.DECISIONS, f"ok\t{op}\t{cause}") for op in OPS for cause in ("", *CAUSES)),
     *((Measure.TRACES, status) for status in STATUSES),
-    *((Measure.CANARY, outcome) for outcome in Probe),
+    *((Measure.CANARY, outcome) for outcome in CanaryResult),
     (Measure.INVENTORIES, "complete"),
     (Measure.VANISHED, "lost"),
     (Measure.VANISHED, "held"),

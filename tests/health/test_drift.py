@@ -3,12 +3,12 @@ from statistics import median
 import pytest
 
 from memobs.clock import DAY, HOUR, MINUTE
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
-from memobs.store import findings as stored
-from memobs.store.measures import Measure
-from memobs.store.tally import Tally
+from memobs.store.schema.measures import Measure
+from memobs.store.state import findings as stored
+from memobs.store.write.tally import Tally
 from tests.support.simulation import MONDAY, Traffic, np, roll_up, simulate
 
 ONLY_DRIFT = Config(tables={"checks": {c.name: {"enabled": c.name == "noop_drift"} for c in all_checks()}})

@@ -10,7 +10,7 @@ import pytest
 import memobs
 from memobs import clock
 from memobs.clock import DAY, HOUR
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
 from tests.support.assistant import Assistant

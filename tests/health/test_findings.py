@@ -5,14 +5,15 @@ import pytest
 import memobs
 from memobs import clock
 from memobs.clock import DAY, HOUR
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.demo.run import run
 from memobs.demo.story import Story
 from memobs.health import findings
 from memobs.health.check import all_checks
-from memobs.store import examples, marks
-from memobs.store.examples import Sample
-from memobs.store.marks import Deploy
+from memobs.store.read import examples
+from memobs.store.read.examples import Sample
+from memobs.store.state import deploys
+from memobs.store.state.deploys import Deploy
 from tests.support import cli, memora
 from tests.support.llm import ScriptedLLM
 from tests.support.mem0 import extracted, new_mem0
@@ -44,7 +45,7 @@ def test_a_finding_has_ids_and_the_deploys_just_before_it_and_no_text_or_owner(a
         Deploy(MONDAY - HOUR, "another", "for another"),
         Deploy(MONDAY + 2 * HOUR, "", "after"),
     ]:
-        marks.add(any_store.db, deploy)
+        deploys.add(any_store.db, deploy)
     (finding,) = findings.current(any_store.db, Config(), MONDAY + 3 * HOUR).findings
     assert [deploy.name for deploy in finding.deploys] == ["for this one", "for all"]
     assert finding.examples == [("t-1", any_store.traces[0].event_id, "m-1", None)]

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from memobs import config
+from memobs import config_file
 from memobs.errors import MemobsError
 from memobs.health.check import all_checks
 from memobs.health.thresholds import Thresholds, check_named
@@ -11,7 +11,7 @@ from tests.support import ROOT
 
 def read(tmp_path, text):
     (tmp_path / "memobs.toml").write_text(text)
-    return Thresholds(config.load())
+    return Thresholds(config_file.load())
 
 
 def test_a_systems_limits_lie_over_the_shared_ones_and_those_over_the_defaults(tmp_path):

@@ -7,8 +7,8 @@ from memobs.clock import DAY, HOUR
 from memobs.health.rates import at_least
 from memobs.health.timeline import Count, Timeline
 from memobs.store import open_database
-from memobs.store.measures import Measure
-from memobs.store.tally import Tally
+from memobs.store.schema.measures import Measure
+from memobs.store.write.tally import Tally
 
 ALL, FAILED = Count(Measure.TRACES), Count(Measure.TRACES, "error")
 OK = Count(Measure.TRACES, minus=(FAILED,))

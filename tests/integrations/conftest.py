@@ -1,7 +1,7 @@
 import pytest
 
 from memobs.capture import outlet
-from memobs.integrations import inventory
+from memobs.integrations._hooks import inventory
 from tests.support.llm import ScriptedLLM
 
 # Each of these needs an environment of its own: python -m tools.integration_tests
@@ -12,7 +12,7 @@ collect_ignore = ["apart"]
 def rested(monkeypatch):
     """The time that listing may take is the process's, and earlier tests must not have used it up."""
     monkeypatch.setattr(inventory, "_censuses", {})
-    monkeypatch.setattr(outlet, "chores", set())
+    monkeypatch.setattr(outlet, "pending_work", set())
 
 
 @pytest.fixture

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 import memobs
 from memobs.capture import outlet
 from memobs.events import Hit
-from memobs.integrations import Partial, adapter_for, diffing, systems
-from memobs.integrations.listing import Listing
+from memobs.integrations import Partial, adapter_for, registry
+from memobs.integrations._hooks import diffing
+from memobs.integrations._hooks.listing import Listing
 from tests.support import ROOT, python
 from tests.support.notes import AsyncNotes, LateNotes, Notes
 from tests.support.servers import eventually
@@ -122,7 +123,7 @@ def test_once_the_application_has_seen_it_settle_it_is_recorded(store):
 
 
 def test_a_write_that_never_settles_ends_as_unknown(store, monkeypatch):
-    monkeypatch.setattr(diffing, "PATIENCE", 0)
+    monkeypatch.setattr(diffing, "SETTLE_TIMEOUT", 0)
     memobs.instrument(LateNotes()).write("home: Taipei", "ana")
 
     eventually(lambda: sorted(verdicts(store)) == ["pending", "unknown"])
@@ -222,13 +223,13 @@ def test_a_namespace_is_refused_where_there_are_none():
 def test_support_reports_versions_without_importing_the_systems(monkeypatch):
     script = (
         "import sys, memobs; heavy = {'wrapt', 'asyncio', 'mem0', 'langgraph'} & sys.modules.keys();"
-        "from memobs.integrations.systems import support; support();"
+        "from memobs.integrations.registry import support; support();"
         "print(heavy | {'mem0', 'langgraph'} & sys.modules.keys())"
     )
     assert python("-c", script).stdout == "set()\n"
 
-    monkeypatch.setattr(systems, "version_of", {"mem0ai": "1.0.11", "langmem": "9.0"}.get)
-    found = {each.name: each for each in systems.support()}
+    monkeypatch.setattr(registry, "version_of", {"mem0ai": "1.0.11", "langmem": "9.0"}.get)
+    found = {each.name: each for each in registry.support()}
     assert [(found[name].version, found[name].tested) for name in ("Mem0", "LangMem", "MemOS")] == [
         ("1.0.11", True),
         ("9.0", False),
@@ -242,7 +243,7 @@ def test_the_versions_called_tested_are_those_installed_and_documented():
     pinned += (ROOT / "tools" / "integration_tests.py").read_text()
     table = (ROOT / "docs" / "integrations.md").read_text()
 
-    for known in systems.KNOWN:
+    for known in registry.KNOWN:
         for version in known.tested:
             assert f"{known.package}=={version}" in pinned
             assert f"| {known.name} {version} " in table

@@ -10,13 +10,14 @@ import threading
 import pytest
 
 import memobs
-from memobs.integrations import adapter_for, conformance, mem0_writes
+from memobs.integrations import adapter_for, conformance
+from memobs.integrations.mem0 import writes
 from tests.support import ROOT, missing, module
 from tests.support.llm import HttpError, bag_of_words, prompt_of
 from tests.support.mem0 import extracted, mem0_config
 from tests.support.systems import Blocking, by_turn, concurrently, golden_hits, locked, verdicts, warnings_in
 
-V1 = mem0_writes.major_version() == "1"
+V1 = writes.major_version() == "1"
 HOME, FOOD = "Lives in Taipei", "Is allergic to peanuts"
 
 
@@ -253,7 +254,7 @@ def test_a_moved_hook_gives_unknown_and_one_warning(llm, store, tmp_path, caplog
 
 
 def test_replies_of_an_unknown_major_version_are_not_judged(memory, llm, store, monkeypatch):
-    monkeypatch.setattr(mem0_writes, "major_version", lambda: "3")
+    monkeypatch.setattr(writes, "major_version", lambda: "3")
     llm.say(*adding(HOME), {"memories": []})
     for _ in range(2):
         memory.add("message", user_id="ana")

@@ -7,12 +7,12 @@ import duckdb
 from typer.testing import CliRunner
 
 import memobs
-from memobs import analysis, config
+from memobs import analysis, config_file
 from memobs.cli.app import app
 from memobs.discovery import modules_in
 from memobs.export.prometheus import read_families
 from memobs.store.archive.views import VIEWS
-from memobs.store.tables import metadata
+from memobs.store.schema.tables import metadata
 
 T = 1_767_225_600  # 2026-01-01T00:00:00Z
 
@@ -47,7 +47,7 @@ def metrics(db):
     wanted = ("entries", "recall", "decisions", "never_recalled", "traces", "outcomes", "golden")
     return {
         (sample.name, *sorted(sample.labels.items())): sample.value
-        for family in read_families(db, config.Config())
+        for family in read_families(db, config_file.Config())
         for sample in family.samples
         if sample.name.removeprefix("memobs_").startswith(wanted)
     }

@@ -8,10 +8,10 @@ from memobs import clock
 from memobs.clock import HOUR, MINUTE, SECOND
 from memobs.demo.memory import Notebook
 from memobs.demo.people import Person
-from memobs.golden.cases import Case, GoldenSet
-from memobs.golden.recording import record
-from memobs.golden.runner import Runner
-from memobs.golden.targets import Target
+from memobs.evaluation.golden.cases import Case, GoldenSet
+from memobs.evaluation.golden.recording import record
+from memobs.evaluation.golden.runner import Runner
+from memobs.evaluation.golden.targets import Target
 
 
 class Assistant:

@@ -6,8 +6,8 @@ import threading
 from contextlib import contextmanager
 from unittest import mock
 
-from memobs.config import Config
-from memobs.web.server import Server
+from memobs.config_file import Config
+from memobs.server.web.server import Server
 from tests.support import module, program
 
 _FLAGS = (

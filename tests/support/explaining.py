@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 import memobs
 from memobs.cli.app import app
 from memobs.discovery import modules_in
-from memobs.health.explain import lookup
-from memobs.health.explain.story import story_of
-from memobs.store.needle import Needle
+from memobs.explain import lookup
+from memobs.explain.story import story_of
+from memobs.store.engines.text_match import TextMatch
 
 START = 1_767_225_600  # 2026-01-01T00:00:00Z
 
@@ -34,7 +34,7 @@ def ask(minute, hits=(), owner="ana", query="What do I like?", **more):
 def verdict(store, turn, expected, owner=None):
     db = store.db
     with db.reading():
-        return story_of(db, lookup.turn(db, turn, owner), Needle(expected), owner).verdict
+        return story_of(db, lookup.turn(db, turn, owner), TextMatch(expected), owner).verdict
 
 
 def run(store, *arguments, input=None):

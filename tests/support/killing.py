@@ -13,8 +13,8 @@ from pathlib import Path
 
 from memobs import clock
 from memobs.store import open_database
-from memobs.store.archive.prune import prune
-from memobs.store.erase import erase
+from memobs.store.admin.erasure import erase
+from memobs.store.admin.retention import prune
 
 ACTIONS = {"prune": lambda db: prune(db, clock.now()), "erase": lambda db: erase(db, "ann")}
 

@@ -4,12 +4,12 @@ import json
 from dataclasses import dataclass, replace
 from functools import cache
 
-from memobs.golden.baseline import Baseline
-from memobs.golden.cases import Case, GoldenSet
-from memobs.golden.contents import read_contents
-from memobs.golden.gate import Gate, Limits
-from memobs.golden.runner import Runner
-from memobs.golden.targets import Target
+from memobs.evaluation.golden.baseline import Baseline
+from memobs.evaluation.golden.cases import Case, GoldenSet
+from memobs.evaluation.golden.contents import read_contents
+from memobs.evaluation.golden.gate import Gate, Limits
+from memobs.evaluation.golden.runner import Runner
+from memobs.evaluation.golden.targets import Target
 from tests.support import minilm, module, shared_data
 
 K = 10

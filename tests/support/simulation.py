@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from memobs import clock
 from memobs.clock import HOUR
-from memobs.store.measures import Measure
-from memobs.store.tally import Tally
+from memobs.store.schema.measures import Measure
+from memobs.store.write.tally import Tally
 from tests.support import module
 
 np = module("numpy")

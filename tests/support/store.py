@@ -1,10 +1,11 @@
 """Reading back what a test recorded."""
 
 import memobs
-from memobs import config
+from memobs import config_file
 from memobs.export.prometheus import read_families
-from memobs.store import history, open_database, rollups
-from memobs.store.rollups import Sums
+from memobs.store import open_database
+from memobs.store.read import history, rollups
+from memobs.store.read.rollups import Sums
 
 
 class Store:
@@ -47,7 +48,7 @@ class Store:
         """The sum of the samples with this name and these labels, or None if there is none."""
         values = [
             sample.value
-            for family in read_families(self.db, config.Config())
+            for family in read_families(self.db, config_file.Config())
             for sample in family.samples
             if sample.name == name and labels.items() <= sample.labels.items()
         ]

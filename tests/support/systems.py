@@ -5,9 +5,9 @@ import inspect
 from concurrent.futures import ThreadPoolExecutor
 
 import memobs
-from memobs.golden.cases import read_case
-from memobs.golden.runner import Runner
-from memobs.golden.targets import as_target
+from memobs.evaluation.golden.cases import read_case
+from memobs.evaluation.golden.runner import Runner
+from memobs.evaluation.golden.targets import as_target
 
 
 def verdicts(store, since=0):

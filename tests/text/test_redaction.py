@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import memobs
-from memobs.store.measures import Measure
+from memobs.store.schema.measures import Measure
 from memobs.text.redaction import redact_secrets
 from memobs.text.secrets import find_secrets
 from tests.support import python, shared_data

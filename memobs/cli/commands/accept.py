@@ -8,8 +8,8 @@ import typer
 
 from memobs import clock
 from memobs.cli.app import WATCH, ConfigFile, Db, System, app, connect
-from memobs.cli.findings import require_system
 from memobs.cli.output import say
+from memobs.cli.render.findings import require_system
 from memobs.errors import MemobsError
 
 
@@ -20,18 +20,18 @@ def accept(
     ] = "noop_drift",
     system: System = None,
     db: Db = None,
-    config_file: ConfigFile = None,
+    config_path: ConfigFile = None,
 ) -> None:
     """Accept an open finding as the new normal. It ends, and the check learns a baseline from its start.
 
     Example: `memobs accept noop_drift --system support`
     """
-    from memobs import config
+    from memobs import config_file
     from memobs.health import findings
     from memobs.health.thresholds import check_named
     from memobs.store import findings as stored
 
-    now, loaded = clock.now(), config.load(config_file)
+    now, loaded = clock.now(), config_file.load(config_path)
     if not check_named(name).learns:
         raise MemobsError(
             f"{name} has limits and no baseline; set them under [checks.{name}] in {loaded.path}"

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from memobs import clock
-from memobs.cli import explaining_json
 from memobs.cli.app import EXPLAIN, Db, Json, System, app, connect
-from memobs.cli.explaining import print_fields, print_write, table
-from memobs.cli.findings import require_system
 from memobs.cli.output import console, plain, print_block, print_json, say
+from memobs.cli.render import explaining_json
+from memobs.cli.render.explaining import print_fields, print_write, table
+from memobs.cli.render.findings import require_system
 from memobs.errors import MemobsError
 from memobs.health import curves
 from memobs.store import Database
 from memobs.text.times import parse_moment
 
 if TYPE_CHECKING:
-    from memobs.golden.audit import Quality
-    from memobs.golden.intervals import Estimate
-    from memobs.store.history import StoredDecision
+    from memobs.evaluation.audit import Quality
+    from memobs.evaluation.common.intervals import Estimate
+    from memobs.store import StoredDecision
 
 audit = typer.Typer()
 app.add_typer(audit, name="audit", rich_help_panel=EXPLAIN)
@@ -55,7 +55,7 @@ def review(
 
     Example: `memobs audit --size 40 --since 7d`
     """
-    from memobs.golden.audit import sample
+    from memobs.evaluation.audit import sample
     from memobs.store import audit as marks
 
     if context.invoked_subcommand:
@@ -86,7 +86,7 @@ def draw(
 
     Example: `memobs audit sample --size 100 --json`
     """
-    from memobs.golden.audit import sample
+    from memobs.evaluation.audit import sample
 
     with connect(db) as database:
         require_system(database, system)
@@ -110,8 +110,8 @@ def mark(
 
     Example: `memobs audit mark 3f9c02a1b7d40000001c wrong`
     """
-    from memobs.golden.audit import can_be_marked
-    from memobs.health.explain import lookup
+    from memobs.evaluation.audit import can_be_marked
+    from memobs.explain import lookup
     from memobs.store import audit as marks
 
     with connect(db) as database:
@@ -136,7 +136,7 @@ def report(since: Since = None, system: System = None, db: Db = None, as_json: J
 
 
 def _show(db: Database, write: StoredDecision) -> None:
-    from memobs.health.explain.life import text_before
+    from memobs.explain.life import text_before
 
     print_write(write, depth=0, when=True)
     print_fields(
@@ -158,7 +158,7 @@ def _ask() -> str:
 
 
 def _report(db: Database, system: str | None, start: int, as_json: bool) -> None:
-    from memobs.golden.audit import quality
+    from memobs.evaluation.audit import quality
 
     with db.reading():
         found = [

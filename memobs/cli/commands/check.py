@@ -9,8 +9,8 @@ import typer
 
 from memobs import clock
 from memobs.cli.app import WATCH, ConfigFile, Db, Json, System, app, connect
-from memobs.cli.findings import print_findings, print_unjudged, report_json, require_system
 from memobs.cli.output import print_json, say
+from memobs.cli.render.findings import print_findings, print_unjudged, report_json, require_system
 from memobs.errors import StoreError
 from memobs.health import curves
 from memobs.text.times import parse_span
@@ -25,16 +25,16 @@ def check(
         typer.Option(metavar="WHEN", help="List every episode since a time, or a duration ago."),
     ] = None,
     as_json: Json = False,
-    config_file: ConfigFile = None,
+    config_path: ConfigFile = None,
 ) -> None:
     """Say what is going wrong, since when, and what to do. Exits with 1 if there is a finding.
 
     Example: `memobs check --since 90d`
     """
-    from memobs import config
+    from memobs import config_file
     from memobs.health import findings
 
-    now, loaded = clock.now(), config.load(config_file)
+    now, loaded = clock.now(), config_file.load(config_path)
     span = None if since is None else parse_span(since, now)
     with connect(db) as database:
         require_system(database, system)

@@ -32,11 +32,11 @@ def demo(
 
     Example: `memobs demo --out memobs-demo`
     """
-    from memobs.config import Config
+    from memobs.config_file import Config
     from memobs.demo.run import run
     from memobs.demo.story import DAYS, PEOPLE, Story
     from memobs.health import findings
-    from memobs.web.report import write_report
+    from memobs.server.web.report import write_report
 
     for name in [name for name in os.environ if name.startswith(("MEMOBS_", "OTEL_"))]:
         del os.environ[name]
@@ -49,7 +49,7 @@ def demo(
         for _ in bar.track(run(story, db), total=DAYS, description="Simulating"):
             pass
     say("")
-    status(db=db, config_file=Path(os.devnull))
+    status(db=db, config_path=Path(os.devnull))
     with connect(db) as database:
         write_report(database, Config(), report, with_text=True)
         found = findings.current(database, Config(), clock.now()).findings

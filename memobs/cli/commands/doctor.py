@@ -19,7 +19,7 @@ def doctor(db: Db = None, as_json: Json = False) -> None:
 
     Example: `memobs doctor --db /var/lib/agent/memobs.db`
     """
-    from memobs.health.diagnosis import diagnose
+    from memobs.health.doctor import diagnose
 
     observations = list(diagnose(db))
     if as_json:

@@ -26,15 +26,15 @@ def erase(
 
     Example: `memobs erase --owner u-42`
     """
-    from memobs.store import erase as erasing
+    from memobs.store import admin
 
     if not owner:
         raise MemobsError("--owner is empty; name the owner to erase")
     with connect(db) as database:
-        whom = " and ".join(map(repr, erasing.owners_meant(database, owner)))
+        whom = " and ".join(map(repr, admin.owners_meant(database, owner)))
         if not yes and not _agreed(f"Erase {whom} from {database.name}? This cannot be undone. [y/N] "):
             raise MemobsError("nothing was erased; answer y, or pass --yes")
-        done = erasing.erase(database, owner)
+        done = admin.erase(database, owner)
     if as_json:
         print_json(
             {

@@ -66,7 +66,7 @@ def push(
     grafana, kept = Grafana(Address.parse(url, "--url"), org, timeout), False
     for step in pushing.push(grafana, folder, *source, overwrite):
         say(f"{step.result.title():<10} {step.what}  {step.link}".rstrip())
-        kept |= step.result is pushing.Result.KEPT
+        kept |= step.result is pushing.PushResult.KEPT
     if kept:
         say("What was kept was changed in Grafana, or is not memobs's. --overwrite replaces it.")
         raise typer.Exit(1)

@@ -29,7 +29,7 @@ def import_(
 
     Example line: `{"type": "decision", "at": "2026-03-01T09:30:00Z", "op": "ADD", "id": "m1"}`
     """
-    from memobs.importing.loader import Loader, Pipe
+    from memobs.ingest.from_file import Loader, Pipe
 
     try:
         stream = open(sys.stdin.fileno() if file == "-" else file, "rb")  # noqa: SIM115

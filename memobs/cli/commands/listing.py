@@ -9,17 +9,21 @@ import typer
 from rich.table import Table
 
 from memobs import clock
-from memobs.cli import explaining_json
 from memobs.cli.app import EXPLAIN, Db, Json, System, app, connect
-from memobs.cli.explaining import OUTCOME_STYLES, table, text_of
-from memobs.cli.findings import require_system
 from memobs.cli.output import plain, print_block, print_json, say
-from memobs.store import memory_search, turn_search
-from memobs.store.memory_search import MemoryFilter, View
-from memobs.store.names import stored_name
-from memobs.store.needle import Needle
-from memobs.store.turn_search import TurnFilter
-from memobs.store.turns import Outcome
+from memobs.cli.render import explaining_json
+from memobs.cli.render.explaining import OUTCOME_STYLES, table, text_of
+from memobs.cli.render.findings import require_system
+from memobs.store import (
+    MemoryFilter,
+    MemoryView,
+    TextMatch,
+    TurnFilter,
+    TurnResult,
+    memories,
+    stored_name,
+    turns,
+)
 from memobs.text.display import shorten
 from memobs.text.times import minute, parse_moment
 
@@ -29,11 +33,11 @@ Limit = Annotated[int, typer.Option(min=1, max=100_000, help="At most this many.
 _EXCERPT = 160
 
 
-@app.command(rich_help_panel=EXPLAIN)
-def turns(
+@app.command("turns", rich_help_panel=EXPLAIN)
+def list_turns(
     owner: Owner = None,
     text: Annotated[str | None, typer.Option(help="Part of the query, the answer or a write.")] = None,
-    outcome: Annotated[Outcome | None, typer.Option(help="Only turns that ended so.")] = None,
+    outcome: Annotated[TurnResult | None, typer.Option(help="Only turns that ended so.")] = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help="A time, or a duration ago.")] = None,
     until: Annotated[str | None, typer.Option(metavar="WHEN", help="A time, or a duration ago.")] = None,
     limit: Limit = 20,
@@ -45,12 +49,12 @@ def turns(
 
     Example: `memobs turns --owner u-42 --outcome failure --since 2d`
     """
-    now, needle = clock.now(), None if text is None else Needle(text)
+    now, text_match = clock.now(), None if text is None else TextMatch(text)
     span = parse_moment(since, now), parse_moment(until, now)
     with connect(db) as database, database.reading():
         require_system(database, system)
-        wanted = TurnFilter(stored_name(database, owner), system, *span, needle, outcome)
-        found = list(islice(turn_search.search(database, wanted), limit))
+        wanted = TurnFilter(stored_name(database, owner), system, *span, text_match, outcome)
+        found = list(islice(turns.search(database, wanted), limit))
     if as_json:
         return print_json({"turns": list(map(explaining_json.turn, found))})
     rows = [
@@ -68,9 +72,9 @@ def turns(
     return _print(table(headers, rows, numbers=["Injected"]), "turn", limit)
 
 
-@app.command(rich_help_panel=EXPLAIN)
-def memories(
-    view: Annotated[View, typer.Argument(help="Which to list.")] = View.NEWEST,
+@app.command("memories", rich_help_panel=EXPLAIN)
+def list_memories(
+    view: Annotated[MemoryView, typer.Argument(help="Which to list.")] = MemoryView.NEWEST,
     owner: Owner = None,
     text: Annotated[str | None, typer.Option(help="Part of the memory.")] = None,
     limit: Limit = 20,
@@ -82,11 +86,11 @@ def memories(
 
     Example: `memobs memories never-used --text coffee`
     """
-    needle = None if text is None else Needle(text)
+    text_match = None if text is None else TextMatch(text)
     with connect(db) as database, database.reading():
         require_system(database, system)
-        wanted = MemoryFilter(view, stored_name(database, owner), system, needle)
-        found = list(islice(memory_search.search(database, wanted), limit))
+        wanted = MemoryFilter(view, stored_name(database, owner), system, text_match)
+        found = list(islice(memories.search(database, wanted), limit))
     if as_json:
         return print_json({"memories": [explaining_json.memory(m) | {"copies": n} for m, n in found]})
     rows = [

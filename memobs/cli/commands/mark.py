@@ -10,7 +10,7 @@ from memobs import clock
 from memobs.cli.app import WATCH, Db, System, app, connect
 from memobs.cli.output import say
 from memobs.errors import MemobsError
-from memobs.store import marks
+from memobs.store import deploys
 from memobs.text.display import printable
 from memobs.text.redaction import redact
 
@@ -32,11 +32,11 @@ def mark(
         raise MemobsError(
             f"a mark's name must have 1 to {_MAX_LENGTH} characters; this has {len(name.strip())}"
         )
-    deploy = marks.Deploy(
+    deploy = deploys.Deploy(
         clock.now() if at is None else clock.parse_time(at),
         printable(system or ""),
         printable(redact(name.strip())),
     )
     with connect(db) as database:
-        marks.add(database, deploy)
+        deploys.add(database, deploy)
     say(f"Marked {deploy.name} at {clock.to_iso(deploy.at)}, for {system or 'every system'}.")

@@ -10,10 +10,10 @@ from typing import Annotated
 
 import typer
 
-from memobs import clock, config
+from memobs import clock, config_file
 from memobs.cli.app import EXPORT, ConfigFile, Db, app, connect
 from memobs.cli.output import say
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.errors import MemobsError
 from memobs.store import Database
 from memobs.text.times import parse_span
@@ -41,7 +41,7 @@ def metrics(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A label for --push or --backfill, such as job. Repeatable."),
     ] = None,
-    config_file: ConfigFile = None,
+    config_path: ConfigFile = None,
 ) -> None:
     """Print the Prometheus exposition once; or push it, or write its history.
 
@@ -55,7 +55,7 @@ def metrics(
     if backfill is None and push is None and label:
         raise MemobsError("--label goes with --push or --backfill")
     gateway = None if push is None else Address.parse(push, "--push")
-    labels, loaded = _labels(label or []), config.load(config_file)
+    labels, loaded = _labels(label or []), config_file.load(config_path)
     with connect(db) as database:
         if backfill is not None:
             _write_backfill(database, loaded, backfill, since or "42d", until, labels)

@@ -21,15 +21,15 @@ def migrate(
 
     Example: `memobs migrate --db memobs.db --to postgresql://memobs@db.internal/memobs`
     """
-    from memobs.store import migrate as migration
+    from memobs.store import admin
 
     if not to.startswith("postgres") or "://" not in to or "://" in location(db):
         raise MemobsError(
             "migrate copies a SQLite file, named by --db, to a postgresql:// URL, named by --to"
         )
     with connect(db) as source, connect(to, create=True) as target, progress() as bar:
-        task = bar.add_task("Copying", total=sum(migration.row_counts(source).values()))
-        rows = migration.migrate(source, target, lambda count: bar.advance(task, count))
+        task = bar.add_task("Copying", total=sum(admin.row_counts(source).values()))
+        rows = admin.migrate(source, target, lambda count: bar.advance(task, count))
     if as_json:
         print_json({"rows": rows})
     elif rows:

@@ -30,12 +30,12 @@ def prune(
 
     Example: `memobs prune --older-than 30d`
     """
-    from memobs.store.archive import prune as pruning
+    from memobs.store import admin
 
     before = clock.now() - clock.parse_duration(older_than)
     with connect(db) as database, progress() as bar:
-        task = bar.add_task("Pruning", total=pruning.count_older(database, before))
-        done = pruning.prune(database, before, archive, lambda rows: bar.advance(task, rows))
+        task = bar.add_task("Pruning", total=admin.count_older(database, before))
+        done = admin.prune(database, before, archive, lambda rows: bar.advance(task, rows))
     if as_json:
         print_json({"rows": done.rows, "files": done.files, "bytes": done.bytes, "archive": str(done.folder)})
     elif done.rows:

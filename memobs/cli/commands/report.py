@@ -9,8 +9,8 @@ import typer
 
 from memobs import clock
 from memobs.cli.app import EXPORT, ConfigFile, Db, System, app, connect
-from memobs.cli.findings import require_system
 from memobs.cli.output import say
+from memobs.cli.render.findings import require_system
 from memobs.errors import MemobsError
 from memobs.text.times import parse_span
 
@@ -26,16 +26,16 @@ def report(
     ] = False,
     system: System = None,
     db: Db = None,
-    config_file: ConfigFile = None,
+    config_path: ConfigFile = None,
 ) -> None:
     """Write the findings and curves as one HTML file that can be mailed. It holds no memory text.
 
     Example: `memobs report --since 7d --out week.html`
     """
-    from memobs import config
-    from memobs.web.report import write_report
+    from memobs import config_file
+    from memobs.server.web.report import write_report
 
-    span, loaded = parse_span(since, clock.now()), config.load(config_file)
+    span, loaded = parse_span(since, clock.now()), config_file.load(config_path)
     if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
         raise MemobsError(f"{out} exists and is not an HTML file; give --out another name")
     with connect(db) as database:

@@ -23,7 +23,7 @@ def serve(
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A host name by which the page is reached.")
     ] = None,
-    config_file: ConfigFile = None,
+    config_path: ConfigFile = None,
 ) -> None:
     """Serve the page, /metrics and /healthz, and run the scheduled jobs.
 
@@ -31,14 +31,14 @@ def serve(
 
     Example: `memobs serve --db /var/lib/agent/memobs.db`
     """
-    from memobs import config
-    from memobs.agent.scheduler import Scheduler, configured_jobs
-    from memobs.web.server import CLOSED, Server
+    from memobs import config_file
+    from memobs.server.scheduler import Scheduler, configured_jobs
+    from memobs.server.web.server import CLOSED, Server
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("memobs").setLevel(logging.INFO)
     memobs.configure(db=db)
-    loaded = config.load(config_file)
+    loaded = config_file.load(config_path)
     scheduler = Scheduler(location(db), configured_jobs(loaded))
     token = os.environ.get("MEMOBS_TOKEN", "").strip() or None
     with Server(host, port, location(db), loaded, token, allow_host or ()) as server:

@@ -49,25 +49,25 @@ def sql(
     Example: `memobs sql "SELECT op, count(*) FROM decisions GROUP BY op"`
     """
     from memobs import analysis
-    from memobs.store.archive import results
-    from memobs.store.archive.engine import explained
+    from memobs.store import admin
+    from memobs.store.admin import explained
 
     format = _choose(Format.JSON if as_json else format, output)
-    query = _read_query(results.MAX_QUERY) if query == "-" else query
-    write = results.write_csv if format is Format.CSV else results.write_json
+    query = _read_query(admin.MAX_QUERY) if query == "-" else query
+    write = admin.write_csv if format is Format.CSV else admin.write_json
     with analysis.connect(db, views=analysis.views_in(query)) as duck, explained():
         if output is None:
-            result = results.run(duck, query)
+            result = admin.run(duck, query)
             if format is Format.TABLE:
-                _print_table(result.columns, results.simple(list(islice(result.rows, _SHOWN + 1))))
+                _print_table(result.columns, admin.simple(list(islice(result.rows, _SHOWN + 1))))
             else:
                 write(result, _Terminal() if sys.stdout.isatty() else sys.stdout)
         elif format is Format.PARQUET:
             with _replacing(output) as draft:
-                results.write_parquet(duck, query, draft)
+                admin.write_parquet(duck, query, draft)
         else:
             with _replacing(output) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-                write(results.run(duck, query), stream)
+                write(admin.run(duck, query), stream)
 
 
 @contextmanager

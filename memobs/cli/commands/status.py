@@ -9,11 +9,11 @@ from rich.table import Table
 
 from memobs import clock
 from memobs.cli.app import WATCH, ConfigFile, Db, Json, System, app, connect
-from memobs.cli.findings import print_findings, report_json, require_system
 from memobs.cli.output import console, plain, print_block, print_json, say, sparkline
+from memobs.cli.render.findings import print_findings, report_json, require_system
 from memobs.health import curves, readings
 from memobs.health.curves import Curves
-from memobs.store.measures import Measure
+from memobs.store import Measure
 from memobs.text.times import parse_span
 
 _SPARK_WIDTH = 42
@@ -25,16 +25,16 @@ def status(
     system: System = None,
     since: Annotated[str, typer.Option(metavar="WHEN", help="A time, or a duration ago.")] = "42d",
     as_json: Json = False,
-    config_file: ConfigFile = None,
+    config_path: ConfigFile = None,
 ) -> None:
     """Show the five curves, with a plain reading of each, and the open findings.
 
     Example: `memobs status --since 7d`
     """
-    from memobs import config
+    from memobs import config_file
     from memobs.health import findings
 
-    now, loaded = clock.now(), config.load(config_file)
+    now, loaded = clock.now(), config_file.load(config_path)
     span = parse_span(since, now)
     with connect(db) as database:
         with database.reading():

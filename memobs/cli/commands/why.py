@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from memobs.cli import explaining, explaining_json
 from memobs.cli.app import EXPLAIN, Db, Json, System, app, connect
-from memobs.cli.findings import require_system
 from memobs.cli.output import print_json
+from memobs.cli.render import explaining, explaining_json
+from memobs.cli.render.findings import require_system
 from memobs.errors import MemobsError
 
 why = typer.Typer(
@@ -35,12 +35,11 @@ def turn(
 
     Example: `memobs why turn t-17 --expect peanuts`
     """
-    from memobs.health.explain import lookup
-    from memobs.health.explain.story import story_of
-    from memobs.store.names import stored_name
-    from memobs.store.needle import Needle
+    from memobs.explain import lookup
+    from memobs.explain.story import story_of
+    from memobs.store import TextMatch, stored_name
 
-    expected = None if expect is None else Needle(expect)
+    expected = None if expect is None else TextMatch(expect)
     with connect(db) as database, database.reading():
         story = story_of(database, lookup.turn(database, id, owner), expected, stored_name(database, owner))
     if as_json:
@@ -55,8 +54,8 @@ def memory(id: Id, owner: Owner = None, system: System = None, db: Db = None, as
 
     Example: `memobs why memory m-204 --owner u-42`
     """
-    from memobs.health.explain import lookup
-    from memobs.health.explain.life import life_of
+    from memobs.explain import lookup
+    from memobs.explain.life import life_of
 
     with connect(db) as database, database.reading():
         require_system(database, system)
@@ -77,7 +76,7 @@ def write(id: Id, db: Db = None, as_json: Json = False) -> None:
 
     Example: `memobs why write 3f9c02a1b7d40000001c`
     """
-    from memobs.health.explain import lookup
+    from memobs.explain import lookup
 
     with connect(db) as database, database.reading():
         found = lookup.write(database, id)

@@ -17,7 +17,7 @@ _STAMP = "revision"
 _BOOKKEEPING = ("id", "version", _STAMP)
 
 
-class Result(StrEnum):
+class PushResult(StrEnum):
     CREATED = "created"
     UPDATED = "updated"
     UNCHANGED = "unchanged"
@@ -25,30 +25,30 @@ class Result(StrEnum):
     """It differs from what memobs would write, and is not memobs's to replace."""
 
 
-class Step(NamedTuple):
+class PushStep(NamedTuple):
     what: str
-    result: Result
+    result: PushResult
     link: str = ""
 
 
 def push(
     grafana: Grafana, folder: str, prometheus_url: str | None, datasource_uid: str | None, overwrite: bool
-) -> Iterator[Step]:
+) -> Iterator[PushStep]:
     yield _folder(grafana, folder)
     if datasource_uid is not None:
         yield _datasource(grafana, datasource_uid, prometheus_url, overwrite)
     for board in provisioning.dashboards(datasource_uid):
         what = f"the dashboard {board['title']}"
-        yield Step(
+        yield PushStep(
             what, _dashboard(grafana, what, board, folder, overwrite), f"{grafana.url}/d/{board['uid']}"
         )
 
 
-def _folder(grafana: Grafana, uid: str) -> Step:
+def _folder(grafana: Grafana, uid: str) -> PushStep:
     what, folders = f"the folder {uid}", grafana.client.folder
     try:
         if grafana.find(what, folders.get_folder, uid) is not None:
-            return Step(what, Result.UNCHANGED)
+            return PushStep(what, PushResult.UNCHANGED)
     except RefusedError as error:
         if error.status != 403:  # Which is also what an Editor may be told of a folder that does not exist.
             raise
@@ -61,11 +61,11 @@ def _folder(grafana: Grafana, uid: str) -> Step:
             raise MemobsError(
                 f"another folder is named {uid}; give its uid, or a new one, to --folder"
             ) from None
-        return Step(what, Result.UNCHANGED)
-    return Step(what, Result.CREATED)
+        return PushStep(what, PushResult.UNCHANGED)
+    return PushStep(what, PushResult.CREATED)
 
 
-def _datasource(grafana: Grafana, uid: str, url: str | None, overwrite: bool) -> Step:
+def _datasource(grafana: Grafana, uid: str, url: str | None, overwrite: bool) -> PushStep:
     what, sources = f"the data source {uid}", grafana.client.datasource
     found = grafana.find(what, sources.get_datasource_by_uid, uid)
     if found is None:
@@ -74,25 +74,25 @@ def _datasource(grafana: Grafana, uid: str, url: str | None, overwrite: bool) ->
                 f"{grafana.url} has no data source with the uid {uid}; --prometheus-url adds it"
             )
         grafana.call(f"create {what}", sources.create_datasource, provisioning.datasource(url, uid))
-        return Step(what, Result.CREATED)
+        return PushStep(what, PushResult.CREATED)
     if "prometheus" not in str(found.get("type")):
         raise MemobsError(f"{what} is not a Prometheus; give another uid to --datasource")
     if url is None or str(found.get("url")).rstrip("/") == url:
-        return Step(what, Result.UNCHANGED)
+        return PushStep(what, PushResult.UNCHANGED)
     if not overwrite:
-        return Step(what, Result.KEPT)
+        return PushStep(what, PushResult.KEPT)
     grafana.call(f"update {what}", sources.update_datasource_by_uid, uid, found | {"url": url})
-    return Step(what, Result.UPDATED)
+    return PushStep(what, PushResult.UPDATED)
 
 
-def _dashboard(grafana: Grafana, what: str, board: Json, folder: str, overwrite: bool) -> Result:
+def _dashboard(grafana: Grafana, what: str, board: Json, folder: str, overwrite: bool) -> PushResult:
     dashboards = grafana.client.dashboard
     live = (grafana.find(what, dashboards.get_dashboard, board["uid"]) or {}).get("dashboard") or {}
     version = live.get("version", 0)
     if {key: value for key, value in live.items() if key not in _BOOKKEEPING} == board:
-        return Result.UNCHANGED
+        return PushResult.UNCHANGED
     if live and live.get(_STAMP) != version and not overwrite:
-        return Result.KEPT
+        return PushResult.KEPT
     body = {
         # With the version that was read, Grafana refuses the save if someone else's came in between.
         "dashboard": board | {"version": version, _STAMP: version + 1},
@@ -104,6 +104,6 @@ def _dashboard(grafana: Grafana, what: str, board: Json, folder: str, overwrite:
         grafana.call(f"save {what}", dashboards.update_dashboard, body)
     except RefusedError as error:
         if error.status in _CONFLICTS and not overwrite:
-            return Result.KEPT
+            return PushResult.KEPT
         raise
-    return Result.UPDATED if live else Result.CREATED
+    return PushResult.UPDATED if live else PushResult.CREATED

@@ -6,9 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from memobs.export.catalogue import Samples, Snapshot, metric
-from memobs.store import evaluations
-from memobs.store.evaluations import CategorySums
-from memobs.store.tally import OVERFLOW, UNLABELLED
+from memobs.store import OVERFLOW, UNLABELLED, CategorySums, golden_runs
 
 MAX_CATEGORIES = 24
 """Per set. Smaller categories share `OVERFLOW`, so series stay bounded."""
@@ -41,7 +39,7 @@ def precision(snapshot: Snapshot) -> Samples:
 def _means(snapshot: Snapshot, amount: Callable[[CategorySums], float]) -> Samples:
     for run in snapshot.latest_golden:
         scored, amounts = Counter[str](), dict[str, float]()
-        for rank, sums in enumerate(evaluations.by_category(snapshot.db, run.run_id)):
+        for rank, sums in enumerate(golden_runs.by_category(snapshot.db, run.run_id)):
             name = (sums.category or UNLABELLED) if rank < MAX_CATEGORIES else OVERFLOW
             scored[name] += sums.scored
             amounts[name] = amounts.get(name, 0) + amount(sums)

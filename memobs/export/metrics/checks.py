@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from memobs.clock import SECOND
 from memobs.export.catalogue import Samples, Snapshot, metric
-from memobs.store import marks
+from memobs.store import deploys as marks
 
 FIRING = "memobs_check_firing"
 CHECKED_AT = "memobs_checks_timestamp_seconds"

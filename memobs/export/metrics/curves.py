@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from memobs.export.catalogue import Histogram, Samples, Snapshot, metric
 from memobs.health import curves
-from memobs.store.measures import TOKEN_BUCKETS, Measure
+from memobs.store import TOKEN_BUCKETS, Measure
 
 
 @metric(

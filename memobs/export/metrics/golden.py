@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from memobs.clock import SECOND
 from memobs.export.catalogue import Samples, Snapshot, metric
-from memobs.store import golden
+from memobs.store import golden_runs
 
 _LABELS = ("system", "set")
 
@@ -16,7 +16,7 @@ _LABELS = ("system", "set")
     "When a golden set last ran with no error.",
 )
 def last_success(snapshot: Snapshot) -> Samples:
-    return [(labels, at / SECOND) for labels, at in golden.last_complete_runs(snapshot.db).items()]
+    return [(labels, at / SECOND) for labels, at in golden_runs.last_complete_runs(snapshot.db).items()]
 
 
 @metric(

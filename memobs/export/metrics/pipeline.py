@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from memobs.clock import SECOND
 from memobs.export.catalogue import Samples, Snapshot, metric
-from memobs.store import jobs, writer
-from memobs.store.measures import DROP_REASONS, NO_SYSTEM, Measure
+from memobs.store import DROP_REASONS, NO_SYSTEM, Measure, last_write, leases
 
 DATABASE_UP = "memobs_database_up"
 
@@ -32,7 +31,7 @@ def misdated(snapshot: Snapshot) -> Samples:
 
 @metric("memobs_last_batch_timestamp_seconds", "gauge", [], "When any process last stored a batch.")
 def last_batch(snapshot: Snapshot) -> Samples:
-    last = writer.last_write(snapshot.db)
+    last = last_write(snapshot.db)
     return [((), last and last[0] / SECOND)]
 
 
@@ -40,7 +39,7 @@ def last_batch(snapshot: Snapshot) -> Samples:
     "memobs_batch_lag_seconds", "gauge", [], "The longest that an event of the last batch can have waited."
 )
 def batch_lag(snapshot: Snapshot) -> Samples:
-    last = writer.last_write(snapshot.db)
+    last = last_write(snapshot.db)
     return [((), last and last[1] / SECOND)]
 
 
@@ -51,4 +50,4 @@ def batch_lag(snapshot: Snapshot) -> Samples:
     "When a scheduled job last ended well, or 0.",
 )
 def job_last_success(snapshot: Snapshot) -> Samples:
-    return [((name,), at / SECOND) for name, at in jobs.last_successes(snapshot.db).items()]
+    return [((name,), at / SECOND) for name, at in leases.last_successes(snapshot.db).items()]

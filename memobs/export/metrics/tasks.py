@@ -6,7 +6,7 @@ from functools import partial
 
 from memobs import clock
 from memobs.export.catalogue import Samples, Snapshot, metric
-from memobs.store import tasks
+from memobs.store import task_runs
 
 _LABELS = ("system", "suite")
 _MEANS = {
@@ -21,7 +21,7 @@ _MEANS = {
 
 
 def _column(name: str, snapshot: Snapshot) -> Samples:
-    return [((run.system, run.suite), getattr(run, name)) for run in tasks.latest_runs(snapshot.db)]
+    return [((run.system, run.suite), getattr(run, name)) for run in task_runs.latest_runs(snapshot.db)]
 
 
 for _name, (_field, _help) in _MEANS.items():
@@ -30,12 +30,12 @@ for _name, (_field, _help) in _MEANS.items():
 
 @metric("memobs_task_failures", "gauge", [*_LABELS, "stage"], "Failures of the latest task run, by stage.")
 def failures(snapshot: Snapshot) -> Samples:
-    for run in tasks.latest_runs(snapshot.db):
-        for stage, count in sorted(tasks.failures_by_stage(snapshot.db, run.run_id).items()):
+    for run in task_runs.latest_runs(snapshot.db):
+        for stage, count in sorted(task_runs.failures_by_stage(snapshot.db, run.run_id).items()):
             yield (run.system, run.suite, stage), count
 
 
 @metric("memobs_task_last_run_timestamp_seconds", "gauge", _LABELS, "When the latest task run finished.")
 def last_run(snapshot: Snapshot) -> Samples:
-    for run in tasks.latest_runs(snapshot.db):
+    for run in task_runs.latest_runs(snapshot.db):
         yield (run.system, run.suite), run.finished_at and run.finished_at / clock.SECOND

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from memobs.events import STATUSES
 from memobs.export.catalogue import Histogram, Samples, Snapshot, metric
 from memobs.health import curves
-from memobs.store.measures import LATENCY_BUCKETS, Measure, TraceFlag
+from memobs.store import LATENCY_BUCKETS, Measure, TraceFlag
 
 
 def _from_zero(snapshot: Snapshot, measure: Measure, values: Sequence[str]) -> Samples:

@@ -8,7 +8,7 @@ from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 from memobs.events import Recall
-from memobs.store.records import DecisionRecord, Stamp, TraceRecord, WriteRecord
+from memobs.records.types import DecisionRecord, Stamp, TraceRecord, WriteRecord
 
 Attributes: TypeAlias = dict[str, Any]
 
@@ -17,7 +17,7 @@ _SEARCH, _ASSEMBLE = "search_memory", "assemble_memory"
 _MAX_LISTED = 200
 
 
-class Draft(NamedTuple):
+class SpanDraft(NamedTuple):
     """A span that has yet to be given to a tracer. Its times are in nanoseconds."""
 
     name: str
@@ -27,11 +27,11 @@ class Draft(NamedTuple):
     attributes: Attributes
     failed: bool
     error: str | None
-    children: tuple[Draft, ...] = ()
+    children: tuple[SpanDraft, ...] = ()
     remote: bool = False
 
 
-def drafts(record: TraceRecord | WriteRecord, with_text: bool) -> list[Draft]:
+def drafts(record: TraceRecord | WriteRecord, with_text: bool) -> list[SpanDraft]:
     if isinstance(record, WriteRecord):
         return [_write(record, with_text)]
     event, shared = record.source, _identity(record.stamp, with_text)
@@ -42,8 +42,8 @@ def drafts(record: TraceRecord | WriteRecord, with_text: bool) -> list[Draft]:
 
     # A record holds one redacted query and one merged list of hits, which describe a lone search only.
     alone = len(event.recalls) == 1
-    inside: list[Draft] = []
-    apart: list[Draft] = []
+    inside: list[SpanDraft] = []
+    apart: list[SpanDraft] = []
     for recall in event.recalls:
         attributes = shared | (found if alone else {})
         if recall.origin.system not in (None, record.stamp.system):
@@ -59,7 +59,7 @@ def present(attributes: Mapping[str, Any]) -> Attributes:
     return {name: value for name, value in attributes.items() if value is not None}
 
 
-def _search(recall: Recall, attributes: Attributes) -> Draft:
+def _search(recall: Recall, attributes: Attributes) -> SpanDraft:
     count = {"gen_ai.memory.record.count": len(recall.hits) if recall.status == "ok" else None}
     ending = _ending(recall.status, recall.error.type if recall.error else None)
     return _draft(
@@ -67,7 +67,7 @@ def _search(recall: Recall, attributes: Attributes) -> Draft:
     )._replace(remote=recall.origin.remote)
 
 
-def _write(record: WriteRecord, with_text: bool) -> Draft:
+def _write(record: WriteRecord, with_text: bool) -> SpanDraft:
     stamp, decisions = record.stamp, record.decisions
     listed = decisions[:_MAX_LISTED]
     attempted = [d for d in decisions if not (d.op == "NOOP" and d.cause in ("empty", "bulk"))]
@@ -99,10 +99,10 @@ def _record_id(record: WriteRecord) -> str | None:
     return _only(ids)
 
 
-def _draft(name: str, start: int, latency: float | None, host_span: Any, attributes: Attributes) -> Draft:
+def _draft(name: str, start: int, latency: float | None, host_span: Any, attributes: Attributes) -> SpanDraft:
     attributes = present({"gen_ai.operation.name": name, **attributes})
     failed = attributes["memobs.status"] == "error"
-    return Draft(name, max(0, start), start + _nanoseconds(latency), host_span, attributes, failed, None)
+    return SpanDraft(name, max(0, start), start + _nanoseconds(latency), host_span, attributes, failed, None)
 
 
 def _identity(stamp: Stamp, with_text: bool) -> Attributes:

@@ -9,8 +9,7 @@ from opentelemetry.context import Context
 from memobs import clock
 from memobs.export.otlp import environment, exporters
 from memobs.export.otlp.conventions import Attributes, present
-from memobs.store import Database, evaluations, golden
-from memobs.store.golden import RunSummary, StoredResult
+from memobs.store import Database, RunSummary, StoredResult, golden_runs
 
 _EVENT = "gen_ai.evaluation.result"
 _MAX_AGE = clock.DAY
@@ -23,13 +22,13 @@ _BATCH = 100
 def send_evaluations(db: Database, timeout: float | None = None) -> int:
     """Send the runs that no process has sent yet, and give their number."""
     sent = 0
-    while run := evaluations.claim_unsent(db, clock.now() - _MAX_AGE):
+    while run := golden_runs.claim_unsent(db, clock.now() - _MAX_AGE):
         try:
             _send(db, run, timeout)
         except exporters.PartlyRejectedError:
             raise
         except BaseException:
-            evaluations.release(db, run)
+            golden_runs.release(db, run)
             raise
         sent += 1
     return sent
@@ -52,7 +51,7 @@ def _send(db: Database, run: RunSummary, timeout: float | None) -> None:
             event_name=_EVENT,
             attributes=present(shared | attributes),
         )
-        for attributes in (*map(_case, golden.results(db, run.run_id)), *_means(run))
+        for attributes in (*map(_case, golden_runs.results(db, run.run_id)), *_means(run))
     ]
     logs = [sdk.ReadableLogRecord(record, resource, exporters.SCOPE) for record in records]
     with exporters.Exporter("LOGS", timeout) as exporter:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from opentelemetry.sdk.metrics import export as otlp
 
 from memobs import clock
-from memobs.config import Config
+from memobs.config_file import Config
 from memobs.export.catalogue import DATABASE_LABEL, Histogram, Metric, Snapshot, catalogue
 from memobs.export.otlp import exporters
 from memobs.store import Database, rollups

@@ -12,7 +12,7 @@ from memobs import forks, log
 from memobs.errors import MemobsError
 from memobs.events import weigh
 from memobs.export.otlp import environment
-from memobs.store.records import Record, TraceRecord, WriteRecord
+from memobs.records.types import Record, TraceRecord, WriteRecord
 
 if TYPE_CHECKING:
     from memobs.export.otlp.tracing import Destination
@@ -23,7 +23,7 @@ _PARCEL_RECORDS = 250
 _PARCEL_BYTES = 2**20
 """With text in it, a request must still be under gRPC's usual limit of 4 MiB."""
 _DECISION_BYTES = 1_000
-_FLUSH_PATIENCE, _STOP_PATIENCE = 1.0, 2.0
+_FLUSH_REQUEST_TIMEOUT, _STOP_REQUEST_TIMEOUT = 1.0, 2.0
 """Seconds that one parcel may take before nobody waits for it."""
 _STOP_TIMEOUT = 5.0
 
@@ -58,10 +58,10 @@ class Relay:
     def wait(self, timeout: float) -> None:
         """Wait for what has been offered, unless the collector is slow or down."""
         if not self.failing:
-            self._drain(timeout, _FLUSH_PATIENCE)
+            self._drain(timeout, _FLUSH_REQUEST_TIMEOUT)
 
     def stop(self) -> None:
-        if not self._drain(_STOP_TIMEOUT, _STOP_PATIENCE):
+        if not self._drain(_STOP_TIMEOUT, _STOP_REQUEST_TIMEOUT):
             self.failing = True
             log.warning("stopped with spans that the collector did not take", key="spans")
         self._parcels.put(None)
@@ -71,10 +71,10 @@ class Relay:
         if provider is None and (self._misconfigured or not environment.exports("TRACES")):
             return None
         with forks.held_off():  # Making an exporter imports its protocol's modules too.
-            from memobs.export.otlp.tracing import Collector, Destination
+            from memobs.export.otlp.tracing import CollectorDestination, Destination
 
             if provider is None:
-                self._destination = self._destination or Collector()
+                self._destination = self._destination or CollectorDestination()
             elif self._destination is None or self._destination.provider is not provider:
                 self._destination = Destination(provider)
         return self._destination
@@ -121,11 +121,11 @@ class Relay:
             log.bug(error, "making spans")
         self._sending_since = None
 
-    def _drain(self, timeout: float, patience: float) -> bool:
+    def _drain(self, timeout: float, request_timeout: float) -> bool:
         wanted, deadline = self._bytes_offered, time.monotonic() + timeout
         while self._bytes_done < wanted:
             now = time.monotonic()
-            if now >= deadline or now - (self._sending_since or now) >= patience:
+            if now >= deadline or now - (self._sending_since or now) >= request_timeout:
                 return False
             time.sleep(0.002)
         return True

@@ -11,8 +11,8 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 
 from memobs.export.otlp import conventions, environment, exporters
-from memobs.export.otlp.conventions import Draft
-from memobs.store.records import TraceRecord, WriteRecord
+from memobs.export.otlp.conventions import SpanDraft
+from memobs.records.types import TraceRecord, WriteRecord
 
 
 class Destination:
@@ -36,7 +36,7 @@ class Destination:
     def close(self) -> None:
         """The provider is the host's to shut down."""
 
-    def _emit(self, draft: Draft, parent: trace.Span) -> None:
+    def _emit(self, draft: SpanDraft, parent: trace.Span) -> None:
         context = trace.set_span_in_context(parent, Context())
         kind = trace.SpanKind.CLIENT if draft.remote else trace.SpanKind.INTERNAL
         span = self._tracer.start_span(
@@ -49,7 +49,7 @@ class Destination:
         span.end(draft.end)
 
 
-class Collector(Destination):
+class CollectorDestination(Destination):
     """The endpoint in the environment. The global provider is left unset, for the host to set later."""
 
     def __init__(self) -> None:

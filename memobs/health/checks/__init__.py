@@ -1,1 +1,1 @@
-"""The checks, by subject. Each is a function from a scene and its limits to a verdict."""
+"""The checks, by subject. Each is a function from a context and its limits to a verdict."""

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from memobs.clock import DAY, HOUR
 from memobs.health import curves, rates
-from memobs.health.check import Factor, Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.check import Factor, InsufficientData, Limits, Number, Problem, Share, Verdict, check
+from memobs.health.context import WEEK, Context
 from memobs.health.counts import ADDS, ENTRIES, FOUND, JUDGED, RECALLS, STORED
 from memobs.health.rates import Rate
-from memobs.health.scene import WEEK, Scene
 from memobs.health.timeline import Count, Span
-from memobs.store.examples import Sample
-from memobs.store.measures import Measure
+from memobs.store import Measure, Sample
 
 # An entry that a listing or a search turned up was there already.
 _GROWTH = Count(Measure.ENTRIES, minus=(FOUND,))
@@ -53,12 +52,14 @@ class Copies(Repeats):
     Growth,
     learns=True,
 )
-def superlinear_growth(scene: Scene, limits: Growth) -> Verdict:
-    window = scene.recent(_GROWTH_WINDOW)
-    normal = scene.normal(window.start)
+def superlinear_growth(context: Context, limits: Growth) -> Verdict:
+    window = context.recent(_GROWTH_WINDOW)
+    normal = context.normal(window.start)
     signs = [c for c in _signs_of_traffic(normal) if min(normal.of(c), window.of(c)) >= _MIN_TRAFFIC]
     if normal.length < WEEK or not signs:
-        return Unsure(f"it takes 10 days of history, and {_MIN_TRAFFIC} recalls or writes in the last 3")
+        return InsufficientData(
+            f"it takes 10 days of history, and {_MIN_TRAFFIC} recalls or writes in the last 3"
+        )
     grown, before = window.of(_GROWTH), max(0, normal.of(_GROWTH))
     # Whichever kind of traffic has risen the most gets the chance to explain it.
     sign = max(signs, key=lambda count: window.of(count) / normal.of(count))
@@ -66,10 +67,10 @@ def superlinear_growth(scene: Scene, limits: Growth) -> Verdict:
     needed = max((limits.factor - 1) * expected, _MIN_SURPLUS * window.of(sign), limits.min_entries)
     if grown - expected < needed / 2:
         return None
-    return Trouble(
+    return Problem(
         f"the store has outgrown its traffic: {grown:,.0f} more entries in the last 3 days, "
         f"where the traffic explains {expected:,.0f}",
-        rates.onset(scene, window, _GROWTH, sign, before / normal.of(sign)),
+        rates.onset(context, window, _GROWTH, sign, before / normal.of(sign)),
         {"growth": grown, "expected": expected},
         (Sample.STORED, ADDS),
         fires=grown - expected >= needed,
@@ -88,19 +89,19 @@ def _signs_of_traffic(normal: Span) -> list[Count]:
     "Read the example entries; store less of their kind, or archive what is never recalled.",
     Unused,
 )
-def never_recalled(scene: Scene, limits: Unused) -> Verdict:
-    mature, unused = scene.level(_MATURE), scene.level(_UNUSED)
+def never_recalled(context: Context, limits: Unused) -> Verdict:
+    mature, unused = context.level(_MATURE), context.level(_UNUSED)
     if mature < limits.min_entries:
-        return Unsure(f"it takes {limits.min_entries:,} entries over seven days old")
-    if scene.recent(WEEK).of(RECALLS) < 30:
-        return Unsure("it takes 30 recalls in a week")
+        return InsufficientData(f"it takes {limits.min_entries:,} entries over seven days old")
+    if context.recent(WEEK).of(RECALLS) < 30:
+        return InsufficientData("it takes 30 recalls in a week")
     share = unused / mature
     if share < limits.max_share - 0.05:
         return None
-    return Trouble(
+    return Problem(
         f"{unused:,.0f} of the {mature:,.0f} entries over seven days old have never been injected "
         f"({share:.0%})",
-        scene.at - HOUR,
+        context.at - HOUR,
         {"count": unused, "total": mature, "limit": limits.max_share},
         (Sample.UNUSED, None),
         fires=share >= limits.max_share,
@@ -112,23 +113,23 @@ def never_recalled(scene: Scene, limits: Unused) -> Verdict:
     "Mend the deduplicator, then delete the copies; `memobs why memory ID` shows the write that made one.",
     Copies,
 )
-def duplicates(scene: Scene, limits: Copies) -> Verdict:
-    arriving = rates.over(scene, _COPIED, limits.max_share)
-    exact, near, entries = scene.level(_EXACT), scene.level(_NEAR), scene.level(ENTRIES)
+def duplicates(context: Context, limits: Copies) -> Verdict:
+    arriving = rates.over(context, _COPIED, limits.max_share)
+    exact, near, entries = context.level(_EXACT), context.level(_NEAR), context.level(ENTRIES)
     share = min(1, (exact + near) / (entries or 1))
-    if isinstance(arriving, Trouble):
+    if isinstance(arriving, Problem):
         # Copies that share an id are one entry here, so there is no seeing them go.
-        left = exact + near + scene.since(arriving.since).of(_UNNAMED)
+        left = exact + near + context.since(arriving.since).of(_UNNAMED)
         arriving = arriving if left >= min(arriving.numbers["count"], limits.min_entries) / 2 else None
     if exact + near < limits.min_entries or share < limits.max_share * 2 / 3:
-        return None if isinstance(arriving, Unsure) and entries >= limits.min_entries else arriving
-    rising = arriving if isinstance(arriving, Trouble) else None
+        return None if isinstance(arriving, InsufficientData) and entries >= limits.min_entries else arriving
+    rising = arriving if isinstance(arriving, Problem) else None
     if rising and rising.fires and share < limits.max_share:
         return rising
-    return Trouble(
+    return Problem(
         f"copies have built up: {exact:,.0f} exact and {near:,.0f} near among {entries:,.0f} "
         f"entries ({share:.0%})",
-        rising.since if rising else scene.at - HOUR,
+        rising.since if rising else context.at - HOUR,
         {"exact": exact, "near": near, "entries": entries, "limit": limits.max_share},
         (Sample.COPY, None),
         fires=share >= limits.max_share,
@@ -140,5 +141,5 @@ def duplicates(scene: Scene, limits: Copies) -> Verdict:
     "Extract facts from what the user said, and never from the assembled prompt.",
     Repeats,
 )
-def feedback_loop(scene: Scene, limits: Repeats) -> Verdict:
-    return rates.over(scene, _ECHOED, limits.max_share)
+def feedback_loop(context: Context, limits: Repeats) -> Verdict:
+    return rates.over(context, _ECHOED, limits.max_share)

@@ -14,14 +14,13 @@ from pydantic import Field
 
 from memobs.clock import DAY, HOUR
 from memobs.health import curves
-from memobs.health.baseline import Baseline, baseline_of
-from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.baseline import RateBaseline, baseline_of
+from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
+from memobs.health.context import MIN_NORMAL, WEEK, Context
 from memobs.health.counts import ADDS, JUDGED, NOOPS, unreadable_writes
 from memobs.health.rates import onset
-from memobs.health.scene import MIN_NORMAL, WEEK, Scene
 from memobs.health.timeline import Count, Span
-from memobs.store.examples import Sample
-from memobs.store.measures import Measure
+from memobs.store import Measure, Sample
 
 
 class Signal(NamedTuple):
@@ -78,65 +77,67 @@ class Band(NamedTuple):
     severity="critical",
     learns=True,
 )
-def noop_drift(scene: Scene, limits: DriftLimits) -> Verdict:
-    if unreadable := unreadable_writes(scene):
+def noop_drift(context: Context, limits: DriftLimits) -> Verdict:
+    if unreadable := unreadable_writes(context):
         return unreadable
-    if scene.recent(WEEK).of(JUDGED) < _MIN_WINDOW:
-        return Unsure(f"it takes {_MIN_WINDOW} decisions in a week")
-    if scene.trouble_since is not None:
-        return _still_drifting(scene, limits, scene.trouble_since)
-    if _baseline(scene, limits, _NOOP_RATIO, scene.at - HOUR) is None:
-        return Unsure(f"a baseline takes 3 days and {limits.min_baseline:,} decisions")
-    windows = list(_windows(scene, scene.settled))
+    if context.recent(WEEK).of(JUDGED) < _MIN_WINDOW:
+        return InsufficientData(f"it takes {_MIN_WINDOW} decisions in a week")
+    if context.problem_since is not None:
+        return _still_drifting(context, limits, context.problem_since)
+    if _baseline(context, limits, _NOOP_RATIO, context.at - HOUR) is None:
+        return InsufficientData(f"a baseline takes 3 days and {limits.min_baseline:,} decisions")
+    windows = list(_windows(context, context.settled))
     for signal in (_NOOP_RATIO, _DUPLICATE_SHARE):
         for window, cycle in windows:
-            if trouble := _drifted(scene, limits, signal, window, cycle):
-                return trouble
+            if problem := _drifted(context, limits, signal, window, cycle):
+                return problem
     return None
 
 
-def noop_band(scene: Scene, limits: Limits) -> Band | None:
+def noop_band(context: Context, limits: Limits) -> Band | None:
     assert isinstance(limits, DriftLimits)
-    day = scene.recent(DAY)
-    normal, baseline = scene.normal(day.start), _baseline(scene, limits, _NOOP_RATIO, day.start)
+    day = context.recent(DAY)
+    normal, baseline = context.normal(day.start), _baseline(context, limits, _NOOP_RATIO, day.start)
     if baseline is None or day.of(JUDGED) < _MIN_WINDOW:
         return None
     margin = _margin(limits, baseline, normal, day, _WINDOWS[DAY], _NOOP_RATIO)
     return Band(baseline.value, max(0, baseline.value - margin), min(1, baseline.value + margin))
 
 
-def _windows(scene: Scene, earliest: int) -> Iterator[tuple[Span, float]]:
+def _windows(context: Context, earliest: int) -> Iterator[tuple[Span, float]]:
     for length, cycle in _WINDOWS.items():
-        if scene.at - length >= earliest:
-            yield scene.recent(length), cycle
+        if context.at - length >= earliest:
+            yield context.recent(length), cycle
 
 
-def _baseline(scene: Scene, limits: DriftLimits, signal: Signal, before: int) -> Baseline | None:
-    return scene.timeline.derived(_usable_baseline, signal, scene.normal(before), limits.min_baseline)
+def _baseline(context: Context, limits: DriftLimits, signal: Signal, before: int) -> RateBaseline | None:
+    return context.timeline.derived(_usable_baseline, signal, context.normal(before), limits.min_baseline)
 
 
-def _usable_baseline(signal: Signal, normal: Span, min_decisions: int) -> Baseline | None:
+def _usable_baseline(signal: Signal, normal: Span, min_decisions: int) -> RateBaseline | None:
     enough = normal.length >= MIN_NORMAL and normal.of(signal.whole) >= min_decisions
     return baseline_of(signal.part, signal.whole, normal) if enough else None
 
 
 def _margin(
-    limits: DriftLimits, baseline: Baseline, normal: Span, window: Span, cycle: float, signal: Signal
+    limits: DriftLimits, baseline: RateBaseline, normal: Span, window: Span, cycle: float, signal: Signal
 ) -> float:
     error = baseline.error(window.of(signal.whole), window.length, window.per(signal.part, signal.whole))
     young = _YOUNG_ALLOWANCE if normal.length < WEEK else 0
     return young + max(limits.min_effect, cycle + limits.sigmas * error)
 
 
-def _drifted(scene: Scene, limits: DriftLimits, signal: Signal, window: Span, cycle: float) -> Trouble | None:
+def _drifted(
+    context: Context, limits: DriftLimits, signal: Signal, window: Span, cycle: float
+) -> Problem | None:
     decisions = window.of(signal.whole)
-    if decisions < _MIN_WINDOW or (baseline := _baseline(scene, limits, signal, window.start)) is None:
+    if decisions < _MIN_WINDOW or (baseline := _baseline(context, limits, signal, window.start)) is None:
         return None
     gap = window.of(signal.part) / decisions - baseline.value
     if _size(signal, gap) < limits.min_effect:
         return None
-    normal = scene.normal(window.start)
-    caution = _RUNNING_HOUR if scene.now < scene.at else 1
+    normal = context.normal(window.start)
+    caution = _RUNNING_HOUR if context.now < context.at else 1
     if abs(gap) < caution * _margin(limits, baseline, normal, window, cycle, signal):
         return None
     if 0 < gap < limits.min_effect + 1.5 * _warming_up(signal, normal):
@@ -146,11 +147,11 @@ def _drifted(scene: Scene, limits: DriftLimits, signal: Signal, window: Span, cy
         comparable = window.length < period and usual.of(signal.whole) >= decisions / 2
         if comparable and (usual.per(signal.part, signal.whole) - baseline.value) / gap >= 0.5:
             return None
-    earliest = max(scene.settled, normal.start + MIN_NORMAL, window.start - window.length - 6 * HOUR)
+    earliest = max(context.settled, normal.start + MIN_NORMAL, window.start - window.length - 6 * HOUR)
     since = onset(
-        scene, scene.since(min(earliest, window.start)), signal.part, signal.whole, baseline.value, gap
+        context, context.since(min(earliest, window.start)), signal.part, signal.whole, baseline.value, gap
     )
-    return _trouble(signal, baseline, scene.since(since))
+    return _trouble(signal, baseline, context.since(since))
 
 
 def _warming_up(signal: Signal, normal: Span) -> float:
@@ -169,29 +170,31 @@ def _size(signal: Signal, gap: float) -> float:
     return -gap if signal is _DUPLICATE_SHARE else abs(gap)
 
 
-def _still_drifting(scene: Scene, limits: DriftLimits, since: int) -> Verdict:
+def _still_drifting(context: Context, limits: DriftLimits, since: int) -> Verdict:
     """A finding ends on evidence that the share is back, and not for want of evidence that it is away."""
-    incident = scene.since(since)
+    incident = context.since(since)
     shifts = []
     for signal in (_NOOP_RATIO, _DUPLICATE_SHARE):
-        baseline = _baseline(scene, limits, signal, since)
+        baseline = _baseline(context, limits, signal, since)
         if baseline and incident.of(signal.whole):
             size = _size(signal, incident.per(signal.part, signal.whole) - baseline.value)
             shifts.append((size, signal, baseline))
     largest = max((size for size, _, _ in shifts), default=0)
     for size, signal, baseline in shifts:
         moved = size >= max(limits.min_effect, largest) / 2
-        if moved and (scene.now < scene.at or not _recovered(scene, limits, signal, baseline, since)):
+        if moved and (context.now < context.at or not _recovered(context, limits, signal, baseline, since)):
             return _trouble(signal, baseline, incident)
     return None
 
 
-def _recovered(scene: Scene, limits: DriftLimits, signal: Signal, baseline: Baseline, since: int) -> bool:
-    for window, cycle in _windows(scene, since + HOUR):
+def _recovered(
+    context: Context, limits: DriftLimits, signal: Signal, baseline: RateBaseline, since: int
+) -> bool:
+    for window, cycle in _windows(context, since + HOUR):
         if window.of(signal.whole) >= _MIN_WINDOW:
             value = window.per(signal.part, signal.whole)
-            margin = _margin(limits, baseline, scene.normal(since), window, cycle, signal)
-            during = scene.timeline.span(since, window.start)
+            margin = _margin(limits, baseline, context.normal(since), window, cycle, signal)
+            during = context.timeline.span(since, window.start)
             moved = abs(value - during.per(signal.part, signal.whole)) if during.of(signal.whole) else 0
             back = _size(signal, value - baseline.value) < min(margin, 2 * limits.min_effect) / 2
             if back and (moved > margin or window.length == WEEK):
@@ -199,10 +202,10 @@ def _recovered(scene: Scene, limits: DriftLimits, signal: Signal, baseline: Base
     return False
 
 
-def _trouble(signal: Signal, baseline: Baseline, incident: Span) -> Trouble:
+def _trouble(signal: Signal, baseline: RateBaseline, incident: Span) -> Problem:
     value, decisions = incident.per(signal.part, signal.whole), incident.of(signal.whole)
     fell = value < baseline.value
-    return Trouble(
+    return Problem(
         f"the {signal.name} has {'fallen' if fell else 'risen'} from {baseline.value:.0%} to {value:.0%}, "
         f"over the last {decisions:,.0f} decisions",
         incident.start,

@@ -9,16 +9,15 @@ from statistics import median
 from typing import NamedTuple
 
 from memobs.clock import DAY, hour_of
-from memobs.config import Duration
-from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.config_file import Duration
+from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
+from memobs.health.context import NORMAL, WEEK, Context
 from memobs.health.counts import ENTRIES
-from memobs.health.scene import NORMAL, WEEK, Scene
 from memobs.health.timeline import Count, Timeline
-from memobs.store.golden import RunSummary
-from memobs.store.measures import Measure
+from memobs.store import Measure, RunSummary
 
 _FINISHED = attrgetter("finished_at")
-_NO_PAIR = Unsure("it takes two runs of the same golden set")
+_NO_PAIR = InsufficientData("it takes two runs of the same golden set")
 _COPIES = Count(Measure.COPIES)
 _NOTICEABLE = 0.05
 """The share of the store that must change before the change is offered as a cause."""
@@ -35,7 +34,7 @@ class PrecisionDrop(Limits):
     min_cases: Number = 10
 
 
-class Stale(Limits):
+class StaleRuns(Limits):
     max_age: Duration = WEEK
 
 
@@ -56,13 +55,13 @@ class _Comparison(NamedTuple):
     HitDrop,
     learns=True,
 )
-def golden_hit_drop(scene: Scene, limits: HitDrop) -> Verdict:
-    comparisons = list(_comparisons(scene))
+def golden_hit_drop(context: Context, limits: HitDrop) -> Verdict:
+    comparisons = list(_comparisons(context))
     for compared in comparisons:
         run, previous, usual, *_ = compared
         drop = round(usual - (run.hit_rate or 0), 6)
-        if drop >= _needed(scene, limits.min_drop) and round(drop * run.scored) >= limits.min_cases:
-            advice = _advice(scene.timeline, compared)
+        if drop >= _needed(context, limits.min_drop) and round(drop * run.scored) >= limits.min_cases:
+            advice = _advice(context.timeline, compared)
             return _trouble("hit rate", run, previous, usual, run.hit_rate or 0)._replace(action=advice)
     return None if comparisons else _NO_PAIR
 
@@ -94,53 +93,53 @@ def _copied(timeline: Timeline, run: RunSummary) -> float:
     PrecisionDrop,
     learns=True,
 )
-def golden_precision_drop(scene: Scene, limits: PrecisionDrop) -> Verdict:
-    comparisons = [each for each in _comparisons(scene) if each.run.scored >= limits.min_cases]
+def golden_precision_drop(context: Context, limits: PrecisionDrop) -> Verdict:
+    comparisons = [each for each in _comparisons(context) if each.run.scored >= limits.min_cases]
     for run, previous, hit_rate, usual, *_ in comparisons:
         # A case that misses has no precision at all, and that is golden_hit_drop's to report.
         expected = usual * min(1, (run.hit_rate or 0) / (hit_rate or 1))
-        if (run.precision or 0) < expected * (1 - _needed(scene, limits.min_drop)):
+        if (run.precision or 0) < expected * (1 - _needed(context, limits.min_drop)):
             return _trouble("precision", run, previous, usual, run.precision or 0)
-    return None if comparisons else Unsure(f"{_NO_PAIR.reason}, with {limits.min_cases} cases")
+    return None if comparisons else InsufficientData(f"{_NO_PAIR.reason}, with {limits.min_cases} cases")
 
 
 @check(
     "A golden set has stopped running",
     "Run it, or mend its schedule or its target. If the set is retired, run `memobs accept golden_stale`.",
-    Stale,
+    StaleRuns,
     learns=True,
 )
-def golden_stale(scene: Scene, limits: Stale) -> Verdict:
-    lasts = [run for run in _latest(scene) if run.finished_at + limits.max_age > scene.accepted]
+def golden_stale(context: Context, limits: StaleRuns) -> Verdict:
+    lasts = [run for run in _latest(context) if run.finished_at + limits.max_age > context.accepted]
     if not lasts:
-        return Unsure("no golden set is being run")
+        return InsufficientData("no golden set is being run")
     oldest = min(lasts, key=_FINISHED)
-    age = scene.now - oldest.finished_at
+    age = context.now - oldest.finished_at
     if age <= limits.max_age:
         return None
-    return Trouble(
+    return Problem(
         f"the golden set {oldest.set_name} has not been scored, for {age / DAY:.1f} days",
         hour_of(oldest.finished_at),
         {"set": oldest.set_name, "run": oldest.run_id, "days": age / DAY},
     )
 
 
-def _needed(scene: Scene, drop: float) -> float:
-    return drop if scene.trouble_since is None else drop / 2
+def _needed(context: Context, drop: float) -> float:
+    return drop if context.problem_since is None else drop / 2
 
 
-def _latest(scene: Scene) -> Iterator[RunSummary]:
-    for runs in scene.timeline.golden_sets.values():
-        if end := bisect_right(runs, scene.now, key=_FINISHED):
+def _latest(context: Context) -> Iterator[RunSummary]:
+    for runs in context.timeline.golden_sets.values():
+        if end := bisect_right(runs, context.now, key=_FINISHED):
             yield runs[end - 1]
 
 
-def _comparisons(scene: Scene) -> Iterator[_Comparison]:
-    for run in _latest(scene):
-        if run.finished_at > scene.now - NORMAL:
-            end = run.finished_at if scene.trouble_since is None else scene.trouble_since
-            timeline = scene.normal(end).timeline
-            if found := timeline.derived(_compare, timeline, run, scene.normal_from, end):
+def _comparisons(context: Context) -> Iterator[_Comparison]:
+    for run in _latest(context):
+        if run.finished_at > context.now - NORMAL:
+            end = run.finished_at if context.problem_since is None else context.problem_since
+            timeline = context.normal(end).timeline
+            if found := timeline.derived(_compare, timeline, run, context.normal_from, end):
                 yield found
 
 
@@ -159,8 +158,8 @@ def _compare(timeline: Timeline, run: RunSummary, earliest: int, end: int) -> _C
     return _Comparison(run, earlier[-1], hit_rate, precision, copied, entries)
 
 
-def _trouble(score: str, run: RunSummary, previous: RunSummary, usual: float, now: float) -> Trouble:
-    return Trouble(
+def _trouble(score: str, run: RunSummary, previous: RunSummary, usual: float, now: float) -> Problem:
+    return Problem(
         f"the {score} of the golden set {run.set_name} has fallen from {usual:.0%} to {now:.0%}, "
         f"over {run.scored:,} cases",
         run.finished_at,

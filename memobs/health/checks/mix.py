@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from memobs.clock import DAY
 from memobs.health import curves
-from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
+from memobs.health.context import NORMAL, Context
 from memobs.health.counts import ADDS, JUDGED, NOOPS, unreadable_writes
 from memobs.health.rates import at_least, onset
-from memobs.health.scene import NORMAL, Scene
 from memobs.health.timeline import Count, Span
-from memobs.store.examples import Sample
-from memobs.store.measures import Measure
+from memobs.store import Measure, Sample
 
 _CHANGES = Count(Measure.DECISIONS, lambda *labels: curves.is_judged(*labels) and labels[1] != "NOOP")
 _UPDATES = Count(Measure.DECISIONS, lambda status, op, cause: status == "ok" and op == "UPDATE")
@@ -32,17 +31,17 @@ class Ceiling(Limits):
     "Check that the deduplicator finds existing entries, and that extraction skips small talk.",
     Floor,
 )
-def noop_low(scene: Scene, limits: Floor) -> Verdict:
-    window = _window(scene, limits.min_decisions)
-    if isinstance(window, Unsure):
+def noop_low(context: Context, limits: Floor) -> Verdict:
+    window = _window(context, limits.min_decisions)
+    if isinstance(window, InsufficientData):
         return window
-    month = scene.recent(NORMAL)
-    if scene.trouble_since is None and not month.of(NOOPS) and month.per(_UPDATES, JUDGED) < 0.05:
-        return Unsure("the system only ever adds")
+    month = context.recent(NORMAL)
+    if context.problem_since is None and not month.of(NOOPS) and month.per(_UPDATES, JUDGED) < 0.05:
+        return InsufficientData("the system only ever adds")
     if window.per(NOOPS, JUDGED) >= limits.floor:
         return None
     surely = 1 - at_least(window, _CHANGES, JUDGED, _SIGMAS) < limits.floor
-    return _trouble(scene, window, limits.floor, surely)
+    return _trouble(context, window, limits.floor, surely)
 
 
 @check(
@@ -51,34 +50,34 @@ def noop_low(scene: Scene, limits: Floor) -> Verdict:
     "duplicate threshold.",
     Ceiling,
 )
-def noop_high(scene: Scene, limits: Ceiling) -> Verdict:
-    window = _window(scene, limits.min_decisions)
-    if isinstance(window, Unsure):
+def noop_high(context: Context, limits: Ceiling) -> Verdict:
+    window = _window(context, limits.min_decisions)
+    if isinstance(window, InsufficientData):
         return window
     if window.per(NOOPS, JUDGED) <= limits.ceiling:
         return None
     surely = at_least(window, NOOPS, JUDGED, _SIGMAS) > limits.ceiling
-    return _trouble(scene, window, limits.ceiling, surely)
+    return _trouble(context, window, limits.ceiling, surely)
 
 
-def _window(scene: Scene, min_decisions: int) -> Span | Unsure:
-    window = scene.last(max(600, min_decisions), JUDGED, at_least=DAY)
-    if unreadable := unreadable_writes(scene):
+def _window(context: Context, min_decisions: int) -> Span | InsufficientData:
+    window = context.last(max(600, min_decisions), JUDGED, at_least=DAY)
+    if unreadable := unreadable_writes(context):
         return unreadable
     return (
         window
         if window.of(JUDGED) >= min_decisions
-        else Unsure(f"it takes {min_decisions:,} decisions in a week")
+        else InsufficientData(f"it takes {min_decisions:,} decisions in a week")
     )
 
 
-def _trouble(scene: Scene, window: Span, limit: float, fires: bool) -> Trouble:
+def _trouble(context: Context, window: Span, limit: float, fires: bool) -> Problem:
     ratio, decisions = window.per(NOOPS, JUDGED), window.of(JUDGED)
     low = ratio < limit
-    return Trouble(
+    return Problem(
         f"the NOOP ratio has been {'under' if low else 'over'} {limit:.0%}: "
         f"{ratio:.0%} of the last {decisions:,.0f} decisions",
-        onset(scene, window, NOOPS, JUDGED, limit, ratio - limit) if fires else window.start,
+        onset(context, window, NOOPS, JUDGED, limit, ratio - limit) if fires else window.start,
         {"observed": ratio, "limit": limit, "decisions": decisions},
         (Sample.STORED, ADDS) if low else (Sample.NOOP, NOOPS),
         fires,

@@ -5,12 +5,12 @@ from __future__ import annotations
 from itertools import groupby
 
 from memobs.clock import DAY, HOUR
-from memobs.config import Duration
-from memobs.health.check import Limits, Number, Trouble, Unsure, Verdict, check
+from memobs.config_file import Duration
+from memobs.health.check import InsufficientData, Limits, Number, Problem, Verdict, check
+from memobs.health.context import NORMAL, WEEK, Context
 from memobs.health.counts import WRITES
-from memobs.health.scene import NORMAL, WEEK, Scene
 from memobs.health.timeline import Count
-from memobs.store.measures import DROP_REASONS, Measure
+from memobs.store import DROP_REASONS, Measure
 
 _TRACES = Count(Measure.TRACES)
 _STREAMS = {"recall or write": Count(Measure.DECISIONS, plus=(_TRACES,)), "write": WRITES, "recall": _TRACES}
@@ -37,30 +37,30 @@ class Drops(Limits):
     learns=True,
     fires_when_idle=True,
 )
-def silence(scene: Scene, limits: Silence) -> Verdict:
-    month = scene.recent(NORMAL)
-    verdict: Verdict = Unsure("nothing has been recorded for two weeks")
+def silence(context: Context, limits: Silence) -> Verdict:
+    month = context.recent(NORMAL)
+    verdict: Verdict = InsufficientData("nothing has been recorded for two weeks")
     for name, stream in _STREAMS.items():
         since = month.latest(stream) + HOUR
-        quiet = scene.now - since
-        if not month.of(stream) or quiet > _RETIRED or since + limits.after <= scene.accepted:
+        quiet = context.now - since
+        if not month.of(stream) or quiet > _RETIRED or since + limits.after <= context.accepted:
             continue
         verdict = None
         if quiet < limits.after:
             continue
-        normal = scene.timeline.span(max(since - NORMAL, scene.timeline.born), since)
+        normal = context.timeline.span(max(since - NORMAL, context.timeline.born), since)
         if normal.of(stream) < _MISSED:
             continue
-        longest = scene.timeline.derived(_longest_gap, scene, stream, since)
+        longest = context.timeline.derived(_longest_gap, context, stream, since)
         allowed = min(2 * longest + HOUR, longest + 2 * DAY)
-        if scene.normal(since).length < (WEEK if longest else DAY):
+        if context.normal(since).length < (WEEK if longest else DAY):
             allowed = 3 * DAY  # A young system that rests at night may also rest at weekends.
         if quiet <= allowed:
             continue
-        usual = normal.like(scene.since(since), DAY) if normal.length >= DAY and quiet < DAY else normal
+        usual = normal.like(context.since(since), DAY) if normal.length >= DAY and quiet < DAY else normal
         missed = usual.of(stream) * quiet / (usual.length or HOUR)
         if missed >= _MISSED:
-            return Trouble(
+            return Problem(
                 f"no {name} has been recorded, for {quiet / HOUR:,.0f} hours in which about {missed:,.0f} "
                 "were to be expected",
                 since,
@@ -69,8 +69,8 @@ def silence(scene: Scene, limits: Silence) -> Verdict:
     return verdict
 
 
-def _longest_gap(scene: Scene, stream: Count, until: int) -> int:
-    idle = (amount == 0 for amount in scene.normal(until).hourly(stream))
+def _longest_gap(context: Context, stream: Count, until: int) -> int:
+    idle = (amount == 0 for amount in context.normal(until).hourly(stream))
     return HOUR * max((len(list(hours)) for is_idle, hours in groupby(idle) if is_idle), default=0)
 
 
@@ -81,12 +81,12 @@ def _longest_gap(scene: Scene, stream: Count, until: int) -> int:
     Drops,
     per_system=False,
 )
-def events_dropped(scene: Scene, limits: Drops) -> Verdict:
-    hours = scene.recent(6 * HOUR)
+def events_dropped(context: Context, limits: Drops) -> Verdict:
+    hours = context.recent(6 * HOUR)
     if not (count := hours.of(_DROPPED)):
         return None
     reasons = {reason: int(lost) for reason, each in _BY_REASON.items() if (lost := hours.of(each))}
-    return Trouble(
+    return Problem(
         f"memobs has been losing events: {count:,.0f} in the last 6 hours "
         f"({', '.join(f'{lost:,} {reason}' for reason, lost in reasons.items())})",
         hours.first(_DROPPED),

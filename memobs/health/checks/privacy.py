@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from memobs.clock import DAY, HOUR
-from memobs.health.check import Limits, Number, Trouble, Unsure, Verdict, check
+from memobs.health.check import InsufficientData, Limits, Number, Problem, Verdict, check
+from memobs.health.context import Context
 from memobs.health.counts import ENTRIES, RECALLS, plural
-from memobs.health.scene import Scene
 from memobs.health.timeline import Count
-from memobs.store.examples import Sample
-from memobs.store.measures import Measure, TraceFlag
+from memobs.store import Measure, Sample, TraceFlag
 
 _CROSSED = Count(Measure.TRACE_FLAGS, TraceFlag.CROSS_OWNER)
 _SECRETS = Count(Measure.SECRETS)
@@ -25,11 +24,11 @@ class Once(Limits):
     Once,
     severity="critical",
 )
-def cross_owner(scene: Scene, limits: Once) -> Verdict:
-    day = scene.recent(DAY)
+def cross_owner(context: Context, limits: Once) -> Verdict:
+    day = context.recent(DAY)
     if (count := day.of(_CROSSED)) < limits.min_count:
-        return None if day.of(RECALLS) else Unsure("nothing was recalled in the last day")
-    return Trouble(
+        return None if day.of(RECALLS) else InsufficientData("nothing was recalled in the last day")
+    return Problem(
         f"another user's memory has come back in {count:,.0f} of the last "
         f"{plural(day.of(RECALLS), 'recall')}",
         day.first(_CROSSED),
@@ -44,13 +43,13 @@ def cross_owner(scene: Scene, limits: Once) -> Verdict:
     Once,
     severity="critical",
 )
-def secret_stored(scene: Scene, limits: Once) -> Verdict:
-    if (count := scene.level(_SECRETS)) < limits.min_count:
-        return None if scene.level(ENTRIES) else Unsure("there are no live entries")
-    return Trouble(
+def secret_stored(context: Context, limits: Once) -> Verdict:
+    if (count := context.level(_SECRETS)) < limits.min_count:
+        return None if context.level(ENTRIES) else InsufficientData("there are no live entries")
+    return Problem(
         "the store has held what looks like a key, a token or a password, "
         f"in {plural(count, 'entry', 'entries')}",
-        scene.at - HOUR,
+        context.at - HOUR,
         {"count": count},
         (Sample.SECRET, None),
     )

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from memobs.clock import DAY
 from memobs.health import rates
-from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
+from memobs.health.context import Context
 from memobs.health.counts import RECALLS, STOCKED, with_canary
 from memobs.health.rates import Rate
-from memobs.health.scene import Scene
 from memobs.health.timeline import Count
-from memobs.store.examples import Sample
-from memobs.store.measures import Measure, Probe, TraceFlag
+from memobs.store import CanaryResult, Measure, Sample, TraceFlag
 
 
 def _flagged(flag: TraceFlag) -> Count:
@@ -42,7 +41,7 @@ _DROPPED = Rate(
 )
 
 
-class Stale(Limits):
+class StaleRecalls(Limits):
     max_share: Share = 0.005
     min_count: Number = 3
 
@@ -59,21 +58,23 @@ class Flat(Limits):
 @check(
     "Deleted or outdated memories are reaching prompts",
     "Check that deletes and updates reach the search index, and any cache in front of it.",
-    Stale,
+    StaleRecalls,
 )
-def stale_recall(scene: Scene, limits: Stale) -> Verdict:
-    live = _stale_traces(scene, limits)
-    return with_canary(scene, live, Probe.UNDELETED, "the canary has deleted a fact and still found it")
+def stale_recall(context: Context, limits: StaleRecalls) -> Verdict:
+    live = _stale_traces(context, limits)
+    return with_canary(
+        context, live, CanaryResult.UNDELETED, "the canary has deleted a fact and still found it"
+    )
 
 
-def _stale_traces(scene: Scene, limits: Stale) -> Verdict:
-    day = scene.recent(DAY)
+def _stale_traces(context: Context, limits: StaleRecalls) -> Verdict:
+    day = context.recent(DAY)
     stale, recalls = day.of(_STALE), day.of(RECALLS)
     if not recalls:
-        return Unsure("nothing was recalled in the last day")
+        return InsufficientData("nothing was recalled in the last day")
     if not stale or stale < limits.max_share * recalls / 2:
         return None
-    return Trouble(
+    return Problem(
         f"a deleted, replaced or outdated memory has been injected in {stale:,.0f} of the last "
         f"{recalls:,.0f} traces",
         day.first(_STALE),
@@ -89,8 +90,8 @@ def _stale_traces(scene: Scene, limits: Stale) -> Verdict:
     Rising,
     learns=True,
 )
-def empty_recalls(scene: Scene, limits: Rising) -> Verdict:
-    return rates.over_usual(scene, _EMPTY, limits.rise, limits.max_share)
+def empty_recalls(context: Context, limits: Rising) -> Verdict:
+    return rates.over_usual(context, _EMPTY, limits.rise, limits.max_share)
 
 
 @check(
@@ -99,8 +100,8 @@ def empty_recalls(scene: Scene, limits: Rising) -> Verdict:
     "the ranking means nothing until then.",
     Flat,
 )
-def flat_scores(scene: Scene, limits: Flat) -> Verdict:
-    return rates.over(scene, _FLAT, limits.max_share)
+def flat_scores(context: Context, limits: Flat) -> Verdict:
+    return rates.over(context, _FLAT, limits.max_share)
 
 
 @check(
@@ -109,5 +110,5 @@ def flat_scores(scene: Scene, limits: Flat) -> Verdict:
     Rising,
     learns=True,
 )
-def not_injected(scene: Scene, limits: Rising) -> Verdict:
-    return rates.over_usual(scene, _DROPPED, limits.rise, limits.max_share)
+def not_injected(context: Context, limits: Rising) -> Verdict:
+    return rates.over_usual(context, _DROPPED, limits.rise, limits.max_share)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from memobs.clock import DAY
 from memobs.health import curves, rates
-from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
+from memobs.health.context import NORMAL, Context
 from memobs.health.counts import ENTRIES, JUDGED, LISTINGS, VANISHED_HELD, WRITES
 from memobs.health.rates import Rate
-from memobs.health.scene import NORMAL, Scene
 from memobs.health.timeline import Count, Span
-from memobs.store.examples import Sample
-from memobs.store.measures import Measure
+from memobs.store import Measure, Sample
 
 _DELETES = Count(
     Measure.DECISIONS, lambda status, op, cause: (status, op) == ("ok", "DELETE") and cause != "evicted"
@@ -41,18 +40,18 @@ class Deleting(Shrinking):
     Deleting,
     learns=True,
 )
-def delete_burst(scene: Scene, limits: Deleting) -> Verdict:
-    day = scene.since(max(scene.at - DAY, scene.settled))
-    deleted, before = day.of(_DELETES), scene.level(ENTRIES, ago=day.length)
-    gone = min(deleted, before - scene.level(ENTRIES))
+def delete_burst(context: Context, limits: Deleting) -> Verdict:
+    day = context.since(max(context.at - DAY, context.settled))
+    deleted, before = day.of(_DELETES), context.level(ENTRIES, ago=day.length)
+    gone = min(deleted, before - context.level(ENTRIES))
     if gone >= max(limits.min_entries, limits.max_share * before):
-        return Trouble(
+        return Problem(
             f"{deleted:,.0f} entries have been deleted in a day, from a store of {before:,.0f}",
-            rates.onset(scene, day, _DELETES, WRITES, 0),
+            rates.onset(context, day, _DELETES, WRITES, 0),
             {"count": deleted, "entries": before},
             (Sample.DELETED, _DELETES),
         )
-    return rates.over_usual(scene, _DELETING, limits.rise, unlearned=1 / 3)
+    return rates.over_usual(context, _DELETING, limits.rise, unlearned=1 / 3)
 
 
 @check(
@@ -61,20 +60,20 @@ def delete_burst(scene: Scene, limits: Deleting) -> Verdict:
     Shrinking,
     severity="critical",
 )
-def store_shrank(scene: Scene, limits: Shrinking) -> Verdict:
-    if not scene.recent(NORMAL).of(LISTINGS):
-        return Unsure("no complete inventory has been recorded")
-    day = scene.recent(DAY)
+def store_shrank(context: Context, limits: Shrinking) -> Verdict:
+    if not context.recent(NORMAL).of(LISTINGS):
+        return InsufficientData("no complete inventory has been recorded")
+    day = context.recent(DAY)
     if not day.of(_VANISHED):
         return None
     first = day.first(_VANISHED)
-    before, after = scene.level(ENTRIES, ago=scene.at - first), scene.level(ENTRIES)
+    before, after = context.level(ENTRIES, ago=context.at - first), context.level(ENTRIES)
     # An entry that was never seen in the store may be a lost write, unless the count has fallen too.
-    gone = max(day.of(VANISHED_HELD), min(day.of(_VANISHED), scene.level(ENTRIES, ago=DAY) - after))
-    routine = scene.timeline.derived(_routine_loss, scene.normal(day.start))
+    gone = max(day.of(VANISHED_HELD), min(day.of(_VANISHED), context.level(ENTRIES, ago=DAY) - after))
+    routine = context.timeline.derived(_routine_loss, context.normal(day.start))
     if gone < max(limits.min_entries, limits.max_share * before, 2 * routine):
         return None
-    return Trouble(
+    return Problem(
         f"{gone:,.0f} entries have vanished with no delete recorded, which leaves {after:,.0f}",
         first,
         {"count": gone, "entries": after},

@@ -6,13 +6,12 @@ from math import sqrt
 
 from memobs.clock import DAY, HOUR
 from memobs.health.baseline import MIN_CLUSTERING
-from memobs.health.check import Factor, Limits, Number, Trouble, Unsure, Verdict, check
+from memobs.health.check import Factor, InsufficientData, Limits, Number, Problem, Verdict, check
+from memobs.health.context import MIN_NORMAL, WEEK, Context
 from memobs.health.counts import plural
 from memobs.health.rates import onset
-from memobs.health.scene import MIN_NORMAL, WEEK, Scene
 from memobs.health.timeline import Count, Span
-from memobs.store.examples import Sample
-from memobs.store.measures import TOKEN_BUCKETS, Measure
+from memobs.store import TOKEN_BUCKETS, Measure, Sample
 
 _TOKENS, _TRACES = Count(Measure.TOKENS), Count(Measure.TOKEN_BUCKET)
 _SUCCESSES = Count(Measure.OUTCOMES, "success")
@@ -46,18 +45,18 @@ class Spike(Limits):
     Creep,
     learns=True,
 )
-def token_creep(scene: Scene, limits: Creep) -> Verdict:
-    window = scene.recent(_CREEP_WINDOW)
-    normal = scene.normal(window.start)
+def token_creep(context: Context, limits: Creep) -> Verdict:
+    window = context.recent(_CREEP_WINDOW)
+    normal = context.normal(window.start)
     if normal.length < WEEK or min(normal.of(_TRACES), window.of(_TRACES)) < _MIN_TRACES:
-        return Unsure(f"it takes 10 days of history, and {_MIN_TRACES} recalls in the last 3")
+        return InsufficientData(f"it takes 10 days of history, and {_MIN_TRACES} recalls in the last 3")
     usual, mean = normal.per(_TOKENS, _TRACES), window.per(_TOKENS, _TRACES)
     needed = max((limits.factor - 1) * usual, limits.min_tokens)
     # Every day must be up, or one huge prompt would do it.
     if any(day.of(_TRACES) and day.per(_TOKENS, _TRACES) < usual + needed / 2 for day in window.days()):
         return None
-    if scene.timeline.derived(_counter, normal) != _counter(window):
-        return Unsure("the token counter has changed since the baseline")
+    if context.timeline.derived(_counter, normal) != _counter(window):
+        return InsufficientData("the token counter has changed since the baseline")
     success = "task success is unknown"
     if min(normal.of(_OUTCOMES), window.of(_OUTCOMES)) >= 30:
         before, after = normal.per(_SUCCESSES, _OUTCOMES), window.per(_SUCCESSES, _OUTCOMES)
@@ -65,9 +64,9 @@ def token_creep(scene: Scene, limits: Creep) -> Verdict:
         if after - before > max(0.02, chance):
             return None
         success = f"task success went from {before:.0%} to {after:.0%}"
-    return Trouble(
+    return Problem(
         f"recall tokens have risen from {usual:,.0f} to {mean:,.0f} a trace, while {success}",
-        onset(scene, window, _TOKENS, _TRACES, usual),
+        onset(context, window, _TOKENS, _TRACES, usual),
         {"baseline": usual, "observed": mean},
         (Sample.LARGEST, _TRACES),
         fires=mean >= usual + needed,
@@ -90,17 +89,17 @@ def _counter(span: Span) -> str:
     Spike,
     learns=True,
 )
-def token_spike(scene: Scene, limits: Spike) -> Verdict:
-    hours, lately = scene.recent(_SPIKE_WINDOW), scene.last(30, _TRACES, at_most=DAY)
-    if not scene.recent(DAY).of(_TRACES):
-        return Unsure("no recall in the last day had its tokens counted")
-    normal = scene.normal(min(hours.start, lately.start))
+def token_spike(context: Context, limits: Spike) -> Verdict:
+    hours, lately = context.recent(_SPIKE_WINDOW), context.last(30, _TRACES, at_most=DAY)
+    if not context.recent(DAY).of(_TRACES):
+        return InsufficientData("no recall in the last day had its tokens counted")
+    normal = context.normal(min(hours.start, lately.start))
     known = normal.length >= MIN_NORMAL and normal.of(_TRACES) >= _MIN_TRACES
     bound = max(bound for bound in TOKEN_BUCKETS if bound <= limits.max_tokens)
     if known:
-        bound = min(bound, scene.timeline.derived(_unheard_of, normal, limits.factor, limits.min_tokens))
+        bound = min(bound, context.timeline.derived(_unheard_of, normal, limits.factor, limits.min_tokens))
     if count := hours.of(_OVER[bound]):
-        return Trouble(
+        return Problem(
             f"over {bound:,} tokens of memory have been injected at once, in {count:,.0f} of the last "
             f"{plural(hours.of(_TRACES), 'trace')}",
             hours.first(_OVER[bound]),
@@ -113,11 +112,11 @@ def token_spike(scene: Scene, limits: Spike) -> Verdict:
         return None
     # An hour may belong to one user with a long memory, so the worst normal hour is no spike.
     fires = lately.of(_TRACES) >= 30 and mean >= max(
-        usual + needed, 1.5 * scene.timeline.derived(_worst_hour, normal)
+        usual + needed, 1.5 * context.timeline.derived(_worst_hour, normal)
     )
-    return Trouble(
+    return Problem(
         f"recall tokens have jumped from {usual:,.0f} to {mean:,.0f} a trace",
-        onset(scene, lately, _TOKENS, _TRACES, usual),
+        onset(context, lately, _TOKENS, _TRACES, usual),
         {"baseline": usual, "observed": mean},
         (Sample.LARGEST, _TRACES),
         fires,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from memobs.clock import DAY, HOUR
 from memobs.health import rates
-from memobs.health.check import Limits, Number, Share, Trouble, Unsure, Verdict, check
+from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
+from memobs.health.context import NORMAL, WEEK, Context
 from memobs.health.counts import (
     ADDS,
     FOUND,
@@ -21,10 +22,8 @@ from memobs.health.counts import (
     with_canary,
 )
 from memobs.health.rates import Rate
-from memobs.health.scene import NORMAL, WEEK, Scene
 from memobs.health.timeline import Count
-from memobs.store.examples import Sample
-from memobs.store.measures import Measure, Probe
+from memobs.store import CanaryResult, Measure, Sample
 
 _FAILED = Rate(
     Count(
@@ -67,9 +66,9 @@ class Lost(Limits):
     Failures,
     severity="critical",
 )
-def write_failures(scene: Scene, limits: Failures) -> Verdict:
-    live = rates.over(scene, _FAILED, limits.max_share)
-    return with_canary(scene, live, Probe.FAILED, "the canary's calls have raised or timed out")
+def write_failures(context: Context, limits: Failures) -> Verdict:
+    live = rates.over(context, _FAILED, limits.max_share)
+    return with_canary(context, live, CanaryResult.FAILED, "the canary's calls have raised or timed out")
 
 
 @check(
@@ -79,26 +78,26 @@ def write_failures(scene: Scene, limits: Failures) -> Verdict:
     Nothing,
     severity="critical",
 )
-def nothing_stored(scene: Scene, limits: Nothing) -> Verdict:
-    if trouble := _never_found(scene, limits):
-        return trouble
-    if scene.recent(NORMAL).of(JUDGED) < limits.min_decisions:
-        return Unsure(f"it takes {limits.min_decisions:,} decisions")
-    if scene.recent(HOUR).of(STORED):
+def nothing_stored(context: Context, limits: Nothing) -> Verdict:
+    if problem := _never_found(context, limits):
+        return problem
+    if context.recent(NORMAL).of(JUDGED) < limits.min_decisions:
+        return InsufficientData(f"it takes {limits.min_decisions:,} decisions")
+    if context.recent(HOUR).of(STORED):
         return None
-    month = scene.recent(NORMAL)
-    barren = scene.since(month.latest(STORED) + HOUR) if month.of(STORED) else month
+    month = context.recent(NORMAL)
+    barren = context.since(month.latest(STORED) + HOUR) if month.of(STORED) else month
     offered = barren.of(NOOPS)
     if offered < limits.min_decisions:
         return None
-    normal = scene.timeline.span(barren.start - NORMAL, barren.start)
-    if normal.of(STORED) and scene.trouble_since is None:
+    normal = context.timeline.span(barren.start - NORMAL, barren.start)
+    if normal.of(STORED) and context.problem_since is None:
         # A nightly or weekend job may offer thousands of facts that are all known already.
         usual = [normal, *(normal.like(barren, period) for period in (DAY, WEEK) if barren.length < period)]
         kept = min((span.per(STORED, JUDGED) for span in usual if span.of(JUDGED)), default=1)
         if offered * kept < _MISSED:
             return None
-    return Trouble(
+    return Problem(
         f"nothing has been stored: the last {offered:,.0f} decisions were all NOOP",
         barren.first(NOOPS),
         {"decisions": offered},
@@ -106,16 +105,16 @@ def nothing_stored(scene: Scene, limits: Nothing) -> Verdict:
     )
 
 
-def _never_found(scene: Scene, limits: Nothing) -> Trouble | None:
+def _never_found(context: Context, limits: Nothing) -> Problem | None:
     """Writes claim success, yet no search or listing has ever shown an entry. It needs no baseline."""
-    month = scene.recent(NORMAL)
+    month = context.recent(NORMAL)
     if month.of(_RETRIEVED) or month.of(FOUND) or (writes := month.of(_CLAIMED)) < limits.min_decisions / 2:
         return None
     # Where the writes are known to have added entries, only their owners' searches count.
     searches = month.of(STOCKED if month.of(ADDS) else RECALLS)
     if searches < limits.min_decisions / 2:
         return None
-    return Trouble(
+    return Problem(
         f"{writes:,.0f} writes have been accepted, "
         f"and not one of {searches:,.0f} searches has found anything",
         month.first(_CLAIMED),
@@ -130,19 +129,21 @@ def _never_found(scene: Scene, limits: Nothing) -> Trouble | None:
     Lost,
     severity="critical",
 )
-def lost_writes(scene: Scene, limits: Lost) -> Verdict:
-    live = _missing(scene, limits)
-    return with_canary(scene, live, Probe.LOST, "the canary has written a fact and not found it again")
+def lost_writes(context: Context, limits: Lost) -> Verdict:
+    live = _missing(context, limits)
+    return with_canary(
+        context, live, CanaryResult.LOST, "the canary has written a fact and not found it again"
+    )
 
 
-def _missing(scene: Scene, limits: Lost) -> Verdict:
-    day = scene.recent(DAY)
+def _missing(context: Context, limits: Lost) -> Verdict:
+    day = context.recent(DAY)
     # When old entries vanish with the new, the store has lost them, and that is store_shrank's to report.
     missing = _REPORTED_LOST if day.of(VANISHED_HELD) > day.of(VANISHED_UNSEEN) else _LOST
     lost, accepted = day.of(missing), day.of(ADDS) + day.of(_REPORTED_LOST)
     if lost >= limits.min_count and lost >= limits.max_share * accepted / 2:
         reported = day.of(_REPORTED_LOST) > 0
-        return Trouble(
+        return Problem(
             f"accepted writes have gone missing from the store: {lost:,.0f} in the last day",
             day.first(missing),
             {"count": lost, "writes": accepted},
@@ -150,13 +151,13 @@ def _missing(scene: Scene, limits: Lost) -> Verdict:
             fires=lost >= limits.max_share * accepted,
         )
     # Only what was queued well before a listing can be blamed for not being in it.
-    queued = scene.timeline.span(day.start, day.latest(LISTINGS) - HOUR)
+    queued = context.timeline.span(day.start, day.latest(LISTINGS) - HOUR)
     unheard = not day.of(_ARRIVALS) and not day.of(JUDGED)
     if unheard and day.of(LISTINGS) and queued.of(_PENDING) >= 10 * limits.min_count:
-        return Trouble(
+        return Problem(
             f"{queued.of(_PENDING):,.0f} writes have been queued, and a later listing shows nothing new",
             queued.first(_PENDING),
             {"count": queued.of(_PENDING)},
             (Sample.PENDING, _PENDING),
         )
-    return None if day.of(WRITES) else Unsure("nothing was written in the last day")
+    return None if day.of(WRITES) else InsufficientData("nothing was written in the last day")

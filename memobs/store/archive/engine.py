@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import duckdb
 
 from memobs.errors import MemobsError
-from memobs.store.database import Row
+from memobs.store.engines.database import Row
 
 Duck: TypeAlias = duckdb.DuckDBPyConnection
 

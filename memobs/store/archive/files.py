@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memobs import clock
 from memobs.errors import MemobsError
-from memobs.store.database import Database, Lock
+from memobs.store.engines.database import Database, Lock
 
 if TYPE_CHECKING:
     from memobs.store.archive.engine import Duck

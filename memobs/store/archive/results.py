@@ -19,19 +19,19 @@ import duckdb
 from memobs.errors import MemobsError
 from memobs.store.archive.engine import Duck
 from memobs.store.archive.views import VIEWS
-from memobs.store.database import PAGE
+from memobs.store.engines.database import PAGE
 
 MAX_QUERY = 1_000_000
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
-class Result(NamedTuple):
+class QueryResult(NamedTuple):
     columns: list[str]
     rows: Iterator[tuple[Any, ...]]
 
 
-def run(duck: Duck, query: str, parameters: Sequence[Any] = ()) -> Result:
+def run(duck: Duck, query: str, parameters: Sequence[Any] = ()) -> QueryResult:
     with _checked(duck, query):
         duck.execute(query, list(parameters))
     columns: list[str] = []
@@ -39,7 +39,7 @@ def run(duck: Duck, query: str, parameters: Sequence[Any] = ()) -> Result:
         while name in columns:  # As a key, a name that is used twice would hide a column.
             name += "_"
         columns.append(name)
-    return Result(columns, chain.from_iterable(iter(lambda: duck.fetchmany(PAGE), [])))
+    return QueryResult(columns, chain.from_iterable(iter(lambda: duck.fetchmany(PAGE), [])))
 
 
 def write_parquet(duck: Duck, query: str, path: Path) -> None:
@@ -50,7 +50,7 @@ def write_parquet(duck: Duck, query: str, path: Path) -> None:
         duck.sql(raw[: min(ends, default=None)].decode()).write_parquet(str(path), compression="zstd")
 
 
-def write_json(result: Result, stream: TextIO) -> None:
+def write_json(result: QueryResult, stream: TextIO) -> None:
     separator = "["
     for row in result.rows:
         stream.write(f"{separator}\n  {json.dumps(dict(zip(result.columns, simple(row), strict=True)))}")
@@ -58,7 +58,7 @@ def write_json(result: Result, stream: TextIO) -> None:
     stream.write("[]\n" if separator == "[" else "\n]\n")
 
 
-def write_csv(result: Result, stream: TextIO) -> None:
+def write_csv(result: QueryResult, stream: TextIO) -> None:
     writer = csv.writer(stream)
     writer.writerow(map(_cell, result.columns))
     writer.writerows(map(_cell, simple(row)) for row in result.rows)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from memobs.store.archive.engine import Duck, load, parquet
 from memobs.store.archive.files import Archive
-from memobs.store.database import PAGE, Database, Row
-from memobs.store.rows import Mark
-from memobs.store.tables import metadata
+from memobs.store.engines.database import PAGE, Database, Row
+from memobs.store.schema.rows import HitFlag
+from memobs.store.schema.tables import metadata
 
 
 class View(NamedTuple):
@@ -29,7 +29,7 @@ _PACKED = """
 _HITS = f"""
     SELECT p.pk AS trace, p.occurred_at, p.system, p.owner, p.turn, p.rank,
         m.memory_id, m.memory_owner, m.text, m.scope, m.kind, hit[2] AS score, hit[3]::BIGINT AS tokens,
-        {", ".join(f"hit[4]::BIGINT & {mark.value} > 0 AS {str(mark.name).lower()}" for mark in Mark)},
+        {", ".join(f"hit[4]::BIGINT & {mark.value} > 0 AS {str(mark.name).lower()}" for mark in HitFlag)},
         m.entry, m.version
     FROM live.packed p LEFT JOIN live.memories m ON m.version = hit[1]::BIGINT
 """

@@ -1,1 +1,0 @@
-"""The scheduled work of ``memobs serve``."""

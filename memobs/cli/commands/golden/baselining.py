@@ -1,0 +1,33 @@
+"""The baseline of a golden run or a task run, from the command line's point of view."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from memobs.cli.output import complain
+from memobs.errors import MemobsError
+from memobs.evaluation.common.baseline_file import BaselineFile
+
+B = TypeVar("B", bound=BaselineFile)
+
+
+class Baselining(Generic[B]):
+    """Made before the run, so that a bad baseline is refused before anything is spent."""
+
+    def __init__(self, kind: type[B], path: Path | None, update: bool) -> None:
+        if update and path is None:
+            raise MemobsError("--update-baseline needs --baseline FILE, to say where to write it")
+        # Read even to be replaced, so that no other kind of file is overwritten.
+        found = kind.read(path) if path and (path.exists() or not update) else None
+        self.before = None if update else found
+        # Absolute, since importing the user's code may change the directory.
+        self._write_to = path.absolute() if path and update else None
+
+    def update(self, after: B, passed: bool) -> None:
+        """Write *after*, if that was asked for."""
+        if self._write_to and passed:
+            after.write(self._write_to)
+            complain(f"wrote {self._write_to}; commit it")
+        elif self._write_to:
+            complain(f"{self._write_to} is not written: the run failed")

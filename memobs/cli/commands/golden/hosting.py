@@ -1,0 +1,48 @@
+"""Running the user's target inside the command's own process."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import NoReturn
+
+import typer
+
+from memobs.capture import outlet
+from memobs.evaluation.common import isolation
+from memobs.evaluation.common.calling import Caller
+from memobs.evaluation.golden.targets import Target, load_target
+
+_STDOUT, _STDERR = 1, 2
+
+
+@contextmanager
+def hosted(spec: str | None = None, listing: str | None = None) -> Iterator[Target]:
+    """The target, with nothing that it does recorded, and whatever it prints kept out of the report."""
+    isolation.stop_recording()
+    sys.stdout.flush()
+    report = os.dup(_STDOUT)
+    os.dup2(_STDERR, _STDOUT)
+    try:
+        with redirect_stdout(sys.stderr), outlet.diverted():
+            target = load_target(spec, listing)
+            isolation.stop_children_recording()
+            yield target
+    finally:
+        sys.stdout.flush()
+        os.dup2(report, _STDOUT)
+        os.close(report)
+
+
+def leave(passed: bool, caller: Caller | None) -> NoReturn:
+    """End the command. Python would wait without end for a thread that a timed-out call left busy."""
+    status = int(not passed)
+    busy = [one for one in threading.enumerate() if not one.daemon and one is not threading.current_thread()]
+    if busy and caller is not None and caller.gave_up.is_set():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+    raise typer.Exit(status)

@@ -1,0 +1,132 @@
+"""``memobs golden run``"""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memobs.cli.app import Db, Json, connect, location
+from memobs.cli.commands.golden.terminal import counting, print_report, print_verdict
+from memobs.cli.options import (
+    TARGET_HELP,
+    BaselinePath,
+    Concurrency,
+    Encoding,
+    K,
+    Listing,
+    MaxFlips,
+    NoStore,
+    SetPath,
+    Sheet,
+    SystemName,
+    Timeout,
+    Tolerance,
+    UpdateBaseline,
+    limit,
+)
+from memobs.cli.output import complain, print_json
+from memobs.errors import MemobsError
+from memobs.evaluation.common import defaults
+
+
+def run(
+    file: SetPath,
+    target: Annotated[str, typer.Option(metavar="MODULE:NAME", help=TARGET_HELP)],
+    k: K = defaults.DEFAULT_K,
+    system: SystemName = None,
+    listing: Listing = None,
+    timeout: Timeout = defaults.DEFAULT_TIMEOUT,
+    concurrency: Concurrency = 1,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    min_hit_rate: Annotated[float | None, limit("Fail below this hit rate.")] = None,
+    min_precision: Annotated[float | None, limit("Fail below this precision.")] = None,
+    min_recall: Annotated[float | None, limit("Fail below this recall.")] = None,
+    min_mrr: Annotated[float | None, limit("Fail below this MRR.")] = None,
+    min_ndcg: Annotated[float | None, limit("Fail below this nDCG.")] = None,
+    max_forbidden_rate: Annotated[float | None, limit("Fail above this forbidden rate.")] = None,
+    baseline: BaselinePath = None,
+    update_baseline: UpdateBaseline = False,
+    max_flips: MaxFlips = 0,
+    tolerance: Tolerance = defaults.DEFAULT_TOLERANCE,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write Markdown.")] = None,
+    no_store: NoStore = False,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Score recall on a golden set. Exit 1 if the target fails, or the run is below a floor or its baseline.
+
+    Example: `memobs golden run golden.jsonl --target myapp.memory:search --k 5 --baseline baseline.json`
+    """
+    from memobs.cli.commands.golden.baselining import Baselining
+    from memobs.cli.commands.golden.hosting import hosted, leave
+    from memobs.evaluation.common.calling import Caller
+    from memobs.evaluation.files import disk
+    from memobs.evaluation.golden.baseline import Baseline
+    from memobs.evaluation.golden.contents import read_contents
+    from memobs.evaluation.golden.gate import Gate, Limits
+    from memobs.evaluation.golden.recording import record
+    from memobs.evaluation.golden.reports import tables
+    from memobs.evaluation.golden.reports.data import as_json as json_report
+    from memobs.evaluation.golden.reports.junit import as_junit
+    from memobs.evaluation.golden.reports.markdown import as_markdown
+    from memobs.evaluation.golden.runner import Runner
+    from memobs.evaluation.golden.set_file import SetFile
+    from memobs.store import system_meant
+
+    _refuse_overwriting(file, baseline, junit, markdown)
+    floors = {
+        "hit_rate": min_hit_rate,
+        "precision": min_precision,
+        "recall": min_recall,
+        "mrr": min_mrr,
+        "ndcg": min_ndcg,
+    }
+    limits = Limits(
+        {n: v for n, v in floors.items() if v is not None}, max_forbidden_rate, max_flips, tolerance
+    )
+    golden_set = SetFile(file, encoding, sheet).read()
+    baselining = Baselining(Baseline, baseline, update_baseline)
+    # Settled first, since importing the target may change the directory.
+    where = None if no_store else location(db)
+    junit, markdown = (path and path.absolute() for path in (junit, markdown))
+
+    with (
+        hosted(target, listing) as loaded,
+        connect(where, create=True) if where else nullcontext() as database,
+    ):
+        system = system_meant(database, system)
+        runner = Runner(loaded, k, Caller(timeout, concurrency))
+        with counting(f"Running {len(golden_set.cases)} cases", len(golden_set.cases)) as advance:
+            done = runner.run(golden_set, advance)
+        with counting("Judging", None):
+            contents = read_contents(golden_set.cases, runner, database, system)
+            verdict = Gate(runner, contents, limits, baselining.before).judge(done)
+        if database and (name := record(database, done, system).set_name) != golden_set.name:
+            verdict.notes.append(f"Stored as {name!r}: the set's name is too long, or there are too many.")
+
+    if as_json:
+        print_json(json_report(verdict))
+        for warning in golden_set.warnings:
+            complain(warning)
+    else:
+        print_report(tables.heading(done), tables.tables(verdict), verdict.notes)
+        print_verdict(verdict.failures, verdict.gated, tables.remedies(verdict))
+    for path, render in ((junit, as_junit), (markdown, as_markdown)):
+        if path is not None:
+            disk.write(path, render(verdict).encode())
+    baselining.update(Baseline.of(done, contents), verdict.passed)
+    leave(verdict.passed, runner.caller)
+
+
+def _refuse_overwriting(*paths: Path | None) -> None:
+    files = [path.resolve() for path in paths if path is not None]
+    for path in files:
+        if files.count(path) > 1:
+            raise MemobsError(
+                f"{path} is named twice; the set, the baseline and each report need a file each"
+            )

@@ -1,0 +1,220 @@
+"""The process's one writer: starting it, stopping it, and carrying it across a fork and an exit."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from memobs import forks, settings
+from memobs.capture import outlet, turns
+from memobs.delivery import exits, pools
+from memobs.delivery.thread import Worker
+from memobs.errors import MemobsError
+from memobs.events import Event
+from memobs.export.otlp.environment import host_provider
+from memobs.settings import Redaction
+
+EXIT_TIMEOUT = 3.0
+"""Seconds for which an exit waits on a database that is taking nothing."""
+
+_workers: dict[None, Worker] = {}
+"""At most one. ``setdefault`` makes it with no lock, which a signal handler could deadlock on."""
+_inherited: list[Worker] = []
+_hooked_in: int | None = None
+_exit_timeout: float | None = None
+_losses_reported = 0
+
+
+def configure(
+    db: str | os.PathLike[str] | None = None,
+    *,
+    store_text: bool | None = None,
+    redact: Redaction | Iterable[Redaction] | None = None,
+    tokens: str | Callable[[str], int] | None = None,
+    max_text: int | None = None,
+    max_hits: int | None = None,
+    buffer_events: int | None = None,
+    buffer_bytes: int | None = None,
+    flush_interval: float | None = None,
+    inventory_interval: float | None = None,
+    spans: bool | None = None,
+) -> None:
+    """Change settings. Those left out keep their value; what is already recorded is stored first.
+
+    Raises `MemobsError` for a value that is not valid. Nothing is opened until the first event.
+    """
+    changes = {name: value for name, value in locals().items() if value is not None}
+    loaded = settings.update(**changes)
+    worker = _own_worker()
+    if worker is not None and worker.settings != loaded:
+        _stop(EXIT_TIMEOUT)
+
+
+def flush(timeout: float = 5.0) -> bool:
+    """Wait for what has been recorded to be stored. False if time ran out, or if any of it was lost.
+
+    A recall that an open turn still holds for an assemble step is not yet a trace, and is not waited for.
+    """
+    global _losses_reported
+    deadline = time.monotonic() + timeout
+    work_done = all(chore.wait(max(0, deadline - time.monotonic())) for chore in list(outlet.pending_work))
+    worker = _own_worker()
+    if worker is None:
+        return work_done
+    stored = worker.wait(deadline - time.monotonic())
+    if worker.spans is not None:
+        worker.spans.wait(deadline - time.monotonic())
+    lost, _losses_reported = worker.losses > _losses_reported, worker.losses
+    return work_done and stored and not lost
+
+
+def shutdown() -> None:
+    """Store what is left and end the writer thread. It starts again with the next event.
+
+    This runs by itself at a normal exit.
+    """
+    turns.release_all()
+    _stop(EXIT_TIMEOUT)
+
+
+def swap_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """Shut down and put *given* in the place of all that `configure` was told, which is returned."""
+    settings.load(**given)
+    shutdown()
+    return settings.swap(given)
+
+
+def _put(event: Event) -> None:
+    worker = _workers.get(None)
+    if worker is None or worker.pid != os.getpid():
+        worker = _own_worker() or _new_worker()
+    if worker is not None:
+        worker.put(event)
+        if worker.stopped:  # By another thread, just now.
+            _hand_on(worker)
+        if _exit_timeout is not None:
+            _at_exit()  # Recorded by an exit handler that runs after memobs's own.
+
+
+def _wake() -> None:
+    worker = _own_worker() or _new_worker()
+    if worker is not None:
+        worker.start()
+
+
+def _own_worker() -> Worker | None:
+    worker = _workers.get(None)
+    if worker is None or worker.pid == os.getpid():
+        return worker
+    forks.after_unhooked_fork()
+    _in_child()
+    return None
+
+
+def _new_worker() -> Worker | None:
+    if settings.disabled():
+        return None
+    try:
+        worker = Worker(settings.current())
+    except MemobsError as error:
+        # A mistyped variable must not stop the host, and falling back could store text meant to stay out.
+        _warn(f"recording nothing: {error}", key="settings")
+        return None
+    _hook_process()
+    return _workers.setdefault(None, worker)
+
+
+def _stop(timeout: float) -> bool:
+    global _losses_reported
+    worker = _own_worker()
+    if worker is None:
+        return True
+    stored = worker.wait(timeout, while_alive=True)
+    _workers.pop(None, None)
+    _losses_reported = 0
+    unstored = worker.stop()
+    if stored:
+        _hand_on(worker)  # What other threads added meanwhile.
+    else:
+        unstored += len(worker.buffer.take())
+    if unstored:
+        outlet.lost["shutdown"] += unstored
+        _warn(f"stopped with {unstored} events that the database did not take")
+    return stored
+
+
+def _hand_on(stopped: Worker) -> None:
+    for event in stopped.buffer.take():
+        _put(event)
+
+
+def _warn(message: str, key: str | None = None) -> None:
+    from memobs import log
+
+    log.warning(message, key=key)
+
+
+def _hook_process() -> None:
+    """What each process needs once it records, and a child of multiprocessing does not inherit."""
+    global _hooked_in
+    if _hooked_in != os.getpid():
+        _hooked_in = os.getpid()
+        with suppress(AttributeError, RuntimeError):  # It is private, and refuses once the exit has begun.
+            threading._register_atexit(_go_before_the_tracer)  # type: ignore[attr-defined]
+        exits.before_abrupt_exit(_at_abrupt_exit)
+        pools.before_termination(_store_now)
+
+
+def _store_now() -> None:
+    """Wait for what has been recorded to be stored, unless the database is known to be down."""
+    worker = _own_worker()
+    if worker is not None and not worker.failing:
+        worker.wait(EXIT_TIMEOUT)
+
+
+def _at_abrupt_exit() -> None:
+    if _own_worker() is not None:
+        _at_exit()
+
+
+def _go_before_the_tracer() -> None:
+    """Exit handlers run last first, and a tracer provider that has shut down takes no more spans."""
+    if host_provider() is not None:
+        atexit.unregister(_at_exit)
+        atexit.register(_at_exit)
+
+
+def _at_exit() -> None:
+    global _exit_timeout
+    timeout, _exit_timeout = _exit_timeout, None
+    turns.release_all()
+    if timeout is None:
+        timeout = EXIT_TIMEOUT
+    # A dead database or collector is waited for once, not again for each event that follows.
+    worker = _own_worker()
+    _exit_timeout = timeout if _stop(timeout) else 0.0
+    if worker is not None and worker.spans is not None and worker.spans.failing:
+        settings.update(spans=False)
+
+
+def _in_child() -> None:
+    global _losses_reported
+    # Kept, not collected: closing what the parent still has open could harm the parent's work.
+    _inherited.extend(_workers.values())
+    _workers.clear()
+    _losses_reported = 0
+    outlet.lost.clear()
+    outlet.notices.clear()
+    outlet.pending_work.clear()
+
+
+outlet.sink, outlet.wake = _put, _wake
+# Now rather than at the first event, which may itself come from an exit handler, too late to add one.
+atexit.register(_at_exit)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_in_child)

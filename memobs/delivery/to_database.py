@@ -1,0 +1,179 @@
+"""Events in, rows out: one process's connection, preparer and writer, renewed when they fail."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from memobs import log
+from memobs.errors import MemobsError, StoreBusyError, StoreError, StoreInterruptedError
+from memobs.events import Event
+from memobs.records.prepare import Preparer
+from memobs.records.types import InventoryRecord, Record
+from memobs.settings import Settings
+from memobs.store import Receipt, Writer, listings, open_database
+from memobs.text.tokens import ESTIMATE, TokenCounter, counter_for
+
+_COUNTER_TIMEOUT = 20.0
+_LOCK_TIMEOUT = 0.5
+_MOST_AT_ONCE = 5_000
+"""Records, or entries of a listing, in one transaction. Other writers get their turn in between."""
+_MAX_INTERRUPTIONS = 20
+
+
+class Recorder:
+    """Stores batches, each in as many transactions as it takes.
+
+    A transaction that is cut short, by the server's time limit or by a fork, is followed by smaller ones.
+    One that fails for a fault of its own is halved until the record at fault is alone, and that is dropped.
+    """
+
+    def __init__(self, settings: Settings, writer_id: str) -> None:
+        self._settings, self._id = settings, writer_id
+        self._counter = _load_counter(settings)
+        self._writer: Writer | None = None
+        self._preparer: Preparer | None = None
+        self._database_id: str | None = None
+        self._events = self._batches = self._interruptions = 0
+        self._at_once = _MOST_AT_ONCE
+        self._waiting: list[Record] | None = None
+        self._part: list[Record] | None = None
+        """What the next transaction holds. It stays the same while its commit may have gone unconfirmed."""
+        self._stored: list[Record] = []
+        self._unresolved_listings: set[tuple[object, ...]] = set()
+        self._losses: Counter[str] = Counter()
+
+    def record(self, events: Sequence[Event], lost: Mapping[str, int], waiting_since: int) -> list[Record]:
+        """Store a batch, and give the records that were new. After `StoreError`, offer it again."""
+        try:
+            writer, preparer = self._connect()
+            if self._waiting is None:
+                self._waiting, self._part = self._prepare(writer, preparer, events), None
+            while not self._write_part(writer, self._waiting, lost, waiting_since):
+                pass
+        except StoreBusyError:
+            raise
+        except StoreError:
+            self.disconnect()
+            raise
+        stored, self._stored, self._waiting = self._stored, [], None
+        return stored
+
+    def take_losses(self) -> Counter[str]:
+        losses, self._losses = self._losses, Counter()
+        return losses
+
+    def disconnect(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer is not None:
+            writer.db.close()
+
+    def _connect(self) -> tuple[Writer, Preparer]:
+        if self._writer is None or self._writer.db.closed:
+            db = open_database(self._settings.db, create=True, timeout=_LOCK_TIMEOUT, background=True)
+            self._writer = Writer(db, self._settings.max_hits, self._unresolved_listings)
+        db = self._writer.db
+        if self._preparer is None or db.id != self._database_id:
+            # Another database has another key, so what was hashed for the last one is of no use.
+            self._preparer, self._database_id = Preparer(self._settings, db.hash_key, self._counter), db.id
+            self._waiting = None
+        return self._writer, self._preparer
+
+    def _prepare(self, writer: Writer, preparer: Preparer, events: Sequence[Event]) -> list[Record]:
+        records = []
+        for event in events:
+            self._events += 1
+            try:
+                # Ids rise, so that events of one microsecond stay in the order that they were recorded.
+                records.append(listings.prepare(writer.db, preparer, event, f"{self._id}{self._events:010x}"))
+            except Exception as error:
+                self._losses["internal_error"] += 1
+                log.bug(error, "preparing an event")
+        return sorted(records, key=lambda record: record.stamp[:2])
+
+    def _write_part(self, writer: Writer, waiting: list[Record], lost: Mapping[str, int], since: int) -> bool:
+        """Try one transaction. True once nothing is left."""
+        if self._part is None:
+            self._part = _take(waiting, self._at_once)
+        part, receipt = self._part, Receipt(self._id, self._batches + 1, since)
+        try:
+            self._stored += writer.write(part, receipt, None if waiting else lost, self._at_once == 1)
+        except StoreInterruptedError:
+            self._interruptions += 1
+            if self._interruptions > _MAX_INTERRUPTIONS and part and isinstance(part[0], InventoryRecord):
+                # The next listing makes up for it, and the rest can go on.
+                self._drop(waiting, "interrupted")
+            else:
+                self._halve(part, waiting)
+            raise
+        except StoreError:
+            raise
+        except Exception as error:
+            if not part:
+                raise
+            if sum(map(_size, part)) > 1:
+                self._halve(part, waiting)
+            else:
+                self._drop(waiting, "internal_error")
+                log.bug(error, "storing an event")
+            return False
+        self._batches, self._interruptions, self._part = self._batches + 1, 0, None
+        self._at_once = min(_MOST_AT_ONCE, self._at_once + self._at_once // 4 + 1)
+        return not waiting
+
+    def _halve(self, part: list[Record], waiting: list[Record]) -> None:
+        """Put back *part*, which was rolled back, to be taken in smaller ones."""
+        waiting[:0], self._part = part, None
+        self._at_once = max(1, sum(map(_size, part)) // 2)
+
+    def _drop(self, waiting: list[Record], reason: str) -> None:
+        """Give up on the one record in the part. With a piece of a listing goes the rest of it."""
+        assert self._part
+        at_fault = self._part[0].stamp[:3]
+        waiting[:] = [record for record in waiting if record.stamp[:3] != at_fault]
+        self._part, self._at_once = None, _MOST_AT_ONCE
+        self._losses[reason] += 1
+
+
+def _size(record: Record) -> int:
+    return max(1, len(record.entries)) if isinstance(record, InventoryRecord) else 1
+
+
+def _take(waiting: list[Record], room: int) -> list[Record]:
+    """Remove the first records of *waiting*, up to a size. A listing that does not fit is split."""
+    count = 0
+    while count < len(waiting) and room > 0:
+        record = waiting[count]
+        if isinstance(record, InventoryRecord) and len(record.entries) > room:
+            waiting[count : count + 1] = record.split(room)
+        room -= _size(waiting[count])
+        count += 1
+    part, waiting[:count] = waiting[:count], []
+    return part
+
+
+def _load_counter(settings: Settings) -> TokenCounter:
+    if settings.tokens == ESTIMATE or callable(settings.tokens):
+        return counter_for(settings.tokens)
+    outcome: list[TokenCounter | MemobsError] = []
+
+    def load() -> None:
+        try:
+            outcome.append(counter_for(settings.tokens))
+        except MemobsError as error:
+            outcome.append(error)
+
+    # tiktoken downloads its vocabulary with no timeout.
+    loader = threading.Thread(target=load, name="memobs-tiktoken", daemon=True)
+    try:
+        loader.start()
+        loader.join(_COUNTER_TIMEOUT)
+    except RuntimeError:
+        load()
+    if outcome and isinstance(outcome[0], TokenCounter):
+        return outcome[0]
+    log.warning(
+        f"{outcome[0] if outcome else f'{settings.tokens} did not load in time'}; tokens are estimated"
+    )
+    return counter_for(ESTIMATE)

@@ -1,0 +1,1 @@
+"""Measuring a memory system against known answers: golden sets, tasks and audits."""

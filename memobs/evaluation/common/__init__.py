@@ -1,0 +1,1 @@
+"""What golden sets and task evaluations share."""

@@ -1,0 +1,56 @@
+"""Comparing two runs case by case, so that an edit to the set is never taken for a regression."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from math import comb
+from typing import NamedTuple, Protocol
+
+ROUNDING = 1e-9
+"""A mean this close to its limit is not beyond it."""
+
+
+class CaseOutcome(Protocol):
+    @property
+    def fingerprint(self) -> str: ...
+
+    @property
+    def passed(self) -> bool: ...
+
+
+class Comparison(NamedTuple):
+    """Ids of cases. Only those that are *shared*, present and unedited in both runs, can flip."""
+
+    shared: list[str]
+    lost: list[str]
+    gained: list[str]
+    added: list[str]
+    removed: list[str]
+    edited: list[str]
+
+    @property
+    def chance(self) -> float:
+        """How often coin flips would lose at least this many of the flipped cases: the sign test."""
+        flips = len(self.lost) + len(self.gained)
+        term = total = comb(flips, len(self.lost))
+        for lost in range(len(self.lost), flips):
+            term = term * (flips - lost) // (lost + 1)
+            total += term
+        return total / (1 << flips)
+
+    def as_json(self) -> dict[str, object]:
+        ids = self._asdict()
+        return {"compared": len(ids.pop("shared")), **ids, "p_value": self.chance}
+
+
+def compare(before: Mapping[str, CaseOutcome], after: Mapping[str, CaseOutcome]) -> Comparison:
+    both = [id for id in after if id in before]
+    shared = [id for id in both if before[id].fingerprint == after[id].fingerprint]
+    return Comparison(
+        shared=shared,
+        lost=[id for id in shared if before[id].passed and not after[id].passed],
+        gained=[id for id in shared if after[id].passed and not before[id].passed],
+        added=[id for id in after if id not in before],
+        removed=[id for id in before if id not in after],
+        edited=[id for id in both if before[id].fingerprint != after[id].fingerprint],
+    )

@@ -1,0 +1,1 @@
+"""Reading users' JSON, YAML, CSV and Excel files."""

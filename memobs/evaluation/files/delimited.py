@@ -1,0 +1,89 @@
+"""CSV and TSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from memobs.errors import MemobsError
+from memobs.evaluation.files import grids
+from memobs.evaluation.files.grids import Line
+from memobs.evaluation.files.rows import FIELDS, LIST_FIELDS, Row, field_name
+
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+# A spreadsheet runs a cell that begins like this, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[=+\-@＝＋－＠]")
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
+
+
+def delimited_rows(text: str, path: Path) -> Iterator[Row]:
+    if text.strip():
+        delimiter, header = _layout(text, path)
+        yield from grids.grid_rows(_lines(text, delimiter, path), header, path)
+
+
+def with_row(text: str, fields: dict[str, Any], path: Path) -> str:
+    """*text* with a row for *fields*, and with any column that the row needs."""
+    text = text if text.strip() else _delimiters(text, path)[0].join(FIELDS) + "\n"
+    delimiter, header = _layout(text, path)
+    names = [field_name(cell) for cell in header.cells]
+    added = [name for name in fields if name not in names]
+    lines = text.removesuffix("\n").split("\n")
+    lines[header.number - 1 + "".join(header.cells).count("\n")] += "".join(
+        delimiter + name for name in added
+    )
+    cells = {name: grids.join_cell(value) if name in LIST_FIELDS else value for name, value in fields.items()}
+    return "\n".join([*lines, _written([cells.get(name, "") for name in names + added], delimiter)])
+
+
+def _written(cells: Sequence[str], delimiter: str) -> str:
+    row = io.StringIO()
+    # All quoted: a spreadsheet set to another separator would otherwise start a cell in mid-text.
+    writer = csv.writer(row, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    writer.writerow([f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells])
+    return row.getvalue()
+
+
+def _unguarded(cell: str) -> str:
+    if kept := _KEPT_AS_TEXT.fullmatch(cell):
+        return kept[1]
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def _delimiters(text: str, path: Path) -> str:
+    if stated := _SEP_LINE.match(text):
+        return stated[1].replace('"', ",")
+    return "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
+
+
+def _layout(text: str, path: Path) -> tuple[str, Line]:
+    """The separator under which the header reads best, and that header."""
+    starts: dict[str, list[Line]] = {delimiter: [] for delimiter in _delimiters(text, path)}
+    for delimiter, start in starts.items():
+        with suppress(MemobsError):
+            start.extend(islice(_lines(text, delimiter, path, strict=False), grids.HEADER_WITHIN))
+    found = [
+        (delimiter, header) for delimiter, start in starts.items() if (header := grids.find_header(start))
+    ]
+    if not found:
+        raise grids.no_header(path, max(starts.values(), key=lambda start: sum(len(x.cells) for x in start)))
+    return max(found, key=lambda layout: grids.header_score(layout[1]))
+
+
+def _lines(text: str, delimiter: str, path: Path, strict: bool = True) -> Iterator[Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    number = 1
+    try:
+        for cells in reader:
+            yield Line(number, [_unguarded(cell) for cell in cells])
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise MemobsError(
+            f'{path}:{number}: {error}; close each quoted cell, and write a quote inside one as ""'
+        ) from None

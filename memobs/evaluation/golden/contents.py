@@ -1,0 +1,86 @@
+"""What the memory store holds, as far as the target or the recorded entries can tell."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from memobs import settings
+from memobs.evaluation.golden.cases import Case
+from memobs.evaluation.golden.matching import is_expected
+from memobs.evaluation.golden.runner import Runner
+from memobs.events import DEFAULT_SYSTEM, Hit
+from memobs.integrations import Partial
+from memobs.integrations._hooks.listing import MAX_ENTRIES
+from memobs.records.scrubber import TRUNCATED, Scrubber
+from memobs.store import Database, history
+from memobs.text.redaction import MASK
+
+
+class OwnerEntries(NamedTuple):
+    """One owner's memories."""
+
+    live: Sequence[Hit]
+    removed: Sequence[Hit] = ()
+    complete: bool = True
+
+    def has_expected(self, case: Case) -> bool | None:
+        if any(is_expected(case, hit) for hit in self.live):
+            return True
+        legible = not case.expected_text or all(is_verbatim(hit.text) for hit in self.live)
+        if (self.complete and legible) or any(is_expected(case, hit) for hit in self.removed):
+            return False
+        return None
+
+
+@dataclass(frozen=True)
+class Contents:
+    source: str | None = None
+    """``listing`` or ``database``. Sizes from the two are not comparable."""
+    by_owner: dict[str | None, OwnerEntries] = field(default_factory=dict)
+    problem: str | None = None
+
+    def size(self, case: Case) -> int | None:
+        return len(self.by_owner[case.owner].live) if case.owner in self.by_owner else None
+
+    def has_expected(self, case: Case) -> bool | None:
+        return self.by_owner[case.owner].has_expected(case) if case.owner in self.by_owner else None
+
+
+def is_verbatim(text: str | None) -> bool:
+    """Whether a stored text is all that the memory system has, with nothing redacted or cut off."""
+    return text is not None and MASK not in text and TRUNCATED not in text
+
+
+def read_contents(
+    cases: Sequence[Case], runner: Runner | None, db: Database | None = None, system: str = DEFAULT_SYSTEM
+) -> Contents:
+    """From the target if it can list its memories, and otherwise from what memobs has recorded.
+
+    Of an owner with `MAX_ENTRIES` or more, nothing is claimed.
+    """
+    owners = list(dict.fromkeys(case.owner for case in cases))
+    found = {}
+    if runner is not None and runner.target.listing is not None:
+        for owner in owners:
+            hits, error, _ = runner.fetch(partial(runner.target.listing, owner), MAX_ENTRIES)
+            if error is not None:
+                return Contents(problem=f"listing the store failed: {error}")
+            if len(hits) < MAX_ENTRIES and not isinstance(hits, Partial):
+                found[owner] = OwnerEntries(hits)
+        return Contents("listing", found)
+    if db is not None:
+        found = {owner: held for owner in owners if (held := recorded_holdings(db, system, owner))}
+    return Contents("database" if found else None, found)
+
+
+def recorded_holdings(db: Database, system: str, owner: str | None) -> OwnerEntries | None:
+    scrubber = Scrubber(settings.current(), db.hash_key)
+    system, owner = scrubber.label(system), owner and scrubber.name(owner)
+    entries = history.entries_open_to(db, system, owner, MAX_ENTRIES)
+    if not 0 < len(entries) < MAX_ENTRIES:
+        return None
+    live, removed = ([Hit(e.id, e.text) for e in entries if e.live is alive] for alive in (True, False))
+    return OwnerEntries(live, removed, history.was_listed(db, system, owner))

@@ -1,0 +1,76 @@
+"""Running cases against a target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+from uuid import UUID
+
+from memobs import settings
+from memobs.capture import outlet, shapes
+from memobs.evaluation.common.calling import Attempt, Caller
+from memobs.evaluation.common.isolation import not_recording
+from memobs.evaluation.golden.cases import Case, GoldenSet
+from memobs.evaluation.golden.runs import Result, Run
+from memobs.evaluation.golden.scores import score
+from memobs.evaluation.golden.targets import Target
+from memobs.events import Event, Hit, Recall
+from memobs.integrations import Partial
+from memobs.text.display import shorten
+from memobs.text.redaction import shown_error
+from memobs.text.tokens import counter_for
+
+_MAX_ERROR = 500
+
+
+class Runner:
+    def __init__(self, target: Target, k: int, caller: Caller | None = None) -> None:
+        self.target = target
+        self.k = k
+        self.caller = caller or Caller()
+        self._counter = counter_for(settings.current().tokens)
+
+    def run(self, golden_set: GoldenSet, advance: Callable[[], None] = lambda: None) -> Run:
+        results = []
+        with not_recording():
+            for result in self.caller.map(self.run_case, golden_set.cases):
+                results.append(result)
+                advance()
+        return Run(golden_set, self.k, results, self._counter.name)
+
+    def run_case(self, case: Case, k: int | None = None) -> Result:
+        k = k or self.k
+        hits, error, latency = self.fetch(lambda: self.target.search(case.query, case.owner, k), k)
+        if error is not None:
+            return Result(case, latency=latency, error=shorten(shown_error(error), _MAX_ERROR))
+        # Repeats are scored once, but each would be paid for in a prompt.
+        texts = [hit.text for hit in hits if hit.text is not None]
+        tokens = sum(map(self._counter.count, texts)) if len(texts) == len(hits) else None
+        return Result(case, *score(case, hits, k), tokens, latency)
+
+    def fetch(self, function: Callable[[], Any], limit: int | None) -> Attempt:
+        """Call *function*, and read what it gives as hits."""
+        events: list[Event] = []
+        with outlet.diverted(events.append):
+            attempt = self.caller.call(function, limit)
+        if attempt.error is not None:
+            return attempt
+        try:
+            hits = shapes.read_hits(_with_ids_named(attempt.value), limit)
+            return attempt._replace(value=Partial(hits) if isinstance(attempt.value, Partial) else hits)
+        except Exception as error:
+            # A function decorated with ``result=`` has already said how to read its unusual shape.
+            recalls = [event for event in events if isinstance(event, Recall) and event.status == "ok"]
+            if len(recalls) == 1:
+                return attempt._replace(value=recalls[0].hits[:limit])
+            problem = (
+                f"cannot read the result ({error}); return a list of memories, each with an id or a text"
+            )
+            return attempt._replace(value=None, error=problem)
+
+
+def _with_ids_named(result: Any) -> Any:
+    if not isinstance(result, list):
+        return result
+    return [Hit(id=str(item)) if isinstance(item, Integral | UUID) else item for item in result]

@@ -1,0 +1,121 @@
+"""Golden sets on disk, in each format that people keep them in."""
+
+from __future__ import annotations
+
+import json
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import yaml
+
+from memobs.errors import MemobsError
+from memobs.evaluation.files import delimited, disk, documents, workbooks
+from memobs.evaluation.files.rows import FIELDS, MAX_CASES, Row, field_name, meant, too_many
+from memobs.evaluation.golden.cases import Case, GoldenSet, read_case
+
+DRAFTS_SUFFIX = ".drafts.jsonl"
+
+_JSON, _YAML, _DELIMITED = (".jsonl", ".ndjson", ".json"), (".yaml", ".yml"), (".csv", ".tsv", ".txt")
+_WORKBOOK = (".xlsx", ".xlsm")
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+@dataclass(frozen=True)
+class SetFile:
+    path: Path
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def read(self) -> GoldenSet:
+        golden_set = self._parse(disk.read_bytes(self.path))
+        if not golden_set.cases:
+            raise MemobsError(f"{self.path} has no cases")
+        return golden_set
+
+    def read_to_extend(self) -> GoldenSet:
+        """The cases so far, of a file that may not exist yet. One that cannot be added to is refused."""
+        return self._parse(self._raw_to_extend())
+
+    def append(self, case: Case) -> None:
+        """Add *case* at the end, keeping the file's comments, other columns, encoding and line ends."""
+        raw = self._raw_to_extend()
+        case = read_case(case.fields(), f"the new case for {self.path}")
+        wanted = GoldenSet.of("", [*self._parse(raw).cases, case]).cases
+        # Excel reads UTF-8 only after a byte order mark.
+        new = disk.Text("", mark="\ufeff" if self._suffix in _DELIMITED else "")
+        text = disk.decode(raw, self.path, self.encoding) if raw else new
+        try:
+            longer = text._replace(content=self._with_case(text.content, case)).encode()
+            intact = self._parse(longer).cases == wanted
+        except UnicodeEncodeError as error:
+            lacking = f"{text.encoding} has no {error.object[error.start]!r}"
+            raise MemobsError(f"cannot add to {self.path}: {lacking}; save the file as UTF-8") from None
+        except MemobsError:
+            intact = False
+        if not intact:
+            line = json.dumps(case.fields(), ensure_ascii=False)
+            raise MemobsError(f"{self.path} is laid out in a way that memobs cannot add to; add this: {line}")
+        disk.write(self.path, longer)
+
+    @property
+    def _suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    def _raw_to_extend(self) -> bytes:
+        raw = disk.read_bytes(self.path) if self.path.exists() else b""
+        if self._suffix in _WORKBOOK or raw.startswith(_ZIP):
+            raise MemobsError(
+                f"adding to {self.path} could lose its charts and formulas; save it as CSV first"
+            )
+        return raw
+
+    def _parse(self, raw: bytes) -> GoldenSet:
+        cases, warnings = [], {}
+        rows = list(islice(self._rows(raw), MAX_CASES + 1))
+        if len(rows) > MAX_CASES:
+            raise too_many(rows[-1].place)
+        for row in rows:
+            cases.append(read_case(row.fields, row.place))
+            for name in map(field_name, row.fields):
+                if name not in FIELDS and name not in warnings and (field := meant(name)):
+                    warnings[name] = f"{row.place}: {name!r} is ignored; did you mean {field}?"
+        return GoldenSet.of(self.path.stem, cases, list(warnings.values()))
+
+    def _rows(self, raw: bytes) -> Iterator[Row]:
+        path = self.path
+        if path.name.endswith(DRAFTS_SUFFIX):
+            raise MemobsError(
+                f"{path} holds drafts, not cases; `memobs golden label SET` turns them into cases"
+            )
+        if raw.startswith(_OLD_EXCEL):
+            raise MemobsError(f"{path} is an old or password-protected workbook; save it as xlsx or CSV")
+        if raw.startswith(_ZIP) or self._suffix in _WORKBOOK:
+            return workbooks.workbook_rows(raw, path, self.sheet)
+        readers = {
+            _JSON: documents.json_rows,
+            _YAML: documents.yaml_rows,
+            _DELIMITED: delimited.delimited_rows,
+        }
+        for suffixes, read in readers.items():
+            if self._suffix in suffixes:
+                return read(disk.decode(raw, path, self.encoding).content, path)
+        raise MemobsError(f"{path}: the name must end in .jsonl, .json, .yaml, .csv, .tsv or .xlsx")
+
+    def _with_case(self, text: str, case: Case) -> str:
+        if self._suffix in _DELIMITED:
+            return delimited.with_row(text, case.fields(), self.path)
+        fields = {name: list(v) if isinstance(v, tuple) else v for name, v in case.fields().items()}
+        text = text.removesuffix("\n") + "\n" if text.strip() else ""
+        if self._suffix in _YAML:
+            first_item = re.search(r"^( *)-\s", text, re.MULTILINE)
+            item = yaml.safe_dump([fields], allow_unicode=True, sort_keys=False, width=10**6)
+            return text + textwrap.indent(item, first_item[1] if first_item else "")
+        if documents.is_json_lines(text) and (text or self._suffix != ".json"):
+            return text + json.dumps(fields, ensure_ascii=False) + "\n"
+        document = documents.parse_json(text or "[]", self.path)
+        documents.cases_in(document, self.path).append(fields)
+        return json.dumps(document, ensure_ascii=False, indent=2) + "\n"

@@ -1,0 +1,98 @@
+"""What a golden set is run against: a search function, or a memory system that memobs can drive."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from inspect import Parameter
+from typing import Any, NamedTuple
+
+from memobs.errors import MemobsError
+from memobs.evaluation.common.calling import Caller
+from memobs.evaluation.common.defaults import SET_UP_TIMEOUT
+from memobs.evaluation.common.loading import blaming, load_object
+from memobs.integrations import adapter_for
+
+_NAMES = {"query": ("query", "question", "q"), "owner": ("owner", "user_id"), "k": ("k", "top_k", "limit")}
+
+
+class Target(NamedTuple):
+    search: Callable[[str, str | None, int], Any]
+    listing: Callable[[str | None], Any] | None = None
+    """Gives every memory of an owner, if the target can."""
+
+
+def load_target(spec: str | None, listing: str | None = None) -> Target:
+    """The target that *spec* names. *listing* names a function that lists an owner's memories."""
+    target = Target(_no_search) if spec is None else as_target(load_object(spec), spec)
+    if listing is None:
+        return target
+    call = _by_name(load_object(listing), listing, "owner")
+    return target._replace(listing=lambda owner: call(owner=owner))
+
+
+def as_target(source: Any, name: str = "the target") -> Target:
+    """*source* is a search function, a memory system, or a function or class that makes either."""
+    if _is_factory(source):
+        made = Caller(SET_UP_TIMEOUT).call(source)
+        if made.error:
+            raise MemobsError(f"{name} takes no query, and calling it to get a target failed: {made.error}")
+        source, name = made.value, f"what {name} returns when called with no query"
+    with blaming(name):
+        adapter = adapter_for(source)
+    if adapter is not None:
+        return Target(adapter.recall, adapter.list)
+    call = _by_name(source, name, "query", "owner", "k")
+    return Target(lambda query, owner, k: call(query=query, owner=owner, k=k))
+
+
+def _no_search(query: str, owner: str | None, k: int) -> Any:
+    raise MemobsError("only a listing was named; give --target to search")
+
+
+def _is_factory(source: Any) -> bool:
+    if not callable(source):
+        return False
+    return inspect.isclass(source) or not any(
+        p.name in _NAMES["query"] or (p.default is p.empty and p.kind is not p.VAR_KEYWORD)
+        for p in _parameters(source).values()
+    )
+
+
+def _parameters(function: Callable[..., Any]) -> dict[str, Parameter]:
+    try:
+        return dict(inspect.signature(function).parameters)
+    except (TypeError, ValueError):
+        return {"args": Parameter("args", Parameter.VAR_POSITIONAL)}
+
+
+def _by_name(function: Any, name: str, *roles: str) -> Callable[..., Any]:
+    """Call *function* with those of *roles* that it takes. The first may have any name."""
+    if not callable(function):
+        raise MemobsError(
+            f"{name} is of type {type(function).__name__}: neither a function nor a memory system that "
+            "memobs knows; name a function that takes the query"
+        )
+    parameters = _parameters(function)
+    kinds = {p.kind for p in parameters.values()}
+    ordinary = {n: p for n, p in parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    role_of = {n: role for role in roles for n in [n for n in _NAMES[role] if n in ordinary][:1]}
+    unnamed = [n for n in ordinary if n not in role_of]
+    if roles[0] not in role_of.values() and unnamed and ordinary[unnamed[0]].default is Parameter.empty:
+        role_of[unnamed.pop(0)] = roles[0]
+    if needed := [n for n in unnamed if ordinary[n].default is Parameter.empty]:
+        raise MemobsError(f"{name} needs the argument {needed[0]}, but memobs has only {', '.join(roles)}")
+    positional = [role_of[n] for n, p in ordinary.items() if p.kind is p.POSITIONAL_ONLY and n in role_of]
+    keywords = {n: role for n, role in role_of.items() if role not in positional}
+    if roles[0] not in role_of.values() and Parameter.VAR_POSITIONAL in kinds:
+        positional.append(roles[0])
+    if Parameter.VAR_KEYWORD in kinds:
+        keywords |= {role: role for role in roles if role not in (*positional, *keywords.values())}
+    required = {n for n, p in ordinary.items() if p.default is p.empty}
+
+    def call(**values: Any) -> Any:
+        # A case with no owner leaves the function's own default in place.
+        given = {n: values[role] for n, role in keywords.items() if values[role] is not None or n in required}
+        return function(*(values[role] for role in positional), **given)
+
+    return call

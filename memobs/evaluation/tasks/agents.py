@@ -1,0 +1,51 @@
+"""Loading the user's memory and answering function."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from memobs.errors import MemobsError
+from memobs.evaluation.common.calling import Caller
+from memobs.evaluation.common.defaults import SET_UP_TIMEOUT
+from memobs.evaluation.common.loading import blaming, load_object
+from memobs.integrations import Adapter, adapter_for
+
+Answer: TypeAlias = Callable[[str, list[str], str, str | None], Any]
+"""Takes the question, the memories, the owner and the date."""
+
+
+def load_memory(spec: str) -> Adapter:
+    """*spec* names an adapter, a system that memobs knows, or a class or function that makes either."""
+    source = load_object(spec)
+    if inspect.isclass(source) or inspect.isroutine(source):
+        made = Caller(SET_UP_TIMEOUT).call(source)
+        if made.error:
+            raise MemobsError(f"calling {spec} to get a memory failed: {made.error}")
+        source = made.value
+    with blaming(spec):
+        adapter = adapter_for(source)
+    if adapter is None:
+        raise MemobsError(
+            f"{spec} gives a {type(source).__name__}, which is neither a memory system that memobs knows "
+            "nor an adapter with the methods write, recall and list"
+        )
+    return adapter
+
+
+def as_answer(function: Any, name: str = "the answering function") -> Answer:
+    """*function* takes the question and the memories, and ``owner`` and ``date`` if it names them."""
+    try:
+        signature = inspect.signature(function)
+        later = list(signature.parameters)[2:]
+        extras = [extra for extra in ("owner", "user_id", "date") if extra in later]
+        signature.bind("", [], **dict.fromkeys(extras))
+    except (TypeError, ValueError) as error:
+        raise MemobsError(f"{name} must be a function like answer(question, memories): {error}") from None
+
+    def answer(question: str, memories: list[str], owner: str, date: str | None) -> Any:
+        known = {"owner": owner, "user_id": owner, "date": date}
+        return function(question, memories, **{extra: known[extra] for extra in extras})
+
+    return answer

@@ -1,0 +1,24 @@
+"""Finding a phrase of ``must_include`` or ``must_exclude`` in a reply."""
+
+from __future__ import annotations
+
+import re
+
+from memobs.evaluation.golden.matching import contains
+from memobs.evaluation.tasks.judges.terms import read
+
+_PROSE = re.compile(r"[\w\s,.:/'-]+")
+
+
+def mentions(text: str, phrase: str) -> bool:
+    """As whole words, with a number, a date or a word's ending in any spelling. Signs match as they are."""
+    if contains(text, phrase):
+        return True
+    wanted, said = read(phrase).terms, read(text).terms
+    if not wanted or not _PROSE.fullmatch(phrase):
+        return False
+    return any(
+        all(b.key == a.key and b.denied >= a.denied for a, b in zip(wanted, said[at:], strict=False))
+        for at in range(len(said) - len(wanted) + 1)
+        if said[at].key == wanted[0].key
+    )

@@ -1,0 +1,84 @@
+"""BEAM: a folder for each chat, with its probing questions and their rubrics."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, RootModel
+
+from memobs.evaluation.tasks.readers.source import Several, Shape, leaves, parse_date, read_json, shaped
+from memobs.evaluation.tasks.scenarios import Criterion, Message, Question, Scenario, Suite
+
+# BEAM's own runner prefers the first, under this spelling.
+_CHATS = ("chat_trunecated.json", "chat.json")
+_MARKER = re.compile(r"->->[ \t]*[\w,/ ]{0,12}$|->->", re.MULTILINE)
+
+
+class _Message(Shape):
+    role: str
+    id: str
+    content: str
+    time_anchor: str | None = None
+
+
+class _Batch(Shape):
+    time_anchor: str | None = None
+    turns: list[list[_Message]]
+
+
+class _Probe(Shape):
+    question: str
+    answer: str | None = None
+    rubric: Several[str] = Field([])
+    source_chat_ids: Any = None
+
+
+def read(files: list[Path]) -> Suite:
+    scenarios, repairs = [], Counter[str]()
+    for file in files:
+        folder = file.resolve().parent.parent
+        id = f"{folder.parent.name}-{folder.name}"
+        history = _history(folder, repairs)
+        known = {message.id for message in history}
+        abilities = shaped(RootModel[dict[str, list[_Probe]]], read_json(file), str(file)).root
+        asked = [
+            _question(f"{id}:{ability}:{n}", ability, probe, known, repairs)
+            for ability, probes in abilities.items()
+            for n, probe in enumerate(probes)
+        ]
+        scenarios.append(Scenario(id, history, list(filter(None, asked))))
+    return Suite(folder.name, scenarios, repairs)
+
+
+def _history(folder: Path, repairs: Counter[str]) -> list[Message]:
+    path = next((folder / name for name in _CHATS if (folder / name).exists()), folder / _CHATS[-1])
+    repairs["chats read from their truncated copy"] += path.name == _CHATS[0]
+    history, date = [], None
+    for batch in shaped(RootModel[list[_Batch]], read_json(path), str(path)).root:
+        for message in (message for turn in batch.turns for message in turn):
+            date = parse_date(message.time_anchor or batch.time_anchor, "%B-%d-%Y") or date
+            text, markers = _MARKER.subn("", message.content)
+            repairs["messages with a generator's marker, cleaned"] += markers > 0
+            history.append(Message(text.strip(), message.id, date, message.role))
+    return history
+
+
+def _question(
+    id: str, ability: str, probe: _Probe, known: set[str], repairs: Counter[str]
+) -> Question | None:
+    question = Question(id, probe.question, ability.replace("_", "-"))
+    if ability == "abstention":
+        return question._replace(refuse=True)
+    if not (probe.rubric or probe.answer):
+        repairs["questions with neither a rubric nor an answer, skipped"] += 1
+        return None
+    named = dict.fromkeys(str(value) for _, value in leaves(probe.source_chat_ids) if value is not None)
+    evidence = tuple(filter(known.__contains__, named))
+    repairs["evidence ids that name no message, dropped"] += len(named) - len(evidence)
+    repairs["questions with no evidence, left out of the golden set"] += not evidence
+    # The other abilities' golds are model replies of a paragraph or more, for which the rubric stands.
+    answers = (probe.answer,) if probe.answer else ()
+    return question._replace(answers=answers, criteria=tuple(map(Criterion, probe.rubric)), evidence=evidence)

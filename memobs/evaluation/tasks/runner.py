@@ -1,0 +1,106 @@
+"""Running scenarios against a memory and an answering function, and judging answers made elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from memobs.capture import shapes
+from memobs.evaluation.common.calling import Caller
+from memobs.evaluation.tasks.agents import Answer
+from memobs.evaluation.tasks.grading import Grade, grade
+from memobs.evaluation.tasks.judges import Judge
+from memobs.evaluation.tasks.sandbox import Bench, Sandbox
+from memobs.evaluation.tasks.scenarios import Prediction, Question, Scenario, Suite, spell_date
+from memobs.evaluation.tasks.stages import Placer
+from memobs.store import TaskResult
+from memobs.text.tokens import TokenCounter
+
+MAX_REPLY = 100_000
+
+
+@dataclass(frozen=True)
+class Runner:
+    bench: Bench
+    answer: Answer
+    judge: Judge
+    counter: TokenCounter
+
+    def run(
+        self, scenario: Scenario, questions: Sequence[Question], keep: Callable[[TaskResult], None]
+    ) -> None:
+        """*keep* gets each result as soon as there is one."""
+        with self.bench.holding(scenario) as (sandbox, error):
+            ask = (
+                partial(_failed, scenario, error=error)
+                if error
+                else partial(self._ask, sandbox, Placer(sandbox))
+            )
+            for result in self.bench.map(ask, questions):
+                keep(result)
+
+    def _ask(self, sandbox: Sandbox, placer: Placer, question: Question) -> TaskResult:
+        scenario = sandbox.scenario
+        hits, error, latency = sandbox.recall(question.text, self.bench.k)
+        if error is not None:
+            return _failed(scenario, question, f"the recall failed: {error}")
+        memories = [hit.text for hit in hits if hit.text is not None]
+        if len(memories) < len(hits):
+            return _failed(scenario, question, "the recall gave a memory with no text")
+        date = spell_date(question.date) if question.date else None
+        call = partial(self.answer, question.text, list(memories), sandbox.owner, date)
+        value, error, _ = self.bench.caller.call(call, MAX_REPLY + 1)
+        reply = _text_of(value)
+        if reply is None or len(reply) > MAX_REPLY:
+            problem = error or f"it must return a text of at most {MAX_REPLY:,} characters"
+            return _failed(scenario, question, f"the answering function failed: {problem}")
+        graded = grade(question, reply, self.judge)
+        return _result(scenario, question, reply, graded)._replace(
+            stage=placer.place(question, reply, graded, hits).value if graded.passed is False else None,
+            tokens=sum(map(self.counter.count, [question.text, *memories, reply])),
+            latency=latency,
+        )
+
+
+def judge_predictions(
+    suite: Suite, predictions: Mapping[str, Prediction], judge: Judge, caller: Caller
+) -> Iterator[TaskResult]:
+    def judged(scenario: Scenario, question: Question) -> TaskResult:
+        reply, tokens, latency = predictions[question.id]
+        result = _result(scenario, question, reply, grade(question, reply, judge))
+        return result._replace(tokens=tokens, latency=latency)
+
+    for scenario in suite.scenarios:
+        yield from caller.map(partial(judged, scenario), scenario.questions)
+
+
+def _result(scenario: Scenario, question: Question, reply: str | None, graded: Grade) -> TaskResult:
+    return TaskResult(
+        question_id=question.id,
+        fingerprint=scenario.fingerprint(question),
+        owner=scenario.id,
+        category=question.category,
+        question=question.text,
+        prediction=reply,
+        passed=graded.passed,
+        reason=graded.reason,
+        abstained=graded.abstained,
+        f1=graded.f1,
+        fama=graded.fama,
+        errored=graded.errored,
+    )
+
+
+def _failed(scenario: Scenario, question: Question, error: str) -> TaskResult:
+    return _result(scenario, question, None, Grade(None, error, errored=True))
+
+
+def _text_of(value: Any) -> str | None:
+    """A string, a chat message, or the pieces of a streamed reply."""
+    if isinstance(value, list) and all(isinstance(piece, str) for piece in value):
+        value = "".join(value)
+    text = value if isinstance(value, str) else shapes.text_of(value) or None
+    # Half of a surrogate pair could be neither sent to a judge nor printed.
+    return text and text.encode(errors="replace").decode()

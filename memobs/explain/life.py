@@ -1,0 +1,149 @@
+"""The life of one entry, put together from its writes and from what searches and listings saw."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from memobs.records.types import TEXT_ID
+from memobs.store import (
+    UNLISTED,
+    Database,
+    Entry,
+    EntryDetails,
+    Injection,
+    StoredDecision,
+    StoredVersion,
+    memories,
+)
+
+INJECTIONS_SHOWN = 20
+_BATCH = 200
+_COPIES_SHOWN = 20
+_REPEATS_SHOWN = 10
+
+_TITLES = {
+    "found": "Seen in the store, with no write recorded",
+    "added": "Added",
+    "updated": "Updated",
+    "kept": "Kept as it was",
+    "attempted": "A write did not complete",
+    "deleted": "Deleted",
+    "replaced": "Replaced by another memory",
+    UNLISTED: "Missing from a listing, with no delete recorded",
+}
+_REMOVALS = ("deleted", "replaced", UNLISTED)
+_BY_OP = {"ADD": "added", "UPDATE": "updated", "DELETE": "deleted", "NOOP": "kept"}
+
+
+class Step(NamedTuple):
+    at: int
+    kind: str
+    version: StoredVersion | None = None
+    """The text that the entry has from here on, if this step gives it one."""
+    write: StoredDecision | None = None
+
+    @property
+    def title(self) -> str:
+        return _TITLES[self.kind]
+
+    @property
+    def removes(self) -> bool:
+        return self.kind in _REMOVALS
+
+    @property
+    def stores(self) -> bool:
+        return self.kind in ("found", "added", "updated")
+
+
+@dataclass(frozen=True)
+class Life:
+    memory: EntryDetails
+    steps: list[Step]
+    repeats_omitted: int
+    injections: list[Injection]
+    copies: list[EntryDetails]
+    replacement: EntryDetails | None
+
+    @property
+    def omitted(self) -> str | None:
+        return f"Earlier NOOPs not shown: {self.repeats_omitted:,}." if self.repeats_omitted else None
+
+    @property
+    def usage(self) -> str:
+        count, shown = self.memory.entry.recall_count, len(self.injections)
+        if not count:
+            return "It has never reached a prompt."
+        told = f"It has reached {count:,} prompt{'s' * (count > 1)}."
+        if shown >= count:
+            return told
+        if shown == INJECTIONS_SHOWN:
+            return f"{told} These are the latest {shown}."
+        return f"{told} Those not listed are archived, or are old turns of other owners."
+
+
+def life_of(db: Database, memory: EntryDetails) -> Life:
+    entry = memory.entry
+    steps = steps_of(db, entry)
+    # A fact that is mentioned daily would bury its few changes under NOOPs.
+    omitted = {index for index, step in enumerate(steps) if step.kind == "kept"}
+    omitted -= set(sorted(omitted)[-_REPEATS_SHOWN:])
+    return Life(
+        memory,
+        [step for index, step in enumerate(steps) if index not in omitted],
+        len(omitted),
+        memories.injections(db, entry, INJECTIONS_SHOWN),
+        memories.copies_of(db, entry, _COPIES_SHOWN),
+        memories.numbered(db, entry.replaced_by),
+    )
+
+
+def steps_of(db: Database, entry: Entry) -> list[Step]:
+    """Oldest first."""
+    return next(steps_of_each(db, [entry]))
+
+
+def steps_of_each(db: Database, entries: Sequence[Entry]) -> Iterator[list[Step]]:
+    """Lazily and in batches, since every visit to the archive takes a while."""
+    for start in range(0, len(entries), _BATCH):
+        batch = entries[start : start + _BATCH]
+        writes = memories.writes_to(db, batch)
+        yield from (_steps(entry, memories.versions_of(db, entry), writes[entry.pk]) for entry in batch)
+
+
+def _steps(entry: Entry, versions: list[StoredVersion], writes: list[StoredDecision]) -> list[Step]:
+    if entry.id.startswith(TEXT_ID):
+        # Its text is its identity. Any other version is the text of the entry that it took the place of.
+        versions = [version for version in versions if version.digest == entry.digest]
+    by_digest = {version.digest: version for version in versions}
+    steps = [_written(entry, write, by_digest) for write in writes]
+    first_written = {step.version: step.at for step in reversed(steps) if step.version}
+    found = [
+        Step(version.seen_at, "found", version)
+        for version in versions
+        if version not in first_written or version.seen_at < first_written[version]
+    ]
+    if not any(step.stores and step.at <= entry.first_seen_at for step in found + steps):
+        # Its first text may have been learnt later than its id, from the write that overwrote it.
+        found[:1] = [Step(entry.first_seen_at, "found", found[0].version if found else None)]
+    if entry.live_since > entry.first_seen_at and not any(s.at == entry.live_since for s in found + steps):
+        found.append(Step(entry.live_since, "found"))
+    if entry.removed_at and not any(step.removes and step.at >= entry.live_since for step in steps):
+        steps.append(Step(entry.removed_at, entry.removal or "deleted"))
+    return sorted(found + steps, key=lambda step: step.at)
+
+
+def text_before(db: Database, write: StoredDecision) -> str | None:
+    """What the entry that a write is about said just before it."""
+    memory = memories.numbered(db, write.entry)
+    steps = steps_of(db, memory.entry) if memory else []
+    texts = [s.version.content for s in steps if s.version and s.at <= write.occurred_at and s.write != write]
+    return texts[-1] if texts else None
+
+
+def _written(entry: Entry, write: StoredDecision, versions: dict[int, StoredVersion]) -> Step:
+    if write.status != "ok" or write.op is None:
+        return Step(write.occurred_at, "attempted", None, write)
+    step = Step(write.occurred_at, _BY_OP[write.op] if write.entry == entry.pk else "replaced", None, write)
+    return step._replace(version=versions.get(write.digest or 0)) if step.stores else step

@@ -1,0 +1,273 @@
+"""Where an expected fact stopped on its way to the prompt, judged from the store as it was at the turn."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from memobs.errors import MemobsError
+from memobs.explain.life import Step, steps_of, steps_of_each
+from memobs.records.scrubber import TRUNCATED
+from memobs.store import (
+    UNLISTED,
+    UNSETTLED,
+    Database,
+    EntriesAt,
+    Entry,
+    Match,
+    StoredDecision,
+    StoredHit,
+    StoredTrace,
+    StoredTurn,
+    TextMatch,
+    memories,
+)
+from memobs.text.times import minute
+from memobs.text.words import normalise
+
+Name: TypeAlias = Literal["never_written", "deleted", "not_retrieved", "not_injected", "injected", "unknown"]
+
+ADVICE: dict[Name, str] = {
+    "never_written": "Look at the write path: extraction, and what it turns down.",
+    "deleted": "Look at why it was removed, and at the rules for updating and evicting.",
+    "not_retrieved": "Look at retrieval: the query, the filters, k and the ranking.",
+    "not_injected": "Look at the assemble step: its token budget, threshold and order.",
+    "injected": "Memory did its part. Look at the prompt, the model, and memories that contradict it.",
+    "unknown": "Look in the memory system itself.",
+}
+
+_MAY_BE_SECRET = re.compile(r"[\d@_]")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: Name
+    summary: str
+    entry: Entry | None = None
+    text: str | None = None
+    """What the entry said when it held the fact."""
+    write: StoredDecision | None = None
+    """The write that stored, removed or turned down the fact."""
+    caveats: list[str] = field(default_factory=list)
+
+    @property
+    def advice(self) -> str:
+        return ADVICE[self.name]
+
+
+class _Fate(NamedTuple):
+    """What had become of the fact in one entry."""
+
+    entry: Entry
+    stored: Step
+    """The last step before the turn that gave the entry the fact; or else the first after it."""
+    ended: Step | None
+    """The step before the turn that took it away again."""
+
+
+def judge(db: Database, turn: StoredTurn, expected: TextMatch, owner: str | None = None) -> Verdict:
+    if owner is None and len(turn.owners) > 1:
+        raise MemobsError(f"turn {turn.id} has several owners ({', '.join(turn.owners[:5])}); name one")
+    return _Inquiry(db, turn, expected, owner or next(iter(turn.owners), "")).verdict()
+
+
+class _Inquiry:
+    def __init__(self, db: Database, turn: StoredTurn, expected: TextMatch, owner: str) -> None:
+        self._db, self._turn, self._expected, self._owner = db, turn, expected, owner
+        self._hits = [(trace, hit) for trace in turn.traces for hit in trace.hits]
+        self._at = turn.traces[-1].occurred_at if turn.traces else turn.at
+        # Besides their own, the asker can reach what is nobody's, and what a team or an agent shares.
+        shared = [hit.owner for _, hit in self._hits if hit.owner and not hit.cross_owner]
+        self._holdings = EntriesAt(db, turn.systems, list(dict.fromkeys([owner, "", *shared])), self._at)
+
+    def verdict(self) -> Verdict:
+        """The furthest stage that the fact is known to have reached, unless it may have got further."""
+        found = [(trace, hit) for trace, hit in self._hits if self._expected.found_in(hit.text)]
+        if injected := [self._injected(trace, hit) for trace, hit in found if hit.injected]:
+            return min(injected, key=lambda verdict: verdict.name != "injected")
+        if doubt := next(self._doubts_of_the_search(retrieved=bool(found)), None):
+            return _unknown(doubt)
+        if found:
+            trace, hit = found[0]
+            cut = "was cut before the prompt" if trace.status == "ok" else "building the prompt failed"
+            return self._about_hit(
+                "not_injected", f"It was retrieved {_place(trace, hit)}, and {cut}.", trace, hit
+            )
+        return self._from_the_store()
+
+    def _injected(self, trace: StoredTrace, hit: StoredHit) -> Verdict:
+        verdict = self._about_hit("injected", f"It reached the prompt, {_place(trace, hit)}.", trace, hit)
+        if trace.assumed:
+            verdict.caveats.append("Injection is assumed, since no assemble step was recorded.")
+        elif self._was_cut_off(hit, verdict.entry):
+            summary = (
+                f"The memory reached the prompt {_place(trace, hit)}, but was cut short before this part."
+            )
+            verdict = self._about_hit("not_injected", summary, trace, hit)
+            verdict.caveats.append("Where it was cut is estimated from its tokens.")
+        return verdict
+
+    def _was_cut_off(self, hit: StoredHit, entry: Entry | None) -> bool:
+        versions = memories.versions_of(self._db, entry) if entry else []
+        whole = next((version.tokens for version in versions if version.content == hit.text), None)
+        text = normalise(hit.text or "")
+        begins = text.index(self._expected.form) / len(text)
+        return bool(whole and hit.tokens is not None and hit.tokens / whole < begins)
+
+    def _about_hit(self, name: Name, summary: str, trace: StoredTrace, hit: StoredHit) -> Verdict:
+        memory = memories.numbered(self._db, hit.entry)
+        writes = [
+            step.write
+            for step in (steps_of(self._db, memory.entry) if memory else ())
+            if step.at <= trace.occurred_at and step.version and step.version.content == hit.text
+        ]
+        caveats = {
+            "The memory had already been deleted or updated, so the search was out of date.": hit.stale,
+            f"The memory belongs to another owner, {hit.owner}.": hit.cross_owner,
+        }
+        applying = [caveat for caveat, applies in caveats.items() if applies]
+        entry = memory.entry if memory else None
+        return Verdict(name, summary, entry, hit.text, writes[-1] if writes else None, applying)
+
+    def _doubts_of_the_search(self, retrieved: bool) -> Iterator[str]:
+        # Once it is known to have been retrieved, only an injected memory could change the verdict.
+        hits = [hit for _, hit in self._hits if hit.injected or not retrieved]
+        if any(hit.text is None or hit.text.endswith(TRUNCATED) for hit in hits):
+            yield "the text of a memory that was retrieved is not kept, or not in full"
+        for trace in self._turn.traces:
+            if trace.status in UNSETTLED:
+                yield "what a search returned could not be read"
+            if trace.injected > sum(hit.injected for hit in trace.hits) or (
+                trace.retrieved > len(trace.hits) and not retrieved
+            ):
+                yield f"only the first {len(trace.hits):,} of {trace.retrieved:,} hits were kept"
+        if not retrieved and self._holdings.dropped_since(self._turn.at):
+            yield "memobs dropped events in the hour of this turn, and a search may be among them"
+
+    def _from_the_store(self) -> Verdict:
+        ended, later = [], []
+        matches = self._holdings.matching(self._expected)
+        for match, steps in zip(matches, steps_of_each(self._db, [m.entry for m in matches]), strict=True):
+            fate = self._fate(match, steps)
+            if fate is None:
+                continue
+            if fate.ended:
+                ended.append((fate.ended, fate))
+            elif self._is_before(fate.stored.at, fate.stored.write):
+                return self._not_retrieved(fate)
+            else:
+                later.append(fate)
+        return self._absent(ended, later)
+
+    def _absent(self, ended: list[tuple[Step, _Fate]], later: list[_Fate]) -> Verdict:
+        """No readable memory held the fact, which shows that none did only if the record is whole."""
+        listed_at, unreadable = self._holdings.listed_at(), self._holdings.unreadable()
+        unstored = [d for d in self._holdings.unstored(self._expected) if self._is_before(d.occurred_at, d)]
+        unsettled = [d for d in unstored if d.status in UNSETTLED and d.occurred_at > (listed_at or 0)]
+        if unsettled:
+            return _unknown(
+                "the outcome of a write that may have stored it is not known", write=unsettled[-1]
+            )
+        if unseen := next((fate for fate in later if fate.stored.write is None), None):
+            why = f"it was first seen on {minute(unseen.stored.at)} UTC, and may have been there before"
+            return _unknown(why, entry=unseen.entry)
+        doubts = {
+            "the text of some of the owner's memories is not kept": unreadable.textless,
+            "some of the owner's memories were too long to keep in full": unreadable.truncated,
+            "it may be in a part of a memory that was redacted": unreadable.redacted
+            and _MAY_BE_SECRET.search(self._expected.text),
+            "memobs dropped events, and a write may be among them": self._holdings.dropped_since(
+                listed_at or 0
+            ),
+            "the turn names no owner, and the memories do; name one": not self._owner
+            and self._holdings.others_exist(),
+        }
+        if doubt := next((doubt for doubt, applies in doubts.items() if applies), None):
+            return _unknown(doubt)
+
+        refused = next((d for d in reversed(unstored) if d.text_after), None)
+        if ended:
+            verdict = _deleted(*max(ended, key=lambda pair: pair[0].at), refused)
+        else:
+            verdict = _never_written(refused, min(later, key=lambda fate: fate.stored.at, default=None))
+        if listed_at is None:
+            verdict.caveats.append(
+                "The store had not been listed, so it may hold memories that memobs never saw."
+            )
+        if unreadable.redacted:
+            verdict.caveats.append("The redacted parts of the owner's memories could not be searched.")
+        return verdict
+
+    def _fate(self, match: Match, steps: list[Step]) -> _Fate | None:
+        fate, holds = None, False
+        for step in steps:
+            holds = step.version.pk in match.versions if step.version else holds
+            if not self._is_before(step.at, step.write):
+                if fate or (holds and step.stores):
+                    return fate or _Fate(match.entry, step, None)
+            elif holds and step.stores:
+                fate = _Fate(match.entry, step, None)
+            elif fate and not fate.ended and (step.stores or step.removes):
+                fate = fate._replace(ended=step)
+        return fate
+
+    def _is_before(self, at: int, write: StoredDecision | None) -> bool:
+        """Of two events at one instant, a turn's own write came after its search, and any other before."""
+        own = write is not None and write.turn == self._turn.id
+        return at < self._at or (at == self._at and not own)
+
+    def _not_retrieved(self, fate: _Fate) -> Verdict:
+        traces, entry = self._turn.traces, fate.entry
+        if not traces:
+            miss = "no search was recorded in this turn"
+        elif all(trace.status != "ok" for trace in traces):
+            miss = "the search failed"
+        else:
+            miss = "the search did not return it"
+        verdict = _about(fate, "not_retrieved", f"It was in the store, and {miss}.", fate.stored.write)
+        if entry.removal == UNLISTED and (entry.alive_at or 0) < self._at:
+            verdict.caveats.append("The next listing did not have it, so it may already have been lost.")
+        return verdict
+
+
+def _deleted(end: Step, fate: _Fate, refused: StoredDecision | None) -> Verdict:
+    how = {
+        "deleted": "was deleted",
+        "replaced": "was replaced by another memory",
+        UNLISTED: "was missing from a listing, with no delete recorded,",
+    }.get(end.kind, "was overwritten")
+    summary = f"It had been stored, and {how} on {minute(end.at)} UTC."
+    if refused and refused.occurred_at > end.at:
+        summary += f" It was offered again on {minute(refused.occurred_at)} UTC, and not stored."
+    return _about(fate, "deleted", summary, end.write)
+
+
+def _never_written(refused: StoredDecision | None, later: _Fate | None) -> Verdict:
+    afterwards = (
+        f" It was first written after this search, on {minute(later.stored.at)} UTC." if later else ""
+    )
+    if refused:
+        how = "a NOOP swallowed it" if refused.status == "ok" else "the write failed"
+        summary = f"It was offered on {minute(refused.occurred_at)} UTC, and {how}.{afterwards}"
+        return Verdict("never_written", summary, write=refused)
+    summary = f"No memory had held it, and no write had been offered it.{afterwards}"
+    return (
+        _about(later, "never_written", summary, later.stored.write)
+        if later
+        else Verdict("never_written", summary)
+    )
+
+
+def _about(fate: _Fate, name: Name, summary: str, write: StoredDecision | None) -> Verdict:
+    version = fate.stored.version
+    return Verdict(name, summary, fate.entry, version.content if version else None, write)
+
+
+def _unknown(why: str, entry: Entry | None = None, write: StoredDecision | None = None) -> Verdict:
+    return Verdict("unknown", f"The record cannot tell: {why}.", entry, None, write)
+
+
+def _place(trace: StoredTrace, hit: StoredHit) -> str:
+    return f"at rank {hit.rank} of {trace.retrieved}"

@@ -1,0 +1,109 @@
+"""What a check may look at: the data up to one moment, and what was normal before it."""
+
+from __future__ import annotations
+
+from memobs.clock import DAY, HOUR, hour_of
+from memobs.health.timeline import Count, Span, Timeline
+from memobs.store import Measure
+
+WEEK = 7 * DAY
+MIN_NORMAL = 3 * DAY
+NORMAL = 4 * WEEK
+"""How much history makes a baseline, at the least and at the most."""
+
+_NORMAL_MOVES_EVERY = 6 * HOUR
+_TRAFFIC = Count(Measure.DECISIONS, plus=(Count(Measure.TRACES),))
+_BULK = 5
+"""A day this many times as busy as any after it was a bulk load."""
+
+
+class Context:
+    """A replay moves one of these through time. It never shows an hour that begins at or after `at`."""
+
+    def __init__(self, timeline: Timeline, learns: bool) -> None:
+        self.timeline, self._learns = timeline, learns
+        self.at = timeline.end
+        """The end of the last hour shown."""
+        self.now = timeline.end
+        """The same, unless that hour is still running."""
+        self.problem_since: int | None = None
+        """When the problem began, while a finding is open."""
+        self.settled = 0
+        """When the last finding ended, or a new normal was accepted."""
+        self.accepted = self.normal_from = 0
+        """When a new normal was last accepted, and where it begins."""
+        self._incidents: list[tuple[int, int]] = []
+        self._normals: dict[int, Span] = {}
+
+    def recent(self, duration: int) -> Span:
+        return self.since(self.at - duration)
+
+    def last(self, amount: float, count: Count, at_least: int = HOUR, at_most: int = WEEK) -> Span:
+        """The latest hours that hold *amount* of *count*: one on a busy system, and days on a quiet one."""
+        start = self.timeline.reach(amount, count, self.at)
+        return self.since(max(min(start, self.at - at_least), self.at - at_most))
+
+    def since(self, start: int) -> Span:
+        return self.timeline.span(start, self.at)
+
+    def has_traffic(self) -> bool:
+        """Whether anything was recalled or written in the last hour shown."""
+        sums, end = self.timeline.running(_TRAFFIC), self.timeline.index(self.at)
+        return end > 0 and sums[end] > sums[end - 1]
+
+    def level(self, count: Count, ago: int = 0) -> float:
+        return self.timeline.level(count, self.at - ago)
+
+    def normal(self, before: int) -> Span:
+        """The four weeks before *before*. For a check that learns, no problem, past or present, is in it."""
+        end = before - before % _NORMAL_MOVES_EVERY
+        if self._learns and self.problem_since is not None:
+            end = self.problem_since
+        if end not in self._normals:
+            self._normals[end] = self._calm_until(end)
+        return self._normals[end]
+
+    def end_incident(self) -> None:
+        if self._learns and self.problem_since is not None:
+            self._incidents.append((self.problem_since, self.at))
+            self._normals.clear()
+        self.problem_since, self.settled = None, self.at
+
+    def accept(self, at: int, normal_from: int) -> None:
+        self.problem_since, self.settled = None, hour_of(at) + HOUR
+        self.accepted, self.normal_from = at, normal_from
+        self._incidents.clear()
+        self._normals.clear()
+
+    def _calm_until(self, end: int) -> Span:
+        timeline = self.timeline
+        if end - NORMAL < timeline.start > timeline.born and end == self.problem_since:
+            timeline = Timeline(timeline.db, timeline.system, end - NORMAL, end)
+        floor = max(self.normal_from, timeline.born, timeline.start)
+        ranges: list[tuple[int, int]] = []
+        wanted = NORMAL
+        for began, ended in [*reversed(self._incidents), (0, 0)]:
+            start = max(ended, end - wanted, floor)
+            if start < end:
+                ranges.insert(0, (timeline.index(start), timeline.index(end)))
+                wanted -= end - start
+            end = min(end, began)
+        return _after_launch(Span(timeline, ranges or [(0, 0)]))
+
+
+def _after_launch(span: Span) -> Span:
+    """Without a beginning that is unlike the rest: a trial and the lull after it, or a load of old memories.
+
+    The first would pass a few hours of real traffic off as weeks, and the second would outweigh weeks.
+    """
+    if not (total := span.of(_TRAFFIC)):
+        return span
+    launch = span.first(_TRAFFIC, after=total / 100)
+    if launch > span.start + DAY:
+        span = span.since(launch)
+    for end in range(span.start + MIN_NORMAL, span.start, -DAY):
+        rest = span.since(end)
+        busiest = max((day.of(_TRAFFIC) for day in rest.days()), default=0)
+        if 0 < _BULK * busiest < span.timeline.span(end - DAY, end).of(_TRAFFIC):
+            return rest
+    return span

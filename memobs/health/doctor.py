@@ -1,0 +1,140 @@
+"""Why nothing, or less than expected, is being recorded."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from memobs import clock, settings
+from memobs.errors import MemobsError
+from memobs.health import curves
+from memobs.integrations.registry import support
+from memobs.settings import Settings
+from memobs.store import NO_SYSTEM, Database, Measure, last_write, open_database, rollups, try_writing
+
+_LOW_DISK = 50 * 2**20
+_NETWORKED = ("nfs", "nfs4", "cifs", "smb3", "fuse.sshfs", "fuse.gcsfuse", "fuse.s3fs", "fuse.glusterfs")
+_NOT_SETTINGS = ("MEMOBS_DISABLED", "MEMOBS_CONFIG", "MEMOBS_TOKEN")
+_MISDATED = {
+    "future": "in the future, and recorded as happening on arrival. A time with no offset is read as UTC",
+    "past": "before 2000. `at` is in Unix seconds",
+}
+_LOSSES = {
+    "buffer_full": "the buffer was full; mend the database, or raise buffer_events and buffer_bytes",
+    "invalid": "a record_* call had a bad argument; the application's log names it",
+    "interrupted": "forks or a time limit cut a listing short again and again",
+    "shutdown": "the database was not taking them when memobs was shut down",
+    "internal_error": "memobs has a bug; the application's log says where",
+}
+
+
+class Observation(NamedTuple):
+    verdict: Literal["ok", "note", "problem"]
+    subject: str
+    message: str
+
+
+def diagnose(db: str | None) -> Iterator[Observation]:
+    """Look at this environment as the application would, changing nothing."""
+    yield from _environment()
+    try:
+        loaded = settings.load(db=db)
+    except MemobsError as error:
+        yield Observation("problem", "settings", f"{error}. Until that is mended, nothing is recorded.")
+    else:
+        yield from _database(loaded)
+    for system in support():
+        if system.version is not None:
+            doubt = (
+                ""
+                if system.tested
+                else " This version is untested, so a moved hook may leave writes unknown."
+            )
+            message = f"{system.package} {system.version}: {system.sees.rstrip('.')}.{doubt}"
+            yield Observation("ok" if system.tested else "note", system.name, message)
+
+
+def _environment() -> Iterator[Observation]:
+    if settings.disabled():
+        yield Observation("problem", "settings", "MEMOBS_DISABLED is set, so nothing is recorded. Unset it.")
+    known = [*(f"MEMOBS_{name.upper()}" for name in Settings._fields), *_NOT_SETTINGS]
+    for name in sorted(name for name in os.environ if name.startswith("MEMOBS_") and name not in known):
+        for close in difflib.get_close_matches(name, known, n=1, cutoff=0.85):
+            yield Observation("note", "settings", f"{name} is not a setting. Did you mean {close}?")
+
+
+def _database(loaded: Settings) -> Iterator[Observation]:
+    folder = None if "://" in loaded.db else os.path.dirname(loaded.db)
+    if folder and os.path.isdir(folder):
+        if shutil.disk_usage(folder).free < _LOW_DISK:
+            yield Observation("problem", "disk", f"Less than 50 MiB is free in {folder}.")
+        if (kind := file_system_of(folder)) in _NETWORKED:
+            advice = "SQLite's write-ahead log does not work there. Use a local disk, or PostgreSQL."
+            yield Observation("problem", "disk", f"{folder} is on a network file system ({kind}). {advice}")
+        if not os.path.exists(loaded.db):
+            advice = (
+                "It is made at the first event. Check that an instrumented function has been called, that "
+                "you use what instrument() returns, and that the application has this same path: a relative "
+                "one depends on its working directory."
+                if os.access(folder, os.W_OK)
+                else "This user may not write to its folder."
+            )
+            yield Observation("problem", "database", f"{loaded.db} does not exist. {advice}")
+            return
+    try:
+        with open_database(loaded.db, timeout=3) as database:
+            try_writing(database)
+            yield Observation("ok", "database", f"{database.name} can be read and written.")
+            yield from _contents(database)
+    except MemobsError as error:
+        yield Observation("problem", "database", f"{error}.")
+
+
+def file_system_of(folder: str, mounts: str = "/proc/self/mounts") -> str | None:
+    """Its type, where Linux says."""
+    try:
+        rows = [line.split() for line in Path(mounts).read_text(errors="replace").splitlines()]
+    except OSError:
+        return None
+    kinds = {Path(point.replace(r"\040", " ")): kind for _, point, kind, *_ in rows}
+    place = Path(folder).resolve()
+    return next((kinds[above] for above in (place, *place.parents) if above in kinds), None)
+
+
+def _contents(db: Database) -> Iterator[Observation]:
+    totals = rollups.totals(db)
+    for (when,), count in totals[NO_SYSTEM].by_labels(Measure.MISDATED).items():
+        yield Observation("note", "times", f"{count:,.0f} events were dated {_MISDATED[when]}.")
+    for (reason,), count in totals.pop(NO_SYSTEM).by_labels(Measure.DROPPED).items():
+        yield Observation(
+            "note", "losses", f"{count:,.0f} events were lost because {_LOSSES.get(reason, reason)}."
+        )
+    if not totals:
+        advice = (
+            "Check that an instrumented function has been called, and that you use what instrument() returns."
+        )
+        yield Observation("problem", "events", f"None has been stored. {advice}")
+    if last := last_write(db):
+        idle = clock.now() - last[0] > clock.DAY
+        advice = " Is the application running, and writing here?" if idle else ""
+        yield Observation(
+            "problem" if idle else "ok", "events", f"Last stored at {clock.to_iso(last[0])}.{advice}"
+        )
+    for system, sums in totals.items():
+        traces, decisions = sums.of(Measure.TRACES), sums.of(Measure.DECISIONS)
+        yield Observation("ok", system, f"{traces:,.0f} traces and {decisions:,.0f} decisions.")
+        if not traces:
+            yield Observation("note", system, "No recall is recorded. Put @memobs.recall on the search.")
+        if not decisions:
+            yield Observation("note", system, "No write is recorded. Put @memobs.decision on the write.")
+        unknown = curves.ratio(sums.of(Measure.TRACES, "unknown"), traces), curves.unknown_ratio(sums)
+        for share, what in zip(unknown, ("recalls", "writes"), strict=True):
+            if share is not None and share > 0.1:
+                advice = "The application's log names the function; give its decorator result=."
+                yield Observation(
+                    "problem", system, f"The result of {share:.0%} of {what} is unknown. {advice}"
+                )

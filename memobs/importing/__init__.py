@@ -1,1 +1,0 @@
-"""Loading events from JSON Lines."""

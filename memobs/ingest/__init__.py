@@ -1,0 +1,1 @@
+"""Taking events that were recorded elsewhere, as JSON Lines."""

@@ -1,0 +1,121 @@
+"""Storing the good lines of a file, and reporting the rest."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import select
+import sys
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from memobs.config_file import describe
+from memobs.errors import MemobsError
+from memobs.events import weigh
+from memobs.ingest.occurrences import Occurrences
+from memobs.ingest.wire import TYPES, AnyLine
+from memobs.records.prepare import Preparer
+from memobs.records.types import Record
+from memobs.settings import Settings
+from memobs.store import Database, Writer, listings
+from memobs.text.jsonl import JsonLine
+from memobs.text.tokens import counter_for
+
+_BATCH_BYTES = 4 * 2**20
+_LONGEST_HOLD = 2.0
+
+
+@dataclass
+class ImportSummary:
+    imported: int = 0
+    already_there: int = 0
+    bad: int = 0
+    misdated: int = 0
+
+
+class Loader:
+    """*report* is given the number of each line that is bad, or that first uses an unknown key."""
+
+    def __init__(self, db: Database, settings: Settings, report: Callable[[int, str], None]) -> None:
+        self._db, self._report = db, report
+        self._preparer = Preparer(settings, db.hash_key, counter_for(settings.tokens))
+        self._writer = Writer(db, settings.max_hits)
+        self._summary, self._ignored = ImportSummary(), set[str]()
+        self._batch: list[Record] = []
+        self._size = 0
+
+    def load(self, lines: Iterable[JsonLine]) -> ImportSummary:
+        with closing(Occurrences()) as occurrences:
+            try:
+                for line in lines:
+                    self._add(line, occurrences)
+            finally:
+                self.store()  # Also when the file breaks off: what was read is good.
+        return self._summary
+
+    def store(self) -> None:
+        """Store what has been read so far."""
+        records, self._batch, self._size = self._batch, [], 0
+        new = len(self._writer.write(records)) if records else 0
+        self._summary.imported += new
+        self._summary.already_there += len(records) - new
+
+    def _add(self, line: JsonLine, occurrences: Occurrences) -> None:
+        try:
+            shaped = _validate(line)
+        except MemobsError as error:
+            self._summary.bad += 1
+            self._report(line.number, str(error))
+            return
+        for key in sorted(set(shaped.model_extra or ()) - self._ignored)[: 20 - len(self._ignored)]:
+            self._ignored.add(key)
+            self._report(line.number, f"the key {key!r:.40} is not known, and is ignored")
+        event, fingerprint = shaped.event(), self._preparer.scrubber.fingerprint
+        content = fingerprint(json.dumps(line.value, sort_keys=True))
+        # The line's number leads its id, so that lines of equal time keep the file's order.
+        record = listings.prepare(self._db, self._preparer, event, f"line-{line.number:010}-{content[:12]}")
+        if record.stamp.fingerprint is None:
+            identity = fingerprint(content, str(occurrences.count(content)))
+            record = record._replace(stamp=record.stamp._replace(fingerprint=identity))
+        self._summary.misdated += record.stamp.misdated is not None
+        self._batch.append(record)
+        self._size += weigh(event)
+        if self._size >= _BATCH_BYTES:
+            self.store()
+
+
+class Pipe(io.RawIOBase):
+    """A pipe that calls *idle* whenever it has to wait for more, and every few seconds if it never has to."""
+
+    def __init__(self, descriptor: int, idle: Callable[[], None]) -> None:
+        self._descriptor, self._idle, self._called_at = descriptor, idle, time.monotonic()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        overdue = time.monotonic() - self._called_at > _LONGEST_HOLD
+        if overdue or sys.platform == "win32" or not select.select([self._descriptor], [], [], 0.2)[0]:
+            self._idle()
+            self._called_at = time.monotonic()
+        data = os.read(self._descriptor, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def _validate(line: JsonLine) -> AnyLine:
+    if line.problem:
+        raise MemobsError(line.problem)
+    kind = str(line.value.get("type")).strip().lower()
+    if kind not in TYPES:
+        raise MemobsError(f"type: expected one of {', '.join(TYPES)}, got {line.value.get('type')!r:.40}")
+    try:
+        return TYPES[kind].model_validate(line.value | {"type": kind})
+    except ValidationError as error:
+        raise MemobsError(describe(error)) from None

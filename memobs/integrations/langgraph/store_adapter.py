@@ -1,0 +1,111 @@
+"""Driving a LangGraph store as an adapter."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import uuid
+from collections.abc import Coroutine
+from typing import Any
+
+from langgraph.store.base.batch import AsyncBatchedBaseStore
+
+from memobs.capture import outlet
+from memobs.errors import MemobsError
+from memobs.events import Hit
+from memobs.integrations._hooks.listing import MAX_ENTRIES
+from memobs.integrations._hooks.proxy import native_of
+from memobs.integrations._hooks.sync_async import at_once, resolved
+from memobs.integrations.adapter import Partial
+from memobs.integrations.langgraph.namespaces import Layout, Namespace
+
+_LIMITS = (MAX_ENTRIES + 1, 10_000, 1_000)
+"""Tried in turn. Redis Stack refuses a search for more than 10,000."""
+
+
+class StoreAdapter:
+    """Its methods return awaitables if the store lives on an event loop."""
+
+    def __init__(self, store: Any, layout: Layout) -> None:
+        self.store, self._layout = store, layout
+        self.is_async = isinstance(store, AsyncBatchedBaseStore)
+
+    def write(self, text: str, owner: str | None) -> Any:
+        async def steps() -> None:
+            if owner is None:
+                raise MemobsError("a LangGraph store needs an owner to write under")
+            await self._run(self.store, "put", await self.locate(owner), uuid.uuid4().hex, {"content": text})
+
+        return self.drive(steps())
+
+    def recall(self, query: str, owner: str | None, k: int) -> Any:
+        async def steps() -> builtins.list[Hit]:
+            prefix = await self.locate(owner)
+            items = await self._run(self.store, "search", prefix, query=query, limit=k, refresh_ttl=False)
+            return [self._layout.hit(item) for item in items]
+
+        return self.drive(steps())
+
+    def list(self, owner: str | None) -> Any:
+        async def steps() -> builtins.list[Hit]:
+            items, whole = await self._items(owner)
+            return (builtins.list if whole else Partial)(map(self._layout.hit, items))
+
+        return self.drive(steps())
+
+    def delete(self, id: str, owner: str | None) -> Any:
+        async def steps() -> None:
+            for item in (await self._items(owner))[0]:
+                if self._layout.hit(item).id == id:
+                    await self._run(self.store, "delete", item.namespace, item.key)
+
+        return self.drive(steps())
+
+    def drive(self, steps: Coroutine[Any, Any, Any]) -> Any:
+        return steps if self.is_async else at_once(steps)
+
+    async def locate(self, owner: str | None) -> Namespace:
+        if owner is None:
+            return ()
+        candidates = self._layout.candidates(owner)
+        for prefix in candidates:
+            if await self._run(native_of(self.store), "search", prefix, limit=1, refresh_ttl=False):
+                return prefix
+        return candidates[0]
+
+    async def _items(self, owner: str | None) -> tuple[builtins.list[Any], bool]:
+        """The owner's items, and whether they are all there are."""
+        prefix = await self.locate(owner)
+        items, whole = await self._all_under(prefix)
+        if owner is not None:
+            # A namespace below the prefix may be an owner by itself, with keys of the same names.
+            items = [i for i in items if i.namespace == prefix or self._layout.hit(i).owner == owner]
+        return items, whole
+
+    async def _all_under(self, prefix: Namespace) -> tuple[builtins.list[Any], bool]:
+        # One large page is one snapshot. Small ones would shift under writes, and skip entries.
+        search = functools.partial(self._run, native_of(self.store), "search", prefix, refresh_ttl=False)
+        for limit in _LIMITS:
+            try:
+                items = builtins.list(await search(limit=limit))
+                break
+            except Exception:
+                if limit == _LIMITS[-1]:
+                    raise
+        if limit != _LIMITS[0] and len(items) >= limit:
+            return items, False  # Past a server's cap there seem to be no more, whether or not there are.
+        # A store may give less than it was asked for.
+        while items and (room := limit - len(items)) > 0:
+            try:
+                page = await search(limit=room, offset=len(items))
+            except NotImplementedError:
+                break
+            if not page:
+                break
+            items += page[:room]
+        if len(items) > MAX_ENTRIES:
+            outlet.warn_once(f"a store holds over {MAX_ENTRIES:,} entries; only that many are listed")
+        return items, len(items) < limit
+
+    async def _run(self, store: Any, name: str, *args: Any, **kwargs: Any) -> Any:
+        return await resolved(getattr(store, f"a{name}" if self.is_async else name)(*args, **kwargs))

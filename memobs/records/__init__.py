@@ -1,0 +1,1 @@
+"""Turning events into records: redacted, counted and hashed. No database is involved."""

@@ -1,0 +1,350 @@
+"""Turning events into records. This is the costly work, so it is done before the database is locked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import compress
+from math import isfinite
+from operator import attrgetter
+from typing import Any
+
+from memobs import clock, log
+from memobs.events import (
+    DEFAULT_SYSTEM,
+    Assembly,
+    Decision,
+    Event,
+    Failure,
+    Hit,
+    HitTable,
+    Inventory,
+    Origin,
+    Recall,
+    Write,
+)
+from memobs.owners import user_of
+from memobs.records.feedback import FeedbackDetector
+from memobs.records.scrubber import Scrubber
+from memobs.records.types import (
+    DecisionRecord,
+    InventoryRecord,
+    Memory,
+    OutcomeRecord,
+    Record,
+    Sighting,
+    Stamp,
+    Text,
+    TraceHit,
+    TraceRecord,
+    WriteRecord,
+    text_id,
+)
+from memobs.settings import Settings
+from memobs.text import injection
+from memobs.text.tokens import ESTIMATE, TokenCounter, estimate
+from memobs.text.words import gist
+
+_CACHE_BYTES = 24 * 2**20
+_CACHE_OVERHEAD = 1_000
+_KEY, _TOKENS = attrgetter("key"), attrgetter("tokens")
+
+
+class Preparer:
+    def __init__(self, settings: Settings, hash_key: bytes, counter: TokenCounter) -> None:
+        self.scrubber = Scrubber(settings, hash_key)
+        self.stores_text = settings.store_text
+        self._counter = counter
+        self._feedback = FeedbackDetector()
+        # The same memories come back all day, so each is redacted, counted and hashed once.
+        self._known: dict[tuple[Any, ...], dict[tuple[Any, ...], TraceHit]] = {}
+        self._texts: dict[str, Text] = {}
+        self._cached_bytes = 0
+
+    def prepare(self, event: Event, fallback_id: str) -> Record:
+        if isinstance(event, Recall):
+            return self._trace(event, (event,), fallback_id)
+        if isinstance(event, Assembly):
+            return self._trace(event, event.recalls, fallback_id)
+        stamp = self._stamp(event.origin, type(event).__name__, fallback_id)
+        if isinstance(event, Write):
+            ids = [f"{stamp.event_id}.{n:06}" if n else stamp.event_id for n in range(len(event.decisions))]
+            decisions = [self._decision(d, stamp, id) for d, id in zip(event.decisions, ids, strict=True)]
+            return WriteRecord(stamp, decisions, event.latency, event.request)
+        if isinstance(event, Inventory):
+            # A listing removes what was written before it, so it must never be dated later than it was.
+            stamp = stamp._replace(at=min(stamp.at, event.origin.recorded_at or clock.now()))
+            complete = event.complete and (stamp.misdated != "future" or event.origin.recorded_at is not None)
+            return InventoryRecord(
+                stamp, list(map(self._memory, event.entries)), complete, len(event.entries)
+            )
+        return OutcomeRecord(stamp, event.success, self.scrubber.text(event.answer))
+
+    def sightings(self, inventory: Inventory) -> tuple[str, list[Sighting]]:
+        """The system and the entries of a listing, with no text redacted or counted."""
+        name, label = self.scrubber.name, cache(self.scrubber.label)
+        digest, owner_name, (_, system, everyones, *_) = self.scrubber.digest, cache(name), inventory.origin
+        found = []
+        for id, text, owner, scope, kind, _ in inventory.entries:
+            hashed, owner = None if text is None else digest(text), owner or everyones
+            found.append(
+                Sighting(
+                    owner_name(owner) if owner else "",
+                    name(id) if id else text_id(hashed or 0),
+                    hashed,
+                    scope and label(scope),
+                    kind and label(kind),
+                )
+            )
+        return label(system) if system else DEFAULT_SYSTEM, found
+
+    def _stamp(self, origin: Origin, type: str, fallback_id: str) -> Stamp:
+        scrubber = self.scrubber
+        at, system, owner, turn, conversation, event_id, span, recorded_at, remote = origin
+        at, misdated = _believable(at, recorded_at or clock.now())
+        system = scrubber.label(system) if system else DEFAULT_SYSTEM
+        return Stamp(
+            at,
+            scrubber.name(event_id) if event_id else fallback_id,
+            system,
+            scrubber.name(owner) if owner else None,
+            scrubber.name(turn) if turn else None,
+            scrubber.name(conversation) if conversation else None,
+            span,
+            scrubber.fingerprint(type, system, event_id) if event_id else None,
+            misdated,
+            remote,
+        )
+
+    def _trace(self, event: Recall | Assembly, recalls: tuple[Recall, ...], fallback_id: str) -> TraceRecord:
+        counter, origin, query = self._counter, event.origin, event.query
+        status, error, latency = event.status, event.error, event.latency
+        if isinstance(event, Assembly) and recalls:
+            first = recalls[0]
+            query = first.query or query
+            origin = origin._replace(
+                at=min(origin.at, first.origin.at),
+                system=origin.system or first.origin.system,
+                owner=origin.owner or first.origin.owner,
+            )
+            latency = (latency or 0) + sum(r.latency or 0 for r in recalls if r.origin.at < event.origin.at)
+            if status == "ok" and all(recall.status != "ok" for recall in recalls):
+                # A prompt built over a failed search is not an empty recall.
+                status, error = first.status, first.error
+        stamp = self._stamp(origin, "Recall", fallback_id)
+
+        hits, scores = self._distinct_hits(event, recalls, stamp)
+        if hits and stamp.owner and hits[0].key[1] != stamp.owner:
+            stamp = stamp._replace(owner=_with_tenant(stamp.owner, hits))
+        hit_tokens, reached = list(map(_TOKENS, hits)), [status == "ok"] * len(hits)
+        parts = _reached(event, recalls, hits, query) if status == "ok" else None
+        for i, part in enumerate(parts or ()):
+            reached[i] = bool(part)
+            if part and isinstance(part, str) and part != hits[i].raw.text:
+                hit_tokens[i] = self._count(part)
+
+        tokens, counted_by = None, counter.name
+        if status == "ok":
+            counts = hit_tokens if parts is None else list(compress(hit_tokens, reached))
+            tokens = sum(filter(None, counts)) if not counts or counts.count(None) < len(counts) else None
+            self._feedback.injected(stamp, query, list(compress(hits, reached)), tokens or 0)
+            if len(recalls) == 1 and recalls[0].tokens is not None:
+                tokens, counted_by = recalls[0].tokens, "reported"
+        if self._counter is not counter:
+            return self._trace(event, recalls, fallback_id)  # The user's counter failed part-way.
+        assumed = status == "ok" and parts is None
+        return TraceRecord(
+            *(stamp, self.scrubber.text(query), hits, scores, hit_tokens, reached, status, latency),
+            *(*self._error(error), assumed, tokens, counted_by, event),
+        )
+
+    def _distinct_hits(
+        self, event: Recall | Assembly, recalls: tuple[Recall, ...], stamp: Stamp
+    ) -> tuple[list[TraceHit], list[float | None]]:
+        """Each entry once, at its best rank, and the scores."""
+        hits: list[TraceHit] = []
+        scores: list[Any] = []
+        if not recalls and isinstance(event, Assembly):
+            # The step searched by itself, so what it kept is all that is known to have been retrieved.
+            recalls = (Recall(event.origin, None, event.kept or ()),)
+        for recall in recalls:
+            origin, system, asker = recall.origin, stamp.system, stamp.owner
+            if origin is not event.origin:
+                system = self.scrubber.label(origin.system) if origin.system else system
+                asker = self.scrubber.name(origin.owner) if origin.owner else asker
+            found, their_scores = self._hits(recall.hits, system, asker)
+            if (
+                found
+                and asker
+                and found[0].key[1] != asker
+                and (named := _with_tenant(asker, found)) != asker
+            ):
+                found, their_scores = self._hits(recall.hits, system, named)
+            hits += found
+            scores += their_scores
+        if len(set(map(_KEY, hits))) < len(hits):
+            first = sorted({hit.key: i for i, hit in reversed(list(enumerate(hits)))}.values())
+            hits, scores = [hits[i] for i in first], [scores[i] for i in first]
+        try:
+            plain = isfinite(sum(scores))
+        except (TypeError, OverflowError):
+            plain = False
+        return hits, scores if plain else list(map(_finite, scores))
+
+    def _hits(self, found: Sequence[Hit], system: str, asker: str | None) -> tuple[list[Any], Sequence[Any]]:
+        if self._cached_bytes > _CACHE_BYTES:
+            self._forget()
+        keys: list[tuple[Any, ...]]
+        if isinstance(found, HitTable):
+            values, (names, scored, read) = found.values, found.layout
+            width = len(names)
+            keys = list(zip(*[values[i::width] for i in range(width - scored)], strict=False))
+            scores = values[width - 1 :: width] if scored else (None,) * len(keys)
+        else:
+            read = lambda key: Hit(*key)  # noqa: E731
+            names, keys, scores = (), [hit[:5] for hit in found], tuple(hit.score for hit in found)
+        known = self._known.get((system, asker, names))
+        if known is None:
+            known = self._known[system, asker, names] = {}
+            self._cached_bytes += _CACHE_OVERHEAD
+        hits = list(map(known.get, keys))
+        if not all(hits):
+            for i, key in enumerate(keys):
+                if key not in known:
+                    raw = read((*key, None))
+                    memory = self._memory(raw)
+                    known[key] = TraceHit(memory, system, asker, raw)
+                    if raw.text and memory.text:
+                        self._texts[raw.text] = memory.text
+                    self._cached_bytes += _CACHE_OVERHEAD + len(raw.text or "")
+                hits[i] = known[key]
+        return hits, scores
+
+    def _decision(self, decision: Decision, stamp: Stamp, event_id: str) -> DecisionRecord:
+        scrubber, op = self.scrubber, decision.op
+        owner = scrubber.name(decision.owner) if decision.owner else stamp.owner
+        scope = scrubber.label(decision.scope) if decision.scope else None
+        kind = scrubber.label(decision.kind) if decision.kind else None
+        text = None if decision.text is None else self._text(decision.text)
+        before = None if decision.before is None else self._text(decision.before)
+        replaces = tuple(map(scrubber.name, decision.replaces))
+        replaces += tuple(text_id(scrubber.digest(replaced)) for replaced in decision.replaced_texts)
+        id = scrubber.name(decision.id) if decision.id else None
+        if id is None and op in ("ADD", "UPDATE", "DELETE"):
+            named = (before or text) if op == "DELETE" else text
+            id = named.id if named else f"event:{event_id}" if op == "ADD" else None
+            if op == "UPDATE" and before and text:
+                replaces += (before.id,)  # With no id of its own, an entry's text is its identity.
+        echo = bool(
+            op == "ADD"
+            and decision.status == "ok"
+            and decision.text
+            and self._feedback.repeats(stamp.system, owner, stamp.at, decision.text)
+        )
+        return DecisionRecord(
+            event_id,
+            op,
+            decision.status,
+            decision.cause,
+            scrubber.text(decision.reason),
+            decision.evidence,
+            *self._error(decision.error),
+            Memory(id, owner, scope, kind, text) if id else None,
+            text,
+            before,
+            replaces,
+            owner,
+            scope,
+            kind,
+            echo,
+        )
+
+    def _forget(self) -> None:
+        self._known.clear()
+        self._texts.clear()
+        self._cached_bytes = 0
+
+    def _memory(self, hit: Hit) -> Memory:
+        scrubber = self.scrubber
+        text = None if hit.text is None else self._text(hit.text)
+        return Memory(
+            scrubber.name(hit.id) if hit.id else (text or self._text("")).id,
+            scrubber.name(hit.owner) if hit.owner else None,
+            scrubber.label(hit.scope) if hit.scope else None,
+            scrubber.label(hit.kind) if hit.kind else None,
+            text,
+        )
+
+    def _text(self, raw: str) -> Text:
+        if raw in self._texts:
+            return self._texts[raw]
+        content, secret = self.scrubber.inspect(raw)
+        digest = self.scrubber.digest
+        return Text(content, self._count(raw), digest(raw), digest(gist(raw[:100_000])), secret)
+
+    def _count(self, text: str) -> int:
+        try:
+            count = int(self._counter.count(text))
+            if 0 <= count < 2**40:
+                return count
+            problem = f"returned {count}"
+        except Exception as error:
+            problem = f"raised {type(error).__name__}"
+        log.warning(f"the token counter {self._counter.name} {problem}; tokens are estimated from now on")
+        self._counter = TokenCounter(ESTIMATE, estimate)
+        self._forget()
+        return estimate(text)
+
+    def _error(self, error: Failure | None) -> tuple[str | None, str | None]:
+        if error is None:
+            return None, None
+        type, message = self.scrubber.label(error.type), self.scrubber.text(error.message)
+        return type, f"{type}: {message}" if message else type
+
+
+def _believable(at: int, now: int) -> tuple[int, str | None]:
+    """A time in the future would outrank every later event, so it becomes *now*. An old one does no harm."""
+    if at > now + clock.SKEW:
+        log.warning(
+            "an event is dated in the future, and is recorded as happening now; "
+            "a time with no offset is read as UTC, so use datetime.now(UTC)",
+            key="future",
+            at=clock.to_iso(at),
+        )
+        return now, "future"
+    if at < clock.YEAR_2000:
+        log.warning("an event is dated before 2000; `at` is in Unix seconds", key="past", at=clock.to_iso(at))
+        return at, "past"
+    return at, None
+
+
+def _with_tenant(asker: str, hits: list[TraceHit]) -> str:
+    """An asker who names no tenant is taken to be of the first tenant whose user of that name was found."""
+    return next((hit.key[1] for hit in hits if user_of(hit.key[1]) == asker), asker)
+
+
+def _finite(score: Any) -> float | None:
+    try:
+        return float(score) if isfinite(float(score)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _reached(
+    event: Recall | Assembly, recalls: tuple[Recall, ...], found: list[TraceHit], query: str | None
+) -> list[Any] | None:
+    """For each hit, the part of it that reached the prompt, or a truth value. None if that was not seen."""
+    if isinstance(event, Recall) and event.injected is None:
+        return None
+    hits = [hit.raw for hit in found]
+    if recalls and all(recall.injected is not None for recall in recalls):
+        ids = frozenset().union(*(recall.injected or () for recall in recalls))
+        return [(hit.id or hit.text) in ids for hit in hits]
+    assert isinstance(event, Assembly)
+    if event.prompt is None:
+        by_id = {kept.id: kept.text or True for kept in event.kept or () if kept.id}
+        texts = {kept.text for kept in event.kept or () if not kept.id}
+        return [by_id.get(hit.id or "") or hit.text in texts for hit in hits]
+    if len(hits) * len(event.prompt) > injection.MAX_WORK or (hits and not any(hit.text for hit in hits)):
+        return None
+    return injection.find_injected(event.prompt, [hit.text or "" for hit in hits], query)

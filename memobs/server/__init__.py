@@ -1,0 +1,1 @@
+"""``memobs serve``: its scheduled jobs and its web server."""

@@ -1,0 +1,88 @@
+"""Running golden sets on a schedule, which is what makes the hit-rate curve.
+
+Each run is a process of its own. So it imports the target as it is now, and a target that hangs,
+crashes or leaks cannot take the agent with it.
+"""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from memobs.clock import HOUR, SECOND
+from memobs.config_file import Config, Duration, Section
+from memobs.errors import MemobsError
+from memobs.evaluation.common import defaults
+from memobs.evaluation.golden.set_file import SetFile
+from memobs.server.scheduler import Job
+from memobs.store import Database
+
+
+class ScheduledSet(Section):
+    """Each key but ``set`` and ``every`` is the option of ``memobs golden run`` with that name."""
+
+    set: str
+    every: Annotated[Duration, Field(ge=SECOND)] = HOUR
+    target: str
+    k: Annotated[int, Field(ge=1, le=defaults.MAX_K)] = defaults.DEFAULT_K
+    system: str | None = None
+    timeout: Annotated[float, Field(gt=0, le=defaults.MAX_TIMEOUT)] = defaults.DEFAULT_TIMEOUT
+    concurrency: Annotated[int, Field(ge=1, le=defaults.MAX_CONCURRENCY)] = 1
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+def jobs(config: Config) -> list[Job]:
+    found: dict[str, Job] = {}
+    for entry in config.sections("golden", ScheduledSet):
+        file = SetFile(config.resolve(entry.set).absolute(), entry.encoding, entry.sheet)
+        name = ":".join(filter(None, ["golden", entry.system, file.read().name]))
+        if name in found:
+            raise MemobsError(f"{config.path}: two golden sets of one system are named {file.path.stem}")
+        found[name] = Job(name, entry.every, partial(_run, entry, file, config.path.absolute().parent))
+    return list(found.values())
+
+
+def _run(entry: ScheduledSet, file: SetFile, folder: Path, db: Database) -> None:
+    options = entry.model_dump(exclude={"set", "every"}, exclude_none=True)
+    command = [sys.executable, "-m", "memobs", "golden", "run", str(file.path), "--json"]
+    command += [f"--{name}={value}" for name, value in options.items()]
+    # Time to start, and for each case a search and a listing.
+    limit = defaults.SET_UP_TIMEOUT + 2 * entry.timeout * len(file.read().cases)
+    # The URL may hold a password, which a command line would show to every user of the machine.
+    environment = os.environ | {"MEMOBS_DB": db.sqlalchemy_url()}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=pipe,
+        stderr=pipe,
+        errors="replace",
+    ) as child:
+        atexit.register(child.kill)
+        try:
+            report, complaints = child.communicate(timeout=min(limit, defaults.MAX_TIMEOUT))
+        except subprocess.TimeoutExpired as overdue:
+            child.kill()
+            raise MemobsError(f"the run was stopped after {overdue.timeout:g} s") from None
+        finally:
+            atexit.unregister(child.kill)
+    if child.returncode:
+        raise MemobsError(_why(report, complaints) or f"the run ended with status {child.returncode}")
+
+
+def _why(report: str, complaints: str) -> str:
+    try:
+        return " ".join(json.loads(report)["failures"])
+    except ValueError:
+        return complaints.strip().rpartition("\n")[2].removeprefix("memobs: ")

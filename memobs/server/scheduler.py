@@ -1,0 +1,82 @@
+"""Running jobs at their intervals, once among all the agents that share a database."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from memobs import clock, log
+from memobs.clock import MINUTE, SECOND
+from memobs.config_file import Config
+from memobs.discovery import modules_in
+from memobs.errors import MemobsError
+from memobs.store import Database, open_database
+from memobs.store import leases as jobs
+
+_LEASE = 2 * MINUTE
+"""Renewed while a job runs. If its agent dies, another may take the job after this long."""
+
+
+class Job(NamedTuple):
+    name: str
+    every: int
+    run: Callable[[Database], None]
+    """Raises `MemobsError` to report a failure that is no bug."""
+
+
+def configured_jobs(config: Config) -> list[Job]:
+    return [job for module in modules_in("memobs.server.jobs") for job in module.jobs(config)]
+
+
+class Scheduler:
+    """A thread per job, so that a slow golden set delays no check."""
+
+    def __init__(self, location: str, jobs: Sequence[Job]) -> None:
+        self._location = location
+        self._stopping = threading.Event()
+        self._threads = [threading.Thread(target=self._repeat, args=[job], daemon=True) for job in jobs]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self, timeout: float = 2.0) -> None:
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join(timeout)
+
+    def _repeat(self, job: Job) -> None:
+        while True:
+            try:
+                self.run_if_due(job)
+            except MemobsError as error:
+                log.warning(f"the job {job.name} failed: {error}", key=f"job {job.name}")
+            except Exception as error:
+                log.bug(error, f"running the job {job.name}")
+            if self._stopping.wait(min(max(job.every / SECOND / 10, 0.1), 10)):
+                return
+
+    def run_if_due(self, job: Job) -> None:
+        with open_database(self._location) as db:
+            started = clock.now()
+            if not jobs.claim(db, job.name, started, job.every, _LEASE):
+                return
+            done, succeeded = threading.Event(), False
+            keeper = threading.Thread(target=self._keep_lease, args=[job, started, done], daemon=True)
+            keeper.start()
+            try:
+                job.run(db)
+                succeeded = True
+            finally:
+                done.set()
+                keeper.join()
+                jobs.finish(db, job.name, started, clock.now(), succeeded)
+
+    def _keep_lease(self, job: Job, started: int, done: threading.Event) -> None:
+        while not done.wait(_LEASE / SECOND / 4):
+            try:
+                with open_database(self._location) as db:
+                    jobs.hold(db, job.name, started, clock.now() + _LEASE)
+            except MemobsError as error:
+                log.warning(f"cannot renew the lease on the job {job.name}: {error}", key="lease")

@@ -1,0 +1,36 @@
+"""Turns: the list, and one explained."""
+
+from __future__ import annotations
+
+from memobs.explain import lookup
+from memobs.explain.story import story_of
+from memobs.server.web.rendering import render
+from memobs.server.web.request import Request
+from memobs.store import TurnFilter, TurnResult, turns
+
+SEARCHED_EVENTS = 200_000
+"""Text has no index, so one request reads this far back, and offers to go on."""
+
+
+def listing(request: Request) -> str:
+    wanted = TurnFilter(
+        request.name("owner"),
+        request.system,
+        request.moment("since"),
+        request.moment("until"),
+        request.text_match("text"),
+        request.choice("outcome", TurnResult),
+    )
+    stopped_at = None
+    if wanted.owner is None and (wanted.text or wanted.system):
+        reach = turns.reach(request.db, wanted.until, SEARCHED_EVENTS)
+        if reach is not None and reach > (wanted.since or 0):
+            stopped_at, wanted = reach, wanted._replace(since=reach)
+    page = request.page_of(turns.search(request.db, wanted))
+    return render("turns.html", request=request, page=page, stopped_at=stopped_at, outcomes=list(TurnResult))
+
+
+def turn(request: Request) -> str:
+    found = lookup.turn(request.db, request.required("id"), request.query.get("owner"))
+    story = story_of(request.db, found, request.text_match("expect"), request.name("owner"))
+    return render("turn.html", request=request, story=story, turn=found)

@@ -1,0 +1,197 @@
+"""The five curves, and task success beside them, as plots with their readings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from memobs.config_file import Config
+from memobs.health import curves, readings
+from memobs.health.check import all_checks
+from memobs.health.curves import Curves
+from memobs.health.findings import Report
+from memobs.health.readings import Reading, percent
+from memobs.health.thresholds import Thresholds
+from memobs.server.web.charts import Curve, Frame, Hover, Limit, Plot, draw
+from memobs.server.web.rendering import count
+from memobs.store import Database, Hours, Measure, deploys
+from memobs.text.times import minute
+
+MAX_POINTS = 96
+
+_FEW_POINTS = 12
+_KINDS = 3
+_OPS = ("NOOP", "ADD", "UPDATE", "DELETE")
+
+
+class Panel(NamedTuple):
+    reading: Reading
+    svg: Markup | None
+    """None if the range holds nothing to draw."""
+    legend: Sequence[Curve]
+
+
+@dataclass(frozen=True)
+class Board:
+    """One system's panels."""
+
+    curves: Curves
+    frame: Frame
+    panels: list[Panel]
+
+
+def board_of(db: Database, config: Config, data: Curves, report: Report) -> Board:
+    own = [finding for finding in report.findings if finding.system == data.system]
+    frame = Frame(
+        data.start,
+        data.end,
+        deploys.deploys(db, data.system, data.start, data.end),
+        _merged([(finding.since, finding.end or data.end) for finding in own], data),
+    )
+    limit = _limits(config, data.system)
+    band = report.noop_bands.get(data.system)
+    noop_limits = [*limit("noop_low", "floor"), *limit("noop_high", "ceiling")]
+    if band:
+        noop_limits.append(Limit(f"baseline {percent(band.baseline)}", band.baseline))
+
+    entries, tokens, *golden, mix, unused = readings.read(data)
+    sets = [run.set_name for run in data.latest_golden] or [""]
+    plots = [
+        (entries, _entries(db, data)),
+        (tokens, _single(data, "Tokens", tokens.series, count)),
+        *((reading, _golden(data, name)) for reading, name in zip(golden, sets, strict=True)),
+        (mix, _mix(data, noop_limits)),
+        (
+            unused,
+            _single(data, "Never recalled", unused.series, percent, limit("never_recalled", "max_share")),
+        ),
+    ]
+    if (success := _success(data)) is not None:
+        plots.append((success, _single(data, "Success", success.series, percent)))
+    return Board(data, frame, [_panel(reading, plot, frame) for reading, plot in plots])
+
+
+def _panel(reading: Reading, plot: Plot, frame: Frame) -> Panel:
+    if plot.peak is None:
+        return Panel(reading, None, ())
+    named = plot.stack or plot.lines
+    return Panel(
+        reading, draw(plot, frame, f"{reading.title}: {reading.value}"), named if len(named) > 1 else ()
+    )
+
+
+def _limits(config: Config, system: str) -> Callable[[str, str], list[Limit]]:
+    thresholds = Thresholds(config)
+    configured = {check.name: thresholds.of(check, system) for check in all_checks()}
+
+    def limit(check: str, setting: str) -> list[Limit]:
+        value = getattr(configured[check], setting)
+        name = "floor" if setting == "floor" else "ceiling"
+        return [Limit(f"{name} {percent(value)}", value)] if configured[check].enabled else []
+
+    return limit
+
+
+def _single(
+    data: Curves,
+    name: str,
+    series: Sequence[float | None],
+    label: Callable[[float | None], str],
+    limits: Sequence[Limit] = (),
+) -> Plot:
+    hovers = _hovers(data, map(label, series))
+    return Plot(
+        label, hovers, [Curve(name, "first", _joined(data, series))], limits=limits, shares=label is percent
+    )
+
+
+def _entries(db: Database, data: Curves) -> Plot:
+    levels = Hours(db, data.system, data.start, data.end, data.step).levels(Measure.ENTRIES)
+    ranked = sorted((item for item in levels.items() if any(item[1])), key=lambda item: -max(item[1]))
+    kinds = [("/".join(labels), series) for labels, series in ranked[:_KINDS]]
+    if rest := [series for _, series in ranked[_KINDS:]]:
+        kinds.append(("other", [sum(column) for column in zip(*rest, strict=True)]))
+    styles = ("first", "second", "third", "rest")
+    stack = [
+        Curve(name, style, _joined(data, series))
+        for (name, series), style in zip(kinds, styles, strict=False)
+    ]
+    return Plot(_compact, _hovers(data, (count(point.entries) for point in data.points)), stack=stack)
+
+
+def _golden(data: Curves, set_name: str) -> Plot:
+    runs = [run for run in data.golden_runs if run.set_name == set_name and run.scored]
+    runs = list({(run.finished_at - data.start) // data.step: run for run in runs}.values())
+    edges = [data.start, *((a.finished_at + b.finished_at) // 2 for a, b in pairwise(runs)), data.end]
+    texts = (f"hit rate {percent(run.hit_rate)}, precision {percent(run.precision)}" for run in runs)
+    hovers = [
+        Hover(*span, f"{minute(run.finished_at)} · {text}")
+        for run, span, text in zip(runs, pairwise(edges), texts, strict=False)
+    ]
+    lines = [
+        Curve("Hit rate", "first", [(run.finished_at, run.hit_rate) for run in runs]),
+        Curve("Precision", "second", [(run.finished_at, run.precision) for run in runs]),
+    ]
+    return Plot(percent, hovers, lines, shares=True)
+
+
+def _mix(data: Curves, limits: Sequence[Limit]) -> Plot:
+    """The line is the NOOP ratio. It parts from the NOOP area only where evictions are left out of it."""
+    # An area cannot have a gap, so where some step has no write, each step is drawn as a column.
+    placed = _joined if all(any(point.decisions.values()) for point in data.points) else _stepped
+    shares = {
+        op: [curves.ratio(p.decisions[op], sum(p.decisions.values())) for p in data.points] for op in _OPS
+    }
+    stack = [Curve(op, op, placed(data, series)) for op, series in shares.items()]
+    line = Curve("NOOP ratio", "NOOP", placed(data, [point.noop_ratio for point in data.points]))
+    texts = (
+        f"{percent(point.noop_ratio)} of {count(sum(point.decisions.values()))} decisions"
+        for point in data.points
+    )
+    return Plot(percent, _hovers(data, texts), [line], stack, limits, shares=True)
+
+
+def _success(data: Curves) -> Reading | None:
+    if curves.success_ratio(data.totals) is None:
+        return None
+    series = [point.success_ratio for point in data.points]
+    remark = "Of turns with a recorded outcome. More tokens are worth it only if this rises."
+    return Reading("Task success", percent(curves.success_ratio(data.last_day)), series, remark)
+
+
+def _joined(data: Curves, series: Sequence[float | None]) -> list[tuple[int, float | None]]:
+    """Through the middle of each step, and out to both edges."""
+    if len(series) <= _FEW_POINTS:
+        return _stepped(data, series)
+    middles = [(point.at + data.step // 2, value) for point, value in zip(data.points, series, strict=True)]
+    return [(data.start, series[0]), *middles, (data.end, series[-1])]
+
+
+def _stepped(data: Curves, series: Sequence[float | None]) -> list[tuple[int, float | None]]:
+    steps = zip(data.points, series, strict=True)
+    return list(chain.from_iterable(((p.at, value), (p.at + data.step, value)) for p, value in steps))
+
+
+def _hovers(data: Curves, texts: Iterable[str]) -> list[Hover]:
+    steps = zip(data.points, texts, strict=True)
+    return [Hover(point.at, point.at + data.step, f"{minute(point.at)} · {text}") for point, text in steps]
+
+
+def _merged(spans: list[tuple[int, int]], data: Curves) -> list[tuple[int, int]]:
+    """Overlapping findings shade a plot once."""
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(span for span in spans if span[0] < data.end and span[1] > data.start):
+        if merged and start <= merged[-1][1]:
+            earlier = merged.pop()
+            merged.append((earlier[0], max(end, earlier[1])))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _compact(value: float) -> str:
+    return f"{value / 1e6:g}M" if value >= 1e6 else f"{value / 1e3:g}k" if value >= 1e3 else f"{value:g}"

@@ -1,0 +1,91 @@
+"""Templates. Whatever they print is escaped, and the pages load nothing and run no script."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from memobs import __version__
+from memobs.clock import to_datetime
+from memobs.health.check import all_checks
+from memobs.health.readings import percent
+from memobs.text import times
+from memobs.text.display import printable, shorten
+
+
+def render(template: str, *, mailed: bool = False, **context: object) -> str:
+    """A page that is *mailed* has no server behind it, and so no links."""
+    return _environment(mailed).get_template(template).render(context)
+
+
+def link(page: str, /, **parameters: object) -> str:
+    query = urlencode({key: value for key, value in parameters.items() if value not in (None, "")})
+    return f"./{page}?{query}" if query else f"./{page}"
+
+
+def count(value: float | None) -> str:
+    return "–" if value is None else f"{value:,.0f}"
+
+
+@cache
+def content_security_policy() -> str:
+    digest = base64.b64encode(hashlib.sha256(_stylesheet().encode()).digest()).decode()
+    return (
+        f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; form-action 'self'; base-uri 'none'"
+    )
+
+
+@cache
+def _stylesheet() -> str:
+    return files("memobs.server.web").joinpath("style.css").read_text(encoding="utf-8")
+
+
+@cache
+def _environment(mailed: bool) -> Environment:
+    environment = Environment(
+        loader=PackageLoader("memobs.server.web"),
+        autoescape=True,
+        finalize=_visible,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(
+        link=link,
+        stylesheet=Markup(_stylesheet()),
+        policy=content_security_policy(),
+        version=__version__,
+        mailed=mailed,
+        checks={check.name: check for check in all_checks()},
+    )
+    environment.filters.update(
+        count=count,
+        percent=percent,
+        minute=times.minute,
+        second=times.second,
+        iso=lambda at: to_datetime(at).isoformat(),
+        shorten=shorten,
+        milliseconds=lambda seconds: "–" if seconds is None else f"{count(1000 * seconds)} ms",
+        score=lambda value: "–" if value is None else f"{value:.2f}",
+        prose=_prose,
+    )
+    return environment
+
+
+def _visible(value: object) -> object:
+    """Escaping stops markup, but not the characters that reorder or hide text. Line breaks stay."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return "\n".join(map(printable, value.replace("\r\n", "\n").split("\n")))
+    return "" if value is None else value
+
+
+def _prose(text: str) -> Markup:
+    """One of memobs's own sentences, with what is between backticks as code."""
+    parts = printable(text).split("`")
+    return Markup().join(Markup("<code>%s</code>") % p if i % 2 else escape(p) for i, p in enumerate(parts))

@@ -1,0 +1,84 @@
+"""What a page is asked for. A parameter that cannot be read is the reader's to mend, and says so."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from itertools import islice
+from typing import Generic, TypeVar
+
+from memobs.config_file import Config
+from memobs.errors import MemobsError
+from memobs.explain.lookup import NotFoundError
+from memobs.health import curves
+from memobs.store import Database, TextMatch, stored_name
+from memobs.text.times import parse_moment
+
+T = TypeVar("T")
+Choice = TypeVar("Choice", bound=StrEnum)
+
+PAGE_SIZE = 50
+MAX_PAGES = 100
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    number: int
+    more: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    db: Database
+    config: Config
+    now: int
+    query: Mapping[str, str]
+
+    @cached_property
+    def systems(self) -> list[str]:
+        return curves.systems(self.db)
+
+    @property
+    def system(self) -> str | None:
+        name = self.query.get("system")
+        if name is not None and name not in self.systems:
+            raise NotFoundError(f"there is no system {name!r:.80}")
+        return name
+
+    def required(self, key: str) -> str:
+        if key not in self.query:
+            raise MemobsError(f"the address needs ?{key}=")
+        return self.query[key]
+
+    def name(self, key: str) -> str | None:
+        return stored_name(self.db, self.query.get(key))
+
+    def text_match(self, key: str) -> TextMatch | None:
+        return TextMatch(self.query[key]) if self.query.get(key, "").strip() else None
+
+    def moment(self, key: str) -> int | None:
+        return parse_moment(self.query.get(key), self.now)
+
+    def number(self, key: str) -> int | None:
+        if key in self.query and not re.fullmatch("[0-9]{1,17}", self.query[key]):
+            raise MemobsError(f"{key} must be a whole number of up to 17 digits, not {self.query[key]!r:.40}")
+        return int(self.query[key]) if key in self.query else None
+
+    def choice(self, key: str, among: type[Choice]) -> Choice | None:
+        try:
+            return among(self.query[key]) if key in self.query else None
+        except ValueError:
+            raise MemobsError(
+                f"{key} must be one of {', '.join(among)}, not {self.query[key]!r:.40}"
+            ) from None
+
+    def page_of(self, found: Iterator[T]) -> Page[T]:
+        number = self.number("page") or 1
+        if number > MAX_PAGES:
+            raise MemobsError(f"a list has at most {MAX_PAGES} pages; narrow the search")
+        items = list(islice(found, (number - 1) * PAGE_SIZE, number * PAGE_SIZE + 1))
+        return Page(items[:PAGE_SIZE], number, len(items) > PAGE_SIZE)

@@ -1,0 +1,193 @@
+"""PostgreSQL, through psycopg.
+
+Writers take turns under one advisory lock, as they do on SQLite. So they cannot deadlock, and the
+counting rules need no second implementation.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from memobs.errors import StoreBusyError, StoreError, StoreInterruptedError, StoreQueueError
+from memobs.store.engines.database import PAGE, Database, Lock, Row, updating
+
+try:
+    import psycopg
+except ImportError:
+    raise StoreError("a postgresql:// database needs psycopg; install memobs[postgres]") from None
+
+from memobs.store.engines.postgres_url import PostgresUrl
+
+MAX_STALL = 60.0
+"""Seconds of silence after which the server ends a writer's transaction, lest it hold up all the others."""
+
+_LOCKS = 0x6D656D6F6273  # "memobs"
+_KEY_TYPES = {bool: "boolean", int: "bigint", float: "double precision"}
+
+# By SQLSTATE. psycopg takes these for faults of the statement, but they are the set-up's.
+_REMEDIES = {
+    "42501": "; grant this role the rights to the schema and its tables",
+    "25006": "; memobs must write to the primary, with a role that is not read-only",
+    "3F000": "; create the schema that search_path names",
+    "42P01": "",  # The tables were dropped. The next connection makes them anew.
+    "25P03": "",  # `MAX_STALL` passed.
+}
+_LOCK_TIMEOUT, _CANCELLED, _VALUE_TOO_LARGE = "55P03", "57014", "54000"
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, ensure_ascii=False).encode
+
+
+class Postgres(Database):
+    dialect = "postgresql"
+
+    def __init__(self, url: str, timeout: float) -> None:
+        self._url = PostgresUrl(url)
+        self.name = self._url.name
+        self._timeout = max(1, round(timeout * 1000))
+        self._types: dict[str, dict[str, str]] = {}
+        with self._translated():
+            self._connection = psycopg.connect(
+                autocommit=True, prepare_threshold=None, **self._url.parameters
+            )
+        if (encoding := self._connection.info.parameter_status("server_encoding")) != "UTF8":
+            self.close()
+            raise StoreError(f"{self.name} is encoded in {encoding}; create it with ENCODING 'UTF8'")
+
+    def execute(self, sql: str, parameters: Row = ()) -> int:
+        with self._translated():
+            return self._connection.execute(_placeholders(sql), parameters).rowcount
+
+    def query(self, sql: str, parameters: Row = ()) -> list[Any]:
+        with self._translated():
+            return self._connection.execute(_placeholders(sql), parameters).fetchall()
+
+    def pages(self, sql: str, parameters: Row = ()) -> Iterator[list[Any]]:
+        with self._translated(), self._connection.cursor("pages") as cursor:
+            cursor.execute(_placeholders(sql), parameters)
+            while rows := cursor.fetchmany(PAGE):
+                yield rows
+
+    def select_for(self, keys: Sequence[Row], columns: Sequence[str], join: str = "") -> list[Any]:
+        if not keys:
+            return []
+        types = {f"k{i}": _KEY_TYPES.get(type(value), "text") for i, value in enumerate(keys[0])}
+        return self.select(columns, f"wanted {join}", [_encode(keys)], f"WITH wanted AS ({_unpacked(types)})")
+
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
+        if not rows:
+            return
+        target = f"{table} ({', '.join(columns)})"
+        if on_conflict:
+            known = self._column_types(table)
+            source = _unpacked({name: known[name] for name in columns})
+            self.execute(f"INSERT INTO {target} {source} {on_conflict}", [_encode(rows)])
+            return
+        with self._translated(), self._connection.cursor().copy(f"COPY {target} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def update(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        if rows:
+            changed = _unpacked(dict.fromkeys(columns, "bigint"))
+            self.execute(f"WITH changed AS ({changed}) {updating(table, columns)}", [_encode(rows)])
+
+    @contextmanager
+    def writing(self, unhurried: bool = False) -> Iterator[None]:
+        # At a stricter isolation level, the snapshot would date from before the wait for the lock.
+        with self._transaction(
+            "ISOLATION LEVEL READ COMMITTED",
+            f"SET LOCAL idle_in_transaction_session_timeout = {round(MAX_STALL * 1000)}",
+            *[f"SET LOCAL statement_timeout = {round(MAX_STALL * 1000)}"] * unhurried,
+            f"SELECT pg_advisory_xact_lock({_LOCKS + Lock.WRITER})",
+        ):
+            yield
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        if self._connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+            yield
+        else:
+            with self._transaction("ISOLATION LEVEL REPEATABLE READ READ ONLY"):
+                yield
+
+    @contextmanager
+    def exclusive(self, lock: Lock = Lock.WRITER) -> Iterator[None]:
+        with self._transaction(""), self._translated(lock):
+            self._connection.execute(f"SELECT pg_advisory_lock({_LOCKS + lock})")
+        try:
+            yield
+        finally:
+            with suppress(StoreError):  # A connection that is gone holds no lock.
+                self.query(f"SELECT pg_advisory_unlock({_LOCKS + lock})")
+
+    def purge(self, tables: Sequence[str]) -> None:
+        # ANALYZE, because the planner's statistics quote common values.
+        self.execute(f"VACUUM (ANALYZE) {', '.join(tables)}")
+
+    def table_names(self) -> set[str]:
+        return {
+            name
+            for (name,) in self.query("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+        }
+
+    def sqlalchemy_url(self) -> str:
+        return f"postgresql+psycopg://?{urlencode(self._url.parameters, quote_via=quote)}"
+
+    @property
+    def closed(self) -> bool:
+        return self._connection.closed
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _column_types(self, table: str) -> dict[str, str]:
+        if table not in self._types:
+            columns = "attname, format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = ?::regclass"
+            self._types[table] = dict(self.query(f"SELECT {columns}", [table]))
+        return self._types[table]
+
+    @contextmanager
+    def _transaction(self, mode: str, *first: str) -> Iterator[None]:
+        # Settings are local, so that they hold behind a pooler and never leak to its other clients.
+        opening = (f"BEGIN {mode}", f"SET LOCAL lock_timeout = {self._timeout}", "SET LOCAL jit = off")
+        try:
+            with self._translated(Lock.WRITER):
+                self._connection.execute("; ".join(opening + first))
+            yield
+            self.execute("COMMIT")
+        except BaseException:
+            with suppress(psycopg.Error):
+                self._connection.rollback()
+            raise
+
+    @contextmanager
+    def _translated(self, awaited: Lock | None = None) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            code = error.sqlstate or ""
+            if code in (_LOCK_TIMEOUT, _CANCELLED) and awaited is not None:
+                raise StoreQueueError(f"{self.name} is locked by {awaited.holder}") from None
+            if code == _LOCK_TIMEOUT:
+                raise StoreBusyError(f"{self.name} is locked by another process") from None
+            unusable = isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
+            if code == _VALUE_TOO_LARGE or not (unusable or code in _REMEDIES):
+                raise
+            message = self._url.hide(str(error)).partition("\n")[0]
+            if code == _CANCELLED:
+                raise StoreInterruptedError(f"{self.name}: {message}") from None
+            raise StoreError(f"{self.name}: {message}{_REMEDIES.get(code, '')}") from None
+
+
+def _placeholders(sql: str) -> str:
+    return sql.replace("%", "%%").replace("?", "%s")
+
+
+def _unpacked(types: dict[str, str]) -> str:
+    """Rows from one JSON parameter. A parameter per value costs more to bind and plan than to store."""
+    values = (f"(item ->> {i})::{type} AS {name}" for i, (name, type) in enumerate(types.items()))
+    return f"SELECT {', '.join(values)} FROM jsonb_array_elements(?::jsonb) AS item"

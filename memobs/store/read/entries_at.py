@@ -1,0 +1,117 @@
+"""What the record says of a few owners' memories up to one moment, and what it cannot say."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memobs.clock import MINUTE, hour_of
+from memobs.records.scrubber import TRUNCATED
+from memobs.store.engines.conditions import Sql
+from memobs.store.engines.database import Database
+from memobs.store.engines.text_match import TextMatch
+from memobs.store.read import history, memories
+from memobs.store.schema.entry import COLUMNS, Entry
+from memobs.store.schema.measures import NO_SYSTEM, Measure
+from memobs.store.schema.rows import StoredDecision
+from memobs.text.redaction import MASK
+
+UNSETTLED = ("pending", "unknown")
+
+
+class Match(NamedTuple):
+    entry: Entry
+    versions: set[int]
+    """Those that hold the text."""
+
+
+class UnreadableTexts(NamedTuple):
+    """Counts of entries that a search cannot see all of."""
+
+    textless: int
+    truncated: int
+    redacted: int
+
+
+class EntriesAt:
+    """The entries of *owners* in *systems*, before the moment *at*. The empty owner is nobody."""
+
+    def __init__(self, db: Database, systems: Sequence[str], owners: Sequence[str], at: int) -> None:
+        self._db, self._systems, self._owners, self._at = db, systems, owners, at
+        self._theirs = Sql.all([Sql.among("e.owner", owners), Sql.among("e.system", systems)])
+
+    def matching(self, text_match: TextMatch) -> list[Match]:
+        """The entries that have held the text at any time, even a later one, newest first."""
+        where = Sql.all([self._theirs, text_match.may_be_in(self._db, "v.content")])
+        found: dict[int, Match] = {}
+        for version, content, *row in self._db.query(
+            f"SELECT v.pk, v.content, {', '.join(f'e.{name}' for name in COLUMNS)} "
+            f"FROM memory_entries e JOIN memory_versions v ON v.entry = e.pk WHERE {where.text} "
+            "ORDER BY e.first_seen_at DESC, e.pk DESC",
+            where.parameters,
+        ):
+            if text_match.found_in(content):
+                found.setdefault(row[0], Match(Entry(*row), set())).versions.add(version)
+        return list(found.values())
+
+    def unstored(self, text_match: TextMatch) -> list[StoredDecision]:
+        """Writes that were offered the text and are not known to have stored it, oldest first.
+
+        One of unknown outcome and unknown text may have been, and is among them.
+        """
+        unstored = Sql("op = 'NOOP' OR status <> 'ok'")
+        where = Sql.all([memories.owned_by(self._owners), Sql.among("system", self._systems), unstored])
+        maybe = Sql.any([text_match.may_be_in(self._db, "text_after"), Sql("status <> 'ok'")])
+        return [
+            write
+            for write in history.decisions_everywhere(self._db, where, maybe)
+            if write.occurred_at <= self._at
+            and (text_match.found_in(write.text_after) if write.text_after else write.status in UNSETTLED)
+        ]
+
+    def unreadable(self) -> UnreadableTexts:
+        tests = (
+            "e.digest IS NULL OR (v.content IS NULL AND v.digest <> 0)",
+            "v.content LIKE ?",
+            "v.content LIKE ?",
+        )
+        counts = ", ".join(f"count(DISTINCT CASE WHEN {test} THEN e.pk END)" for test in tests)
+        (row,) = self._db.query(
+            f"SELECT {counts} FROM memory_entries e LEFT JOIN memory_versions v ON v.entry = e.pk "
+            f"WHERE {self._theirs.text} AND e.first_seen_at <= ?",
+            [f"%{TRUNCATED}", f"%{MASK}%", *self._theirs.parameters, self._at],
+        )
+        return UnreadableTexts(*row)
+
+    def others_exist(self) -> bool:
+        """Whether the systems held entries of anyone else."""
+        systems, owners = Sql.among("system", self._systems), Sql.among("owner", self._owners)
+        return bool(
+            self._db.query(
+                f"SELECT 1 FROM memory_entries WHERE {systems.text} AND NOT {owners.text} "
+                "AND first_seen_at <= ? LIMIT 1",
+                [*systems.parameters, *owners.parameters, self._at],
+            )
+        )
+
+    def listed_at(self) -> int | None:
+        """When every system had last been listed in full, which makes up for any write missed before."""
+        owners = Sql.among("owner", ["", *self._owners[:1]])
+        times = [
+            self._db.value(
+                "SELECT max(occurred_at) FROM memory_inventories "
+                f"WHERE system = ? AND {owners.text} AND complete AND occurred_at < ?",
+                [system, *owners.parameters, self._at],
+            )
+            for system in self._systems
+        ]
+        return None if None in times else min(times)
+
+    def dropped_since(self, start: int) -> int:
+        """Events that memobs lost, of any owner. A loss is counted a little after it happens."""
+        lost = self._db.value(
+            "SELECT sum(amount) FROM rollup_hours "
+            "WHERE system = ? AND measure = ? AND hour_at >= ? AND hour_at < ?",
+            [NO_SYSTEM, str(Measure.DROPPED), hour_of(start), self._at + 5 * MINUTE],
+        )
+        return round(lost or 0)

@@ -1,0 +1,115 @@
+"""Reading recorded events and entries back."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+from memobs.store.engines.conditions import Sql
+from memobs.store.engines.database import Database, Row
+from memobs.store.read import archived
+from memobs.store.read.hits import unpack_traces
+from memobs.store.schema.entry import COLUMNS, Entry
+from memobs.store.schema.rows import (
+    DECISION_COLUMNS,
+    OUTCOME_COLUMNS,
+    TRACE_COLUMNS,
+    StoredDecision,
+    StoredEntry,
+    StoredOutcome,
+    StoredTrace,
+)
+
+E = TypeVar("E", StoredTrace, StoredDecision, StoredOutcome)
+
+LATEST = "ORDER BY pk DESC LIMIT 1"
+"""For a search by event id, which has no index: what people follow up is mostly recent."""
+
+_FLAGS = frozenset({"truncated", "assumed", "flat_scores", "echo", "success"})
+_IN_ORDER = "ORDER BY occurred_at, event_id"
+
+
+def traces(db: Database, clause: str = _IN_ORDER, parameters: Row = ()) -> list[StoredTrace]:
+    """*clause* follows the table's name. Like all SQL, it is for callers inside the store."""
+    return unpack_traces(db, _rows(db, "assemble_traces", TRACE_COLUMNS, clause, parameters))
+
+
+def decisions(db: Database, clause: str = _IN_ORDER, parameters: Row = ()) -> list[StoredDecision]:
+    rows = _rows(db, "memory_decisions", DECISION_COLUMNS, clause, parameters)
+    return [StoredDecision(**row | {"replaces": json.loads(row["replaces"] or "[]")}) for row in rows]
+
+
+def outcomes(db: Database, clause: str = _IN_ORDER, parameters: Row = ()) -> list[StoredOutcome]:
+    return [StoredOutcome(**row) for row in _rows(db, "turn_outcomes", OUTCOME_COLUMNS, clause, parameters)]
+
+
+def entries(db: Database, clause: str = "ORDER BY e.pk", parameters: Row = ()) -> list[StoredEntry]:
+    columns = ", ".join(f"e.{name}" for name in COLUMNS)
+    source = "memory_entries e LEFT JOIN memory_versions v ON v.pk = e.version"
+    found = []
+    for text, *row in db.query(f"SELECT v.content, {columns} FROM {source} {clause}", parameters):
+        e = Entry(*row)
+        live = e.removed_at is None
+        found.append(
+            StoredEntry(e.system, e.owner or None, e.id, text, e.scope, e.kind, live, e.recall_count)
+        )
+    return found
+
+
+def in_order(events: Iterable[E]) -> list[E]:
+    return sorted(events, key=lambda event: (event.occurred_at, event.event_id))
+
+
+def _rows(
+    db: Database, table: str, columns: Sequence[str], clause: str, parameters: Row
+) -> list[dict[str, Any]]:
+    # SQLite has no booleans, and gives 0 and 1.
+    return [
+        {
+            name: bool(value) if name in _FLAGS and value is not None else value
+            for name, value in zip(columns, row, strict=True)
+        }
+        for row in db.query(f"SELECT {', '.join(columns)} FROM {table} {clause}", parameters)
+    ]
+
+
+def decisions_everywhere(db: Database, where: Sql, live_only: Sql | None = None) -> list[StoredDecision]:
+    """Oldest first. DuckDB reads *where* too; *live_only* narrows the live rows in ways that it cannot."""
+    live = Sql.all([where, live_only])
+    return in_order(
+        archived.decisions(db, where.text, where.parameters)
+        + decisions(db, f"WHERE {live.text}", live.parameters)
+    )
+
+
+def find_decision(db: Database, event_id: str, at: int | None = None) -> StoredDecision | None:
+    """Knowing its time *at* saves a search through the live writes."""
+    named = Sql("event_id = ?", event_id)
+    where = Sql.all([named, Sql.given("occurred_at = ?", at)])
+    live = decisions(db, f"WHERE {where.text} {LATEST}", where.parameters)
+    return next(iter(live or archived.decisions(db, named.text, named.parameters)), None)
+
+
+def recent_traces(db: Database, system: str | None, since: int, limit: int) -> list[StoredTrace]:
+    """The newest searches that worked and whose query was kept, newest first."""
+    of_system, parameters = ("AND system = ?", [system]) if system else ("", [])
+    where = f"WHERE occurred_at >= ? AND status = 'ok' AND query IS NOT NULL {of_system}"
+    return traces(db, f"{where} ORDER BY occurred_at DESC, event_id LIMIT ?", [since, *parameters, limit])
+
+
+def traces_of_turn(db: Database, turn: str) -> list[StoredTrace]:
+    return traces(db, "WHERE turn = ? ORDER BY occurred_at, event_id", [turn])
+
+
+def entries_open_to(db: Database, system: str, owner: str | None, limit: int) -> list[StoredEntry]:
+    """An owner's entries and those that are nobody's, or with no owner everyone's. Removed ones too."""
+    of_owner, parameters = ("AND e.owner IN (?, '')", [owner]) if owner else ("", [])
+    clause = f"WHERE e.system = ? {of_owner} ORDER BY e.pk DESC LIMIT ?"
+    return entries(db, clause, [system, *parameters, limit])
+
+
+def was_listed(db: Database, system: str, owner: str | None) -> bool:
+    """Whether the owner's entries were ever listed in full. If not, the store may hold others."""
+    where = "system = ? AND owner IN (?, '') AND complete"
+    return bool(db.query(f"SELECT 1 FROM memory_inventories WHERE {where} LIMIT 1", [system, owner or ""]))

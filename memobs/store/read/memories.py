@@ -1,0 +1,226 @@
+"""One entry's record: its texts, the writes behind them, and the prompts that it reached."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from memobs.records.types import TEXT_ID
+from memobs.store.engines.conditions import Sql
+from memobs.store.engines.database import Database
+from memobs.store.engines.text_match import TextMatch
+from memobs.store.read import history
+from memobs.store.read.turns import reach
+from memobs.store.schema.entry import COLUMNS, Entry
+from memobs.store.schema.rows import StoredDecision, StoredHit, StoredTrace
+from memobs.store.write.erasure_filter import PLACEHOLDER
+
+_NOT_ERASED = Sql(f"substr(e.id, 1, {len(PLACEHOLDER)}) <> ?", PLACEHOLDER)
+
+_SEARCHED_VERSIONS = 20
+_SEARCHED_TRACES = 50_000
+
+
+class EntryDetails(NamedTuple):
+    """An entry, with its current text."""
+
+    entry: Entry
+    text: str | None
+
+
+class StoredVersion(NamedTuple):
+    pk: int
+    entry: int
+    digest: int
+    content: str | None
+    tokens: int | None
+    seen_at: int
+    superseded_at: int | None
+
+
+class Injection(NamedTuple):
+    trace: StoredTrace
+    hit: StoredHit
+
+
+def select(
+    db: Database, where: Sql, order: str = "e.pk", limit: int = -1, offset: int = 0
+) -> list[EntryDetails]:
+    """For callers inside the store. The entry is ``e``, and its current version ``v``."""
+    where = Sql.all([where, _NOT_ERASED])
+    rows = db.query(
+        f"SELECT v.content, {', '.join(f'e.{name}' for name in COLUMNS)} "
+        f"FROM memory_entries e LEFT JOIN memory_versions v ON v.pk = e.version WHERE {where.text} "
+        f"ORDER BY {order} {f'LIMIT {limit} OFFSET {offset}' if limit >= 0 else ''}",
+        where.parameters,
+    )
+    return [EntryDetails(Entry(*row), text) for text, *row in rows]
+
+
+def numbered(db: Database, pk: int | None) -> EntryDetails | None:
+    return next(iter(select(db, Sql("e.pk = ?", pk))), None)
+
+
+def named(db: Database, id: str, owner: str | None, system: str | None, limit: int) -> list[EntryDetails]:
+    """Ids need be unique only within one owner and system, so there may be several."""
+    # As a subquery, so that with no system it reads the index and not the table.
+    names = Sql.all([Sql("id = ?", id), Sql.given("owner = ?", owner), Sql.given("system = ?", system)])
+    where = Sql(f"e.pk IN (SELECT pk FROM memory_entries WHERE {names.text})", *names.parameters)
+    return select(db, where, limit=limit)
+
+
+def copies_of(db: Database, entry: Entry, limit: int) -> list[EntryDetails]:
+    """The owner's other live entries that say the same."""
+    same = "e.owner = ? AND e.system = ? AND e.gist = ? AND e.removed_at IS NULL AND e.pk <> ?"
+    return select(db, Sql(same, entry.owner, entry.system, entry.gist, entry.pk), limit=limit)
+
+
+def versions_of(db: Database, entry: Entry) -> list[StoredVersion]:
+    """Those whose text was seen, oldest first."""
+    rows = db.query(
+        f"SELECT {', '.join(StoredVersion._fields)} FROM memory_versions WHERE entry = ? AND digest <> 0 "
+        "ORDER BY seen_at, superseded_at IS NULL, pk",
+        [entry.pk],
+    )
+    return list(map(StoredVersion._make, rows))
+
+
+def writes_to(db: Database, entries: Sequence[Entry]) -> dict[int, list[StoredDecision]]:
+    """By entry, every decision about it, oldest first, those that retired it for another included."""
+    found: dict[int, list[StoredDecision]] = {entry.pk: [] for entry in entries}
+    retired = list(filter(_may_have_been_replaced, entries))
+    retiring = Sql.all([Sql("replaces IS NOT NULL"), owned_by(list({entry.owner for entry in retired}))])
+    for write in history.decisions_everywhere(
+        db, Sql.any([Sql.among("entry", found), retiring if retired else None])
+    ):
+        replaced = {
+            entry.pk
+            for entry in retired
+            if entry.id in write.replaces and (entry.system, entry.owner) == (write.system, write.owner or "")
+        }
+        for pk in found.keys() & {write.entry, *replaced}:
+            found[pk].append(write)
+    return found
+
+
+def _may_have_been_replaced(entry: Entry) -> bool:
+    """Its row tells only of its latest life, and one known by its text lives again whenever that returns."""
+    return (
+        entry.removal == "replaced" or entry.live_since != entry.first_seen_at or entry.id.startswith(TEXT_ID)
+    )
+
+
+def owned_by(owners: Sequence[str]) -> Sql:
+    """Events of these owners. In an entry nobody is the empty string, and in an event, null."""
+    return Sql.any(
+        [Sql.among("owner", [*filter(None, owners)]), Sql("owner IS NULL") if "" in owners else None]
+    )
+
+
+def injections(db: Database, entry: Entry, limit: int) -> list[Injection]:
+    """The latest live traces whose prompt the entry reached.
+
+    Hits have no index. All the owner's traces are searched, and the latest of everyone else's.
+    """
+    first, last = entry.first_recalled_at, entry.last_recalled_at
+    if first is None or last is None:
+        return []
+    versions = db.query(
+        "SELECT pk FROM memory_versions WHERE entry = ? ORDER BY pk DESC LIMIT ?",
+        [entry.pk, _SEARCHED_VERSIONS],
+    )
+    holds = Sql.all([Sql("injected > 0"), Sql.any(Sql("hits LIKE ?", f"%[{pk},%") for (pk,) in versions)])
+    found: list[Injection] = []
+    if entry.owner:
+        found = _injected(db, entry, Sql.all([Sql("owner = ?", entry.owner), holds]), first, last, limit)
+    if len(found) < entry.recall_count:
+        start = found[-1].trace.occurred_at if len(found) == limit else first
+        start = max(start, reach(db, last + 1, _SEARCHED_TRACES) or 0)
+        others = Sql.all([Sql("coalesce(owner, '') <> ?", entry.owner) if entry.owner else None, holds])
+        found += _injected(db, entry, others, start, last, limit)
+    return sorted(found, key=lambda injection: -injection.trace.occurred_at)[:limit]
+
+
+def _injected(db: Database, entry: Entry, where: Sql, first: int, last: int, limit: int) -> list[Injection]:
+    clause = (
+        f"WHERE occurred_at >= ? AND occurred_at <= ? AND {where.text} "
+        "ORDER BY occurred_at DESC, pk DESC LIMIT ? OFFSET ?"
+    )
+    found: list[Injection] = []
+    # A trace may have retrieved the entry and left it out, so one page is not always enough.
+    size, offset = 4 * limit, 0
+    while len(found) < limit:
+        traces = history.traces(db, clause, [first, last, *where.parameters, size, offset])
+        found += [
+            Injection(t, hit) for t in traces for hit in t.hits if hit.entry == entry.pk and hit.injected
+        ]
+        if len(traces) < size:
+            break
+        size, offset = 2 * size, offset + size
+    return found[:limit]
+
+
+class MemoryView(StrEnum):
+    NEWEST = "newest"
+    MOST_USED = "most-used"
+    NEVER_USED = "never-used"
+    DUPLICATED = "duplicated"
+    REMOVED = "removed"
+
+
+_LIVE = "e.removed_at IS NULL"
+_SAME = "c.owner = e.owner AND c.system = e.system AND c.gist = e.gist AND c.removed_at IS NULL"
+_COPIES = f"(SELECT count(*) FROM memory_entries c WHERE {_SAME} AND c.pk <> e.pk)"
+_LATEST_COPIES = (
+    "e.pk IN (SELECT max(pk) FROM memory_entries WHERE removed_at IS NULL AND gist IS NOT NULL "
+    "GROUP BY owner, system, gist HAVING count(*) > 1)"
+)
+_VIEWS = {
+    MemoryView.NEWEST: (_LIVE, "e.live_since DESC"),
+    MemoryView.MOST_USED: (f"{_LIVE} AND e.recall_count > 0", "e.recall_count DESC"),
+    MemoryView.NEVER_USED: (f"{_LIVE} AND e.recall_count = 0", "e.live_since"),
+    MemoryView.DUPLICATED: (_LATEST_COPIES, f"{_COPIES} DESC"),
+    MemoryView.REMOVED: ("e.removed_at IS NOT NULL", "e.removed_at DESC"),
+}
+_FIRST_PAGE = 200
+
+
+class MemoryFilter(NamedTuple):
+    """Names are as they are stored."""
+
+    view: MemoryView = MemoryView.NEWEST
+    owner: str | None = None
+    system: str | None = None
+    text: TextMatch | None = None
+
+
+class Listed(NamedTuple):
+    memory: EntryDetails
+    copies: int
+    """The owner's other live entries that say the same."""
+
+
+def search(db: Database, wanted: MemoryFilter) -> Iterator[Listed]:
+    """Lazily, so take as many as are needed, inside one `Database.reading`."""
+    (condition, order), text_match = _VIEWS[wanted.view], wanted.text
+    where = Sql.all(
+        [
+            Sql(condition),
+            Sql.given("e.owner = ?", wanted.owner),
+            Sql.given("e.system = ?", wanted.system),
+            text_match.may_be_in(db, "v.content") if text_match else None,
+        ]
+    )
+    size, offset = _FIRST_PAGE, 0
+    while True:
+        page = select(db, where, f"{order}, e.pk DESC", size, offset)
+        for memory in page:
+            if not text_match or text_match.found_in(memory.text):
+                yield Listed(
+                    memory,
+                    db.value(f"SELECT {_COPIES} FROM memory_entries e WHERE pk = ?", [memory.entry.pk]),
+                )
+        if len(page) < size:
+            return
+        size, offset = 8 * size, offset + size  # Each page sorts the table again, so there must be few.

@@ -1,0 +1,22 @@
+"""Turning a name that someone typed into the one that it is stored under."""
+
+from __future__ import annotations
+
+from memobs.events import DEFAULT_SYSTEM
+from memobs.records.scrubber import Scrubber
+from memobs.settings import Settings
+from memobs.store.engines.database import Database
+from memobs.store.read import rollups
+from memobs.store.schema.measures import NO_SYSTEM
+
+
+def stored_name(db: Database, name: str | None) -> str | None:
+    return Scrubber(Settings(), db.hash_key).name(name) if name else None
+
+
+def system_meant(db: Database | None, name: str | None) -> str:
+    """With no name, the only system that has traffic, so that a score lands beside its other curves."""
+    if name or db is None:
+        return name or DEFAULT_SYSTEM
+    recorded = rollups.totals(db).keys() - {NO_SYSTEM}
+    return recorded.pop() if len(recorded) == 1 else DEFAULT_SYSTEM

@@ -1,0 +1,165 @@
+"""Reading the rollups. The cost depends on the span of time asked for, never on the traffic in it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
+from typing import TypeAlias
+
+from memobs.clock import DAY, HOUR, YEAR_2000, hour_of
+from memobs.store.engines.database import Database
+from memobs.store.schema.measures import NO_SYSTEM, Measure
+
+Labels: TypeAlias = tuple[str, ...]
+Where: TypeAlias = str | Callable[..., bool] | None
+"""Which label values to take: all, those whose first is this string, or those that pass a test."""
+
+_ACTIVITY = (Measure.DECISIONS, Measure.TRACES, Measure.INVENTORIES, Measure.OUTCOMES)
+_LONGEST_SILENCE = 365 * DAY
+_STRAY_HOURS = 24
+
+
+class Sums:
+    """One system's measures, summed over some span of time."""
+
+    def __init__(self) -> None:
+        self._amounts: defaultdict[str, dict[Labels, float]] = defaultdict(dict)
+
+    def by_labels(self, measure: Measure) -> dict[Labels, float]:
+        return self._amounts[measure]
+
+    def of(self, measure: Measure, where: Where = None) -> float:
+        return sum(amount for labels, amount in self._amounts[measure].items() if _matches(labels, where))
+
+
+class Hours:
+    """One system's measures in equal steps of whole hours, from *start* up to *end*."""
+
+    def __init__(self, db: Database, system: str, start: int, end: int, step: int = HOUR) -> None:
+        self.start, self.end, self.step = start, end, step
+        self.times = range(start, end, step)
+        self._db, self._system = db, system
+        self._flows: dict[Measure, dict[Labels, list[float]]] = {}
+
+    def flows(self, measure: Measure) -> dict[Labels, list[float]]:
+        """The amount in each step, for each set of label values."""
+        if measure not in self._flows:
+            flows: defaultdict[Labels, list[float]] = defaultdict(lambda: [0.0] * len(self.times))
+            for index, labels, amount in self._db.query(
+                "SELECT (hour_at - ?) / ?, labels, sum(amount) FROM rollup_hours "
+                "WHERE system = ? AND measure = ? AND hour_at >= ? AND hour_at < ? GROUP BY 1, 2",
+                [self.start, self.step, self._system, str(measure), self.start, self.end],
+            ):
+                flows[_split(labels)][index] = amount
+            self._flows[measure] = dict(flows)
+        return self._flows[measure]
+
+    def flow(self, measure: Measure, where: Where = None) -> list[float]:
+        return self._added(
+            series for labels, series in self.flows(measure).items() if _matches(labels, where)
+        )
+
+    def levels(self, measure: Measure) -> dict[Labels, list[float]]:
+        """The level at the end of each step, for each set of label values."""
+        flows, levels = self.flows(measure), {}
+        # Worked back from the total, so that the history before the start is never read.
+        for labels, before in self._db.query(
+            "SELECT labels, sum(amount) FROM ("
+            "SELECT labels, amount FROM rollup_totals WHERE system = ? AND measure = ? UNION ALL "
+            "SELECT labels, -amount FROM rollup_hours WHERE system = ? AND measure = ? AND hour_at >= ?"
+            ") AS parts GROUP BY labels",
+            [self._system, str(measure), self._system, str(measure), self.start],
+        ):
+            changes = flows.get(_split(labels), [0.0] * len(self.times))
+            levels[_split(labels)] = list(accumulate(changes, initial=before))[1:]
+        return levels
+
+    def level(self, measure: Measure, where: Where = None) -> list[float]:
+        return self._added(
+            series for labels, series in self.levels(measure).items() if _matches(labels, where)
+        )
+
+    def steps(self, flows: Iterable[Measure] = (), levels: Iterable[Measure] = ()) -> list[Sums]:
+        """A `Sums` for each step, so that a formula written for totals also draws a curve.
+
+        A flow listed under *levels* gives its running total.
+        """
+        steps = [Sums() for _ in self.times]
+        for read, measures in ((self.flows, flows), (self.levels, levels)):
+            for measure in measures:
+                for labels, series in read(measure).items():
+                    for sums, amount in zip(steps, series, strict=True):
+                        sums.by_labels(measure)[labels] = amount
+        return steps
+
+    def _added(self, series: Iterable[list[float]]) -> list[float]:
+        return [sum(values) for values in zip([0.0] * len(self.times), *series, strict=True)]
+
+
+def totals(db: Database) -> dict[str, Sums]:
+    """Each system's sums over all time, in order of name. memobs's own are under `NO_SYSTEM`."""
+    found: defaultdict[str, Sums] = defaultdict(Sums, {NO_SYSTEM: Sums()})
+    for system, measure, labels, amount in sorted(
+        db.select(["system", "measure", "labels", "amount"], "rollup_totals")
+    ):
+        found[system].by_labels(measure)[_split(labels)] = amount
+    return dict(found)
+
+
+def sums_between(db: Database, system: str, start: int, end: int) -> Sums:
+    """A system's sums over the hours that begin from *start* up to *end*."""
+    sums = Sums()
+    for measure, labels, amount in db.query(
+        "SELECT measure, labels, sum(amount) FROM rollup_hours WHERE system = ? "
+        f"AND measure IN ({', '.join('?' * len(Measure))}) AND hour_at >= ? AND hour_at < ? "
+        "GROUP BY measure, labels ORDER BY measure, labels",
+        [system, *map(str, Measure), start, end],
+    ):
+        sums.by_labels(measure)[_split(labels)] = amount
+    return sums
+
+
+def active_hours(db: Database, system: str, until: int) -> tuple[int, int] | None:
+    """The first and the last hour of a system's history up to *until*."""
+    return _history(db, system, until, _ACTIVITY)
+
+
+def first_hour(db: Database, system: str, until: int) -> int:
+    """The first hour in which anything was counted or scored for a system, or else that of *until*."""
+    counted, _ = _history(db, system, until, (*_ACTIVITY, Measure.DROPPED, Measure.CANARY)) or (until, until)
+    first_run = "SELECT min(finished_at) FROM golden_runs WHERE system = ? AND finished_at >= ?"
+    scored = db.value(first_run, [system, counted - _LONGEST_SILENCE])
+    return hour_of(min(counted, until if scored is None else scored))
+
+
+def _history(db: Database, system: str, until: int, measures: Sequence[Measure]) -> tuple[int, int] | None:
+    """A few stray events before a year of silence are no part of it, and nor is anything before 2000."""
+    within = "FROM rollup_hours WHERE system = ? AND measure = ? AND hour_at BETWEEN ? AND ?"
+
+    def each_measure(select: str, start: int, end: int) -> list[int]:
+        parameters = [value for measure in measures for value in (system, str(measure), start, end)]
+        (row,) = db.query(f"SELECT {', '.join([f'({select})'] * len(measures))}", parameters)
+        return [value for value in row if value is not None]
+
+    if not (lasts := each_measure(f"SELECT max(hour_at) {within}", 0, until)):
+        return None
+    first = last = max(lasts)
+    while True:
+        earlier = min(each_measure(f"SELECT min(hour_at) {within}", first - _LONGEST_SILENCE, first))
+        if earlier == first:
+            beyond = f"SELECT DISTINCT hour_at {within} ORDER BY hour_at DESC LIMIT 1 OFFSET {_STRAY_HOURS}"
+            earlier = max(each_measure(beyond, YEAR_2000, first - 1), default=first)
+        if earlier == first:
+            return first, last
+        first = earlier
+
+
+def _split(labels: str) -> Labels:
+    return tuple(labels.split("\t")) if labels else ()
+
+
+def _matches(labels: Labels, where: Where) -> bool:
+    if where is None:
+        return True
+    return labels[0] == where if isinstance(where, str) else where(*labels)

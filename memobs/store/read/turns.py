@@ -1,0 +1,224 @@
+"""The events of one turn, and single events, whether they are live or archived."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from heapq import merge
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+from memobs.store.engines.conditions import Sql
+from memobs.store.engines.database import Database
+from memobs.store.engines.text_match import TextMatch
+from memobs.store.read import archived, history
+from memobs.store.read.history import in_order
+from memobs.store.schema.rows import StoredDecision, StoredOutcome, StoredTrace
+
+StoredEvent: TypeAlias = StoredTrace | StoredDecision | StoredOutcome
+
+
+class TurnResult(StrEnum):
+    SUCCESS = "success"
+    FAILURE = "failure"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class StoredTurn:
+    """Each list is oldest first. A trace outside any turn is a turn of its own, named by its event id."""
+
+    id: str
+    traces: list[StoredTrace]
+    decisions: list[StoredDecision]
+    outcomes: list[StoredOutcome]
+
+    @property
+    def events(self) -> list[StoredEvent]:
+        return [*self.traces, *self.decisions, *self.outcomes]
+
+    @property
+    def at(self) -> int:
+        return min(event.occurred_at for event in self.events)
+
+    @property
+    def owners(self) -> list[str]:
+        """Who asked; or, if no search names anyone, whom the rest of the turn names."""
+        return _distinct(t.owner for t in self.traces) or _distinct(e.owner for e in self.events)
+
+    @property
+    def systems(self) -> list[str]:
+        # An outcome recorded on the turn itself is filed under the default system, whichever was searched.
+        return _distinct(event.system for event in self.traces or self.decisions or self.outcomes)
+
+    @property
+    def conversation(self) -> str | None:
+        return next((event.conversation for event in self.events if event.conversation), None)
+
+    @property
+    def query(self) -> str | None:
+        return next((trace.query for trace in self.traces if trace.query), None)
+
+    @property
+    def subject(self) -> str | None:
+        """What it was about, in a list of turns."""
+        return self.query or next((d.text_after for d in self.decisions if d.text_after), self.answer)
+
+    @property
+    def retrieved(self) -> int:
+        return sum(trace.retrieved for trace in self.traces)
+
+    @property
+    def injected(self) -> int:
+        return sum(trace.injected for trace in self.traces)
+
+    @property
+    def outcome(self) -> TurnResult:
+        """The last word, since feedback may come later and overrule the first."""
+        told = [outcome.success for outcome in self.outcomes if outcome.success is not None]
+        return TurnResult.UNKNOWN if not told else TurnResult.SUCCESS if told[-1] else TurnResult.FAILURE
+
+    @property
+    def answer(self) -> str | None:
+        return next((outcome.answer for outcome in reversed(self.outcomes) if outcome.answer), None)
+
+    def of_owner(self, owner: str) -> StoredTurn:
+        """Without the events that name someone else."""
+        theirs = (owner, None)
+        return StoredTurn(
+            self.id,
+            [trace for trace in self.traces if trace.owner in theirs],
+            [decision for decision in self.decisions if decision.owner in theirs],
+            [outcome for outcome in self.outcomes if outcome.owner in theirs],
+        )
+
+
+def find(db: Database, id: str) -> StoredTurn | None:
+    (live,), old = live_turns(db, [id]), archived.of_turn(db, id)
+    turn = StoredTurn(
+        id,
+        in_order(old.traces + live.traces),
+        in_order(old.decisions + live.decisions),
+        in_order(old.outcomes + live.outcomes),
+    )
+    if turn.events:
+        return turn
+    named = "event_id = ?"
+    for trace in history.traces(db, f"WHERE {named} {history.LATEST}", [id]) or archived.traces(
+        db, named, [id]
+    ):
+        return find(db, trace.turn) if trace.turn else StoredTurn(id, [trace], [], [])
+    return None
+
+
+def live_turns(db: Database, ids: Sequence[str]) -> list[StoredTurn]:
+    turns, wanted = {id: StoredTurn(id, [], [], []) for id in ids}, Sql.among("turn", ids)
+    clause = f"WHERE {wanted.text}", wanted.parameters
+    for trace in in_order(history.traces(db, *clause)):
+        turns[str(trace.turn)].traces.append(trace)
+    for decision in in_order(history.decisions(db, *clause)):
+        turns[str(decision.turn)].decisions.append(decision)
+    for outcome in in_order(history.outcomes(db, *clause)):
+        turns[str(outcome.turn)].outcomes.append(outcome)
+    return list(turns.values())
+
+
+def _distinct(names: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(filter(None, names)))
+
+
+_TRACES, _DECISIONS, _OUTCOMES = "assemble_traces", "memory_decisions", "turn_outcomes"
+_TEXTS = {_TRACES: ("query",), _DECISIONS: ("text_after", "text_before"), _OUTCOMES: ("answer",)}
+_PAGE, _BATCH = 500, 50
+
+
+class TurnFilter(NamedTuple):
+    """Names are as they are stored."""
+
+    owner: str | None = None
+    system: str | None = None
+    since: int | None = None
+    until: int | None = None
+    text: TextMatch | None = None
+    """Part of a query, an answer or a write."""
+    outcome: TurnResult | None = None
+
+
+class _Lead(NamedTuple):
+    """An event whose turn may be wanted."""
+
+    at: int
+    pk: int
+    turn: str | None
+
+
+def search(db: Database, wanted: TurnFilter) -> Iterator[StoredTurn]:
+    """Lazily, so take as many as are needed, inside one `Database.reading`."""
+    # Outcomes are the fewest rows, and alone are enough if nothing else narrows the search.
+    decided = wanted.outcome in (TurnResult.SUCCESS, TurnResult.FAILURE)
+    tables = [_OUTCOMES] if decided and not (wanted.text or wanted.owner or wanted.system) else _TEXTS
+    leads = _first_of_each_turn(merge(*(_leads(db, table, wanted) for table in tables), key=lambda x: -x.at))
+    while batch := list(islice(leads, _BATCH)):
+        turns = {turn.id: turn for turn in live_turns(db, [lead.turn for lead in batch if lead.turn])}
+        for lead in batch:
+            turn = turns[lead.turn] if lead.turn else _lone_trace(db, lead.pk)
+            turn = turn.of_owner(wanted.owner) if wanted.owner else turn
+            if wanted.outcome in (None, turn.outcome):
+                yield turn
+
+
+def reach(db: Database, until: int | None, events: int) -> int | None:
+    """How far back from *until* this many *events* of a table go. None is all the way."""
+    before = Sql.all([Sql.given("occurred_at < ?", until)])
+    order = "ORDER BY occurred_at DESC LIMIT 1 OFFSET ?"
+    times = [
+        db.value(f"SELECT occurred_at FROM {table} WHERE {before.text} {order}", [*before.parameters, events])
+        for table in _TEXTS
+    ]
+    return max((at for at in times if at is not None), default=None)
+
+
+def _leads(db: Database, table: str, wanted: TurnFilter) -> Iterator[_Lead]:
+    text_match, columns = wanted.text, _TEXTS[table] if wanted.text else ()
+    conditions = [
+        Sql.given("owner = ?", wanted.owner),
+        Sql.given("system = ?", wanted.system),
+        Sql.given("occurred_at >= ?", wanted.since),
+        None if table == _TRACES else Sql("turn IS NOT NULL"),
+        Sql.any(text_match.may_be_in(db, column) for column in columns) if text_match else None,
+        _ended(wanted.outcome),
+    ]
+    earlier = Sql.given("occurred_at < ?", wanted.until)
+    while True:
+        where = Sql.all([earlier, *conditions])
+        rows = db.query(
+            f"SELECT {', '.join(('occurred_at', 'pk', 'turn', *columns))} FROM {table} e WHERE {where.text} "
+            f"ORDER BY occurred_at DESC, pk DESC LIMIT {_PAGE}",
+            where.parameters,
+        )
+        yield from (_Lead(*row[:3]) for row in rows if not text_match or text_match.found_in(*row[3:]))
+        if len(rows) < _PAGE:
+            return
+        at, pk, *_ = rows[-1]
+        earlier = Sql("occurred_at <= ? AND (occurred_at < ? OR pk < ?)", at, at, pk)
+
+
+def _ended(outcome: TurnResult | None) -> Sql | None:
+    if outcome in (None, TurnResult.UNKNOWN):
+        return None
+    ended = f"EXISTS (SELECT 1 FROM {_OUTCOMES} o WHERE o.turn = e.turn AND o.success = ?)"
+    return Sql(ended, outcome == TurnResult.SUCCESS)
+
+
+def _first_of_each_turn(leads: Iterable[_Lead]) -> Iterator[_Lead]:
+    seen = set()
+    for lead in leads:
+        if lead.turn is None or lead.turn not in seen:
+            seen.add(lead.turn)
+            yield lead
+
+
+def _lone_trace(db: Database, pk: int) -> StoredTurn:
+    traces = history.traces(db, "WHERE pk = ?", [pk])
+    return StoredTurn(traces[0].event_id, traces, [], [])

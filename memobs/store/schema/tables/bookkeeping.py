@@ -1,0 +1,59 @@
+"""What the store knows about itself, so as to hold every event once and no erased one again."""
+
+from __future__ import annotations
+
+from memobs.store.schema.tables.base import Table, flag, integer, moment, text
+
+
+class State(Table, table=True):
+    """The database's one row about itself."""
+
+    __tablename__ = "memobs_state"
+
+    database_id: str = text("Random; the db label of every metric", primary_key=True)
+    hash_key: str = text("The key of every hash, in hex")
+    revision: int = integer("Raised by each change to entries, so that a writer knows if its cache holds")
+    last_entry: int = integer("The highest memory_entries.pk ever given")
+    last_version: int = integer("The highest memory_versions.pk ever given")
+    archive: str | None = text("The archive's folder, unless it is the one beside a SQLite file")
+    copied: str | None = text("A summary of the contents when memobs migrate copied them here")
+
+
+class WriterReceipt(Table, table=True):
+    """The last batch that one process stored, so that a retry is not stored twice."""
+
+    __tablename__ = "writer_receipts"
+
+    writer: str = text("Random, per process", primary_key=True)
+    batch: int = integer("The batch's number")
+    stored_at: int = moment("When it was stored")
+    lag: int = integer("Microseconds for which it had waited")
+
+
+class SeenEvent(Table, table=True):
+    """An id that an event was imported or recorded with. It outlives the event's row."""
+
+    __tablename__ = "seen_events"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    fingerprint: str = text("A keyed hash of the event's type, system and id", primary_key=True)
+
+
+class ErasedName(Table, table=True):
+    """An owner who has been erased, or one of their turns."""
+
+    __tablename__ = "erased_names"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    fingerprint: str = text("A keyed hash of the name", primary_key=True)
+
+
+class ArchiveFile(Table, table=True):
+    """One Parquet file of pruned events."""
+
+    __tablename__ = "archive_files"
+
+    path: str = text("Relative to the archive's folder", primary_key=True)
+    dataset: str = text("traces, hits, decisions or outcomes")
+    day_at: int = moment("The start of the day that its events are from")
+    committed: bool = flag("Whether it counts. If not, it is unfinished or replaced, and will be deleted")

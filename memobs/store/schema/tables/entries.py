@@ -1,0 +1,92 @@
+"""What the memory system holds and has held."""
+
+from __future__ import annotations
+
+from sqlalchemy import Index
+from sqlalchemy import text as sql
+
+from memobs.store.schema.tables.base import NEVER_REUSED, Table, assigned, flag, integer, moment, serial, text
+
+_WITHHELD = sql("content IS NULL AND digest <> 0")
+
+
+class MemoryEntry(Table, table=True):
+    """One memory. It is live while removed_at is null."""
+
+    __tablename__ = "memory_entries"
+    __table_args__ = (
+        Index("memory_entries_by_id", "system", "id", "owner", unique=True),
+        Index("memory_entries_by_gist", "owner", "system", "gist"),
+    )
+
+    pk: int = assigned("The entry's number, never reused")
+    system: str = text("The memory system")
+    owner: str = text("Whose memory it is; empty if nobody's")
+    id: str = text("Its id in the memory system, or text: and a hash where the system has none")
+    first_seen_at: int = moment("The earliest event that names it")
+    live_since: int = moment("When it was first seen, or written again after a delete")
+    scope: str | None = text("Its level")
+    kind: str | None = text("Its type")
+    labelled_at: int | None = moment("When a write or listing last gave its scope or kind")
+    version: int | None = integer("memory_versions.pk of its current text")
+    digest: int | None = integer("A keyed hash of its current text")
+    gist: int | None = integer("A keyed hash that near-duplicates share")
+    text_at: int | None = moment("When a write or listing last gave its text")
+    secret: bool = flag("Whether its current text holds a secret")
+    duplicate: bool = flag("Whether the owner had a live entry that said the same when it arrived")
+    confirmed: bool = flag("Whether a search or listing has shown that the store holds it")
+    alive_at: int | None = moment("When it was last written or listed")
+    changed_at: int | None = moment("When it was last written, listed or removed")
+    changed_by: str | None = text("The id of that event")
+    removed_at: int | None = moment("When it was removed")
+    removal: str | None = text("deleted, replaced, or unlisted if it vanished with no delete")
+    replaced_by: int | None = integer("memory_entries.pk of its replacement")
+    recall_count: int = integer("Times it was injected in live traffic")
+    first_recalled_at: int | None = moment("When it was first injected")
+    last_recalled_at: int | None = moment("When it was last injected")
+
+
+class MemoryVersion(Table, table=True):
+    """One text of one entry, stored once however often it is recalled."""
+
+    __tablename__ = "memory_versions"
+    __table_args__ = (
+        Index("memory_versions_by_entry", "entry", "digest", unique=True),
+        Index("memory_versions_withheld", "pk", sqlite_where=_WITHHELD, postgresql_where=_WITHHELD),
+    )
+
+    pk: int = assigned("The version's number, never reused")
+    entry: int = integer("memory_entries.pk")
+    digest: int = integer("A keyed hash of the text; 0 if the text was not seen")
+    content: str | None = text("The text, redacted; null if it was not seen or is not stored")
+    tokens: int | None = integer("Tokens of the whole text")
+    seen_at: int = moment("When it was first recorded")
+    superseded_at: int | None = moment("When a write gave the entry another text")
+
+
+class MemoryInventory(Table, table=True):
+    """One listing of the store."""
+
+    __tablename__ = "memory_inventories"
+    __table_args__ = (Index("memory_inventories_by_owner", "system", "owner", "occurred_at"), NEVER_REUSED)
+
+    pk: int = serial()
+    occurred_at: int = moment("When the listing began")
+    system: str = text("The memory system")
+    owner: str = text("Whose entries were listed; empty for everyone's")
+    complete: bool = flag("Whether it listed them all")
+    entries: int = integer("How many it listed")
+
+
+class LatestListing(Table, table=True):
+    """The entries that the latest listing found unchanged. Their own rows take its time when next written."""
+
+    __tablename__ = "latest_listings"
+
+    system: str = text("The memory system", primary_key=True)
+    owner: str = text("Whose entries were listed; empty for everyone's", primary_key=True)
+    listed_at: int = moment("When the listing began")
+    entries: str = text(
+        "A JSON array of [whether it gave their text, whether their labels, [first, last + 1, ...]], "
+        "which are ranges of memory_entries.pk"
+    )

@@ -1,0 +1,1 @@
+"""What the checks, jobs and evaluations keep for themselves."""

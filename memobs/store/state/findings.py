@@ -1,0 +1,114 @@
+"""The little that the checks keep: accepted normals, open and posted findings, and runs of the canary."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from memobs.clock import hour_of
+from memobs.store.engines.database import Database, replacing
+from memobs.store.schema.measures import CanaryResult, Measure
+from memobs.store.write.tally import Tally
+
+
+class Acceptance(NamedTuple):
+    at: int
+    normal_from: int
+
+
+class JudgedPeriod(NamedTuple):
+    since: int
+    until: int
+
+
+class Opening(NamedTuple):
+    start: int
+    since: int
+
+
+class Posted(NamedTuple):
+    system: str
+    check: str
+    start: int
+    seen_at: int
+
+
+def accept(db: Database, system: str, check: str, acceptance: Acceptance) -> None:
+    columns = ("system", "check_name", "accepted_at", "normal_from")
+    with db.writing():
+        db.insert("accepted_normals", columns, [(system, check, *acceptance)], "ON CONFLICT DO NOTHING")
+
+
+def acceptances(db: Database, system: str) -> dict[str, list[Acceptance]]:
+    found: dict[str, list[Acceptance]] = {}
+    for check, *row in db.query(
+        "SELECT check_name, accepted_at, normal_from FROM accepted_normals WHERE system = ?", [system]
+    ):
+        found.setdefault(check, []).append(Acceptance(*row))
+    return found
+
+
+def judged(db: Database, system: str) -> JudgedPeriod | None:
+    rows = db.query("SELECT first_hour_at, judged_at FROM judged_systems WHERE system = ?", [system])
+    return JudgedPeriod(*rows[0]) if rows else None
+
+
+def openings(db: Database, system: str, before: int) -> dict[str, Opening]:
+    """The findings that began before *before*, and were open when the system was last judged."""
+    rows = db.query(
+        "SELECT check_name, started_at, trouble_at FROM open_findings WHERE system = ? AND started_at <= ?",
+        [system, before],
+    )
+    return {check: Opening(*row) for check, *row in rows}
+
+
+def save_openings(db: Database, system: str, span: JudgedPeriod, found: Mapping[str, Opening]) -> None:
+    columns = ("system", "first_hour_at", "judged_at")
+    with db.writing():
+        db.insert("judged_systems", columns, [(system, *span)], replacing(["system"], columns))
+        db.execute("DELETE FROM open_findings WHERE system = ?", [system])
+        rows = [(system, check, *opening) for check, opening in found.items()]
+        db.insert("open_findings", ("system", "check_name", "started_at", "trouble_at"), rows)
+
+
+def posted(db: Database) -> list[Posted]:
+    rows = db.query("SELECT system, check_name, started_at, seen_at FROM posted_findings ORDER BY 3, 1, 2")
+    return [Posted(*row) for row in rows]
+
+
+def save_posted(db: Database, finding: Posted) -> None:
+    columns = ("system", "check_name", "started_at", "seen_at")
+    with db.writing():
+        db.insert("posted_findings", columns, [finding], replacing(columns[:2], columns))
+
+
+def forget_posted(db: Database, finding: Posted) -> None:
+    with db.writing():
+        db.execute("DELETE FROM posted_findings WHERE system = ? AND check_name = ?", finding[:2])
+
+
+def count_probe(db: Database, system: str, at: int, outcome: CanaryResult) -> None:
+    with db.writing():
+        tally = Tally(db)
+        tally.add(system, Measure.CANARY, at, outcome)
+        tally.save()
+
+
+def changes(db: Database, system: str, since: int) -> dict[str, dict[int, int]]:
+    """When findings were first seen to open or end, by check and hour."""
+    found: dict[str, dict[int, int]] = {}
+    for check, hour, at in db.query(
+        "SELECT check_name, hour_at, seen_at FROM finding_changes WHERE system = ? AND hour_at >= ?",
+        [system, since],
+    ):
+        found.setdefault(check, {})[hour] = at
+    return found
+
+
+def save_changes(db: Database, changed: Sequence[tuple[str, str]], at: int) -> None:
+    """*changed* holds systems and checks."""
+    rows = [(system, check, hour_of(at), at) for system, check in changed]
+    with db.writing():
+        db.insert(
+            "finding_changes", ("system", "check_name", "hour_at", "seen_at"), rows, "ON CONFLICT DO NOTHING"
+        )

@@ -1,0 +1,61 @@
+"""Counting the live entries that repeat another of the same owner."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from memobs.store.engines.database import Database
+from memobs.store.schema.entry import Entry
+from memobs.store.schema.measures import Measure
+from memobs.store.write.tally import Tally
+
+
+class Wording(NamedTuple):
+    system: str
+    owner: str
+    gist: int
+    digest: int
+
+
+def wording_of(entry: Entry) -> Wording | None:
+    if entry.removed_at is not None or entry.gist is None or entry.digest is None:
+        return None
+    return Wording(entry.system, entry.owner, entry.gist, entry.digest)
+
+
+def count_copies(
+    db: Database, tally: Tally, changes: list[tuple[Entry, Wording | None]], written: set[Entry]
+) -> None:
+    """Count entries out of their old wording and into their new one. Run it before saving them.
+
+    Only those that were *written* can have added a copy. Any other was there already.
+    """
+    moves = []
+    for entry, before in changes:
+        after = wording_of(entry)
+        if after != before:
+            at = entry.removed_at or entry.text_at or entry.live_since
+            moves += [(at, step, entry.pk, w, entry) for w, step in ((before, -1), (after, 1)) if w]
+    moves.sort(key=lambda move: move[:3])
+
+    alike: Counter[tuple[object, ...]] = Counter()
+    same: Counter[Wording] = Counter()
+    gists = list({move[3][:3] for move in moves})
+    join = "CROSS JOIN memory_entries WHERE system = k0 AND owner = k1 AND gist = k2 AND removed_at IS NULL"
+    for row in db.select_for(gists, ["k0", "k1", "k2", "digest"], join):
+        alike[tuple(row[:3])] += 1
+        same[Wording(*row)] += 1
+
+    for at, step, _, wording, entry in moves:
+        # An entry that leaves is among those counted; one that joins is not yet.
+        itself = step < 0
+        label = "exact" if same[wording] > itself else "near" if alike[wording[:3]] > itself else None
+        same[wording] += step
+        alike[wording[:3]] += step
+        if label:
+            tally.add(wording.system, Measure.COPIES, at, label, step)
+        if step > 0:
+            entry.duplicate = label is not None
+            if label and entry in written:
+                tally.add(wording.system, Measure.COPIES_ADDED, at, label)

@@ -1,0 +1,110 @@
+"""Deciding which entry an event means, and keeping the entries in use at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from memobs.owners import user_of
+from memobs.records.types import TEXT_ID, Memory, TraceHit
+from memobs.store.engines.database import Database
+from memobs.store.schema.entry import COLUMNS, Entry
+
+Key: TypeAlias = tuple[str, str, str]
+"""System, owner and id."""
+Mention: TypeAlias = tuple[str, str, Memory]
+"""A system, an owner or the empty string, and a memory."""
+
+_ENTRY = [f"e.{name}" for name in COLUMNS]
+
+
+class AmbiguousError(Exception):
+    """An event names no owner, and several owners have an entry with its id."""
+
+
+class EntryCache:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self.entries: dict[Key, Entry] = {}
+        self.settled: dict[TraceHit, Entry] = {}
+        """Hits that have been injected and have nothing more to tell their entry."""
+        self._owners: dict[tuple[str, str], set[str]] = {}
+        self._by_text: dict[tuple[str, str, int], Entry] = {}
+
+    def clear(self) -> None:
+        self.entries.clear()
+        self.settled.clear()
+        self.forget_lookups()
+
+    def forget_lookups(self) -> None:
+        """Drop what `load` learnt about ids with no owner and texts with no id."""
+        self._owners, self._by_text = {}, {}
+
+    def load(self, mentions: Iterable[Mention]) -> None:
+        """Fetch, in a few statements, every entry that `find` may need for these mentions."""
+        wanted = {(system, owner, memory.id): memory for system, owner, memory in mentions}
+        self._fetch(wanted)
+        missing = {key: memory for key, memory in wanted.items() if key not in self.entries}
+
+        ownerless = [(system, id) for system, owner, id in missing if not owner]
+        owner = "(SELECT {}(owner) FROM memory_entries WHERE system = k0 AND id = k1)".format
+        for system, id, *owners in self._db.select_for(ownerless, ["k0", "k1", owner("min"), owner("max")]):
+            self._owners[system, id] = set(owners) - {None}
+        aliases = {(system, owner, id) for (system, id), owners in self._owners.items() for owner in owners}
+
+        texts = []
+        for (system, owner_, id), memory in missing.items():
+            aliases.update([(system, "", id), (system, user_of(owner_), id)])
+            if memory.text and id.startswith(TEXT_ID):
+                texts.append((system, owner_, memory.text.gist))
+            elif memory.text:
+                aliases.add((system, owner_, memory.text.id))
+        self._fetch(aliases - missing.keys())
+        join = "CROSS JOIN memory_entries e WHERE e.system = k0 AND e.owner = k1 AND e.gist = k2"
+        for row in sorted(self._db.select_for(texts, _ENTRY, f"{join} AND e.removed_at IS NULL")):
+            self.index_text(self.adopt(row))
+
+    def find(self, system: str, owner: str, memory: Memory) -> Entry | None:
+        """The entry meant, even if it was recorded with no tenant, no owner or no id. None if it is new."""
+        entries, id, text = self.entries, memory.id, memory.text
+        entry = (
+            entries.get((system, owner, id))
+            or entries.get((system, user_of(owner), id))
+            or entries.get((system, "", id))
+        )
+        if entry is None and not owner:
+            owners = self._owners.get((system, id), ())
+            if len(owners) > 1:
+                raise AmbiguousError
+            entry = next((entries[system, only, id] for only in owners), None)
+        if entry is None and text is not None:
+            if id.startswith(TEXT_ID):
+                return self._by_text.get((system, owner, text.digest))
+            return entries.get((system, owner, text.id))
+        return entry
+
+    def add(self, entry: Entry) -> None:
+        self.entries[entry.system, entry.owner, entry.id] = entry
+        if entry.owner and (entry.system, entry.id) in self._owners:
+            self._owners[entry.system, entry.id].add(entry.owner)
+
+    def rename(self, entry: Entry, owner: str, id: str) -> None:
+        del self.entries[entry.system, entry.owner, entry.id]
+        self.settled.clear()
+        self._owners.setdefault((entry.system, id), set())
+        entry.owner, entry.id = owner, id
+        self.add(entry)
+        self.index_text(entry)
+
+    def index_text(self, entry: Entry) -> None:
+        if entry.digest is not None:
+            self._by_text[entry.system, entry.owner, entry.digest] = entry
+
+    def adopt(self, row: list[Any]) -> Entry:
+        """The entry for a row of `COLUMNS`. One already at hand wins, since it may have changed."""
+        return self.entries.setdefault((row[1], row[2], row[3]), Entry(*row))
+
+    def _fetch(self, keys: Iterable[Key]) -> None:
+        join = "CROSS JOIN memory_entries e WHERE e.system = k0 AND e.owner = k1 AND e.id = k2"
+        for row in self._db.select_for([key for key in keys if key not in self.entries], _ENTRY, join):
+            self.adopt(row)

@@ -1,0 +1,200 @@
+"""Keeping erased owners out of what is written afterwards.
+
+Their events still count. Their entries are placeholders with no text, under a hash of the owner and the
+id, so that a later delete or listing finds them and the curves stay right.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import TypeAlias
+
+from memobs.events import Hit
+from memobs.owners import user_of
+from memobs.records.scrubber import Scrubber
+from memobs.records.types import (
+    DecisionRecord,
+    InventoryRecord,
+    Memory,
+    Record,
+    Stamp,
+    TraceHit,
+    TraceRecord,
+    WriteRecord,
+)
+from memobs.settings import Settings
+from memobs.store.engines.database import Database
+from memobs.store.write.erased_labels import names, relabelled
+
+PLACEHOLDER = "erased:"
+"""How the owner and the id of an erased entry begin."""
+EVENT_TABLES = ("assemble_traces", "memory_decisions", "turn_outcomes")
+
+_Named: TypeAlias = tuple[str, str | None, str | None, str | None, str | None]
+"""A system, an owner, a memory's id, a scope and a kind that occur together."""
+
+
+class Aliases:
+    """What stands for a stored name once it is erased."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._fingerprint = cache(Scrubber(Settings(), db.hash_key).fingerprint)
+
+    def of(self, kind: str, name: str) -> str:
+        return PLACEHOLDER + self._fingerprint(kind, name)
+
+    def remember(self, kind: str, names: Iterable[str | None]) -> None:
+        rows = [(self._fingerprint(kind, name),) for name in names if name]
+        self._db.insert("erased_names", ["fingerprint"], rows, "ON CONFLICT DO NOTHING")
+
+    def remembered(self, kind: str, names: Iterable[str | None]) -> set[str]:
+        keys = [(self._fingerprint(kind, name), name) for name in set(names) if name]
+        join = "CROSS JOIN erased_names WHERE fingerprint = k0"
+        return {name for (name,) in self._db.select_for(keys, ["k1"], join)}
+
+
+def erased_among(db: Database, owners: Iterable[str | None]) -> set[str]:
+    """Those of these stored names that have been erased. Nothing of theirs may be stored."""
+    given = {owner for owner in owners if owner}
+    erased = Aliases(db).remembered("owner", given.union(map(user_of, given)))
+    return {owner for owner in given if owner in erased or user_of(owner) in erased}
+
+
+class Mask:
+    """Takes erased owners' names and text out of one batch, inside its transaction."""
+
+    def __init__(self, db: Database, records: Sequence[Record]) -> None:
+        self._db, self._aliases = db, Aliases(db)
+        named = set(_named(records))
+        owners = {owner for _, owner, *_ in named if owner}
+        # A name with no tenant was erased in every tenant.
+        erased = self._aliases.remembered("owner", owners.union(map(user_of, owners)))
+        self._owners = {
+            owner: self._aliases.of("owner", owner if owner in erased else user_of(owner))
+            for owner in owners
+            if owner in erased or user_of(owner) in erased
+        }
+        self._vague = {None, *self._aliases.remembered("user", owners)}
+        """Owners whose events belong to whoever the turn does: nobody, or a name that lacks its tenant."""
+        self._aliases.remember("turn", {r.stamp.turn for r in records if r.stamp.owner in self._owners})
+        self._turns = self._aliases.remembered(
+            "turn", (r.stamp.turn for r in records if r.stamp.owner in self._vague)
+        )
+        self._labels = self._erased_labels(named)
+        self._ids = self._erased_ids(
+            [(self._labels.get(system, system), id) for system, owner, id, *_ in named if id and not owner]
+        )
+        self._times: set[int] = set()
+
+    def apply(self, record: Record) -> Record:
+        if self._labels:
+            record = relabelled(record, self._labels)
+        if not (self._owners or self._turns or self._ids):
+            return record
+        stamp = record.stamp
+        theirs = stamp.owner in self._owners or (stamp.owner in self._vague and stamp.turn in self._turns)
+        self._times.add(stamp.at)
+        if theirs:
+            owner = self._owners.get(stamp.owner or "")
+            blank = stamp._replace(event_id=PLACEHOLDER, owner=owner, turn=None, conversation=None, span=None)
+            record = record._replace(stamp=blank)
+        if isinstance(record, TraceRecord):
+            record = record._replace(hits=[self._hit(hit, theirs) for hit in record.hits])
+            return record._replace(query=None, error=None) if theirs else record
+        if isinstance(record, WriteRecord):
+            return record._replace(decisions=[self._decision(d, stamp, theirs) for d in record.decisions])
+        if isinstance(record, InventoryRecord):
+            return record._replace(
+                entries=[self._memory(m, stamp.system, stamp.owner) for m in record.entries]
+            )
+        return record._replace(answer=None) if theirs else record
+
+    def delete_rows(self) -> None:
+        """Masked events have now been counted, and their rows say nothing more."""
+        for table in EVENT_TABLES:
+            self._db.delete(table, "occurred_at", list(self._times), f"event_id = '{PLACEHOLDER}'")
+
+    def _erased_labels(self, named: set[_Named]) -> dict[str, str]:
+        carried = {
+            (label, owner) for system, owner, _, *labels in named for label in (system, *labels) if label
+        }
+        theirs = {label for label, owner in carried if owner in self._owners and names(label, owner or "")}
+        if theirs:  # One that is in use already was left alone by the erasure, for others' sake.
+            self._aliases.remember(
+                "label", theirs - {name for (name,) in self._db.select(["name"], "label_values")}
+            )
+        erased = self._aliases.remembered("label", (label for label, _ in carried))
+        return {label: self._aliases.of("label", label) for label in erased}
+
+    def _erased_ids(self, ownerless: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
+        """Which ids, named with no owner, may mean an erased entry, and the id to look for in their place."""
+        keys = [(system, id, self._aliases.of("id", id)) for system, id in ownerless]
+        held = "EXISTS (SELECT 1 FROM memory_entries WHERE system = k0 AND id = {})".format
+        columns = ["k0", "k1", f"CASE WHEN {held('k1')} THEN k1 ELSE k2 END"]
+        rows = self._db.select_for(keys, columns, f"WHERE {held('k2')}")
+        return {(system, id): meant for system, id, meant in rows}
+
+    def _id(self, system: str, owner: str | None, id: str) -> str | None:
+        """None unless the entry is erased."""
+        if not owner:
+            return self._ids.get((system, id))
+        return self._aliases.of("id", id) if owner in self._owners else None
+
+    def _memory(self, memory: Memory, system: str, asker: str | None) -> Memory:
+        id = self._id(system, memory.owner or asker, memory.id)
+        if id is None:
+            return memory
+        return memory._replace(id=id, owner=self._owners.get(memory.owner or ""), text=None)
+
+    def _hit(self, hit: TraceHit, in_their_turn: bool) -> TraceHit:
+        memory = self._memory(hit.memory, hit.system, hit.asker)
+        if in_their_turn and not memory.owner:
+            memory = memory._replace(text=None)
+        asker = self._owners.get(hit.asker or "", hit.asker)
+        return (
+            hit if (memory, asker) == (hit.memory, hit.asker) else TraceHit(memory, hit.system, asker, Hit())
+        )
+
+    def _decision(self, decision: DecisionRecord, stamp: Stamp, in_their_turn: bool) -> DecisionRecord:
+        owner, memory = decision.owner, decision.memory
+        ids = {id: self._id(stamp.system, owner, id) for id in _ids_in(decision)}
+        vaguely_theirs = in_their_turn and owner in self._vague
+        if not (owner in self._owners or vaguely_theirs or (not owner and any(ids.values()))):
+            return decision
+        alias = self._owners.get(owner or "")
+        return decision._replace(
+            event_id=PLACEHOLDER,
+            owner=alias,
+            memory=memory and memory._replace(id=ids[memory.id] or memory.id, owner=alias, text=None),
+            replaces=tuple(ids[id] or id for id in decision.replaces),
+            reason=None,
+            error=None,
+            text=None,
+            before=None,
+        )
+
+
+def _named(records: Sequence[Record]) -> Iterator[_Named]:
+    hits: set[TraceHit] = set()
+    for record in records:
+        system, owner = record.stamp.system, record.stamp.owner
+        yield system, owner, None, None, None
+        if isinstance(record, TraceRecord):
+            hits.update(record.hits)
+        elif isinstance(record, WriteRecord):
+            for d in record.decisions:
+                yield from ((system, d.owner, id, d.scope, d.kind) for id in (None, *_ids_in(d)))
+        elif isinstance(record, InventoryRecord):
+            yield from ((system, m.owner or owner, m.id, m.scope, m.kind) for m in record.entries)
+    for hit in hits:
+        _, owner, scope, kind, _ = hit.memory
+        # Only an id with no owner is looked up, so the rest collapse into a few.
+        yield hit.system, hit.key[1], None if hit.key[1] else hit.key[2], scope, kind
+        if owner and owner != hit.asker:
+            yield hit.system, hit.asker, None, None, None
+
+
+def _ids_in(decision: DecisionRecord) -> tuple[str, ...]:
+    return (decision.memory.id, *decision.replaces) if decision.memory else decision.replaces

@@ -1,0 +1,352 @@
+"""Applying events to entries, within one transaction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from memobs import clock
+from memobs.records.types import (
+    TEXT_ID,
+    DecisionRecord,
+    InventoryRecord,
+    Memory,
+    Record,
+    Stamp,
+    Text,
+    TraceHit,
+    TraceRecord,
+    WriteRecord,
+)
+from memobs.store.engines.database import Database, replacing
+from memobs.store.schema.entry import COLUMNS, UNLISTED, Entry, as_row
+from memobs.store.schema.measures import Measure
+from memobs.store.write import inventories
+from memobs.store.write.duplicates import Wording, count_copies, wording_of
+from memobs.store.write.entry_cache import AmbiguousError, EntryCache, Mention
+from memobs.store.write.listings import LatestListings
+from memobs.store.write.tally import Tally
+from memobs.store.write.versions import Version, Versions
+
+MAX_CACHED = 50_000
+_CHUNK = 5_000
+_FLAGS = [COLUMNS.index(name) for name in ("secret", "duplicate", "confirmed")]
+
+
+class Fold:
+    """Folds events into the rows of their entries, and keeps the rollups in step.
+
+    Before an entry changes, all that it adds to the rollups is subtracted. `save` adds it again as it
+    then is. That is how a late event corrects hours that have passed.
+    """
+
+    def __init__(
+        self,
+        db: Database,
+        cache: EntryCache,
+        tally: Tally,
+        last_entry: int,
+        last_version: int,
+        unresolved_listings: set[tuple[object, ...]],
+    ) -> None:
+        self._db, self._cache, self._tally = db, cache, tally
+        self.last_entry = last_entry
+        self.versions = Versions(db, last_version, last_entry)
+        self._changed: dict[Entry, Wording | None] = {}
+        self._counted: set[Entry] = set()
+        self._written: set[Entry] = set()
+        self._horizon = clock.now() + clock.SKEW
+        self._listings = LatestListings(db, self._horizon)
+        self._unresolved_listings = unresolved_listings
+        self._records: Sequence[Record] = ()
+        self._trimmed = False
+
+    def load_for(self, records: Sequence[Record]) -> None:
+        self._records, self._trimmed, settled = records, False, self._cache.settled
+        self._cache.forget_lookups()
+        if len(settled) > MAX_CACHED:
+            settled.clear()
+        hits: set[TraceHit] = set()
+        mentions: list[Mention] = []
+        for record in records:
+            if isinstance(record, TraceRecord):
+                hits.update(record.hits)
+            elif isinstance(record, WriteRecord):
+                for decision in record.decisions:
+                    memories = [decision.memory, *replaced_memories(decision)]
+                    mentions += [(record.stamp.system, decision.owner or "", m) for m in memories if m]
+        self._load(mentions + [(hit.system, hit.key[1], hit.memory) for hit in hits.difference(settled)])
+
+    def _load(self, mentions: Sequence[Mention]) -> None:
+        self._cache.load(mentions)
+        self._listings.load({mention[:2] for mention in mentions})
+        entries, other_texts, same_texts = self._cache.entries, [], {}
+        for system, owner, memory in mentions:
+            entry, text = entries.get((system, owner, memory.id)), memory.text
+            if entry and text and text.digest != entry.digest:
+                other_texts.append((entry.pk, text.digest))
+            elif entry and entry.version and text and text.content is not None:
+                same_texts[entry.version] = text.content
+        self.versions.load(other_texts)
+        self.versions.fill_in(same_texts)
+
+    def recalled(self, trace: TraceRecord) -> tuple[list[int | None], list[int]]:
+        """Count a trace's hits. Gives their versions, and the places of those that were out of date."""
+        at, settled, count = trace.stamp.at, self._cache.settled, self._counted.add
+        versions: list[int | None] = []
+        stale = []
+        for hit, injected in zip(trace.hits, trace.reached, strict=True):
+            entry = settled.get(hit)
+            if (
+                entry is not None
+                and entry.digest == hit.digest
+                and entry.removed_at is None
+                and entry.confirmed
+                and at >= (entry.last_recalled_at or 0)
+            ):
+                if injected:
+                    entry.recall_count += 1
+                    entry.last_recalled_at = at
+                    count(entry)
+                versions.append(entry.version)
+            else:
+                version, outdated = self._recall(hit, injected, at)
+                if outdated:
+                    stale.append(len(versions))
+                versions.append(version)
+        return versions, stale
+
+    def _recall(self, hit: TraceHit, injected: bool, at: int) -> tuple[int | None, bool]:
+        memory, (system, owner, _) = hit.memory, hit.key
+        text = memory.text
+        entry = self._cache.entries.get(hit.key)
+        if entry is None:
+            entry = self._resolve(system, owner, memory, at, stated=memory.owner is not None)
+            if entry is None:
+                return None, False
+        if (
+            not entry.confirmed
+            or at < entry.first_seen_at
+            or (injected and (entry.first_recalled_at is None or at < entry.first_recalled_at))
+            or (memory.scope and not entry.scope)
+            or (memory.kind and not entry.kind)
+            or (text and entry.digest is None)
+        ):
+            self._open(entry, at)
+            entry.confirmed = True
+            entry.seen(at)
+            entry.label(None, memory.scope, memory.kind)
+            if text and entry.digest is None:
+                self._set_text(entry, text, at)
+            if injected:
+                entry.first_recalled_at = min(at, entry.first_recalled_at or at)
+        if injected:
+            entry.recall_count += 1
+            if entry.last_recalled_at is None or at > entry.last_recalled_at:
+                entry.last_recalled_at = at
+            self._counted.add(entry)
+            if text and hit.key == (system, entry.owner, entry.id):
+                self._cache.settled[hit] = entry
+
+        stale = entry.removed_at is not None and entry.removed_at < at and entry.removal != UNLISTED
+        if entry.version is not None and (text is None or text.digest == entry.digest):
+            return entry.version, stale
+        version = self._version(entry, text, at)
+        return version.pk, stale or (version.superseded_at is not None and version.superseded_at < at)
+
+    def decided(self, decision: DecisionRecord, stamp: Stamp) -> Entry | None:
+        """Apply a decision, and give the entry that it is about."""
+        memory, system, at, owner = decision.memory, stamp.system, stamp.at, decision.owner or ""
+        entry = None
+        if memory is not None and decision.status == "ok" and decision.op != "NOOP":
+            entry = self._resolve(system, owner, memory, at, adding=decision.op == "ADD")
+            if entry is not None:
+                self._write(entry, decision, memory, at)
+        elif memory is not None:
+            try:
+                entry = self._cache.find(system, owner, memory)
+            except AmbiguousError:
+                self._tally.add(system, Measure.UNRESOLVED, at)
+        if decision.status == "ok":
+            for replaced in replaced_memories(decision):
+                old = self._resolve(system, owner, replaced, at)
+                if old is not None and old is not entry:
+                    self._open(old, at)
+                    old.remove(at, decision.event_id, "replaced", entry.pk if entry else None)
+        return entry
+
+    def listed(self, inventory: InventoryRecord) -> None:
+        stamp = inventory.stamp
+        for start in range(0, len(inventory.entries), _CHUNK):
+            chunk = inventory.entries[start : start + _CHUNK]
+            mentions = [(stamp.system, memory.owner or stamp.owner or "", memory) for memory in chunk]
+            self._save_and_trim()
+            self._load(mentions)
+            for system, owner, memory in mentions:
+                entry = self._resolve(system, owner, memory, stamp.at)
+                if entry is None:
+                    # Somebody's entry was listed, and it must not be removed.
+                    self._unresolved_listings.add(stamp[:3])
+                else:
+                    self._keep(entry, memory, stamp.at, stamp.event_id, written=False)
+                    entry.confirmed = True
+        self.save()
+        if inventory.size is not None:
+            self._end_listing(inventory)
+        if self._trimmed:
+            self.load_for(self._records)  # The rest of the batch needs what was let go of.
+
+    def _end_listing(self, inventory: InventoryRecord) -> None:
+        stamp = inventory.stamp
+        unchanged, changed_meanwhile = self._listings.still_unchanged(stamp, inventory.unchanged)
+        as_listed = {each[0]: each for each in changed_meanwhile}
+        for entry in self._entries(list(as_listed)):
+            _, _, digest, gist, scope, kind = as_listed[entry.pk]
+            # The text's version is stored already, unless its owner has just been erased.
+            text = Text(None, 0, digest, gist, False) if digest and gist and entry.version else None
+            self._keep(
+                entry, Memory(entry.id, None, scope, kind, text), stamp.at, stamp.event_id, written=False
+            )
+            entry.confirmed = True
+        numbers = {each[0] for each in unchanged}
+        for entry in self._entries(self._listings.left_out(stamp, numbers)):
+            self._open(entry, stamp.at)
+        self._listings.save(stamp, unchanged)
+
+        complete = inventory.complete and stamp[:3] not in self._unresolved_listings
+        self._tally.add(stamp.system, Measure.INVENTORIES, stamp.at, "complete" if complete else "partial")
+        inventories.add(self._db, stamp, complete, inventory.size or 0)
+        if complete:
+            unseen = inventories.not_seen_since(self._db, stamp, self._horizon)
+            for entry in self._entries([pk for pk in unseen if pk not in numbers]):
+                self._open(entry, stamp.at)
+                entry.remove(stamp.at, "", UNLISTED)
+
+    def _entries(self, numbers: list[int]) -> Iterator[Entry]:
+        """The entries with these numbers. What is done to them is saved a chunk at a time."""
+        for start in range(0, len(numbers), _CHUNK):
+            keys = [(pk,) for pk in numbers[start : start + _CHUNK]]
+            rows = self._db.select_for(keys, COLUMNS, "CROSS JOIN memory_entries WHERE pk = k0")
+            entries = list(map(self._cache.adopt, rows))
+            self._listings.load({(entry.system, entry.owner) for entry in entries})
+            yield from entries
+            self._save_and_trim()
+
+    def save(self) -> None:
+        # An entry may be heard of late, when a complete listing has since left it out.
+        live = [entry for entry in self._changed if entry.removed_at is None]
+        for entry, at in inventories.first_to_miss(self._db, live, self._horizon):
+            entry.remove(at, "", UNLISTED)
+        count_copies(self._db, self._tally, list(self._changed.items()), self._written)
+        rows = []
+        for entry in self._changed:
+            self._add_footprint(entry, 1)
+            row = list(as_row(entry))
+            for index in _FLAGS:
+                row[index] = bool(row[index])
+            rows.append(row)
+        self._db.insert("memory_entries", COLUMNS, rows, replacing(["pk"], COLUMNS))
+        counts = [(e.pk, e.recall_count, e.last_recalled_at) for e in self._counted if e not in self._changed]
+        self._db.update("memory_entries", ("pk", "recall_count", "last_recalled_at"), sorted(counts))
+        self.versions.save(self.last_entry)
+        self._changed, self._counted, self._written = {}, set(), set()
+
+    def _save_and_trim(self) -> None:
+        self.save()
+        if len(self._cache.entries) > MAX_CACHED:
+            self._cache.clear()
+            self._trimmed = True
+
+    def _resolve(
+        self, system: str, owner: str, memory: Memory, at: int, stated: bool = True, adding: bool = False
+    ) -> Entry | None:
+        """The entry that an event means, made if it is new. None, and counted, if there is no telling."""
+        try:
+            entry = self._cache.find(system, owner, memory)
+        except AmbiguousError:
+            self._tally.add(system, Measure.UNRESOLVED, at)
+            return None
+        if entry is not None:
+            # The event may know the owner or the id that the entry was recorded without.
+            known = (
+                owner if stated and owner else entry.owner,
+                entry.id if memory.id.startswith(TEXT_ID) else memory.id,
+            )
+            if known == (entry.owner, entry.id):
+                return entry
+            if not adding or at <= entry.first_seen_at or (entry.owner and known[1] == entry.id):
+                self._open(entry, at)
+                self._cache.rename(entry, *known)
+                return entry
+        self.last_entry += 1
+        entry = Entry(self.last_entry, system, owner, memory.id, at, at)
+        self._cache.add(entry)
+        self._changed[entry] = None
+        self._tally.add(system, Measure.ARRIVALS, at, "written" if adding else "found")
+        return entry
+
+    def _write(self, entry: Entry, decision: DecisionRecord, memory: Memory, at: int) -> None:
+        if decision.op == "DELETE":
+            self._open(entry, at)
+            entry.remove(at, decision.event_id, "deleted")
+            entry.label(None, memory.scope, memory.kind)
+            if entry.digest is None and (text := decision.before or decision.text):
+                self._set_text(entry, text, at)
+            return
+        if decision.op == "ADD" and memory.id.startswith(TEXT_ID) and entry.alive_at and not entry.removed_at:
+            self._tally.add(entry.system, Measure.COPIES_ADDED, at, "unnamed")
+        self._written.add(entry)
+        self._keep(entry, memory, at, decision.event_id, written=True)
+        before = decision.before
+        if before is not None and before.digest != entry.digest:
+            self.versions.supersede(entry.pk, before.digest, self._version(entry, before, at).pk, at)
+
+    def _keep(self, entry: Entry, memory: Memory, at: int, event_id: str, written: bool) -> None:
+        self._open(entry, at)
+        # A listing that finds a vanished entry shows that it never left. Any other return is a new life.
+        reborn = entry.removed_at is not None and (written or entry.removal != UNLISTED)
+        if reborn and entry.is_latest(at, event_id):
+            self._add_footprint(entry, 1)
+            entry.live_since, entry.confirmed = at, False
+        entry.keep(at, event_id)
+        entry.label(at, memory.scope, memory.kind)
+        text = memory.text
+        if text is None:
+            return
+        if at >= (entry.text_at or 0):
+            # Only a write outdates a text: a listing may word the same memory differently from a search.
+            if written and entry.version and entry.digest is not None and entry.digest != text.digest:
+                self.versions.supersede(entry.pk, entry.digest, entry.version, at)
+            self._set_text(entry, text, at)
+            entry.text_at = at
+        elif written and text.digest != entry.digest and entry.text_at:
+            self.versions.supersede(entry.pk, text.digest, self._version(entry, text, at).pk, entry.text_at)
+
+    def _set_text(self, entry: Entry, text: Text, at: int) -> None:
+        if text.digest != entry.digest:
+            entry.version = self._version(entry, text, at).pk
+            entry.digest, entry.gist = text.digest, text.gist
+        entry.secret = text.secret
+        self._cache.index_text(entry)
+
+    def _version(self, entry: Entry, text: Text | None, at: int) -> Version:
+        version, new = self.versions.get(entry.pk, text, at)
+        if new and text and text.secret:
+            self._tally.add(entry.system, Measure.SECRETS_SEEN, at)
+        return version
+
+    def _open(self, entry: Entry, at: int) -> None:
+        """Take the entry out of the rollups before an event that is *at* changes it. `save` puts it back."""
+        if entry not in self._changed:
+            self._changed[entry] = wording_of(entry)
+            self._add_footprint(entry, -1)
+            entry.pull_back(self._horizon, at)
+            self._listings.apply_to(entry)
+
+    def _add_footprint(self, entry: Entry, sign: int) -> None:
+        for measure, at, labels, amount in entry.footprint(self._tally.label):
+            self._tally.add(entry.system, measure, at, labels, sign * amount)
+
+
+def replaced_memories(decision: DecisionRecord) -> list[Memory]:
+    before = decision.before
+    return [Memory(id, text=before if before and before.id == id else None) for id in decision.replaces]

@@ -1,0 +1,57 @@
+"""The table of listings, which says when an entry that nobody deleted was found to be gone."""
+
+from __future__ import annotations
+
+from memobs.clock import DAY
+from memobs.records.types import Stamp
+from memobs.store.engines.database import Database
+from memobs.store.schema.entry import Entry
+
+_KEPT_FOR = 7 * DAY
+
+
+def add(db: Database, stamp: Stamp, complete: bool, size: int) -> None:
+    """Note a listing. Of those that are over a week older, the first complete one of each day is kept."""
+    scope = [stamp.system, stamp.owner or ""]
+    columns = ("system", "owner", "occurred_at", "complete", "entries")
+    db.insert("memory_inventories", columns, [(*scope, stamp.at, complete, size)])
+    old = "memory_inventories WHERE system = ? AND owner = ? AND occurred_at < ?"
+    kept = f"SELECT min(pk) FROM {old} AND complete GROUP BY occurred_at / {DAY}"
+    db.execute(
+        f"DELETE FROM {old} AND pk NOT IN ({kept})",
+        [*scope, stamp.at - _KEPT_FOR] * 2,
+    )
+
+
+def not_seen_since(db: Database, stamp: Stamp, horizon: int) -> list[int]:
+    """The live entries in a listing's scope whose rows have no believable time after its start."""
+    source = (
+        "memory_entries WHERE system = ? AND removed_at IS NULL "
+        "AND coalesce(changed_at, first_seen_at) NOT BETWEEN ? AND ?"
+    )
+    parameters = [stamp.system, stamp.at, horizon]
+    if stamp.owner:
+        source, parameters = f"{source} AND owner = ?", [*parameters, stamp.owner]
+    return [pk for (pk,) in db.select(["pk"], source, parameters)]
+
+
+def first_to_miss(db: Database, entries: list[Entry], horizon: int) -> list[tuple[Entry, int]]:
+    """Those of *entries* that a complete listing has left out since their last change, and when it began."""
+    latest = "SELECT max(occurred_at) FROM memory_inventories WHERE system = k0 AND owner = {}".format
+    owners = list({(entry.system, entry.owner) for entry in entries})
+    last = {
+        (system, owner): max(everyone or 0, own or 0)
+        for system, owner, everyone, own in db.select_for(
+            owners, ["k0", "k1", f"({latest(repr(''))})", f"({latest('k1')})"]
+        )
+    }
+    if max(last.values(), default=0) > horizon:
+        # A wrong clock dated it. Kept, it would seem to have missed everything that is written until then.
+        db.execute("DELETE FROM memory_inventories WHERE occurred_at > ?", [horizon])
+    late = {e.pk: e for e in entries if (e.changed_at or e.first_seen_at) < last[e.system, e.owner]}
+    first = (
+        "(SELECT min(occurred_at) FROM memory_inventories "
+        "WHERE system = k1 AND owner IN ('', k2) AND complete AND occurred_at > k3)"
+    )
+    keys = [(e.pk, e.system, e.owner, e.changed_at or e.first_seen_at) for e in late.values()]
+    return [(late[pk], at) for pk, at in db.select_for(keys, ["k0", first]) if at is not None]

@@ -1,0 +1,238 @@
+"""What the pages say, read without a browser."""
+
+import re
+from urllib.parse import urlsplit
+
+import pytest
+
+import memobs
+from memobs import clock, config_file
+from memobs.evaluation.golden.cases import Case, GoldenSet
+from memobs.evaluation.golden.recording import record
+from memobs.evaluation.golden.runner import Runner
+from memobs.evaluation.golden.targets import as_target
+from memobs.server.web import site
+from memobs.server.web.pages import turns
+from memobs.store import open_database
+from memobs.store.admin.retention import prune
+from memobs.store.state import deploys, task_runs
+from tests.support import cli, module
+from tests.support.archive import tables
+from tests.support.explaining import CONTROLS, MARKUP, ask, at, run, write
+
+bs4 = module("bs4")
+
+
+def fetch(location, address, status=200, settings=None):
+    parts = urlsplit(address.removeprefix("."))
+    got, html = site.answer(str(location), settings or config_file.Config(), parts.path, parts.query)
+    page = bs4.BeautifulSoup(html, "html.parser")
+    assert got == status, page.main.text
+    return page
+
+
+def texts(page, selector):
+    return [" ".join(element.text.split()) for element in page.select(selector)]
+
+
+def record_evaluations(db, text):
+    cases = GoldenSet.of(
+        "core", [Case(query=f"{text} {n}", owner="ana", expected=(f"m{n}",)) for n in (1, 2, 3)]
+    )
+    for minute, found in ((5, ["m1", "m3"]), (6, ["m2", "m3"])):
+        target = as_target(lambda query, found=found: [{"id": id, "text": "x"} for id in found])
+        record(db, Runner(target, 2).run(cases), at=at(minute) * clock.SECOND)
+    means = {"questions": 1, "judged": 1, "success": 0.0, "tokens": 120.0, "latency": 0.25}
+    task_runs.save_run(
+        db, task_runs.TaskRun("r1", "default", "starter", "f", "s", "exact", "1", 1, 2, **means)
+    )
+    task_runs.save_results(
+        db, "r1", [task_runs.TaskResult("q1", "f", "s1", "recall", text, text, False, text, "not_used")]
+    )
+
+
+def test_every_link_leads_to_a_page_that_shows_text_as_text_and_changes_nothing(any_store):
+    text, name = MARKUP + CONTROLS + "\x00", '"><b>&/?#x'
+    write(1, "ADD", name, text, owner=name, reason=text, turn=name, kind=name, event_id=name)
+    write(2, "UPDATE", name, f"{text} too", before=text, owner=name)
+    write(3, None, status="error", system=name)
+    ask(4, {name: text, "m9": None}, owner=name, query=text, turn=name, conversation=name)
+    memobs.record_outcome(False, text, owner=name, turn=name, at=at(4))
+    deploys.add(any_store.db, deploys.Deploy(at(2) * clock.SECOND, "", MARKUP))
+    record_evaluations(any_store.db, MARKUP)
+    run(any_store, "audit", "mark", "w2", "wrong")
+    before = tables(any_store.db)
+
+    queue, showing_it = ["./", "./turn?id=%22%3E%3Cb%3E%26%2F%3F%23x&expect=%3Cimg"], set()
+    shapes = {"./"}
+    for address in queue:
+        page = fetch(any_store.location, address)
+        assert page.select("script, img, b, [onerror], [style], [src]") == []
+        assert str(page).replace("\n", "").isprintable()
+        if MARKUP in page.main.text:
+            showing_it.add(urlsplit(address).path.removeprefix("."))
+        for link in page.select("a"):
+            # One link of each shape is enough.
+            shape = re.sub("=[^&]*", "", link["href"].partition("#")[0])
+            if shape and shape not in shapes:
+                shapes.add(shape)
+                queue.append(link["href"])
+    assert showing_it >= site.PAGES.keys() - {"/findings", "/finding", "/evaluations"}
+    assert tables(any_store.db) == before
+
+
+def test_an_empty_database_shows_how_to_start(store):
+    assert "memobs.instrument" in fetch(store.db.name, "/").main.text
+    for path in ("/findings", "/turns", "/memories", "/evaluations"):
+        assert fetch(store.location, path).select(".empty")
+
+
+def test_golden_runs_show_their_flipped_cases_and_task_runs_their_cost(store):
+    record_evaluations(store.db, "Question")
+    listing = fetch(store.location, "/evaluations")
+    assert "1 broke 1 mended" in texts(listing, "tbody tr")[0]
+    assert "starter exact 0% 120 250 ms" in texts(listing, "tbody tr")[2]
+    broke, mended = texts(fetch(store.location, listing.select_one("tbody a")["href"]), "#flipped tbody tr")
+    assert "Question 1" in broke
+    assert broke.endswith("rank 1 → missed")
+    assert mended.endswith("missed → rank 1")
+
+
+def test_the_overview_puts_findings_first_and_draws_thresholds_and_deploys(demo_db, tmp_path):
+    (tmp_path / "memobs.toml").write_text(
+        "[checks.noop_low]\nfloor = 0.12\n[checks.noop_high]\nenabled = false"
+    )
+    page = fetch(demo_db, "/", settings=config_file.load())
+    assert "NOOP ratio has moved" in page.select_one(".finding, .panel").text
+    titles = ["Entries", "Recall tokens", "Golden hit rate", "NOOP ratio", "Never recalled", "Task success"]
+    assert texts(page, ".panel:has(.plot) h3") == titles
+    floor, baseline, ceiling = texts(page, ".limit")
+    assert (floor, baseline.split()[0], ceiling) == ("floor 12%", "baseline", "ceiling 80%")
+    assert [title[17:] for title in texts(page, ".plot .deploy")] == ["v2.4: faster writes"] * 6
+
+
+def test_a_plot_puts_each_value_where_it_belongs(store):
+    for minute, op in ((0, "NOOP"), (60, "ADD"), (180, "NOOP"), (181, "ADD")):
+        write(minute, op, f"m{minute}", "x")
+    page = fetch(store.db.name, "/?from=2026-01-01T00:00&to=2026-01-01T04:00")
+    assert [path["d"] for path in page.select(".curve.NOOP path")] == [
+        "M 0.0 0.0 L 250.0 0.0 L 250.0 140.0 L 500.0 140.0",
+        "M 750.0 70.0 L 1000.0 70.0",
+    ]
+    assert texts(page.select(".plot")[0], ".axis.bottom text") == ["Jan 1", "01:00", "02:00", "03:00"]
+
+
+@pytest.mark.parametrize(
+    ("query", "steps"),
+    [("range=1h", 1), ("range=1d", 24), ("range=7d", 84), ("from=1y", 92), ("from=100y", 96)],
+)
+def test_any_range_from_an_hour_to_a_year(demo_db, query, steps):
+    assert abs(len(fetch(demo_db, f"/?{query}").select("details tbody tr")) - steps) <= (steps > 50)
+
+
+def test_every_finding_of_the_demo_opens(demo_db):
+    links = [link["href"] for link in fetch(demo_db, "/findings?since=90d").select(".finding a")]
+    assert len(links) > 1
+    for address in links:
+        assert fetch(demo_db, address).select("#evidence a, .empty a")
+
+
+def test_a_finding_that_has_ended_still_opens(demo_db, monkeypatch):
+    later = clock.now() + 30 * clock.DAY
+    monkeypatch.setattr(clock, "now", lambda: later)
+    address = fetch(demo_db, "/findings?since=90d").select_one(".ended a[href*=noop_drift]")["href"]
+    assert "NOOP ratio has fallen" in fetch(demo_db, address).select_one(".lead").text
+
+
+def test_lists_have_pages_and_a_long_search_offers_to_go_on(store, monkeypatch):
+    monkeypatch.setattr(turns, "SEARCHED_EVENTS", 70)
+    for minute in range(160):
+        ask(minute)
+    address, seen = "/turns?text=like", []
+    while address:
+        page = fetch(store.db.name, address)
+        seen.append(texts(page, "tbody td:nth-child(2)"))
+        onward = page.select_one(".pager a:not([rel=prev])")
+        address = onward and onward["href"]
+    assert list(map(len, seen)) == [50, 21, 50, 21, 18]
+    assert [turn for found in seen for turn in found] == [f"t{minute}" for minute in range(159, -1, -1)]
+
+
+def test_an_archived_turn_and_its_write_still_open(store):
+    write(1, "ADD", "m1", "Likes tea", reason="She said so.")
+    ask(2)
+    prune(store.db, clock.now())
+    page = fetch(store.location, "/turn?id=t2&expect=tea")
+    assert texts(page, "#verdict .lead strong") == ["not_retrieved"]
+    assert "She said so." in fetch(store.location, page.select_one("#verdict a[href*=write]")["href"]).text
+
+
+def test_namesakes_are_offered(store):
+    write(1, "ADD", "1", "Likes tea")
+    write(2, "ADD", "1", "Likes jazz", owner="ben")
+    links = fetch(store.db.name, "/memory?id=1").select("main a")
+    assert [texts(fetch(store.location, a["href"]), "#text") for a in links] == [
+        ["Likes tea"],
+        ["Likes jazz"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "message"),
+    [
+        ("/../memobs.db", 404, "no such page"),
+        ("/turn", 400, "needs ?id="),
+        ("/turn?id=%00%ff<b>", 404, "no turn"),
+        ("/memory?entry=99", 404, "no such memory"),
+        ("/memory?entry=99999999999999999999", 400, "whole number"),
+        ("/memories?view=all", 400, "one of newest, most-used"),
+        ("/turns?page=101", 400, "at most 100 pages"),
+        ("/?system=%00", 404, "no system"),
+        ("/?range=soon", 400, "not a duration"),
+        ("/?from=2026-02-01&to=2026-01-01", 400, "begin before it ends"),
+        ("/finding?check=noop_drift", 404, "not firing"),
+        ("/finding?check=nope", 400, "not a check"),
+        ("/golden?id=%00", 404, "no such golden run"),
+        ("/task", 404, "no such task run"),
+    ],
+)
+def test_a_bad_address_gets_one_message(store, address, status, message):
+    ask(1)
+    assert message in fetch(store.db.name, address, status).select_one("[role=alert]").text
+
+
+def test_a_database_that_is_gone_is_said_to_be(tmp_path):
+    assert "no database at" in fetch(tmp_path / "gone.db", "/", 503).main.text
+
+
+def test_a_report_is_one_file_with_no_text_or_owner_unless_asked(demo_db, tmp_path):
+    with open_database(str(demo_db)) as db:
+        private = [
+            text
+            for source in (
+                "content FROM memory_versions",
+                "query FROM assemble_traces",
+                "owner FROM memory_entries",
+            )
+            for (text,) in db.query(f"SELECT DISTINCT {source}")
+        ]
+
+    def report(*options):
+        assert "week.html" in cli("report", "--db", demo_db, "--out", "week.html", *options).stdout
+        page = bs4.BeautifulSoup((tmp_path / "week.html").read_bytes(), "html.parser")
+        assert len(page.select(".plot")) == 6
+        assert page.select(".finding")
+        assert [element["href"][:5] for element in page.select("[href], [src]")] == ["data:", "#main"]
+        return str(page)
+
+    plain, full = report(), report("--with-text")
+    assert [text for text in private if text in plain] == []
+    assert any(text in full for text in private)
+
+
+def test_a_report_never_overwrites_the_database_and_names_a_bad_path(store):
+    with pytest.raises(memobs.MemobsError, match="is not an HTML file"):
+        run(store, "report", "--out", store.location)
+    with pytest.raises(memobs.MemobsError, match=r"cannot write missing/a\.html: No such file"):
+        run(store, "report", "--out", "missing/a.html")
+    assert "memobs-report.html" in run(store, "report")

@@ -1,0 +1,308 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from memobs import analysis, clock, record_decision, record_inventory, record_outcome, record_recall
+from memobs.clock import SECOND
+from memobs.errors import MemobsError, StoreBusyError
+from memobs.events import Hit, Origin, Recall
+from memobs.records.prepare import Preparer
+from memobs.settings import Settings
+from memobs.store import open_database
+from memobs.store.admin.erasure import erase, owned_tables
+from memobs.store.admin.retention import prune
+from memobs.store.schema.measures import Measure
+from memobs.store.schema.tables import metadata
+from memobs.store.state import golden_runs
+from memobs.store.write.batch import Receipt, Writer
+from memobs.text.tokens import counter_for
+from tests.support import python
+from tests.support.archive import (
+    T,
+    command,
+    copies,
+    files_in,
+    fill_other_tables,
+    metrics,
+    parquet_rows,
+    tables,
+    views,
+)
+
+# Everything of Ann's, her name included, holds this word.
+MARK = "zebra"
+ANN = f"ann-{MARK}"
+HERS = {"id": f"{MARK}-1", "text": f"keeps a {MARK}"}
+
+# A table with text and no owner column is out of erasure's reach. Name it here only if no text in it
+# can come from an owner or name one.
+OWNERLESS = {
+    "memory_versions": {"content"},  # Erased through its entry.
+    "accepted_normals": {"system", "check_name"},
+    "archive_files": {"path", "dataset"},
+    "deploy_marks": {"system", "name"},
+    "erased_names": {"fingerprint"},
+    "exported_runs": {"run_id"},
+    "golden_runs": {"run_id", "system", "set_name", "counter", "fingerprint"},
+    "judge_verdicts": {"digest"},
+    "task_runs": {"run_id", "system", "suite", "fingerprint", "setup", "judge", "judge_version", "counter"},
+    "judged_systems": {"system"},
+    "label_values": {"label", "name"},
+    "memobs_state": {"database_id", "hash_key", "archive", "copied"},
+    "open_findings": {"system", "check_name"},
+    "finding_changes": {"system", "check_name"},
+    "posted_findings": {"system", "check_name"},
+    "rollup_hours": {"system", "measure", "labels"},
+    "rollup_totals": {"system", "measure", "labels"},
+    "scheduled_jobs": {"name"},
+    "seen_events": {"fingerprint"},
+    "writer_receipts": {"writer"},
+}
+# Entries outlive erasure as placeholders, so each of their texts must be hashed, cleared or a label.
+OF_ENTRIES = {"system", "owner", "id", "scope", "kind", "changed_by", "removal"}
+
+
+def ann_and_bob(at, owner=ANN):
+    """Every way in which Ann's words reach the store."""
+    turn = f"{MARK}-turn-{at}"
+    ann = {"owner": owner, "turn": turn, "conversation": f"{MARK}-chat", "at": at}
+    record_decision("ADD", **HERS, reason=f"said {MARK}", event_id=f"{MARK}-{at}", **ann)
+    record_decision("ADD", text=f"has no id, and a {MARK}", **ann)
+    record_decision(
+        "UPDATE", f"{MARK}-2", f"two {MARK}s", before=f"one {MARK}", replaces=[f"{MARK}-0"], **ann
+    )
+    record_decision("NOOP", text=f"{MARK} again", cause="duplicate", **ann)
+    record_recall(f"my {MARK}?", [HERS, {"id": "rule", "text": "be kind", "owner": "team"}], **ann)
+    record_outcome(True, f"You keep a {MARK}.", turn=turn, at=at)
+    record_inventory([HERS], complete=False, owner=owner, at=at)
+    record_decision("NOOP", **HERS, at=at)
+    record_decision("ADD", "b1", "likes tea", owner="bob", at=at)
+    leak = [HERS | {"owner": owner, "score": 0.5}, {"id": "b1", "text": "likes tea"}]
+    record_recall("pets", leak, owner="bob", turn=f"bob-{at}", at=at)
+
+
+def on_disk(store):
+    """All that a thief could read."""
+    found = repr([tables(store.db), parquet_rows("cold")])
+    return found + "".join(path.read_text("latin-1") for path in Path().glob("memobs.db*") if path.is_file())
+
+
+@pytest.fixture
+def both(any_store):
+    """Ann and Bob, in the archive and in the tables."""
+    ann_and_bob(T)
+    ann_and_bob(T + 86_400)
+    prune(any_store.db, (T + 1) * SECOND, "cold")
+    fill_other_tables(any_store.db, ANN, f"about the {MARK}")
+    fill_other_tables(any_store.db, "bob", "about tea")
+    return any_store
+
+
+def test_every_table_with_text_is_within_reach():
+    texts = {
+        name: {column.name for column in table.columns if column.type.python_type is str}
+        for name, table in metadata.tables.items()
+    }
+    assert {name: texts[name] for name in texts.keys() - owned_tables() if texts[name]} == OWNERLESS
+    assert texts["memory_entries"] == OF_ENTRIES
+
+
+def test_nothing_of_the_owner_is_left_and_all_else_is(both):
+    db = both.db
+    before, rows = metrics(db), tables(db)
+    assert MARK in repr(parquet_rows("cold"))
+    done = erase(db, ANN)
+    assert MARK not in on_disk(both)
+    assert metrics(db) == before
+    assert tables(db)["rollup_hours"] == rows["rollup_hours"]
+    for table in owned_tables():
+        assert done.rows[table] > 0
+        assert [row for row in tables(db)[table] if "bob" in row] == [r for r in rows[table] if "bob" in r]
+    assert (done.rows["assemble_traces"], done.rows["memory_decisions"], done.rows["memory_entries"]) == (
+        1,
+        5,
+        4,
+    )
+    assert (done.archived, done.files) == ({"traces": 1, "hits": 3, "decisions": 5, "outcomes": 1}, 4)
+    query = "SELECT owner, memory_owner, text, score, cross_owner FROM hits ORDER BY occurred_at, rank"
+    assert [tuple(row.values()) for row in analysis.sql(query, db=both.location)] == 2 * [
+        ("bob", None, None, 0.5, True),
+        ("bob", "bob", "likes tea", None, False),
+    ]
+    again = erase(db, ANN)
+    assert (again.rows, again.archived) == ({}, {})
+
+
+def test_nothing_comes_back_and_later_events_still_count(both):
+    erase(both.db, ANN)
+    entries, traces = len(both.entries), both.totals().of(Measure.TRACES)
+    ann_and_bob(T + 5)
+    record_outcome(False, f"No {MARK}?", turn=f"{MARK}-turn-{T}")
+    record_decision("UPDATE", HERS["id"], f"sold the {MARK}", reason=MARK)
+    record_recall("anyone's", [HERS])
+    record_inventory([HERS | {"owner": ANN}, {"id": f"{MARK}-2", "text": MARK}], complete=False)
+    assert MARK not in on_disk(both)
+    assert (len(both.entries), both.totals().of(Measure.TRACES)) == (entries, traces + 3)
+    assert {trace.owner for trace in both.traces} == {"bob", None}
+
+
+def test_a_later_delete_or_listing_takes_the_placeholders_out_of_the_curves(any_store):
+    for id in "abc":
+        record_decision("ADD", id, "likes tea", owner="ann", at=T)
+    erase(any_store.db, "ann")
+    levels = []
+    for change in (
+        lambda: record_inventory([{"id": id, "text": "likes tea"} for id in "abc"], owner="ann"),
+        lambda: record_decision("DELETE", "a"),
+        lambda: record_inventory([], owner="ann"),
+    ):
+        change()
+        levels.append([any_store.totals().of(measure) for measure in (Measure.ENTRIES, Measure.COPIES)])
+    assert levels == [[3, 2], [2, 1], [0, 0]]
+
+
+def test_an_id_that_two_owners_share_does_not_pass_her_text_to_the_other(store):
+    record_decision("ADD", "profile", f"keeps a {MARK}", owner=ANN)
+    record_decision("ADD", "profile", "likes tea", owner="bob")
+    erase(store.db, ANN)
+    record_decision("UPDATE", "profile", f"sold the {MARK}")
+    record_decision("UPDATE", "profile", "likes jam", owner="bob")
+    assert MARK not in on_disk(store)
+    assert [entry.text for entry in store.entries] == [None, "likes jam"]
+
+
+def test_an_entry_whose_owner_became_known_after_it_was_archived(store):
+    record_decision("ADD", **HERS, at=T)
+    record_recall("q", [HERS], at=T)
+    prune(store.db, clock.now(), "cold")
+    record_inventory([HERS], owner=ANN)
+    erase(store.db, ANN)
+    assert MARK not in on_disk(store)
+
+
+def test_what_goes_on_to_exporters_is_masked_also_on_a_retry(store):
+    db = store.db
+    erase(db, ANN)
+    event = Recall(Origin(T, None, ANN, MARK, MARK, MARK), MARK, (Hit(MARK, MARK),))
+    record = Preparer(Settings(), db.hash_key, counter_for("estimate")).prepare(event, "id")
+    for _ in range(2):
+        (given,) = Writer(db, 10).write([record], Receipt("writer", 1, 0))
+        assert MARK not in repr([given._replace(source=None), given.hits[0].memory, given.hits[0].key])
+
+
+def test_a_later_golden_run_does_not_store_her_query(store):
+    erase(store.db, ANN)
+    blank = golden_runs.StoredResult(*[0] * len(golden_runs.StoredResult._fields))
+    results = [blank._replace(case_id=o, owner=o, query=f"who is {o}?") for o in (ANN, "bob")]
+    golden_runs.save_run(
+        store.db, golden_runs.RunSummary("run", "default", "set", T, 5, 2, 2, 0, 1.0, 1.0), results
+    )
+    assert store.db.query("SELECT query FROM golden_results") == [("who is bob?",)]
+
+
+@pytest.mark.parametrize("owner", [f"{MARK}'; --", f"{MARK}\n" + "x" * 300, f"{MARK} 王小明"], ids="abc")
+def test_any_name_is_found(store, owner):
+    ann_and_bob(T, owner)
+    prune(store.db, clock.now(), "cold")
+    erase(store.db, owner)
+    assert MARK not in on_disk(store)
+
+
+def test_killed_at_any_step_it_is_finished_by_running_it_again(store, tmp_path):
+    for at in (T, T + 86_400):
+        record_decision("ADD", **HERS, owner="ann", at=at)
+        record_decision("NOOP", text="likes tea", owner="bob", at=at)
+    prune(store.db, (T + 1) * SECOND)
+    locations = copies(store, tmp_path, 10)
+    assert python("-m", "tests.support.killing", "erase", *locations).stdout.split() == ["killed"] * 9 + [
+        "finished"
+    ]
+    for location in locations:
+        assert [row[4] for row in views(location, ["decisions"])["decisions"]].count("bob") == 2
+        with open_database(location) as db:
+            erase(db, "ann")
+        assert [row[4] for row in parquet_rows(f"{location}.archive")] == ["bob"]
+        assert MARK not in Path(location).read_text("latin-1")
+
+
+def test_it_does_not_claim_success_while_a_reader_keeps_the_old_pages(store):
+    ann_and_bob(T)
+    with open_database(store.db.name, timeout=0.05) as db:
+        with store.db.reading():
+            store.db.query("SELECT * FROM memory_entries")
+            with pytest.raises(StoreBusyError, match="run it again"):
+                erase(db, ANN)
+        erase(db, ANN)
+    assert MARK not in on_disk(store)
+
+
+def test_it_changes_nothing_if_the_archive_is_out_of_reach(store):
+    ann_and_bob(T)
+    prune(store.db, clock.now(), "cold")
+    files_in("cold")[0].unlink()
+    before = tables(store.db)
+    with pytest.raises(MemobsError, match="is missing"):
+        erase(store.db, ANN)
+    assert tables(store.db) == before
+
+
+def test_the_command_asks_first_reports_and_outlasts_an_import(store):
+    line = {"type": "decision", "at": "2026-01-01T00:00:00Z", "op": "ADD", "owner": ANN, **HERS}
+    Path("events.jsonl").write_text(json.dumps(line))
+    command("import", "events.jsonl")
+    with pytest.raises(MemobsError, match="nothing was erased"):
+        command("erase", "--owner", ANN, input="")
+    assert MARK in on_disk(store)
+    report = json.loads(command("erase", "--owner", ANN, "--json", input="y\n"))
+    assert report["rows"] == {"memory_entries": 1, "memory_versions": 1, "memory_decisions": 1}
+    Path("events.jsonl").write_text(f"{json.dumps(line)}\n" * 2)
+    assert "imported: 1. Already there: 1" in command("import", "events.jsonl")
+    assert MARK not in on_disk(store)
+    assert "Nothing is stored for 'nobody'" in command("erase", "--owner", "nobody", "--yes")
+
+
+def everything_in(store):
+    return repr([tables(store.db), parquet_rows(f"{store.location}.archive"), metrics(store.db)])
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_ownerless_entries_of_her_turns_go_and_shared_ones_stay(store, archived):
+    record_decision("ADD", "rule", "be kind", at=T - 1)
+    record_recall("q", [], owner="ann", turn="t1", at=T)
+    record_decision("ADD", "m1", f"keeps a {MARK}", turn="t1", at=T + 1)
+    record_recall("q", [{"id": "m2", "text": f"rides a {MARK}"}, {"id": "rule"}], turn="t1", at=T + 2)
+    if archived:
+        prune(store.db, clock.now())
+    erase(store.db, "ann")
+    assert MARK not in everything_in(store)
+    assert [entry.text for entry in store.entries if entry.text] == ["be kind"]
+    assert store.metric("memobs_entries") == 3
+
+
+@pytest.mark.parametrize("label", ["scope", "kind", "system"])
+def test_a_label_that_names_her_goes_now_and_later(store, label):
+    for at in (T, T + 10):
+        record_decision("ADD", f"m{at}", "likes tea", owner=MARK, at=at, **{label: f"user:{MARK}"})
+        if at == T:
+            prune(store.db, clock.now())
+            assert erase(store.db, MARK).labels == 1
+        assert MARK not in everything_in(store)
+    assert store.metric("memobs_entries") == 2
+
+
+def test_a_label_that_others_carry_stays_and_is_named(store):
+    for owner in ("work", "bob"):
+        record_decision("ADD", "m", "likes tea", owner=owner, kind="work")
+    assert erase(store.db, "work").labels_kept == ["work"]
+    assert store.metric("memobs_entries", kind="work") == 2
+
+
+def test_one_tenants_user_is_erased_without_their_namesake(any_store):
+    for owner in ("acme::admin", "globex::admin"):
+        record_decision("ADD", "m", f"of {owner}", owner=owner)
+    with pytest.raises(MemobsError, match="2 tenants have a user 'admin'; nothing was erased"):
+        erase(any_store.db, "admin")
+    erase(any_store.db, "acme::admin")
+    record_decision("ADD", "later", "still recorded", owner="globex::admin")
+    assert {entry.text for entry in any_store.entries} == {None, "of globex::admin", "still recorded"}

@@ -1,0 +1,139 @@
+"""Whatever order events arrive in, the counts equal those of a plain replay in order of time."""
+
+import tempfile
+from collections import Counter
+from contextlib import contextmanager
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from memobs.clock import HOUR
+from memobs.events import Decision, Hit, Inventory, Origin, Recall, Write
+from memobs.records.prepare import Preparer
+from memobs.settings import Settings
+from memobs.store import open_database
+from memobs.store.read import history, rollups
+from memobs.store.schema.measures import Measure, TraceFlag
+from memobs.store.write import listings
+from memobs.store.write.batch import Writer
+from memobs.text.tokens import counter_for
+
+IDS = st.sampled_from("abc")
+OWNERS = st.sampled_from(["ann", "bob"])
+STEPS = st.one_of(
+    st.tuples(
+        st.sampled_from(["ADD", "UPDATE", "DELETE"]), OWNERS, IDS, st.sampled_from([None, "fact", "episode"])
+    ),
+    st.tuples(st.just("recall"), OWNERS, st.sets(IDS), st.none()),
+    st.tuples(st.just("list"), st.none() | OWNERS, st.sets(st.tuples(OWNERS, IDS)), st.booleans()),
+)
+
+
+def event_of(index, step):
+    what, owner, ids, extra = step
+    origin = Origin((index + 1) * HOUR // 2, owner=owner)
+    if what == "recall":
+        return Recall(origin, "q", tuple(Hit(id) for id in sorted(ids)))
+    if what == "list":
+        return Inventory(
+            origin, tuple(Hit(id, owner=o) for o, id in sorted(ids) if owner in (None, o)), extra
+        )
+    return Write(origin, (Decision(what, ids, f"text {index % 2}", kind=extra),))
+
+
+def replay(steps):
+    live, counts = {}, Counter()
+    for what, owner, ids, extra in steps:
+        if what == "recall":
+            for id in ids:
+                live.setdefault((owner, id), True)
+                counts[owner, id] += 1
+        elif what == "list":
+            if extra:
+                live |= {key: False for key in live if owner in (None, key[0])}
+            live |= {key: True for key in ids if owner in (None, key[0])}
+        else:
+            live[owner, ids] = what != "DELETE"
+    return {key: counts[key] for key, is_live in live.items() if is_live}
+
+
+@contextmanager
+def database_of(batches):
+    """Each batch is a number for one of two writers, and events."""
+    with tempfile.TemporaryDirectory() as folder, open_database(f"{folder}/m.db", create=True) as db:
+        preparer = Preparer(Settings(), db.hash_key, counter_for("estimate"))
+        writers = [Writer(db, 200), Writer(db, 200)]
+        for writer, events in batches:
+            writers[writer].write([listings.prepare(db, preparer, e, str(e.origin.at)) for e in events])
+        yield db
+
+
+def shuffled(events, data):
+    arrivals = data.draw(st.permutations(events))
+    while arrivals:
+        size = data.draw(st.integers(1, 4))
+        yield data.draw(st.integers(0, 1)), arrivals[:size]
+        arrivals = arrivals[size:]
+
+
+def events_of(steps):
+    return [event_of(*each) for each in enumerate(steps)]
+
+
+@settings(max_examples=300)
+@given(st.lists(STEPS, max_size=12), st.data())
+def test_entries_do_not_depend_on_arrival_order(steps, data):
+    with database_of(shuffled(events_of(steps), data)) as db:
+        live = [entry for entry in history.entries(db) if entry.live]
+        expected = replay(steps)
+        assert {(entry.owner, entry.id): entry.recall_count for entry in live} == expected
+        totals = rollups.totals(db).get("default", rollups.Sums())
+        kinds = {kind: n for (_, kind), n in totals.by_labels(Measure.ENTRIES).items() if n}
+        assert kinds == Counter(entry.kind or "unknown" for entry in live)
+        assert totals.of(Measure.NEVER_RECALLED) == list(expected.values()).count(0)
+        worded = [(entry.owner, entry.text) for entry in live if entry.text]
+        assert totals.of(Measure.COPIES) == len(worded) - len(set(worded))
+        levels = rollups.Hours(db, "default", 0, 9 * HOUR).level(Measure.ENTRIES)
+        assert min(levels) >= 0
+        assert (levels[-1], rollups.sums_between(db, "default", 0, 9 * HOUR).of(Measure.ENTRIES)) == (
+            len(live),
+        ) * 2
+
+
+# docs/curves.md lists these. Each is decided when its event is stored, from what is known by then.
+DECIDED_ON_ARRIVAL = {
+    Measure.ARRIVALS,
+    Measure.COPIES_ADDED,
+    Measure.ECHOES,
+    Measure.UNRESOLVED,
+    Measure.VANISHED,
+    (Measure.TRACE_FLAGS, TraceFlag.STALE),
+    (Measure.TRACE_FLAGS, TraceFlag.STOCKED),
+}
+# Their totals are right in any order, but a late event may leave a change in the wrong hour.
+LEVELS = {
+    Measure.ENTRIES,
+    Measure.NEVER_RECALLED,
+    Measure.MATURE,
+    Measure.MATURE_NEVER_RECALLED,
+    Measure.COPIES,
+    Measure.SECRETS,
+}
+
+
+def counts(db):
+    found = Counter()
+    for measure, labels, hour, value in db.query("SELECT measure, labels, hour_at, amount FROM rollup_hours"):
+        if measure in LEVELS:
+            found[measure] += value
+        elif not {measure, (measure, labels)} & DECIDED_ON_ARRIVAL and measure != Measure.MISDATED:
+            found[measure, labels, hour] += value
+    return {key: value for key, value in found.items() if value}
+
+
+@settings(max_examples=200)
+@given(st.lists(STEPS, max_size=12), st.data())
+def test_every_other_measure_is_as_if_events_had_come_in_order(steps, data):
+    events = events_of(steps)
+    with database_of((0, [event]) for event in events) as orderly, database_of(shuffled(events, data)) as db:
+        assert counts(db) == counts(orderly)
