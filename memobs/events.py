@@ -1,12 +1,12 @@
-"""What the application did, as immutable snapshots.
+"""What the application did, as plain immutable data. This is the one definition of each event's fields.
 
-The caller's thread makes these and the writer thread reads them. Their text is still raw: nothing
-here has been redacted, counted or cut short.
+The caller's thread makes events, and the writer thread turns them into records. Their text is still raw:
+nothing here has been redacted, counted or cut short.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 DEFAULT_SYSTEM = "default"
@@ -29,6 +29,26 @@ CAUSES = (
     "other",
 )
 
+HIT_KEYS = {
+    "id": ("id", "memory_id", "uuid"),
+    "text": ("text", "memory", "content", "page_content"),
+    "owner": ("owner", "user_id"),
+    "scope": ("scope",),
+    "kind": ("kind",),
+    "score": ("score", "similarity"),
+}
+"""For each field of a `Hit`, the keys that a result or an imported line may hold it under."""
+
+
+class HostSpan(NamedTuple):
+    """The OpenTelemetry span that the application had open."""
+
+    trace_id: int
+    span_id: int
+    flags: int
+    state: str
+    """As in a ``tracestate`` header."""
+
 
 class Origin(NamedTuple):
     """When, where and for whom something happened."""
@@ -39,8 +59,7 @@ class Origin(NamedTuple):
     turn: str | None = None
     conversation: str | None = None
     event_id: str | None = None
-    span: Any = None
-    """The host's OpenTelemetry ``SpanContext``, if it had a span open."""
+    span: HostSpan | None = None
     recorded_at: int | None = None
     """When the application made the call, if it stated `at` itself."""
     remote: bool = False
@@ -64,7 +83,15 @@ class HitLayout(NamedTuple):
     keys: tuple[str, ...]
     """The keys that the values were under, with any score's last."""
     scored: bool
-    read: Callable[[Sequence[Any]], Hit]
+    places: tuple[int, ...]
+    """For each field of a `Hit`, its place in the run, or -1 if it is absent."""
+
+    def read(self, run: Sequence[str | float | None]) -> Hit:
+        id, text, owner, scope, kind, score = map((*run, None).__getitem__, self.places)
+        id, owner, scope, kind = (
+            None if name in (None, "") else str(name) for name in (id, owner, scope, kind)
+        )
+        return Hit(id, text if isinstance(text, str) else None, owner, scope, kind, number_of(score))
 
 
 class HitTable(Sequence[Hit]):
@@ -167,6 +194,13 @@ Event: TypeAlias = Recall | Assembly | Write | Inventory | Outcome
 
 _OVERHEAD = 200
 _VALUE = 50
+
+
+def number_of(value: Any) -> float | None:
+    try:
+        return None if value is None or isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def weigh(event: Event) -> int:

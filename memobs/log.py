@@ -1,4 +1,8 @@
-"""Logging to the standard ``memobs`` logger, with secrets redacted and repeats held back."""
+"""Structured logging to the standard ``memobs`` logger.
+
+A line is a constant event and its fields. The fields are also attributes of the log record, for handlers
+that write JSON. Secrets are redacted, and repeats can be held back.
+"""
 
 from __future__ import annotations
 
@@ -6,35 +10,38 @@ import functools
 import logging
 import time
 import traceback
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from memobs import forks
 from memobs.text.display import printable
 from memobs.text.redaction import redact
 
+if TYPE_CHECKING:
+    from structlog.stdlib import BoundLogger
+    from structlog.typing import EventDict
+
 _REPEAT_AFTER = 300.0
 
 _last_logged: dict[str, float] = {}
-
-bug_listeners: list[Callable[[BaseException], None]] = []
-"""Told of every internal error that memobs keeps from the host, so that a test can fail on it."""
+_bug_listeners: list[Callable[[BaseException], None]] = []
 
 
-def info(message: str, **fields: Any) -> None:
+def info(event: str, **fields: Any) -> None:
     if logging.getLogger("memobs").isEnabledFor(logging.INFO):
-        _logger().info(message, **fields)
+        _logger().info(event, **fields)
 
 
-def warning(message: str, *, key: str | None = None, **fields: Any) -> None:
+def warning(event: str, *, key: str | None = None, **fields: Any) -> None:
     """Warn. Of the warnings that share a *key*, one is logged every five minutes."""
     if key is None or _due(key):
-        _logger().warning(message, **fields)
+        _logger().warning(event, **fields)
 
 
 def bug(error: BaseException, doing: str) -> None:
     """Report an error in memobs itself."""
-    for listener in bug_listeners:
+    for listener in _bug_listeners:
         listener(error)
     if _due(f"bug {doing}"):
         # The exception's own message may quote a memory, so only its type and place are logged.
@@ -43,12 +50,16 @@ def bug(error: BaseException, doing: str) -> None:
         _logger().error(f"internal error while {doing}", error=type(error).__name__, at=place)
 
 
-def forget(key: str | None = None) -> None:
-    """Let the next warning with this *key*, or with any, through at once."""
-    if key is None:
-        _last_logged.clear()
-    else:
-        _last_logged.pop(key, None)
+@contextmanager
+def collecting_bugs() -> Iterator[list[BaseException]]:
+    """For tests: gather the internal errors that are kept from the host, and hold back no warning."""
+    bugs: list[BaseException] = []
+    _last_logged.clear()
+    _bug_listeners.append(bugs.append)
+    try:
+        yield bugs
+    finally:
+        _bug_listeners.remove(bugs.append)
 
 
 def _due(key: str) -> bool:
@@ -60,20 +71,24 @@ def _due(key: str) -> bool:
 
 
 @functools.cache
-def _logger() -> Any:
+def _logger() -> BoundLogger:
     # structlog is slow to import, and a healthy process has nothing to log.
     with forks.held_off():
         import structlog
 
-    return structlog.wrap_logger(
-        logging.getLogger("memobs"),
-        processors=[_render],
-        wrapper_class=structlog.stdlib.BoundLogger,
-        context_class=dict,
-    )
+    logfmt = structlog.processors.LogfmtRenderer()
+
+    def add_fields_to_message(logger: Any, level: str, entry: EventDict) -> EventDict:
+        event = entry.pop("event")
+        return {**entry, "event": f"memobs: {event} {logfmt(logger, level, entry)}".rstrip()}
+
+    processors = [_redact, add_fields_to_message, structlog.stdlib.render_to_log_kwargs]
+    return structlog.stdlib.BoundLogger(logging.getLogger("memobs"), processors, {})
 
 
-def _render(_logger: Any, _level: str, entry: Any) -> str:
-    message = entry.pop("event")
-    fields = "".join(f" {name}={value}" for name, value in entry.items() if value is not None)
-    return printable(redact(f"memobs: {message}{fields}"))
+def _redact(logger: Any, level: str, entry: EventDict) -> EventDict:
+    return {
+        name: value if isinstance(value, int | float) else printable(redact(str(value)))
+        for name, value in entry.items()
+        if value is not None
+    }

@@ -75,18 +75,15 @@ def capture(**settings: Any) -> Iterator[Recorded]:
     *settings* are those of `memobs.configure`, on top of what it has been told already. An internal
     error that memobs would keep from the application is raised when the block ends.
     """
-    bugs: list[BaseException] = []
-    with tempfile.TemporaryDirectory(prefix="memobs-") as folder:
+    with tempfile.TemporaryDirectory(prefix="memobs-") as folder, log.collecting_bugs() as bugs:
         path = os.path.join(folder, "memobs.db")
         before = process.swap_settings(current_settings()._asdict() | settings | {"db": path})
         outlet.forget_warnings()
-        log.bug_listeners.append(bugs.append)
         recorded = Recorded(path)
         try:
             yield recorded
         finally:
             recorded._kept = {reader: recorded._read(reader) for reader in _READERS}
             process.swap_settings(before)
-            log.bug_listeners.remove(bugs.append)
     if bugs:
         raise AssertionError("memobs had an internal error") from bugs[0]

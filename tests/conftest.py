@@ -40,18 +40,15 @@ def swallowed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.setenv("MEM0_DIR", str(tmp_path / "mem0"))
-    bugs = []
-    log.bug_listeners.append(bugs.append)
-    yield bugs
-    monkeypatch.undo()
-    monkeypatch.chdir(tmp_path)
-    process.swap_settings({})
-    log.bug_listeners.remove(bugs.append)
+    with log.collecting_bugs() as bugs:
+        yield bugs
+        monkeypatch.undo()
+        monkeypatch.chdir(tmp_path)
+        process.swap_settings({})
     bugs += [notice.bug for notice in outlet.notices if notice.bug]
     for leftover in (outlet.notices, outlet.lost):
         leftover.clear()
     outlet.forget_warnings()
-    log.forget()
     if bugs:
         raise AssertionError("memobs swallowed an internal error") from bugs[0]
 

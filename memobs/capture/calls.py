@@ -104,9 +104,8 @@ class RecallCall(Call):
             hits = [hit._replace(scope=hit.scope or site.scope, kind=hit.kind or site.kind) for hit in hits]
         recall = _new(Recall, (origin, self.subject, hits, status, latency, error, None, None))
         if self.parent is None and self.turn is None:
-            (outlet.sink_override.get() or outlet.sink)(
-                recall
-            )  # Where `route` would send it, two calls sooner.
+            # What `route` would do, without the cost of two more calls.
+            (outlet.sink_override.get() or outlet.sink)(recall)
         else:
             route(recall, self.parent, self.turn)
 

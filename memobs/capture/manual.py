@@ -17,7 +17,7 @@ from memobs.events import Hit, Inventory, Origin, Outcome, Recall, Write
 P = ParamSpec("P")
 
 
-class Context(TypedDict, total=False):
+class Keywords(TypedDict, total=False):
     """The keywords that every ``record_*`` function takes. The current turn supplies what is left out."""
 
     owner: object
@@ -51,7 +51,7 @@ def record_recall(
     tokens: int | None = None,
     latency: float | None = None,
     status: str = "ok",
-    **context: Unpack[Context],
+    **context: Unpack[Keywords],
 ) -> None:
     """Record a search. *injected* lists the ids that reached the prompt; *latency* is in seconds."""
     found, readable = _read(hits, shapes.snapshot_hits, "record_recall")
@@ -93,7 +93,7 @@ def record_decision(
     replaces: Iterable[object] = (),
     scope: str | None = None,
     kind: str | None = None,
-    **context: Unpack[Context],
+    **context: Unpack[Keywords],
 ) -> None:
     """Record what became of one candidate fact. *replaces* lists the ids of entries that it retires."""
     fields = {"op": op, "id": id, "text": text, "before": before, "reason": reason, "cause": cause}
@@ -102,7 +102,7 @@ def record_decision(
 
 
 @_guarded
-def record_inventory(entries: Any, complete: bool = True, **context: Unpack[Context]) -> None:
+def record_inventory(entries: Any, complete: bool = True, **context: Unpack[Keywords]) -> None:
     """Record what the store holds: for one *owner*, or with none for the whole system.
 
     A *complete* listing removes the entries that it leaves out. Pass *at*, the time when the
@@ -115,7 +115,7 @@ def record_inventory(entries: Any, complete: bool = True, **context: Unpack[Cont
 
 
 @_guarded
-def record_outcome(success: bool | None = None, answer: Any = None, **context: Unpack[Context]) -> None:
+def record_outcome(success: bool | None = None, answer: Any = None, **context: Unpack[Keywords]) -> None:
     """Record whether a turn did its job, and what the agent answered."""
     origin, turn = _origin(context), turns.active()
     if origin.system is None and turn is not None:
@@ -132,8 +132,8 @@ def _read(hits: Any, read: Callable[[Any], Sequence[Hit]], where: str) -> tuple[
         return (), False
 
 
-def _origin(context: Context) -> Origin:
-    unknown = context.keys() - Context.__optional_keys__
+def _origin(context: Keywords) -> Origin:
+    unknown = context.keys() - Keywords.__optional_keys__
     if unknown:
         outlet.warn_once(f"{min(unknown)!r} is not a keyword of the record_* functions, and is ignored")
     at, turn, parent = context.get("at"), context.get("turn"), calls.enclosing()

@@ -26,7 +26,13 @@ def discard(event: Event) -> None:
 
 
 sink: Sink = discard
+"""Where events go now. Only this module assigns it."""
 wake: Callable[[], None] = lambda: None  # noqa: E731
+"""Starts the writer thread, if it is not running."""
+
+_connected: Sink = discard
+_pauses = 0
+_pausing = threading.Lock()
 
 notices: deque[Notice] = deque(maxlen=100)
 lost: Counter[str] = Counter()
@@ -38,6 +44,19 @@ sink_override: ContextVar[Sink | None] = ContextVar("memobs.sink_override", defa
 
 _MAX_WARNINGS = 1000
 _warned: set[str] = set()
+
+
+def connect(to: Sink, waking: Callable[[], None]) -> None:
+    global sink, wake, _connected
+    sink, wake, _connected = to, waking, to
+
+
+def set_paused(paused: bool) -> None:
+    """Discard every thread's events, until each call with True has had its call with False."""
+    global sink, _pauses
+    with _pausing:
+        _pauses += 1 if paused else -1
+        sink = discard if _pauses else _connected
 
 
 def emit(event: Event) -> None:

@@ -12,7 +12,8 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 from memobs.capture import outlet
-from memobs.events import CAUSES, OPS, STATUSES, Decision, Failure, Hit, HitLayout, HitTable
+from memobs.events import CAUSES, HIT_KEYS, OPS, STATUSES, Decision, Failure, Hit, HitLayout, HitTable
+from memobs.events import number_of as number_of
 
 MAX_ITEMS = 10_000
 """Hits read from one call. The rest are not looked at, to bound the caller's time."""
@@ -20,11 +21,7 @@ MAX_ITEMS = 10_000
 _Getter: TypeAlias = Callable[[str], Any]
 _Plan: TypeAlias = tuple[HitLayout, Callable[[Any], tuple[Any, ...]]]
 
-_ID = ("id", "memory_id", "uuid")
-_TEXT = ("text", "memory", "content", "page_content")
-_OWNER = ("owner", "user_id")
-_SCORE = ("score", "similarity")
-_FIELDS = (_ID, _TEXT, _OWNER, ("scope",), ("kind",), _SCORE)
+_ID, _TEXT, _OWNER, _SCORE = (HIT_KEYS[field] for field in ("id", "text", "owner", "score"))
 _ENVELOPES = ("results", "memories", "hits")
 _OP_NAMES = {op: op for op in OPS} | {"NONE": "NOOP"}
 
@@ -59,13 +56,6 @@ def text_of(value: Any) -> str | None:
     return "\n".join(parts) if parts else None
 
 
-def number_of(value: Any) -> float | None:
-    try:
-        return None if value is None or isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-
-
 def failure_of(error: BaseException) -> Failure:
     return Failure(type(error).__name__, (name_of(error) or "")[:20_000])
 
@@ -75,10 +65,10 @@ def read_hits(result: Any, limit: int | None = MAX_ITEMS) -> tuple[Hit, ...]:
 
 
 def snapshot_hits(result: Any) -> Sequence[Hit]:
-    """What `read_hits` gives, put off until it is asked for when the result is a list of like dicts.
+    """Copy a result's hits. A list of dicts with the same keys is copied flat, and read by the writer thread.
 
-    This is much of what a recall costs its caller. Plain loops beat ``map`` and ``marshal`` here:
-    between a host's calls the processor's caches go cold for everything but the interpreter itself.
+    This is much of what a recall costs its caller. Plain loops are faster here than ``map`` or ``marshal``,
+    because between two calls only the interpreter's own code stays in the processor's caches.
     """
     if type(result) is not list or not 0 < len(result) <= MAX_ITEMS or type(result[0]) is not dict:
         return read_hits(result)
@@ -112,17 +102,8 @@ def _plan(keys: tuple[Any, ...]) -> _Plan | None:
     if (len(ids), len(texts)) != (1, 1) or len(scores) > 1 or len(among(_OWNER)) > 1 or len(_plans) > 100:
         return None
     picked = (*ids, *texts, *among((*_OWNER, "scope", "kind", "metadata")), *scores)
-    fields = [next((picked.index(name) for name in among(names)), -1) for names in _FIELDS]
-    arrange = itemgetter(*fields)
-
-    def read(values: Sequence[Any]) -> Hit:
-        id, text, owner, scope, kind, score = arrange((*values, None))
-        return Hit(
-            name_of(id), text_of(text), name_of(owner), name_of(scope), name_of(kind), number_of(score)
-        )
-
-    layout = HitLayout(picked, bool(scores), read)
-    _plans[keys] = layout, itemgetter(*picked)
+    places = tuple(next(map(picked.index, among(names)), -1) for names in HIT_KEYS.values())
+    _plans[keys] = HitLayout(picked, bool(scores), places), itemgetter(*picked)
     return _plans[keys]
 
 

@@ -12,7 +12,7 @@ from weakref import WeakSet
 from memobs import clock
 from memobs.capture import outlet
 from memobs.capture.shapes import name_of, text_of
-from memobs.events import Origin, Outcome, Recall
+from memobs.events import HostSpan, Origin, Outcome, Recall
 
 MAX_HELD = 64
 """Recalls that a turn holds for an assemble step to claim. Beyond it, the oldest is a trace of its own."""
@@ -150,11 +150,14 @@ def _release(within: Turn, keep: int = 0) -> None:
         outlet.swallow(error, "ending a turn")
 
 
-def _host_span() -> Any:
+def _host_span() -> HostSpan | None:
     # Another thread may be half-way through importing the module.
     current_span = getattr(sys.modules["opentelemetry.trace"], "get_current_span", None)
     context = current_span().get_span_context() if current_span else None
-    return context if context is not None and context.is_valid else None
+    if context is None or not context.is_valid:
+        return None
+    state = context.trace_state.to_header() if context.trace_state else ""
+    return HostSpan(context.trace_id, context.span_id, int(context.trace_flags), state)
 
 
 if hasattr(os, "register_at_fork"):

@@ -13,7 +13,7 @@ from typing import Any
 from memobs import forks, settings
 from memobs.capture import outlet, turns
 from memobs.delivery import exits, pools
-from memobs.delivery.thread import Worker
+from memobs.delivery.thread import WriterThread
 from memobs.errors import MemobsError
 from memobs.events import Event
 from memobs.export.otlp.environment import host_provider
@@ -22,9 +22,9 @@ from memobs.settings import Redaction
 EXIT_TIMEOUT = 3.0
 """Seconds for which an exit waits on a database that is taking nothing."""
 
-_workers: dict[None, Worker] = {}
+_writers: dict[None, WriterThread] = {}
 """At most one. ``setdefault`` makes it with no lock, which a signal handler could deadlock on."""
-_inherited: list[Worker] = []
+_inherited: list[WriterThread] = []
 _hooked_in: int | None = None
 _exit_timeout: float | None = None
 _losses_reported = 0
@@ -50,8 +50,8 @@ def configure(
     """
     changes = {name: value for name, value in locals().items() if value is not None}
     loaded = settings.update(**changes)
-    worker = _own_worker()
-    if worker is not None and worker.settings != loaded:
+    writer = _own_writer()
+    if writer is not None and writer.settings != loaded:
         _stop(EXIT_TIMEOUT)
 
 
@@ -63,13 +63,13 @@ def flush(timeout: float = 5.0) -> bool:
     global _losses_reported
     deadline = time.monotonic() + timeout
     work_done = all(chore.wait(max(0, deadline - time.monotonic())) for chore in list(outlet.pending_work))
-    worker = _own_worker()
-    if worker is None:
+    writer = _own_writer()
+    if writer is None:
         return work_done
-    stored = worker.wait(deadline - time.monotonic())
-    if worker.spans is not None:
-        worker.spans.wait(deadline - time.monotonic())
-    lost, _losses_reported = worker.losses > _losses_reported, worker.losses
+    stored = writer.wait(deadline - time.monotonic())
+    if writer.spans is not None:
+        writer.spans.wait(deadline - time.monotonic())
+    lost, _losses_reported = writer.losses > _losses_reported, writer.losses
     return work_done and stored and not lost
 
 
@@ -90,77 +90,77 @@ def swap_settings(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _put(event: Event) -> None:
-    worker = _workers.get(None)
-    if worker is None or worker.pid != os.getpid():
-        worker = _own_worker() or _new_worker()
-    if worker is not None:
-        worker.put(event)
-        if worker.stopped:  # By another thread, just now.
-            _hand_on(worker)
+    writer = _writers.get(None)
+    if writer is None or writer.pid != os.getpid():
+        writer = _own_writer() or _new_writer()
+    if writer is not None:
+        writer.put(event)
+        if writer.stopped:  # By another thread, just now.
+            _hand_on(writer)
         if _exit_timeout is not None:
             _at_exit()  # Recorded by an exit handler that runs after memobs's own.
 
 
 def _wake() -> None:
-    worker = _own_worker() or _new_worker()
-    if worker is not None:
-        worker.start()
+    writer = _own_writer() or _new_writer()
+    if writer is not None:
+        writer.start()
 
 
-def _own_worker() -> Worker | None:
-    worker = _workers.get(None)
-    if worker is None or worker.pid == os.getpid():
-        return worker
+def _own_writer() -> WriterThread | None:
+    writer = _writers.get(None)
+    if writer is None or writer.pid == os.getpid():
+        return writer
     forks.after_unhooked_fork()
     _in_child()
     return None
 
 
-def _new_worker() -> Worker | None:
+def _new_writer() -> WriterThread | None:
     if settings.disabled():
         return None
     try:
-        worker = Worker(settings.current())
+        writer = WriterThread(settings.current())
     except MemobsError as error:
         # A mistyped variable must not stop the host, and falling back could store text meant to stay out.
-        _warn(f"recording nothing: {error}", key="settings")
+        _warn("recording nothing", error=error, key="settings")
         return None
     _hook_process()
-    return _workers.setdefault(None, worker)
+    return _writers.setdefault(None, writer)
 
 
 def _stop(timeout: float) -> bool:
     global _losses_reported
-    worker = _own_worker()
-    if worker is None:
+    writer = _own_writer()
+    if writer is None:
         return True
-    stored = worker.wait(timeout, while_alive=True)
-    _workers.pop(None, None)
+    stored = writer.wait(timeout, while_alive=True)
+    _writers.pop(None, None)
     _losses_reported = 0
-    unstored = worker.stop()
+    unstored = writer.stop()
     if stored:
-        _hand_on(worker)  # What other threads added meanwhile.
+        _hand_on(writer)  # What other threads added meanwhile.
     else:
-        unstored += len(worker.buffer.take())
+        unstored += len(writer.buffer.take())
     if unstored:
         outlet.lost["shutdown"] += unstored
-        _warn(f"stopped with {unstored} events that the database did not take")
+        _warn("stopped with events that the database did not take", lost=unstored)
     return stored
 
 
-def _hand_on(stopped: Worker) -> None:
+def _hand_on(stopped: WriterThread) -> None:
     for event in stopped.buffer.take():
         _put(event)
 
 
-def _warn(message: str, key: str | None = None) -> None:
+def _warn(event: str, **fields: Any) -> None:
     from memobs import log
 
-    log.warning(message, key=key)
+    log.warning(event, **fields)
 
 
 def _hook_process() -> None:
-    """What each process needs once it records, and a child of multiprocessing does not inherit."""
+    """Arrange for this process's events to be stored when it ends. A child does not inherit these hooks."""
     global _hooked_in
     if _hooked_in != os.getpid():
         _hooked_in = os.getpid()
@@ -172,18 +172,18 @@ def _hook_process() -> None:
 
 def _store_now() -> None:
     """Wait for what has been recorded to be stored, unless the database is known to be down."""
-    worker = _own_worker()
-    if worker is not None and not worker.failing:
-        worker.wait(EXIT_TIMEOUT)
+    writer = _own_writer()
+    if writer is not None and not writer.failing:
+        writer.wait(EXIT_TIMEOUT)
 
 
 def _at_abrupt_exit() -> None:
-    if _own_worker() is not None:
+    if _own_writer() is not None:
         _at_exit()
 
 
 def _go_before_the_tracer() -> None:
-    """Exit handlers run last first, and a tracer provider that has shut down takes no more spans."""
+    """Register the exit handler again, so that it runs before the tracer provider's, which ends its spans."""
     if host_provider() is not None:
         atexit.unregister(_at_exit)
         atexit.register(_at_exit)
@@ -196,24 +196,24 @@ def _at_exit() -> None:
     if timeout is None:
         timeout = EXIT_TIMEOUT
     # A dead database or collector is waited for once, not again for each event that follows.
-    worker = _own_worker()
+    writer = _own_writer()
     _exit_timeout = timeout if _stop(timeout) else 0.0
-    if worker is not None and worker.spans is not None and worker.spans.failing:
+    if writer is not None and writer.spans is not None and writer.spans.failing:
         settings.update(spans=False)
 
 
 def _in_child() -> None:
     global _losses_reported
     # Kept, not collected: closing what the parent still has open could harm the parent's work.
-    _inherited.extend(_workers.values())
-    _workers.clear()
+    _inherited.extend(_writers.values())
+    _writers.clear()
     _losses_reported = 0
     outlet.lost.clear()
     outlet.notices.clear()
     outlet.pending_work.clear()
 
 
-outlet.sink, outlet.wake = _put, _wake
+outlet.connect(_put, _wake)
 # Now rather than at the first event, which may itself come from an exit handler, too late to add one.
 atexit.register(_at_exit)
 if hasattr(os, "register_at_fork"):

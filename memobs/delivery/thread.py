@@ -1,4 +1,4 @@
-"""The writer thread, which empties the buffer into the database and outlasts the database's bad days."""
+"""The writer thread, which empties the buffer into a transport."""
 
 from __future__ import annotations
 
@@ -16,26 +16,33 @@ from typing import TYPE_CHECKING, Any
 from memobs import clock, forks
 from memobs.capture import outlet
 from memobs.delivery.buffer import Buffer
+from memobs.delivery.transport import Transport, transport_for
 from memobs.errors import StoreBusyError, StoreError, StoreQueueError
 from memobs.events import Event
 from memobs.settings import Settings
 
 if TYPE_CHECKING:
-    from memobs.delivery.to_database import Recorder
     from memobs.export.otlp.relay import Relay
 
 _BATCH_EVENTS = 2_500
 _BATCH_BYTES = 16 * 2**20
-_QUIET_WHILE_BUSY = 5.0
 _MAX_BACKOFF = 1.0
-_LAST_ATTEMPT = 1.0
-_AT_WORK = 0.05
+"""Seconds between two attempts at a batch, at most."""
+_QUIET_WHILE_BUSY = 5.0
+"""Seconds for which a locked database is waited for before a warning."""
 _LONGEST_QUEUE = 30.0
-"""Seconds that one batch may take before anyone is told, when nothing suggests that the database is dead."""
+"""The same, when it is only other memobs processes that hold the lock. An exit waits this long too."""
+_LAST_ATTEMPT = 1.0
+"""Seconds that `stop` waits for an attempt that is under way."""
+_AT_WORK = 0.05
+"""Seconds of CPU by which other threads show that the process is busy, and not stuck."""
 
 
-class Worker:
-    """The caller's side of it takes no lock that it could wait on: see `Buffer`."""
+class WriterThread:
+    """Takes batches from its buffer and sends them, trying again until they are stored.
+
+    `put` runs on the application's threads, and takes no lock that it could wait on.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -51,7 +58,7 @@ class Worker:
         self._starting = threading.Lock()
         self._working: threading.Lock = _unpatched(_thread, "allocate_lock")()
         self._rounds_begun = self._rounds_done = self._taken = self._refusals_counted = 0
-        self._recorder: Recorder | None = None
+        self._transport: Transport | None = None
         self._batch: list[Event] = []
         self._lost: Counter[str] = Counter()
         self._waiting_since = clock.now()
@@ -88,7 +95,10 @@ class Worker:
             self._starting.release()
 
     def wait(self, timeout: float, while_alive: bool = False) -> bool:
-        """Wait until what the buffer holds now is stored. Optionally, signs of life renew the *timeout*."""
+        """Wait until what the buffer holds now is stored. False if *timeout* seconds pass first.
+
+        With *while_alive*, the time starts again whenever the writer is seen to be getting on.
+        """
         wanted, progress = self._rounds_begun + 1, self.progress
         progressed = alive = time.monotonic()
         worked = _cpu_of_other_threads()
@@ -112,8 +122,8 @@ class Worker:
         self.stopped = True
         self._wakes.put(None)
         if self._working.acquire(timeout=_LAST_ATTEMPT):
-            if self._recorder is not None:
-                self._recorder.disconnect()
+            if self._transport is not None:
+                self._transport.close()
             self._working.release()
         if self.spans is not None:
             self.spans.stop()
@@ -122,9 +132,9 @@ class Worker:
         return len(self._batch)
 
     def _only_slow(self, worked: float) -> bool:
-        """Whether the delay is a queue or a starved processor. Of databases, only a server dies silently."""
-        queueing, local = self._failing_since is not None, "://" not in self.settings.db
-        return not self._refused and (queueing or local or _cpu_of_other_threads() > worked + _AT_WORK)
+        """Whether a delay is explained by other writers or a busy processor, and not by a hung server."""
+        queueing, can_hang = self._failing_since is not None, self._transport and self._transport.can_hang
+        return not self._refused and (queueing or not can_hang or _cpu_of_other_threads() > worked + _AT_WORK)
 
     def _run(self) -> None:
         pause = self.settings.flush_interval
@@ -144,7 +154,8 @@ class Worker:
         self._rounds_begun += 1
         number, target, began = self._rounds_begun, self._taken + len(self.buffer), clock.now()
         while True:
-            done = self._taken >= target  # One attempt more stores the count of what those before it lost.
+            # If the last batch lost events, one more attempt is made, to store their count.
+            done = self._taken >= target
             with self._working:
                 if self.stopped or not self._attempt():
                     return False
@@ -157,7 +168,6 @@ class Worker:
         # Imported here, to keep the cost off the host's start-up and the caller's thread.
         with forks.held_off():
             from memobs import log
-            from memobs.delivery.to_database import Recorder
             from memobs.export.otlp.relay import Relay
 
         try:
@@ -167,14 +177,14 @@ class Worker:
             if not self._batch and not self._lost:
                 self._take_batch()
             if self._batch or self._lost:
-                self._recorder = self._recorder or Recorder(self.settings, self._id)
-                stored = self._recorder.record(self._batch, self._lost, self._waiting_since)
-                outlet.lost.update(self._recorder.take_losses())
+                self._transport = self._transport or transport_for(self.settings, self._id)
+                sent = self._transport.send(self._batch, self._lost, self._waiting_since)
+                outlet.lost.update(sent.lost)
                 self._batch, self._lost = [], Counter()
                 self.progress += 1
                 if self.settings.spans:
                     self.spans = self.spans or Relay()
-                    self.spans.offer(stored)
+                    self.spans.offer(sent.records)
         except StoreError as error:
             self._note_failure(error)
             return False
@@ -197,7 +207,7 @@ class Worker:
             self._warned = True
             waiting, lost = len(self._batch) + len(self.buffer), self.buffer.refused - self._refusals_counted
             log.warning(
-                f"cannot record, and will keep trying: {error}", key="store", waiting=waiting, lost=lost
+                "cannot record, and will keep trying", key="store", error=error, waiting=waiting, lost=lost
             )
 
     def _take_batch(self) -> None:
@@ -225,6 +235,6 @@ def _cpu_of_other_threads() -> float:
 
 
 def _unpatched(module: ModuleType, name: str) -> Any:
-    """Under gevent, the real thing: a writer that was a greenlet would stall every request as it worked."""
+    """``module.name`` as it was before gevent patched it. As a greenlet, the writer would stall requests."""
     monkey = sys.modules.get("gevent.monkey")
     return getattr(module, name) if monkey is None else monkey.get_original(module.__name__, name)

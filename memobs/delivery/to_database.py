@@ -1,4 +1,4 @@
-"""Events in, rows out: one process's connection, preparer and writer, renewed when they fail."""
+"""The transport that writes events straight into the database."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from memobs import log
+from memobs.delivery.transport import Sent
 from memobs.errors import MemobsError, StoreBusyError, StoreError, StoreInterruptedError
 from memobs.events import Event
 from memobs.records.prepare import Preparer
@@ -22,7 +23,7 @@ _MOST_AT_ONCE = 5_000
 _MAX_INTERRUPTIONS = 20
 
 
-class Recorder:
+class ToDatabase:
     """Stores batches, each in as many transactions as it takes.
 
     A transaction that is cut short, by the server's time limit or by a fork, is followed by smaller ones.
@@ -31,6 +32,7 @@ class Recorder:
 
     def __init__(self, settings: Settings, writer_id: str) -> None:
         self._settings, self._id = settings, writer_id
+        self.can_hang = "://" in settings.db
         self._counter = _load_counter(settings)
         self._writer: Writer | None = None
         self._preparer: Preparer | None = None
@@ -44,8 +46,7 @@ class Recorder:
         self._unresolved_listings: set[tuple[object, ...]] = set()
         self._losses: Counter[str] = Counter()
 
-    def record(self, events: Sequence[Event], lost: Mapping[str, int], waiting_since: int) -> list[Record]:
-        """Store a batch, and give the records that were new. After `StoreError`, offer it again."""
+    def send(self, events: Sequence[Event], lost: Mapping[str, int], waiting_since: int) -> Sent:
         try:
             writer, preparer = self._connect()
             if self._waiting is None:
@@ -55,16 +56,13 @@ class Recorder:
         except StoreBusyError:
             raise
         except StoreError:
-            self.disconnect()
+            self.close()
             raise
-        stored, self._stored, self._waiting = self._stored, [], None
-        return stored
+        sent = Sent(self._stored, self._losses)
+        self._stored, self._losses, self._waiting = [], Counter(), None
+        return sent
 
-    def take_losses(self) -> Counter[str]:
-        losses, self._losses = self._losses, Counter()
-        return losses
-
-    def disconnect(self) -> None:
+    def close(self) -> None:
         writer, self._writer = self._writer, None
         if writer is not None:
             writer.db.close()
@@ -173,7 +171,8 @@ def _load_counter(settings: Settings) -> TokenCounter:
         load()
     if outcome and isinstance(outcome[0], TokenCounter):
         return outcome[0]
+    error = outcome[0] if outcome else "it took too long"
     log.warning(
-        f"{outcome[0] if outcome else f'{settings.tokens} did not load in time'}; tokens are estimated"
+        "the token counter did not load, so tokens are estimated", counter=settings.tokens, error=error
     )
     return counter_for(ESTIMATE)

@@ -4,12 +4,33 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic import (
+    AliasChoices,
+    AliasGenerator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    model_validator,
+)
 
 from memobs import clock
 from memobs.capture.shapes import with_replaced
 from memobs.errors import MemobsError
-from memobs.events import CAUSES, OPS, STATUSES, Decision, Hit, Inventory, Origin, Outcome, Recall, Write
+from memobs.events import (
+    CAUSES,
+    HIT_KEYS,
+    OPS,
+    STATUSES,
+    Decision,
+    Hit,
+    Inventory,
+    Origin,
+    Outcome,
+    Recall,
+    Write,
+)
 
 
 def _time(value: Any) -> int:
@@ -51,11 +72,19 @@ class WireModel(BaseModel):
             return {"text": value}
         return {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
 
+    def fields_for(self, part: type[Any], **converted: Any) -> dict[str, Any]:
+        """Its values for the fields of an event, or of a part of one, that have the same names."""
+        return {name: value for name, value in vars(self).items() if name in part._fields} | converted
+
 
 class MemoryShape(WireModel):
+    model_config = ConfigDict(
+        alias_generator=AliasGenerator(validation_alias=lambda field: AliasChoices(*HIT_KEYS[field]))
+    )
+
     id: str | None = None
-    text: str | None = Field(None, validation_alias=AliasChoices("text", "memory", "content", "page_content"))
-    owner: str | None = Field(None, validation_alias=AliasChoices("owner", "user_id"))
+    text: str | None = None
+    owner: str | None = None
     scope: str | None = None
     kind: str | None = None
     score: float | None = None
@@ -67,7 +96,7 @@ class MemoryShape(WireModel):
         return self
 
     def hit(self) -> Hit:
-        return Hit(self.id, self.text, self.owner, self.scope, self.kind, self.score)
+        return Hit(**self.fields_for(Hit))
 
 
 class EventLine(WireModel):
@@ -79,7 +108,7 @@ class EventLine(WireModel):
     event_id: str | None = None
 
     def origin(self) -> Origin:
-        return Origin(self.at, self.system, self.owner, self.turn, self.conversation, self.event_id)
+        return Origin(**self.fields_for(Origin))
 
 
 class RecallLine(EventLine):
@@ -94,7 +123,7 @@ class RecallLine(EventLine):
     def event(self) -> Recall:
         hits = tuple(memory.hit() for memory in self.hits)
         injected = None if self.injected is None else frozenset(self.injected)
-        return Recall(self.origin(), self.query, hits, self.status, self.latency, None, injected, self.tokens)
+        return Recall(self.origin(), **self.fields_for(Recall, hits=hits, injected=injected))
 
 
 class DecisionLine(EventLine):
@@ -117,8 +146,7 @@ class DecisionLine(EventLine):
         return self
 
     def event(self) -> Write:
-        fields = (self.op, self.id, self.text, self.before, self.reason, self.cause, self.status)
-        decision = Decision(*fields, scope=self.scope, kind=self.kind)
+        decision = Decision(**self.fields_for(Decision, replaces=()))
         return Write(self.origin(), (with_replaced(decision, self.replaces),))
 
 
@@ -137,7 +165,7 @@ class OutcomeLine(EventLine):
     answer: str | None = None
 
     def event(self) -> Outcome:
-        return Outcome(self.origin(), self.success, self.answer)
+        return Outcome(self.origin(), **self.fields_for(Outcome))
 
 
 AnyLine = RecallLine | DecisionLine | InventoryLine | OutcomeLine

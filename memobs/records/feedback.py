@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import OrderedDict
 
 from memobs.clock import MINUTE
-from memobs.records.types import Stamp, TraceHit
+from memobs.events import Hit
+from memobs.records.types import Stamp
 from memobs.text.words import gist, words
 
 _WINDOW = 10 * MINUTE
@@ -19,9 +20,9 @@ class FeedbackDetector:
     """Each owner's latest injection in this process. It needs raw text, so it is never stored."""
 
     def __init__(self) -> None:
-        self._latest: OrderedDict[tuple[str, str | None], tuple[int, str, list[TraceHit]]] = OrderedDict()
+        self._latest: OrderedDict[tuple[str, str | None], tuple[int, str, list[Hit]]] = OrderedDict()
 
-    def injected(self, stamp: Stamp, query: str | None, hits: list[TraceHit], tokens: int) -> None:
+    def injected(self, stamp: Stamp, query: str | None, hits: list[Hit], tokens: int) -> None:
         key = (stamp.system, stamp.owner)
         self._latest[key] = (stamp.at, (query or "")[:_MAX_QUERY], hits if tokens <= _MAX_TOKENS else [])
         self._latest.move_to_end(key)
@@ -34,7 +35,7 @@ class FeedbackDetector:
         if not hits or not 0 <= at - when <= _WINDOW:
             return False
         written, said = f" {gist(text[:100_000])} ", set(words(query))
-        for memory in (gist(hit.raw.text or "") for hit in hits):
+        for memory in (gist(hit.text or "") for hit in hits):
             parts = memory.split()
             unsaid = 2 * sum(part in said for part in parts) < len(parts)
             if unsaid and len(parts) >= _MIN_WORDS and f" {memory} " in written:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import compress
 from math import isfinite
@@ -35,6 +35,7 @@ from memobs.records.types import (
     Sighting,
     Stamp,
     Text,
+    TimedCall,
     TraceHit,
     TraceRecord,
     WriteRecord,
@@ -59,6 +60,8 @@ class Preparer:
         # The same memories come back all day, so each is redacted, counted and hashed once.
         self._known: dict[tuple[Any, ...], dict[tuple[Any, ...], TraceHit]] = {}
         self._texts: dict[str, Text] = {}
+        self._raw: dict[TraceHit, Hit] = {}
+        """For matching hits against prompts and writes. It never leaves this object."""
         self._cached_bytes = 0
 
     def prepare(self, event: Event, fallback_id: str) -> Record:
@@ -99,24 +102,25 @@ class Preparer:
         return label(system) if system else DEFAULT_SYSTEM, found
 
     def _stamp(self, origin: Origin, type: str, fallback_id: str) -> Stamp:
-        scrubber = self.scrubber
-        at, system, owner, turn, conversation, event_id, span, recorded_at, remote = origin
-        at, misdated = _believable(at, recorded_at or clock.now())
-        system = scrubber.label(system) if system else DEFAULT_SYSTEM
+        name, event_id = self.scrubber.name, origin.event_id
+        at, misdated = _believable(origin.at, origin.recorded_at or clock.now())
+        system = self.scrubber.label(origin.system) if origin.system else DEFAULT_SYSTEM
         return Stamp(
-            at,
-            scrubber.name(event_id) if event_id else fallback_id,
-            system,
-            scrubber.name(owner) if owner else None,
-            scrubber.name(turn) if turn else None,
-            scrubber.name(conversation) if conversation else None,
-            span,
-            scrubber.fingerprint(type, system, event_id) if event_id else None,
-            misdated,
-            remote,
+            at=at,
+            event_id=name(event_id) if event_id else fallback_id,
+            system=system,
+            owner=name(origin.owner) if origin.owner else None,
+            turn=name(origin.turn) if origin.turn else None,
+            conversation=name(origin.conversation) if origin.conversation else None,
+            span=origin.span,
+            fingerprint=self.scrubber.fingerprint(type, system, event_id) if event_id else None,
+            misdated=misdated,
+            remote=origin.remote,
         )
 
     def _trace(self, event: Recall | Assembly, recalls: tuple[Recall, ...], fallback_id: str) -> TraceRecord:
+        if self._cached_bytes > _CACHE_BYTES:
+            self._known, self._texts, self._raw, self._cached_bytes = {}, {}, {}, 0
         counter, origin, query = self._counter, event.origin, event.query
         status, error, latency = event.status, event.error, event.latency
         if isinstance(event, Assembly) and recalls:
@@ -137,25 +141,36 @@ class Preparer:
         if hits and stamp.owner and hits[0].key[1] != stamp.owner:
             stamp = stamp._replace(owner=_with_tenant(stamp.owner, hits))
         hit_tokens, reached = list(map(_TOKENS, hits)), [status == "ok"] * len(hits)
-        parts = _reached(event, recalls, hits, query) if status == "ok" else None
+        raw = list(map(self._raw.__getitem__, hits))
+        parts = _reached(event, recalls, raw, query) if status == "ok" else None
         for i, part in enumerate(parts or ()):
             reached[i] = bool(part)
-            if part and isinstance(part, str) and part != hits[i].raw.text:
+            if part and isinstance(part, str) and part != raw[i].text:
                 hit_tokens[i] = self._count(part)
 
         tokens, counted_by = None, counter.name
         if status == "ok":
             counts = hit_tokens if parts is None else list(compress(hit_tokens, reached))
             tokens = sum(filter(None, counts)) if not counts or counts.count(None) < len(counts) else None
-            self._feedback.injected(stamp, query, list(compress(hits, reached)), tokens or 0)
+            self._feedback.injected(stamp, query, list(compress(raw, reached)), tokens or 0)
             if len(recalls) == 1 and recalls[0].tokens is not None:
                 tokens, counted_by = recalls[0].tokens, "reported"
         if self._counter is not counter:
             return self._trace(event, recalls, fallback_id)  # The user's counter failed part-way.
         assumed = status == "ok" and parts is None
+        searches = [self._timed(recall, stamp, len(recall.hits)) for recall in recalls]
+        assembly = self._timed(event, stamp, len(hits)) if isinstance(event, Assembly) else None
         return TraceRecord(
             *(stamp, self.scrubber.text(query), hits, scores, hit_tokens, reached, status, latency),
-            *(*self._error(error), assumed, tokens, counted_by, event),
+            *(*self._error(error), assumed, tokens, counted_by, searches, assembly),
+        )
+
+    def _timed(self, call: Recall | Assembly, stamp: Stamp, found: int) -> TimedCall:
+        origin, label = call.origin, self.scrubber.label
+        system = label(origin.system) if origin.system and origin.system != stamp.system else stamp.system
+        error_type = label(call.error.type) if call.error else None
+        return TimedCall(
+            origin.at, call.latency, origin.span, origin.remote, system, call.status, error_type, found
         )
 
     def _distinct_hits(
@@ -192,16 +207,15 @@ class Preparer:
         return hits, scores if plain else list(map(_finite, scores))
 
     def _hits(self, found: Sequence[Hit], system: str, asker: str | None) -> tuple[list[Any], Sequence[Any]]:
-        if self._cached_bytes > _CACHE_BYTES:
-            self._forget()
         keys: list[tuple[Any, ...]]
+        read: Callable[[Any], Hit]
         if isinstance(found, HitTable):
-            values, (names, scored, read) = found.values, found.layout
+            values, (names, scored, _), read = found.values, found.layout, found.layout.read
             width = len(names)
             keys = list(zip(*[values[i::width] for i in range(width - scored)], strict=False))
             scores = values[width - 1 :: width] if scored else (None,) * len(keys)
         else:
-            read = lambda key: Hit(*key)  # noqa: E731
+            read = Hit._make
             names, keys, scores = (), [hit[:5] for hit in found], tuple(hit.score for hit in found)
         known = self._known.get((system, asker, names))
         if known is None:
@@ -213,7 +227,8 @@ class Preparer:
                 if key not in known:
                     raw = read((*key, None))
                     memory = self._memory(raw)
-                    known[key] = TraceHit(memory, system, asker, raw)
+                    known[key] = TraceHit(memory, system, asker)
+                    self._raw[known[key]] = raw
                     if raw.text and memory.text:
                         self._texts[raw.text] = memory.text
                     self._cached_bytes += _CACHE_OVERHEAD + len(raw.text or "")
@@ -259,11 +274,6 @@ class Preparer:
             echo,
         )
 
-    def _forget(self) -> None:
-        self._known.clear()
-        self._texts.clear()
-        self._cached_bytes = 0
-
     def _memory(self, hit: Hit) -> Memory:
         scrubber = self.scrubber
         text = None if hit.text is None else self._text(hit.text)
@@ -290,9 +300,11 @@ class Preparer:
             problem = f"returned {count}"
         except Exception as error:
             problem = f"raised {type(error).__name__}"
-        log.warning(f"the token counter {self._counter.name} {problem}; tokens are estimated from now on")
+        log.warning(
+            "the token counter failed, so tokens are estimated", counter=self._counter.name, error=problem
+        )
         self._counter = TokenCounter(ESTIMATE, estimate)
-        self._forget()
+        self._cached_bytes += _CACHE_BYTES + 1  # So that what the failed counter counted is forgotten.
         return estimate(text)
 
     def _error(self, error: Failure | None) -> tuple[str | None, str | None]:
@@ -303,7 +315,7 @@ class Preparer:
 
 
 def _believable(at: int, now: int) -> tuple[int, str | None]:
-    """A time in the future would outrank every later event, so it becomes *now*. An old one does no harm."""
+    """The time to store, and how *at* is wrong if it is. A future time would outrank every later event."""
     if at > now + clock.SKEW:
         log.warning(
             "an event is dated in the future, and is recorded as happening now; "
@@ -319,7 +331,7 @@ def _believable(at: int, now: int) -> tuple[int, str | None]:
 
 
 def _with_tenant(asker: str, hits: list[TraceHit]) -> str:
-    """An asker who names no tenant is taken to be of the first tenant whose user of that name was found."""
+    """Give an asker who names no tenant the tenant of the first hit whose user has that name."""
     return next((hit.key[1] for hit in hits if user_of(hit.key[1]) == asker), asker)
 
 
@@ -331,12 +343,11 @@ def _finite(score: Any) -> float | None:
 
 
 def _reached(
-    event: Recall | Assembly, recalls: tuple[Recall, ...], found: list[TraceHit], query: str | None
+    event: Recall | Assembly, recalls: tuple[Recall, ...], hits: list[Hit], query: str | None
 ) -> list[Any] | None:
     """For each hit, the part of it that reached the prompt, or a truth value. None if that was not seen."""
     if isinstance(event, Recall) and event.injected is None:
         return None
-    hits = [hit.raw for hit in found]
     if recalls and all(recall.injected is not None for recall in recalls):
         ids = frozenset().union(*(recall.injected or () for recall in recalls))
         return [(hit.id or hit.text) in ids for hit in hits]

@@ -1,11 +1,11 @@
-"""Events made ready to store: redacted, counted and hashed. Exporters read these too."""
+"""Records: events that have been redacted, counted and hashed. None holds raw text."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from memobs.events import Hit
+from memobs.events import HostSpan
 from memobs.owners import may_be_same
 
 TEXT_ID = "text:"
@@ -21,7 +21,7 @@ class Stamp(NamedTuple):
     owner: str | None
     turn: str | None
     conversation: str | None
-    span: Any
+    span: HostSpan | None
     fingerprint: str | None
     """Set when the caller chose the id, and so the event may be offered again."""
     misdated: str | None = None
@@ -31,9 +31,12 @@ class Stamp(NamedTuple):
 
 class Text(NamedTuple):
     content: str | None
+    """Redacted and cut to size. None if no text is kept."""
     tokens: int
     digest: int
+    """A keyed hash of the raw text."""
     gist: int
+    """A keyed hash of its words alone, which near copies share."""
     secret: bool
 
     @property
@@ -56,18 +59,29 @@ class Memory(NamedTuple):
 class TraceHit:
     """One memory as one asker retrieves it. The same object serves every trace in which that happens."""
 
-    __slots__ = ("asker", "cross_owner", "digest", "key", "memory", "raw", "system", "tokens")
+    __slots__ = ("asker", "cross_owner", "digest", "key", "memory", "system", "tokens")
 
-    def __init__(self, memory: Memory, system: str, asker: str | None, raw: Hit) -> None:
+    def __init__(self, memory: Memory, system: str, asker: str | None) -> None:
         self.memory, self.system, self.asker = memory, system, asker
-        self.raw = raw
-        """Not redacted, and with no score: for matching only."""
         self.key = (system, memory.owner or asker or "", memory.id)
         self.digest = memory.text and memory.text.digest
         self.tokens = memory.text and memory.text.tokens
         # A project's or an agent's memory is meant to reach other people.
         personal = memory.scope in (None, "user")
         self.cross_owner = bool(personal and memory.owner and asker and not may_be_same(memory.owner, asker))
+
+
+class TimedCall(NamedTuple):
+    """One search or assemble step of a trace, with what its span needs."""
+
+    at: int
+    latency: float | None
+    span: HostSpan | None
+    remote: bool
+    system: str
+    status: str
+    error_type: str | None
+    found: int
 
 
 class TraceRecord(NamedTuple):
@@ -86,8 +100,8 @@ class TraceRecord(NamedTuple):
     assumed: bool
     tokens: int | None
     counter: str
-    source: Any
-    """The `Recall` or `Assembly`. Its text is raw: read only times, counts and statuses from it."""
+    searches: Sequence[TimedCall]
+    assembly: TimedCall | None
 
 
 class DecisionRecord(NamedTuple):

@@ -7,40 +7,27 @@ process stops recording, which is why sets are run by commands and tests, never 
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from memobs.capture import outlet
 
-_lock = threading.Lock()
-_users = 0
-_real_sink = outlet.sink
-
 
 @contextmanager
 def not_recording() -> Iterator[None]:
     """Blocks may overlap, on any threads. Recording starts again when the last one ends."""
-    global _users
-    stop_recording()
+    outlet.set_paused(True)
     try:
         yield
     finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                outlet.sink = _real_sink
+        outlet.set_paused(False)
 
 
 def stop_recording() -> None:
-    """For good, so that a call that timed out and finishes later is not recorded either."""
-    global _users, _real_sink
-    with _lock:
-        if not _users:
-            _real_sink, outlet.sink = outlet.sink, outlet.discard
-        _users += 1
+    """Stop for good, so that a call that timed out and finishes later is not recorded either."""
+    outlet.set_paused(True)
 
 
 def stop_children_recording() -> None:
-    """Call it once the target is imported: before that, it would also switch off its decorators."""
+    """Switch memobs off in child processes. Import the target first, or its decorators will be off too."""
     os.environ["MEMOBS_DISABLED"] = "1"

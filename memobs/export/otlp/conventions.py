@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
-from memobs.events import Recall
-from memobs.records.types import DecisionRecord, Stamp, TraceRecord, WriteRecord
+from memobs.events import HostSpan
+from memobs.records.types import DecisionRecord, Stamp, TimedCall, TraceRecord, WriteRecord
 
 Attributes: TypeAlias = dict[str, Any]
 
@@ -23,7 +23,7 @@ class SpanDraft(NamedTuple):
     name: str
     start: int
     end: int
-    host_span: Any
+    host_span: HostSpan | None
     attributes: Attributes
     failed: bool
     error: str | None
@@ -34,37 +34,37 @@ class SpanDraft(NamedTuple):
 def drafts(record: TraceRecord | WriteRecord, with_text: bool) -> list[SpanDraft]:
     if isinstance(record, WriteRecord):
         return [_write(record, with_text)]
-    event, shared = record.source, _identity(record.stamp, with_text)
+    assembly, shared = record.assembly, _identity(record.stamp, with_text)
     found, injected = _found(record, with_text), _injected(record)
     error = record.error if with_text else None
-    if isinstance(event, Recall):
-        return [_search(event, shared | found | injected)._replace(error=error)]
+    if assembly is None:
+        return [_search(record.searches[0], shared | found | injected)._replace(error=error)]
 
     # A record holds one redacted query and one merged list of hits, which describe a lone search only.
-    alone = len(event.recalls) == 1
+    alone = len(record.searches) == 1
     inside: list[SpanDraft] = []
     apart: list[SpanDraft] = []
-    for recall in event.recalls:
+    for search in record.searches:
         attributes = shared | (found if alone else {})
-        if recall.origin.system not in (None, record.stamp.system):
+        if search.system != record.stamp.system:
             attributes["gen_ai.memory.store.id"] = None
-        nested = recall.origin.at >= event.origin.at and recall.origin.span == event.origin.span
-        (inside if nested else apart).append(_search(recall, attributes))
+        nested = search.at >= assembly.at and search.span == assembly.span
+        (inside if nested else apart).append(_search(search, attributes))
     attributes = shared | found | injected | _ending(record.status, record.error_type)
-    assembly = _draft(_ASSEMBLE, event.origin.at * 1000, event.latency, event.origin.span, attributes)
-    return [*apart, assembly._replace(error=error, children=tuple(inside))]
+    draft = _draft(_ASSEMBLE, assembly.at * 1000, assembly.latency, assembly.span, attributes)
+    return [*apart, draft._replace(error=error, children=tuple(inside))]
 
 
 def present(attributes: Mapping[str, Any]) -> Attributes:
     return {name: value for name, value in attributes.items() if value is not None}
 
 
-def _search(recall: Recall, attributes: Attributes) -> SpanDraft:
-    count = {"gen_ai.memory.record.count": len(recall.hits) if recall.status == "ok" else None}
-    ending = _ending(recall.status, recall.error.type if recall.error else None)
-    return _draft(
-        _SEARCH, recall.origin.at * 1000, recall.latency, recall.origin.span, attributes | count | ending
-    )._replace(remote=recall.origin.remote)
+def _search(search: TimedCall, attributes: Attributes) -> SpanDraft:
+    count = {"gen_ai.memory.record.count": search.found if search.status == "ok" else None}
+    attributes = attributes | count | _ending(search.status, search.error_type)
+    return _draft(_SEARCH, search.at * 1000, search.latency, search.span, attributes)._replace(
+        remote=search.remote
+    )
 
 
 def _write(record: WriteRecord, with_text: bool) -> SpanDraft:
@@ -99,7 +99,9 @@ def _record_id(record: WriteRecord) -> str | None:
     return _only(ids)
 
 
-def _draft(name: str, start: int, latency: float | None, host_span: Any, attributes: Attributes) -> SpanDraft:
+def _draft(
+    name: str, start: int, latency: float | None, host_span: HostSpan | None, attributes: Attributes
+) -> SpanDraft:
     attributes = present({"gen_ai.operation.name": name, **attributes})
     failed = attributes["memobs.status"] == "error"
     return SpanDraft(name, max(0, start), start + _nanoseconds(latency), host_span, attributes, failed, None)

@@ -61,7 +61,10 @@ def interval() -> float:
 
 
 def complaints(signal: Signal) -> Iterator[str]:
-    """Values that are ignored. They are often set for a whole cluster, so none may stop a process."""
+    """A message for each variable whose value is ignored.
+
+    These are often set for a whole cluster, so a bad one must not stop the process.
+    """
     variable, protocol = _option(signal, "PROTOCOL")
     if protocol and protocol not in _PROTOCOLS:
         yield f"{variable} is {protocol!r:.40}, so {_PROTOCOLS[not uses_grpc(signal)]} is used"
@@ -101,9 +104,10 @@ def _word(variable: str) -> str:
 
 
 def _prepare_for_exit() -> None:
-    """A short script's first spans are made at its exit, but importing the gRPC exporter uses a thread pool.
+    """Arrange for the gRPC exporter to be imported before the interpreter begins to exit.
 
-    Pools are refused from their own exit hook onward, so the import is hooked in to run just before it.
+    A short script makes its first spans at exit. By then thread pools are refused, and the import needs
+    one.
     """
 
     def load() -> None:

@@ -67,7 +67,9 @@ def _case(result: StoredResult) -> Attributes:
         "gen_ai.memory.query.text": result.query if environment.text_in_events() else None,
     }
     if result.error is not None:
-        return attributes | {"error.type": "_OTHER"}  # An error is no score, and its message may be text.
+        return attributes | {
+            "error.type": "_OTHER"
+        }  # A case that ended in an error has no score. Its message may quote a memory, so it is left out.
     return attributes | {
         "gen_ai.evaluation.score.value": float(result.passed),
         "gen_ai.evaluation.score.label": "pass" if result.passed else "fail",

@@ -121,5 +121,5 @@ def resource(defaults: dict[str, str]) -> Resource:
 
 
 def agent_resource(database_id: str) -> Resource:
-    """Replicas take turns at sending, so the instance is the database, or each would begin new series."""
+    """The resource of ``memobs serve``. Its instance is the database, so that replicas share their series."""
     return resource({SERVICE_NAME: "memobs", SERVICE_INSTANCE_ID: database_id})

@@ -10,7 +10,7 @@ from memobs.export.catalogue import DATABASE_LABEL, Histogram, Metric, Snapshot,
 from memobs.export.otlp import exporters
 from memobs.store import Database, rollups
 
-# The database holds totals. Deltas would need a memory of each collector, shared between replicas.
+# Cumulative, because the database holds totals. Deltas would need shared state for each collector.
 _CUMULATIVE = otlp.AggregationTemporality.CUMULATIVE
 
 
@@ -26,7 +26,7 @@ def send_metrics(db: Database, config: Config) -> None:
 
 
 def _counting_since(snapshot: Snapshot) -> int:
-    """The same after a restart and on every replica, since a start that moves reads as a reset."""
+    """The sums' start time. It is the same on every replica, since a start that moves reads as a reset."""
     active = (rollups.active_hours(snapshot.db, system, snapshot.now) for system, _ in snapshot.systems)
     return min((hours[0] for hours in active if hours), default=clock.hour_of(snapshot.now))
 

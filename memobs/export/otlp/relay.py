@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memobs import forks, log
 from memobs.errors import MemobsError
-from memobs.events import weigh
 from memobs.export.otlp import environment
 from memobs.records.types import Record, TraceRecord, WriteRecord
 
@@ -22,9 +21,9 @@ MAX_BYTES = 32 * 2**20
 _PARCEL_RECORDS = 250
 _PARCEL_BYTES = 2**20
 """With text in it, a request must still be under gRPC's usual limit of 4 MiB."""
-_DECISION_BYTES = 1_000
+_OVERHEAD = 250
 _FLUSH_REQUEST_TIMEOUT, _STOP_REQUEST_TIMEOUT = 1.0, 2.0
-"""Seconds that one parcel may take before nobody waits for it."""
+"""Seconds that one request may take before a flush, or a stop, gives up waiting for it."""
 _STOP_TIMEOUT = 5.0
 
 
@@ -35,7 +34,10 @@ class _Parcel(NamedTuple):
 
 
 class Relay:
-    """Each count has one thread that writes it, so there is no lock to wait on."""
+    """Hands stored records to a thread that makes their spans.
+
+    Each counter is written by one thread only, so nobody ever waits on a lock.
+    """
 
     def __init__(self) -> None:
         self._parcels: SimpleQueue[_Parcel | None] = SimpleQueue()
@@ -51,7 +53,7 @@ class Relay:
                 self._pack(destination, [r for r in records if isinstance(r, TraceRecord | WriteRecord)])
         except MemobsError as error:
             self._misconfigured = True
-            log.warning(f"sending no spans: {error}")
+            log.warning("sending no spans", error=error)
         except Exception as error:
             log.bug(error, "queueing spans")
 
@@ -116,7 +118,7 @@ class Relay:
             self.failing = False
         except MemobsError as error:
             self.failing = True
-            log.warning(f"dropping spans: {error}", key="spans")
+            log.warning("dropping spans", error=error, key="spans")
         except Exception as error:
             log.bug(error, "making spans")
         self._sending_since = None
@@ -132,7 +134,9 @@ class Relay:
 
 
 def _weigh(record: TraceRecord | WriteRecord) -> int:
+    """Roughly the bytes that *record* keeps alive."""
     if isinstance(record, TraceRecord):
-        return weigh(record.source)
-    texts = [text.content or "" for d in record.decisions for text in (d.text, d.before) if text]
-    return _DECISION_BYTES * len(record.decisions) + sum(map(len, texts))
+        texts, size = [hit.memory.text for hit in record.hits], len(record.query or "")
+    else:
+        texts, size = [text for d in record.decisions for text in (d.text, d.before)], 0
+    return size + _OVERHEAD * (2 + len(texts)) + sum(len(text.content or "") for text in texts if text)

@@ -30,8 +30,11 @@ class Destination:
             for draft in conventions.drafts(record, with_text):
                 if draft.host_span is None:
                     self._emit(draft, trace.INVALID_SPAN)
-                elif draft.host_span.trace_flags.sampled:
-                    self._emit(draft, trace.NonRecordingSpan(draft.host_span))
+                elif (flags := trace.TraceFlags(draft.host_span.flags)).sampled:
+                    trace_id, span_id, _, header = draft.host_span
+                    state = trace.TraceState.from_header([header])
+                    parent = trace.SpanContext(trace_id, span_id, False, flags, state)
+                    self._emit(draft, trace.NonRecordingSpan(parent))
 
     def close(self) -> None:
         """The provider is the host's to shut down."""
@@ -71,7 +74,7 @@ class CollectorDestination(Destination):
 
 
 class _Ended(SpanProcessor):
-    """In place of the SDK's batch processor, whose flush has no time limit and reports no failure."""
+    """Keeps ended spans for `send`. The SDK's batch processor has no time limit and reports no failure."""
 
     def __init__(self) -> None:
         self.spans: list[ReadableSpan] = []
@@ -81,7 +84,7 @@ class _Ended(SpanProcessor):
 
 
 class _Ids(IdGenerator):
-    """The SDK draws on the global generator, so hosts that seed it would repeat each other's ids."""
+    """Random ids from the system. The SDK uses the global generator, which hosts may seed alike."""
 
     _random = SystemRandom()
 

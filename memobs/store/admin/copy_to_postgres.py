@@ -50,7 +50,7 @@ def row_counts(db: Database) -> dict[str, int]:
 
 
 def _summary(db: Database, counts: dict[str, int]) -> str:
-    """It changes with every batch of events, and whenever a table gains or loses rows."""
+    """A value that changes with every batch of events, and whenever a table gains or loses rows."""
     state = db.query("SELECT database_id, revision FROM memobs_state")
     return sha256(repr([state, _data(counts)]).encode()).hexdigest()
 

@@ -1,4 +1,4 @@
-"""Removing one owner from the tables and the archive. `erased` keeps them out afterwards.
+"""Removing one owner from the tables and the archive. ``write.erasure_filter`` keeps them out afterwards.
 
 Every step can be repeated, so an erasure that was interrupted is finished by running it again.
 """
@@ -42,7 +42,10 @@ class Erasure:
 
 
 def owners_meant(db: Database, name: str) -> list[str]:
-    """*name*, and the one tenant's user of that name if it gives no tenant. Several tenants' is an error."""
+    """The owners to erase for *name*: itself, and the one tenant's user of that name, if there is one.
+
+    Raises `MemobsError` if several tenants have such a user.
+    """
     owner = stored_name(db, name) or ""
     ending = SEPARATOR + owner
     query = "SELECT DISTINCT owner FROM {} WHERE substr(owner, length(owner) - ? + 1) = ?".format
@@ -150,7 +153,7 @@ def _rename_labels(db: Database, aliases: Aliases, owner: str, done: Erasure) ->
 
 
 def _rename_in_rollups(db: Database, place: int, value: str, alias: str) -> None:
-    """Only the entries curve is split by scope and kind."""
+    """Rename a label in the rollups. Of the measures, only ``ENTRIES`` has a scope and a kind."""
     measure = str(Measure.ENTRIES)
     for (joined,) in db.query("SELECT DISTINCT labels FROM rollup_totals WHERE measure = ?", [measure]):
         labels = joined.split("\t")

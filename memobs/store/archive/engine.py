@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from typing import Any, TypeAlias
 import duckdb
 
 from memobs.errors import MemobsError
-from memobs.store.engines.database import Row
+from memobs.store.engines.database import Row, to_json
 
 Duck: TypeAlias = duckdb.DuckDBPyConnection
 
@@ -20,12 +19,10 @@ _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": 
 # One thread also keeps rows in the order that they were loaded, which is the order of time.
 _FRUGAL = {"threads": 1, "memory_limit": "384MB", "preserve_insertion_order": False}
 
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, ensure_ascii=False).encode
-
 
 @contextmanager
 def engine(frugal: bool = False) -> Iterator[Duck]:
-    """A *frugal* engine is for work that may run beside the application."""
+    """A DuckDB connection. A *frugal* one uses little memory and one thread, to spare the application."""
     with tempfile.TemporaryDirectory(prefix="memobs-") as spill:
         config: dict[str, Any] = {**_OFFLINE, **(_FRUGAL if frugal else {}), "temp_directory": spill}
         with duckdb.connect(config=config) as duck:
@@ -62,7 +59,7 @@ def load(duck: Duck, table: str, types: Mapping[str, str], pages: Iterable[Seque
     ]
     for rows in pages:
         if rows:
-            arrays = list(map(_encode, zip(*rows, strict=True)))
+            arrays = list(map(to_json, zip(*rows, strict=True)))
             duck.execute(f"INSERT INTO {table} SELECT {', '.join(values)}", arrays)
 
 

@@ -60,7 +60,7 @@ class Archive:
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Be the only one to change the archive, and leave no file behind that does not count."""
+        """Lock the archive for a change. Files that were never committed are removed."""
         with self._db.exclusive(Lock.ARCHIVE):
             self.files()  # The wrong folder must not be swept, or written to.
             self._sweep()
@@ -129,7 +129,7 @@ class Archive:
 
 
 def _draft_of(path: Path) -> Path:
-    """Spark, Trino and a ``*.parquet`` pattern all pass over this name."""
+    """A name for an unfinished file, which Spark, Trino and a ``*.parquet`` pattern all ignore."""
     return path.with_name(f".{path.stem}.draft")
 
 

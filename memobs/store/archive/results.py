@@ -98,7 +98,9 @@ def _checked(duck: Duck, query: str) -> Iterator[None]:
     kinds = [statement.type.name for statement in duck.extract_statements(query)]
     if kinds not in (["SELECT"], ["EXPLAIN"], ["MULTI"]):  # The last is a PIVOT.
         raise MemobsError("give one query that reads, such as SELECT count(*) FROM traces")
-    duck.execute("SET python_enable_replacements = false")  # Or FROM query would find the variable here.
+    duck.execute(
+        "SET python_enable_replacements = false"
+    )  # Otherwise DuckDB would read a table called `query` from this function's variable.
     try:
         yield
     except duckdb.CatalogException as error:

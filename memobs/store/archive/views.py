@@ -1,4 +1,4 @@
-"""The views of ``memobs sql``. The archive holds the four of events in just this shape."""
+"""The views of ``memobs sql``. The archive's files have the same columns as the four views of events."""
 
 from __future__ import annotations
 

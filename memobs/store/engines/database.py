@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -9,18 +10,20 @@ from enum import IntEnum
 from itertools import chain
 from typing import Any, Self, TypeAlias
 
+to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, ensure_ascii=False).encode
+
 Row: TypeAlias = Sequence[Any]
 
 PAGE = 5_000
 """How many rows a long read holds at once."""
 
 _ROWS_AT_ONCE = (1_024, 256, 64)
-"""Few sizes, so that each statement is compiled once: that costs as much as running it."""
+"""A statement takes one of these numbers of rows, since compiling it costs as much as running it."""
 _MAX_PARAMETERS = 30_000
 
 
 class Lock(IntEnum):
-    """Each has one holder at a time among all processes, and is freed when its holder dies."""
+    """The locks that all processes share. Each has one holder, and is freed when that process dies."""
 
     WRITER = 0
     ARCHIVE = 1
@@ -77,7 +80,7 @@ class Database(ABC):
 
     @abstractmethod
     def purge(self, tables: Sequence[str]) -> None:
-        """Clear away what the engine still keeps of rows that were deleted from *tables*."""
+        """Remove the bytes that the engine still keeps of rows deleted from *tables*."""
 
     @property
     @abstractmethod
@@ -93,7 +96,7 @@ class Database(ABC):
     def select(
         self, columns: Sequence[str], source: str, parameters: Row = (), prefix: str = ""
     ) -> list[Any]:
-        """Many unordered rows of integers and text at once, for the writer thread."""
+        """Fetch many rows of integers and text, in no order. It holds the GIL less often than `query`."""
         return self.query(f"{prefix} SELECT {', '.join(columns)} FROM {source}", parameters)
 
     def select_for(self, keys: Sequence[Row], columns: Sequence[str], join: str = "") -> list[Any]:

@@ -6,14 +6,13 @@ counting rules need no second implementation.
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from memobs.errors import StoreBusyError, StoreError, StoreInterruptedError, StoreQueueError
-from memobs.store.engines.database import PAGE, Database, Lock, Row, updating
+from memobs.store.engines.database import PAGE, Database, Lock, Row, to_json, updating
 
 try:
     import psycopg
@@ -23,12 +22,12 @@ except ImportError:
 from memobs.store.engines.postgres_url import PostgresUrl
 
 MAX_STALL = 60.0
-"""Seconds of silence after which the server ends a writer's transaction, lest it hold up all the others."""
+"""Seconds after which the server ends an idle writer's transaction, so that other writers can go on."""
 
 _LOCKS = 0x6D656D6F6273  # "memobs"
 _KEY_TYPES = {bool: "boolean", int: "bigint", float: "double precision"}
 
-# By SQLSTATE. psycopg takes these for faults of the statement, but they are the set-up's.
+# SQLSTATE codes that psycopg reports as a bad statement, though the cause is the server's set-up.
 _REMEDIES = {
     "42501": "; grant this role the rights to the schema and its tables",
     "25006": "; memobs must write to the primary, with a role that is not read-only",
@@ -37,8 +36,6 @@ _REMEDIES = {
     "25P03": "",  # `MAX_STALL` passed.
 }
 _LOCK_TIMEOUT, _CANCELLED, _VALUE_TOO_LARGE = "55P03", "57014", "54000"
-
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, ensure_ascii=False).encode
 
 
 class Postgres(Database):
@@ -75,7 +72,7 @@ class Postgres(Database):
         if not keys:
             return []
         types = {f"k{i}": _KEY_TYPES.get(type(value), "text") for i, value in enumerate(keys[0])}
-        return self.select(columns, f"wanted {join}", [_encode(keys)], f"WITH wanted AS ({_unpacked(types)})")
+        return self.select(columns, f"wanted {join}", [to_json(keys)], f"WITH wanted AS ({_unpacked(types)})")
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
         if not rows:
@@ -84,7 +81,7 @@ class Postgres(Database):
         if on_conflict:
             known = self._column_types(table)
             source = _unpacked({name: known[name] for name in columns})
-            self.execute(f"INSERT INTO {target} {source} {on_conflict}", [_encode(rows)])
+            self.execute(f"INSERT INTO {target} {source} {on_conflict}", [to_json(rows)])
             return
         with self._translated(), self._connection.cursor().copy(f"COPY {target} FROM STDIN") as copy:
             for row in rows:
@@ -93,7 +90,7 @@ class Postgres(Database):
     def update(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
         if rows:
             changed = _unpacked(dict.fromkeys(columns, "bigint"))
-            self.execute(f"WITH changed AS ({changed}) {updating(table, columns)}", [_encode(rows)])
+            self.execute(f"WITH changed AS ({changed}) {updating(table, columns)}", [to_json(rows)])
 
     @contextmanager
     def writing(self, unhurried: bool = False) -> Iterator[None]:

@@ -48,7 +48,7 @@ class PostgresUrl:
 
 
 def _unknown_option(url: str) -> str | None:
-    """One that is named only if the rest can be read without it, since it is then no part of a password."""
+    """The option that libpq refuses. It is named only if it cannot be a part of the password."""
     address, _, query = url.partition("?")
     known = {option.keyword.decode() for option in Conninfo.get_defaults()}
     pairs = query.split("&")
@@ -60,7 +60,7 @@ def _unknown_option(url: str) -> str | None:
 
 
 def _parse(url: str) -> dict[str, Any] | None:
-    """None also if an unencoded character has spilt the password into a part that would be shown."""
+    """The URL's parts, or None if it is unreadable or a part that gets shown may hold the password."""
     try:
         given: dict[str, Any] = conninfo_to_dict(url)
     except (ProgrammingError, UnicodeError):

@@ -130,7 +130,7 @@ class Sqlite(Database):
             os.close(file)
 
     def purge(self, tables: Sequence[str]) -> None:
-        # secure_delete would miss the copies that earlier updates and page splits left in free space.
+        # VACUUM, because secure_delete would miss copies that updates and page splits left in free space.
         with self.exclusive():
             self.execute("VACUUM")
             if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):

@@ -17,7 +17,10 @@ _LIKE = {"sqlite": "LIKE", "postgresql": "ILIKE"}
 
 
 class TextMatch:
-    """Neither engine folds case as Python does. So SQL narrows the rows down, and `found_in` decides."""
+    """A text to search for. SQL narrows the rows down, and `found_in` decides in Python.
+
+    SQL alone cannot decide, because neither engine folds case as Python does.
+    """
 
     def __init__(self, text: str) -> None:
         if len(text) > _MAX_LENGTH:

@@ -28,7 +28,7 @@ from memobs.store.schema.rows import (
 
 
 class Archived(NamedTuple):
-    """Each oldest first."""
+    """The archived events of one turn. Each list is oldest first."""
 
     traces: list[StoredTrace]
     decisions: list[StoredDecision]

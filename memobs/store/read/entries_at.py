@@ -1,4 +1,4 @@
-"""What the record says of a few owners' memories up to one moment, and what it cannot say."""
+"""What was recorded of some owners' entries up to one moment, and which of it cannot be searched."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class UnreadableTexts(NamedTuple):
 
 
 class EntriesAt:
-    """The entries of *owners* in *systems*, before the moment *at*. The empty owner is nobody."""
+    """The entries of *owners* in *systems*, before the moment *at*. The owner ``""`` means no owner."""
 
     def __init__(self, db: Database, systems: Sequence[str], owners: Sequence[str], at: int) -> None:
         self._db, self._systems, self._owners, self._at = db, systems, owners, at
@@ -55,9 +55,9 @@ class EntriesAt:
         return list(found.values())
 
     def unstored(self, text_match: TextMatch) -> list[StoredDecision]:
-        """Writes that were offered the text and are not known to have stored it, oldest first.
+        """The decisions that were offered the text and are not known to have stored it, oldest first.
 
-        One of unknown outcome and unknown text may have been, and is among them.
+        A decision whose text and result are both unknown is included, since it may have been one.
         """
         unstored = Sql("op = 'NOOP' OR status <> 'ok'")
         where = Sql.all([memories.owned_by(self._owners), Sql.among("system", self._systems), unstored])
@@ -95,7 +95,7 @@ class EntriesAt:
         )
 
     def listed_at(self) -> int | None:
-        """When every system had last been listed in full, which makes up for any write missed before."""
+        """When every system was last listed in full. That makes up for any write missed before then."""
         owners = Sql.among("owner", ["", *self._owners[:1]])
         times = [
             self._db.value(

@@ -16,7 +16,7 @@ _DECISIONS, _TRACES, _ENTRIES = "memory_decisions", "assemble_traces", "memory_e
 
 
 class Example(NamedTuple):
-    """Whichever ids the record has."""
+    """The ids of one example. Those that its event lacks are None."""
 
     turn: str | None = None
     event: str | None = None

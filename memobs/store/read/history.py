@@ -24,14 +24,14 @@ from memobs.store.schema.rows import (
 E = TypeVar("E", StoredTrace, StoredDecision, StoredOutcome)
 
 LATEST = "ORDER BY pk DESC LIMIT 1"
-"""For a search by event id, which has no index: what people follow up is mostly recent."""
+"""Ends a search by event id. That has no index, so the newest rows, the likeliest, are read first."""
 
 _FLAGS = frozenset({"truncated", "assumed", "flat_scores", "echo", "success"})
 _IN_ORDER = "ORDER BY occurred_at, event_id"
 
 
 def traces(db: Database, clause: str = _IN_ORDER, parameters: Row = ()) -> list[StoredTrace]:
-    """*clause* follows the table's name. Like all SQL, it is for callers inside the store."""
+    """The live traces. *clause* is the SQL after the table's name, and only the store may give one."""
     return unpack_traces(db, _rows(db, "assemble_traces", TRACE_COLUMNS, clause, parameters))
 
 
@@ -75,7 +75,10 @@ def _rows(
 
 
 def decisions_everywhere(db: Database, where: Sql, live_only: Sql | None = None) -> list[StoredDecision]:
-    """Oldest first. DuckDB reads *where* too; *live_only* narrows the live rows in ways that it cannot."""
+    """The live and the archived decisions that meet *where*, oldest first.
+
+    DuckDB must be able to run *where*. *live_only* is a further condition, for the live rows alone.
+    """
     live = Sql.all([where, live_only])
     return in_order(
         archived.decisions(db, where.text, where.parameters)
@@ -84,7 +87,7 @@ def decisions_everywhere(db: Database, where: Sql, live_only: Sql | None = None)
 
 
 def find_decision(db: Database, event_id: str, at: int | None = None) -> StoredDecision | None:
-    """Knowing its time *at* saves a search through the live writes."""
+    """One decision, live or archived. Giving its time *at* makes the search quick."""
     named = Sql("event_id = ?", event_id)
     where = Sql.all([named, Sql.given("occurred_at = ?", at)])
     live = decisions(db, f"WHERE {where.text} {LATEST}", where.parameters)
@@ -103,7 +106,7 @@ def traces_of_turn(db: Database, turn: str) -> list[StoredTrace]:
 
 
 def entries_open_to(db: Database, system: str, owner: str | None, limit: int) -> list[StoredEntry]:
-    """An owner's entries and those that are nobody's, or with no owner everyone's. Removed ones too."""
+    """An owner's entries and the shared ones, removed or not. With no owner, everyone's."""
     of_owner, parameters = ("AND e.owner IN (?, '')", [owner]) if owner else ("", [])
     clause = f"WHERE e.system = ? {of_owner} ORDER BY e.pk DESC LIMIT ?"
     return entries(db, clause, [system, *parameters, limit])

@@ -1,4 +1,4 @@
-"""One entry's record: its texts, the writes behind them, and the prompts that it reached."""
+"""Finding entries, and one entry's history: its texts, its decisions and the prompts that it reached."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Injection(NamedTuple):
 def select(
     db: Database, where: Sql, order: str = "e.pk", limit: int = -1, offset: int = 0
 ) -> list[EntryDetails]:
-    """For callers inside the store. The entry is ``e``, and its current version ``v``."""
+    """The entries that meet *where*, in which ``e`` is the entry and ``v`` its current version."""
     where = Sql.all([where, _NOT_ERASED])
     rows = db.query(
         f"SELECT v.content, {', '.join(f'e.{name}' for name in COLUMNS)} "
@@ -63,7 +63,7 @@ def numbered(db: Database, pk: int | None) -> EntryDetails | None:
 
 
 def named(db: Database, id: str, owner: str | None, system: str | None, limit: int) -> list[EntryDetails]:
-    """Ids need be unique only within one owner and system, so there may be several."""
+    """The entries with this id. There may be several, of different owners or systems."""
     # As a subquery, so that with no system it reads the index and not the table.
     names = Sql.all([Sql("id = ?", id), Sql.given("owner = ?", owner), Sql.given("system = ?", system)])
     where = Sql(f"e.pk IN (SELECT pk FROM memory_entries WHERE {names.text})", *names.parameters)
@@ -77,7 +77,7 @@ def copies_of(db: Database, entry: Entry, limit: int) -> list[EntryDetails]:
 
 
 def versions_of(db: Database, entry: Entry) -> list[StoredVersion]:
-    """Those whose text was seen, oldest first."""
+    """The texts that the entry is known to have had, oldest first."""
     rows = db.query(
         f"SELECT {', '.join(StoredVersion._fields)} FROM memory_versions WHERE entry = ? AND digest <> 0 "
         "ORDER BY seen_at, superseded_at IS NULL, pk",
@@ -87,7 +87,7 @@ def versions_of(db: Database, entry: Entry) -> list[StoredVersion]:
 
 
 def writes_to(db: Database, entries: Sequence[Entry]) -> dict[int, list[StoredDecision]]:
-    """By entry, every decision about it, oldest first, those that retired it for another included."""
+    """Every decision about each entry, oldest first. That includes one that replaced it with another."""
     found: dict[int, list[StoredDecision]] = {entry.pk: [] for entry in entries}
     retired = list(filter(_may_have_been_replaced, entries))
     retiring = Sql.all([Sql("replaces IS NOT NULL"), owned_by(list({entry.owner for entry in retired}))])
@@ -105,14 +105,18 @@ def writes_to(db: Database, entries: Sequence[Entry]) -> dict[int, list[StoredDe
 
 
 def _may_have_been_replaced(entry: Entry) -> bool:
-    """Its row tells only of its latest life, and one known by its text lives again whenever that returns."""
+    """Whether to look for a decision that replaced the entry.
+
+    Its row describes only its latest life. An entry with no id lives again whenever its text is written
+    again.
+    """
     return (
         entry.removal == "replaced" or entry.live_since != entry.first_seen_at or entry.id.startswith(TEXT_ID)
     )
 
 
 def owned_by(owners: Sequence[str]) -> Sql:
-    """Events of these owners. In an entry nobody is the empty string, and in an event, null."""
+    """The condition for these owners' events. No owner is ``""`` in an entry, and null in an event."""
     return Sql.any(
         [Sql.among("owner", [*filter(None, owners)]), Sql("owner IS NULL") if "" in owners else None]
     )
@@ -187,7 +191,7 @@ _FIRST_PAGE = 200
 
 
 class MemoryFilter(NamedTuple):
-    """Names are as they are stored."""
+    """Which entries to list. Give names in their stored form: see `stored_name`."""
 
     view: MemoryView = MemoryView.NEWEST
     owner: str | None = None
@@ -202,7 +206,7 @@ class Listed(NamedTuple):
 
 
 def search(db: Database, wanted: MemoryFilter) -> Iterator[Listed]:
-    """Lazily, so take as many as are needed, inside one `Database.reading`."""
+    """Yield the entries that match, a page at a time. Use it inside one `Database.reading`."""
     (condition, order), text_match = _VIEWS[wanted.view], wanted.text
     where = Sql.all(
         [

@@ -15,7 +15,7 @@ def stored_name(db: Database, name: str | None) -> str | None:
 
 
 def system_meant(db: Database | None, name: str | None) -> str:
-    """With no name, the only system that has traffic, so that a score lands beside its other curves."""
+    """The system that a command means. With no *name*, it is the only one that has traffic."""
     if name or db is None:
         return name or DEFAULT_SYSTEM
     recorded = rollups.totals(db).keys() - {NO_SYSTEM}

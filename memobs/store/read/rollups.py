@@ -134,7 +134,10 @@ def first_hour(db: Database, system: str, until: int) -> int:
 
 
 def _history(db: Database, system: str, until: int, measures: Sequence[Measure]) -> tuple[int, int] | None:
-    """A few stray events before a year of silence are no part of it, and nor is anything before 2000."""
+    """When a system's history begins and ends.
+
+    Events from before 2000 are left out, and so are a few stray ones that precede a year of silence.
+    """
     within = "FROM rollup_hours WHERE system = ? AND measure = ? AND hour_at BETWEEN ? AND ?"
 
     def each_measure(select: str, start: int, end: int) -> list[int]:

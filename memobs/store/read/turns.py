@@ -1,4 +1,4 @@
-"""The events of one turn, and single events, whether they are live or archived."""
+"""Finding turns, and the live and archived events of one."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class TurnResult(StrEnum):
 
 @dataclass(frozen=True)
 class StoredTurn:
-    """Each list is oldest first. A trace outside any turn is a turn of its own, named by its event id."""
+    """A turn's events, oldest first. A trace outside any turn is a turn of its own, with its event id."""
 
     id: str
     traces: list[StoredTrace]
@@ -44,12 +44,12 @@ class StoredTurn:
 
     @property
     def owners(self) -> list[str]:
-        """Who asked; or, if no search names anyone, whom the rest of the turn names."""
+        """The owners who searched. If no search names one, the owners that the other events name."""
         return _distinct(t.owner for t in self.traces) or _distinct(e.owner for e in self.events)
 
     @property
     def systems(self) -> list[str]:
-        # An outcome recorded on the turn itself is filed under the default system, whichever was searched.
+        # An outcome that was recorded apart from its turn may name no system, so outcomes count last.
         return _distinct(event.system for event in self.traces or self.decisions or self.outcomes)
 
     @property
@@ -75,7 +75,7 @@ class StoredTurn:
 
     @property
     def outcome(self) -> TurnResult:
-        """The last word, since feedback may come later and overrule the first."""
+        """The latest outcome, since feedback may come later and overrule the first."""
         told = [outcome.success for outcome in self.outcomes if outcome.success is not None]
         return TurnResult.UNKNOWN if not told else TurnResult.SUCCESS if told[-1] else TurnResult.FAILURE
 
@@ -134,7 +134,7 @@ _PAGE, _BATCH = 500, 50
 
 
 class TurnFilter(NamedTuple):
-    """Names are as they are stored."""
+    """Which turns to list. Give names in their stored form: see `stored_name`."""
 
     owner: str | None = None
     system: str | None = None
@@ -154,7 +154,7 @@ class _Lead(NamedTuple):
 
 
 def search(db: Database, wanted: TurnFilter) -> Iterator[StoredTurn]:
-    """Lazily, so take as many as are needed, inside one `Database.reading`."""
+    """Yield the turns that match, newest first. Use it inside one `Database.reading`."""
     # Outcomes are the fewest rows, and alone are enough if nothing else narrows the search.
     decided = wanted.outcome in (TurnResult.SUCCESS, TurnResult.FAILURE)
     tables = [_OUTCOMES] if decided and not (wanted.text or wanted.owner or wanted.system) else _TEXTS
@@ -169,7 +169,7 @@ def search(db: Database, wanted: TurnFilter) -> Iterator[StoredTurn]:
 
 
 def reach(db: Database, until: int | None, events: int) -> int | None:
-    """How far back from *until* this many *events* of a table go. None is all the way."""
+    """The time of the event that lies *events* rows before *until*. None if there are fewer."""
     before = Sql.all([Sql.given("occurred_at < ?", until)])
     order = "ORDER BY occurred_at DESC LIMIT 1 OFFSET ?"
     times = [

@@ -1,4 +1,4 @@
-"""The life of one entry. Its events may be applied in any order, and leave it in the same state."""
+"""The state of one entry. Its events leave it the same in whatever order they are applied."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Entry:
             self.first_seen_at = at
 
     def label(self, at: int | None, scope: str | None, kind: str | None) -> None:
-        """Take a scope and kind. A search has no *at*, and only fills what is unknown."""
+        """Set the scope and kind. A search gives no *at*, and then fills in only what is unknown."""
         if at is not None and (scope or kind) and at >= (self.labelled_at or 0):
             self.scope, self.kind, self.labelled_at = scope or self.scope, kind or self.kind, at
         else:
@@ -62,7 +62,7 @@ class Entry:
         return (at, event_id) >= (self.changed_at or 0, self.changed_by or "")
 
     def keep(self, at: int, event_id: str) -> None:
-        """The entry was written or listed."""
+        """Note that the entry was written or listed, and so was alive at this time."""
         self.seen(at)
         self.alive_at = max(at, self.alive_at or 0)
         if self.is_latest(at, event_id):

@@ -1,4 +1,7 @@
-"""What the rollups count. A new measure needs no migration."""
+"""What the rollups count.
+
+A new measure needs no migration. A new label on an existing one breaks its readers, which go by position.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ TOKEN_BUCKETS = (0, 50, 100, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000, 32_00
 LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
 
 MATURITY = 7 * DAY
-"""How old an entry must be before never having been recalled says anything about it."""
+"""How old an entry must be before it counts against the store for never having been recalled."""
 
 DROP_REASONS = ("buffer_full", "internal_error", "interrupted", "invalid", "shutdown")
 
@@ -38,7 +41,7 @@ class Measure(StrEnum):
     SECRETS_SEEN = "secrets_seen"
     VANISHED = "vanished"  # lost if it was written and never seen in the store, else held
     UNRESOLVED = "unresolved"
-    CANARY = "canary"  # a Probe
+    CANARY = "canary"  # a CanaryResult
     DROPPED = "dropped"  # the reason
     MISDATED = "misdated"  # future or past
 

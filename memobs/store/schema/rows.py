@@ -100,7 +100,7 @@ class StoredOutcome(NamedTuple):
 
 
 class StoredEntry(NamedTuple):
-    """An entry as a person would ask about it."""
+    """An entry with its current text, as `memobs.testing` shows it."""
 
     system: str
     owner: str | None

@@ -20,7 +20,7 @@ def add(db: Database, deploy: Deploy) -> None:
 
 
 def deploys(db: Database, system: str | None, start: int, end: int, limit: int = 200) -> list[Deploy]:
-    """The last *limit* marks from *start* up to *end* that concern *system*, or any, oldest first."""
+    """The last *limit* deploy marks from *start* up to *end*, of *system* or of all, oldest first."""
     concerning, parameters = ("", []) if system is None else ("AND system IN ('', ?)", [system])
     rows = db.query(
         "SELECT marked_at, system, name FROM deploy_marks WHERE marked_at >= ? AND marked_at < ? "

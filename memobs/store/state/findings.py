@@ -1,4 +1,4 @@
-"""The little that the checks keep: accepted normals, open and posted findings, and runs of the canary."""
+"""What the checks store: accepted normals, open and posted findings, and runs of the canary."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ def changes(db: Database, system: str, since: int) -> dict[str, dict[int, int]]:
 
 
 def save_changes(db: Database, changed: Sequence[tuple[str, str]], at: int) -> None:
-    """*changed* holds systems and checks."""
+    """Store *now* as the moment when these findings, each a system and a check, opened or ended."""
     rows = [(system, check, hour_of(at), at) for system, check in changed]
     with db.writing():
         db.insert(

@@ -1,4 +1,4 @@
-"""Taking turns at scheduled jobs, so that several agents on one database run each job once."""
+"""Leases on scheduled jobs, so that several replicas of ``memobs serve`` run each job once."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def claim(db: Database, name: str, now: int, every: int, lease: int) -> bool:
 
 
 def hold(db: Database, name: str, started: int, until: int) -> None:
-    """Move the end of the lease that was claimed at *started*, unless another agent has taken over."""
+    """Move the end of the lease that was claimed at *started*, unless another replica has taken over."""
     with db.writing():
         db.execute(_HOLD, [until, name, started])
 

@@ -36,7 +36,10 @@ class Writer:
         self._cache = EntryCache(db)
         self._revision: int | None = None
         self._unresolved_listings = set() if unresolved_listings is None else unresolved_listings
-        """Those that named an entry ambiguously. A long listing takes several transactions."""
+        """The listings in which an id could mean several entries. They remove nothing.
+
+        It is kept between transactions, because a long listing takes several.
+        """
 
     def write(
         self,
@@ -121,7 +124,7 @@ def last_write(db: Database) -> tuple[int, int] | None:
 
 
 def forget_old_writers(db: Database) -> None:
-    """Every process leaves a receipt, and none retries a batch for a month."""
+    """Delete receipts that are over a month old. Every process leaves one, and none retries for so long."""
     newest = "SELECT max(stored_at) FROM writer_receipts"
     with db.writing():
         db.execute(f"DELETE FROM writer_receipts WHERE stored_at < ({newest}) - ?", [30 * clock.DAY])

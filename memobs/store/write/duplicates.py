@@ -27,9 +27,10 @@ def wording_of(entry: Entry) -> Wording | None:
 def count_copies(
     db: Database, tally: Tally, changes: list[tuple[Entry, Wording | None]], written: set[Entry]
 ) -> None:
-    """Count entries out of their old wording and into their new one. Run it before saving them.
+    """Update the counts of copies for entries whose text has changed. Run it before saving them.
 
-    Only those that were *written* can have added a copy. Any other was there already.
+    Each change is an entry and its wording before. Only an entry that was *written* counts as adding a
+    copy; one that a search or a listing found was there already.
     """
     moves = []
     for entry, before in changes:
@@ -48,7 +49,7 @@ def count_copies(
         same[Wording(*row)] += 1
 
     for at, step, _, wording, entry in moves:
-        # An entry that leaves is among those counted; one that joins is not yet.
+        # The counts include an entry that is leaving this wording, and not yet one that is joining it.
         itself = step < 0
         label = "exact" if same[wording] > itself else "near" if alike[wording[:3]] > itself else None
         same[wording] += step

@@ -1,4 +1,4 @@
-"""Deciding which entry an event means, and keeping the entries in use at hand."""
+"""Finding the entry that an event is about, and caching the entries that are in use."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class EntryCache:
         self._db = db
         self.entries: dict[Key, Entry] = {}
         self.settled: dict[TraceHit, Entry] = {}
-        """Hits that have been injected and have nothing more to tell their entry."""
+        """The entries of hits that were injected before. Another recall of one only raises its count."""
         self._owners: dict[tuple[str, str], set[str]] = {}
         self._by_text: dict[tuple[str, str, int], Entry] = {}
 
@@ -101,7 +101,7 @@ class EntryCache:
             self._by_text[entry.system, entry.owner, entry.digest] = entry
 
     def adopt(self, row: list[Any]) -> Entry:
-        """The entry for a row of `COLUMNS`. One already at hand wins, since it may have changed."""
+        """The entry for a row of `COLUMNS`. A cached one is preferred, since it may have unsaved changes."""
         return self.entries.setdefault((row[1], row[2], row[3]), Entry(*row))
 
     def _fetch(self, keys: Iterable[Key]) -> None:

@@ -13,7 +13,7 @@ LABELS = ("system", "scope", "kind")
 
 
 def names(label: str, owner: str) -> bool:
-    """Whether *label* holds the owner's name as a word. memobs's own two words name nobody."""
+    """Whether *label* holds the owner's name as a word. The labels ``default`` and ``user`` never do."""
     word = rf"(?<![^\W_]){re.escape(user_of(owner))}(?![^\W_])"
     return label not in (DEFAULT_SYSTEM, "user") and re.search(word, label, re.IGNORECASE) is not None
 
@@ -26,12 +26,13 @@ def relabelled(record: Record, aliases: Mapping[str, str]) -> Record:
         return old._replace(scope=new(old.scope), kind=new(old.kind))
 
     def hit(old: TraceHit) -> TraceHit:
-        return TraceHit(memory(old.memory), aliases.get(old.system, old.system), old.asker, old.raw)
+        return TraceHit(memory(old.memory), aliases.get(old.system, old.system), old.asker)
 
     system = record.stamp.system
     record = record._replace(stamp=record.stamp._replace(system=aliases.get(system, system)))
     if isinstance(record, TraceRecord):
-        return record._replace(hits=list(map(hit, record.hits)))
+        searches = [each._replace(system=aliases.get(each.system, each.system)) for each in record.searches]
+        return record._replace(hits=list(map(hit, record.hits)), searches=searches)
     if isinstance(record, WriteRecord):
         decisions = [
             d._replace(memory=d.memory and memory(d.memory), scope=new(d.scope), kind=new(d.kind))

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import TypeAlias
 
-from memobs.events import Hit
 from memobs.owners import user_of
 from memobs.records.scrubber import Scrubber
 from memobs.records.types import (
@@ -36,7 +35,7 @@ _Named: TypeAlias = tuple[str, str | None, str | None, str | None, str | None]
 
 
 class Aliases:
-    """What stands for a stored name once it is erased."""
+    """The hashes that replace erased names, and the table that says which names were erased."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -77,7 +76,7 @@ class Mask:
             if owner in erased or user_of(owner) in erased
         }
         self._vague = {None, *self._aliases.remembered("user", owners)}
-        """Owners whose events belong to whoever the turn does: nobody, or a name that lacks its tenant."""
+        """Names that do not say whose an event is: none, or one without its tenant. The turn then decides."""
         self._aliases.remember("turn", {r.stamp.turn for r in records if r.stamp.owner in self._owners})
         self._turns = self._aliases.remembered(
             "turn", (r.stamp.turn for r in records if r.stamp.owner in self._vague)
@@ -112,7 +111,7 @@ class Mask:
         return record._replace(answer=None) if theirs else record
 
     def delete_rows(self) -> None:
-        """Masked events have now been counted, and their rows say nothing more."""
+        """Delete the rows of the masked events. They have been counted, and hold nothing else."""
         for table in EVENT_TABLES:
             self._db.delete(table, "occurred_at", list(self._times), f"event_id = '{PLACEHOLDER}'")
 
@@ -121,7 +120,9 @@ class Mask:
             (label, owner) for system, owner, _, *labels in named for label in (system, *labels) if label
         }
         theirs = {label for label, owner in carried if owner in self._owners and names(label, owner or "")}
-        if theirs:  # One that is in use already was left alone by the erasure, for others' sake.
+        if (
+            theirs
+        ):  # A label that is in use already is one that the erasure kept, because other owners carry it.
             self._aliases.remember(
                 "label", theirs - {name for (name,) in self._db.select(["name"], "label_values")}
             )
@@ -129,7 +130,7 @@ class Mask:
         return {label: self._aliases.of("label", label) for label in erased}
 
     def _erased_ids(self, ownerless: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
-        """Which ids, named with no owner, may mean an erased entry, and the id to look for in their place."""
+        """For each id with no owner that may mean an erased entry, the id under which to find that entry."""
         keys = [(system, id, self._aliases.of("id", id)) for system, id in ownerless]
         held = "EXISTS (SELECT 1 FROM memory_entries WHERE system = k0 AND id = {})".format
         columns = ["k0", "k1", f"CASE WHEN {held('k1')} THEN k1 ELSE k2 END"]
@@ -137,7 +138,7 @@ class Mask:
         return {(system, id): meant for system, id, meant in rows}
 
     def _id(self, system: str, owner: str | None, id: str) -> str | None:
-        """None unless the entry is erased."""
+        """The id's alias if its entry is erased, or else None."""
         if not owner:
             return self._ids.get((system, id))
         return self._aliases.of("id", id) if owner in self._owners else None
@@ -153,9 +154,7 @@ class Mask:
         if in_their_turn and not memory.owner:
             memory = memory._replace(text=None)
         asker = self._owners.get(hit.asker or "", hit.asker)
-        return (
-            hit if (memory, asker) == (hit.memory, hit.asker) else TraceHit(memory, hit.system, asker, Hit())
-        )
+        return hit if (memory, asker) == (hit.memory, hit.asker) else TraceHit(memory, hit.system, asker)
 
     def _decision(self, decision: DecisionRecord, stamp: Stamp, in_their_turn: bool) -> DecisionRecord:
         owner, memory = decision.owner, decision.memory
@@ -190,7 +189,7 @@ def _named(records: Sequence[Record]) -> Iterator[_Named]:
             yield from ((system, m.owner or owner, m.id, m.scope, m.kind) for m in record.entries)
     for hit in hits:
         _, owner, scope, kind, _ = hit.memory
-        # Only an id with no owner is looked up, so the rest collapse into a few.
+        # The id matters only where there is no owner. Leaving it out makes most of these equal.
         yield hit.system, hit.key[1], None if hit.key[1] else hit.key[2], scope, kind
         if owner and owner != hit.asker:
             yield hit.system, hit.asker, None, None, None

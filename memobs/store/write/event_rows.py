@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter, methodcaller
@@ -12,7 +11,7 @@ from memobs import clock
 from memobs.clock import HOUR
 from memobs.records.scrubber import TRUNCATED
 from memobs.records.types import InventoryRecord, OutcomeRecord, Record, Stamp, TraceRecord, WriteRecord
-from memobs.store.engines.database import Database
+from memobs.store.engines.database import Database, to_json
 from memobs.store.schema.measures import LATENCY_BUCKETS, NO_SYSTEM, TOKEN_BUCKETS, Measure, TraceFlag
 from memobs.store.schema.rows import (
     DECISION_COLUMNS,
@@ -23,11 +22,9 @@ from memobs.store.schema.rows import (
 from memobs.store.write.fold import Fold
 from memobs.store.write.tally import Tally, buckets
 
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, ensure_ascii=False).encode
-
 
 class _Outline(NamedTuple):
-    """What traces must share to be counted together. A batch has few, so this saves most of the counting."""
+    """The fields by which traces are grouped for counting. A batch has few groups, which saves time."""
 
     system: str
     hour: int
@@ -150,7 +147,7 @@ class EventRows:
                     *_event(own, _cut(after, before, d.reason, d.error)),
                     *(d.op, d.status, d.cause, d.reason, d.evidence, d.error, write.latency),
                     *(d.memory and d.memory.id, entry and entry.pk, after, before, d.text and d.text.digest),
-                    *(_encode(d.replaces) if d.replaces else None, d.scope, d.kind, d.echo),
+                    *(to_json(d.replaces) if d.replaces else None, d.scope, d.kind, d.echo),
                 )
             )
             self._tally.add(
@@ -172,7 +169,7 @@ class EventRows:
                 self._tally.add(system, Measure.LATENCY_BUCKET, at, f"{of}\t{bound}", count)
 
     def _count_stocked(self) -> None:
-        """A newcomer's recalls are empty by nature; those of an owner who has entries may be a fault."""
+        """Count the empty recalls of owners who had entries. A new owner's are always empty."""
         keys = list({(stamp.system, stamp.owner or "", stamp.at) for stamp in self._empty})
         join = (
             "WHERE EXISTS (SELECT 1 FROM memory_entries WHERE system = k0 AND owner = k1 "
@@ -185,7 +182,7 @@ class EventRows:
 
 
 def _pack(*columns: Sequence[Any], limit: int) -> str:
-    """The hits as JSON, with scores to nine digits. One format operation is thrice as fast as the encoder."""
+    """The hits as JSON, with scores to nine digits. One ``%`` is three times as fast as the encoder."""
     count = min(len(columns[0]), limit)
     values: list[Any] = [None] * (4 * count)
     for place, column in enumerate(columns):
@@ -193,7 +190,7 @@ def _pack(*columns: Sequence[Any], limit: int) -> str:
     try:
         return "[" + ("[%d,%.9g,%d,%d]," * count % tuple(values))[:-1] + "]"
     except TypeError:  # Something is null.
-        return _encode([(*hit[:3], int(hit[3])) for hit in zip(*columns, strict=True)][:count])
+        return to_json([(*hit[:3], int(hit[3])) for hit in zip(*columns, strict=True)][:count])
 
 
 def _event(stamp: Stamp, truncated: bool) -> tuple[Any, ...]:

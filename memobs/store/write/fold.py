@@ -184,7 +184,7 @@ class Fold:
             for system, owner, memory in mentions:
                 entry = self._resolve(system, owner, memory, stamp.at)
                 if entry is None:
-                    # Somebody's entry was listed, and it must not be removed.
+                    # One of several owners' entries was listed, so this listing may remove none.
                     self._unresolved_listings.add(stamp[:3])
                 else:
                     self._keep(entry, memory, stamp.at, stamp.event_id, written=False)
@@ -193,7 +193,7 @@ class Fold:
         if inventory.size is not None:
             self._end_listing(inventory)
         if self._trimmed:
-            self.load_for(self._records)  # The rest of the batch needs what was let go of.
+            self.load_for(self._records)  # The cache was emptied, and the rest of the batch needs it.
 
     def _end_listing(self, inventory: InventoryRecord) -> None:
         stamp = inventory.stamp
@@ -232,7 +232,7 @@ class Fold:
             self._save_and_trim()
 
     def save(self) -> None:
-        # An entry may be heard of late, when a complete listing has since left it out.
+        # A write may arrive after a later complete listing that left its entry out.
         live = [entry for entry in self._changed if entry.removed_at is None]
         for entry, at in inventories.first_to_miss(self._db, live, self._horizon):
             entry.remove(at, "", UNLISTED)
@@ -259,7 +259,7 @@ class Fold:
     def _resolve(
         self, system: str, owner: str, memory: Memory, at: int, stated: bool = True, adding: bool = False
     ) -> Entry | None:
-        """The entry that an event means, made if it is new. None, and counted, if there is no telling."""
+        """The entry that an event is about, made if it is new. None, and counted, if it is ambiguous."""
         try:
             entry = self._cache.find(system, owner, memory)
         except AmbiguousError:
@@ -302,7 +302,8 @@ class Fold:
 
     def _keep(self, entry: Entry, memory: Memory, at: int, event_id: str, written: bool) -> None:
         self._open(entry, at)
-        # A listing that finds a vanished entry shows that it never left. Any other return is a new life.
+        # If a listing finds an entry that an earlier listing missed, it was there all along. Any other
+        # return after a removal starts a new life.
         reborn = entry.removed_at is not None and (written or entry.removal != UNLISTED)
         if reborn and entry.is_latest(at, event_id):
             self._add_footprint(entry, 1)

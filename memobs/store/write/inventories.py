@@ -11,7 +11,7 @@ _KEPT_FOR = 7 * DAY
 
 
 def add(db: Database, stamp: Stamp, complete: bool, size: int) -> None:
-    """Note a listing. Of those that are over a week older, the first complete one of each day is kept."""
+    """Note a listing, and thin those over a week older to the first complete one of each day."""
     scope = [stamp.system, stamp.owner or ""]
     columns = ("system", "owner", "occurred_at", "complete", "entries")
     db.insert("memory_inventories", columns, [(*scope, stamp.at, complete, size)])
@@ -24,7 +24,7 @@ def add(db: Database, stamp: Stamp, complete: bool, size: int) -> None:
 
 
 def not_seen_since(db: Database, stamp: Stamp, horizon: int) -> list[int]:
-    """The live entries in a listing's scope whose rows have no believable time after its start."""
+    """The live entries that a listing covers, and whose rows have not changed since it began."""
     source = (
         "memory_entries WHERE system = ? AND removed_at IS NULL "
         "AND coalesce(changed_at, first_seen_at) NOT BETWEEN ? AND ?"
@@ -46,7 +46,7 @@ def first_to_miss(db: Database, entries: list[Entry], horizon: int) -> list[tupl
         )
     }
     if max(last.values(), default=0) > horizon:
-        # A wrong clock dated it. Kept, it would seem to have missed everything that is written until then.
+        # Drop listings that a fast clock dated, or they would seem to miss every entry written before then.
         db.execute("DELETE FROM memory_inventories WHERE occurred_at > ?", [horizon])
     late = {e.pk: e for e in entries if (e.changed_at or e.first_seen_at) < last[e.system, e.owner]}
     first = (

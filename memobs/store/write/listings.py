@@ -44,7 +44,7 @@ def prepare(db: Database, preparer: Preparer, event: Event, fallback_id: str) ->
 def _find_unchanged(
     db: Database, system: str, sightings: list[Sighting], at: int, stores_text: bool
 ) -> dict[int, Unchanged]:
-    """By their places in the listing."""
+    """The listed entries that match their stored rows, by their places in the listing."""
     owned = [(place, system, seen.id, seen.owner) for place, seen in enumerate(sightings) if seen.owner]
     ownerless = [(place, system, seen.id) for place, seen in enumerate(sightings) if not seen.owner]
     join = f"CROSS JOIN memory_entries e WHERE e.system = k1 AND e.id = k2 AND {_SETTLED.format(at)}"
@@ -101,7 +101,7 @@ class LatestListings:
     def still_unchanged(
         self, stamp: Stamp, found: Sequence[Unchanged]
     ) -> tuple[list[Unchanged], list[Unchanged]]:
-        """Part *found*, which was read before this transaction, into what holds and what must be written."""
+        """Split *found* into the entries that are still unchanged, and those written since it was read."""
         latest = self._get((stamp.system, stamp.owner or ""))
         if latest and latest.at > stamp.at:
             return [], list(found)
@@ -114,7 +114,10 @@ class LatestListings:
         ]
 
     def left_out(self, stamp: Stamp, numbers: set[int]) -> list[int]:
-        """The entries that must take the last listing's time now, before this one replaces it."""
+        """The entries that the last listing found unchanged and this one did not.
+
+        Their rows must take the last listing's time now, before this one replaces it.
+        """
         latest = self._get((stamp.system, stamp.owner or ""))
         return (
             [pk for pk in latest.numbers() if pk not in numbers] if latest and latest.at <= stamp.at else []

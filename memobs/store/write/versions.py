@@ -69,7 +69,7 @@ class Versions:
 
 
 def withheld_among(db: Database, versions: Sequence[int]) -> set[int]:
-    """Those whose text was seen and not stored. An index makes it quick to learn that there are none."""
+    """Those of these versions whose text was seen and not stored. An index makes this quick."""
     if not versions or not db.query(f"SELECT 1 FROM memory_versions WHERE {_WITHHELD} LIMIT 1"):
         return set()
     join = f"CROSS JOIN memory_versions WHERE pk = k0 AND {_WITHHELD}"

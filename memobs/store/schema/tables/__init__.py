@@ -1,6 +1,6 @@
-"""The tables, as SQLModel classes. They generate the DDL and the JSON Schemas; no query loads them.
+"""The tables, as SQLModel classes, from which the DDL and the JSON Schemas are generated.
 
-Every module here is imported, so a new table needs only its class.
+Recording never imports them. Every module here is found by itself, so a new table needs only its class.
 """
 
 from __future__ import annotations

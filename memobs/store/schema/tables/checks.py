@@ -8,7 +8,7 @@ from sqlalchemy import text as sql
 from memobs.store.schema.tables.base import Table, moment, text
 from memobs.store.schema.tables.entries import MemoryEntry
 
-# Such entries are rare, so that without these a finding's examples would take a scan of the store.
+# Partial indexes. Such entries are rare, so finding examples of them would otherwise scan the table.
 for _name, _column, _where in (
     ("secret", "pk", "secret"),
     ("vanished", "removed_at", "removal = 'unlisted'"),
