@@ -5,8 +5,6 @@ post {"user": "ana", "message": "I live in Taipei."} to /chat.
 """
 
 import uuid
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 from mem0 import Memory
@@ -22,15 +20,7 @@ config = {
 }
 memory = memobs.instrument(Memory.from_config(config))
 llm = OpenAI()
-
-
-@asynccontextmanager
-async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-    yield
-    memobs.shutdown()  # uvicorn ends by raising SIGTERM again, which skips Python's exit handlers.
-
-
-app = FastAPI(lifespan=lifespan)
+app = FastAPI()
 
 
 class Chat(BaseModel):
