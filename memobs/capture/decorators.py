@@ -48,8 +48,9 @@ def recall(
 ) -> Any:
     """Record what a search function returns.
 
-    *query* and *owner* say where to find those, if the arguments have unusual names. *result*
-    converts an unusual result into hits. *scope* and *kind* label hits that state none.
+    *query* and *owner* each name an argument, or are a function of the arguments; give them if the
+    arguments have unusual names. *result* converts an unusual result into hits. *scope* and *kind* label
+    hits that have none.
     """
     site = Site("", name_of(system), name_of(scope), name_of(kind), result)
     return _decorator(function, RecallCall, site, query or _QUERY, owner or _OWNER)
@@ -104,7 +105,7 @@ def decision(
 ) -> Any:
     """Record the decisions that a write function returns. An empty list is one NOOP.
 
-    *text* says where to find what was offered, which is kept when nothing was stored.
+    *text* names the argument that holds the offered text, which is recorded when nothing was stored.
     """
     site = Site("", name_of(system), name_of(scope), name_of(kind), result)
     return _decorator(function, WriteCall, site, text or _TEXT, owner or _OWNER)
@@ -142,7 +143,7 @@ def _decorator(function: Any, role: type[Call], site: Site, subject: Any, owner:
 
 
 def _finder(function: Function, source: str | tuple[str, ...] | Function, site: Site) -> _Finder:
-    """Work out once where an argument is, so that no call has to bind its signature."""
+    """A function that picks *source* from a call's arguments. The signature is read here, not per call."""
     import inspect
 
     if callable(source):

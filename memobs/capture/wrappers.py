@@ -17,7 +17,7 @@ Begin: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Call]
 
 def wrap(function: Function, begin: Begin) -> Function:
     """Observe *function*. *begin* makes the `Call` from the positional and keyword arguments."""
-    import inspect  # Here, since it would be half of what importing memobs costs.
+    import inspect  # Imported late, since it would be half of the time that importing memobs takes.
 
     if inspect.iscoroutinefunction(function):
         make = _coroutine
@@ -52,7 +52,7 @@ def _plain(function: Function, begin: Begin) -> Function:
         finally:
             calls.current.reset(token)
         if type(result) is CoroutineType:
-            # An async function behind a plain decorator: its work has not begun.
+            # This is an async function behind a plain decorator, so the call ends when it is awaited.
             return _awaited(call, lambda: result)
         call.take(result)
         call.end()
@@ -88,8 +88,8 @@ async def _awaited(call: Call, run: Callable[[], Awaitable[Any]]) -> Any:
     return result
 
 
-class _Steps:
-    """Lends a generator its own call and turn for each step, whoever drives it.
+class _GeneratorContext:
+    """Makes a generator's own call and turn current during each of its steps, whoever consumes it.
 
     The body runs in the consumer's task, not a task of its own, so timeouts and cancellation reach it.
     """
@@ -109,7 +109,7 @@ class _Steps:
             self.call.take(item)
 
     def end(self, error: BaseException | None) -> None:
-        # A consumer that stops early has had what it wanted.
+        # A consumer that stops early is not a failure.
         if self.call is not None:
             self.call.end(None if isinstance(error, GeneratorExit) else error)
 
@@ -124,26 +124,26 @@ class _Steps:
 def _generator(function: Function, begin: Begin) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         inner = function(*args, **kwargs)
-        steps = _Steps(_start(begin, args, kwargs))
+        context = _GeneratorContext(_start(begin, args, kwargs))
         resume, value = inner.send, None
         try:
             while True:
-                with steps:
+                with context:
                     item = resume(value)
-                steps.take(item)
+                context.take(item)
                 try:
                     resume, value = inner.send, (yield item)
                 except GeneratorExit:
-                    with steps:
+                    with context:
                         inner.close()
                     raise
                 except BaseException as thrown:
                     resume, value = inner.throw, thrown
         except StopIteration as stop:
-            steps.end(None)
+            context.end(None)
             return stop.value
         except BaseException as error:
-            steps.end(error)
+            context.end(error)
             raise
 
     return wrapper
@@ -152,25 +152,25 @@ def _generator(function: Function, begin: Begin) -> Function:
 def _async_generator(function: Function, begin: Begin) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         inner = function(*args, **kwargs)
-        steps = _Steps(_start(begin, args, kwargs))
+        context = _GeneratorContext(_start(begin, args, kwargs))
         step = _first_step(inner)
         try:
             while True:
-                with steps:
+                with context:
                     item = await step
-                steps.take(item)
+                context.take(item)
                 try:
                     step = inner.asend((yield item))
                 except GeneratorExit:
-                    with steps:
+                    with context:
                         await inner.aclose()
                     raise
                 except BaseException as thrown:
                     step = inner.athrow(thrown)
         except StopAsyncIteration:
-            steps.end(None)
+            context.end(None)
         except BaseException as error:
-            steps.end(error)
+            context.end(error)
             raise
 
     return wrapper

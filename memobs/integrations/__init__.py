@@ -1,4 +1,15 @@
-"""Attaching to memory systems: the adapter protocol, and one module per system."""
+"""Attaching memobs to memory systems.
+
+A new integration is a module in this package, or a folder if it needs several files, with a row in
+`registry.KNOWN`. It defines two names:
+
+- ``attach(memory, system)`` returns a proxy whose searches and writes are recorded. `Observer` makes it.
+- ``adapter(memory)`` returns an `Adapter`, through which memobs lists, probes and evaluates the system.
+
+``mem0/__init__.py`` is a short example. The shared machinery is in ``_hooks/``. An integration is imported
+only when it is used, so it may import its own system's package, but no package that the system does not
+need. Test it against the real package in ``tests/integrations/``.
+"""
 
 from __future__ import annotations
 

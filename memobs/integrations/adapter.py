@@ -7,13 +7,15 @@ from typing import Any, Protocol, runtime_checkable
 
 @runtime_checkable
 class Adapter(Protocol):
-    """Three methods, each plain or ``async``. Memories are returned in any shape that `recall` reads.
+    """What memobs needs of a memory system: three methods, each plain or ``async``.
 
-    An adapter may have three more:
+    They may return entries in any shape that ``@memobs.recall`` reads.
+
+    Three more methods are optional:
 
     - ``settle(timeout: float) -> bool``, if writes land after they return: wait until they all have.
     - ``delete(id: str, owner: str | None)``: remove one entry.
-    - ``plant(text: str, owner: str | None)``: like `write`, but store *text* word for word, unextracted.
+    - ``plant(text: str, owner: str | None)``: like `write`, but store *text* as it is, with no extraction.
 
     memobs never calls an adapter while the application is inside it, unless it has ``thread_safe = True``.
     """
@@ -22,7 +24,7 @@ class Adapter(Protocol):
         """Offer *text* to the memory. Return its decisions if it states them, and otherwise None."""
 
     def recall(self, query: str, owner: str | None, k: int) -> Any:
-        """At most *k* memories, best first."""
+        """Search, and return at most *k* hits, best first."""
 
     def list(self, owner: str | None) -> Any:
         """Every entry of *owner*, or of everyone when it is None.

@@ -1,4 +1,4 @@
-"""Checking that an adapter keeps the promises on which the curves rest.
+"""Checking that an adapter behaves as memobs needs it to, for its counts and curves to be right.
 
 ::
 
@@ -21,7 +21,7 @@ from memobs.events import Hit
 from memobs.integrations import adapter_for
 from memobs.integrations._hooks.diffing import changes
 from memobs.integrations._hooks.listing import Listing, read_listing
-from memobs.integrations._hooks.sync_async import resolved
+from memobs.integrations._hooks.sync_async import maybe_await
 from memobs.integrations.custom import stated_by
 
 __all__ = ["acheck", "check"]
@@ -32,7 +32,7 @@ _OTHER_FACT = "I keep a tortoise called Biscuit."
 
 
 def check(adapter: object, entries: int = 130, timeout: float = 60.0) -> list[str]:
-    """What is wrong with *adapter*, each with its consequence; empty if nothing is.
+    """Test *adapter*, and return its problems, each with its consequence. The list is empty if it passes.
 
     *entries* more facts are written to find a page limit; give fewer if a write is costly, or more if a
     page is larger. *timeout* is passed to ``settle``.
@@ -45,10 +45,10 @@ async def acheck(adapter: object, entries: int = 130, timeout: float = 60.0) -> 
     driver = adapter_for(adapter)
     if driver is None:
         raise MemobsError(f"a {type(adapter).__name__} is no adapter: it needs write, recall and list")
-    trial, problems = _Trial(driver, timeout), []
+    run, problems = _ConformanceRun(driver, timeout), []
     with outlet.diverted():
         try:
-            async for problem in trial.problems(entries):
+            async for problem in run.problems(entries):
                 problems.append(problem)  # Kept if a later step raises.
         except _BrokenError as error:
             problems.append(str(error))
@@ -59,7 +59,7 @@ class _BrokenError(Exception):
     """A problem after which nothing more can be checked."""
 
 
-class _Trial:
+class _ConformanceRun:
     def __init__(self, adapter: Any, timeout: float) -> None:
         self._adapter, self._timeout = adapter, timeout
         self._owner, self._other = (f"conformance-{uuid.uuid4().hex[:12]}" for _ in range(2))
@@ -114,7 +114,7 @@ class _Trial:
         listed = await self._list(self._owner)
         count = len(listed.entries)
         if listed.complete and count < entries + len(seen):
-            # A system may merge or evict facts. A search that finds an unlisted one shows that it did not.
+            # Merged or evicted facts would explain a short listing, but not a hit that is unlisted.
             found = await self._recall(entries + len(seen))
             if {*map(_key, found)} - {*map(_key, listed.entries)} or (count % 10 == 0 and count):
                 yield (
@@ -161,7 +161,7 @@ class _Trial:
 
     async def _call(self, name: str, *args: Any, read: Callable[[Any], Any] = lambda result: result) -> Any:
         try:
-            return read(await resolved(getattr(self._adapter, name)(*args)))
+            return read(await maybe_await(getattr(self._adapter, name)(*args)))
         except shapes.UnreadableError as error:
             raise _BrokenError(f"{name} gives {error}: each memory needs an id or a text") from error
         except Exception as error:

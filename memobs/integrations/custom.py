@@ -1,4 +1,4 @@
-"""Any other system, through an adapter."""
+"""The integration for any other system, through an `Adapter` that the user writes."""
 
 from __future__ import annotations
 
@@ -12,12 +12,11 @@ from memobs.capture.calls import RecallCall, Site
 from memobs.capture.shapes import name_of, read_decisions, text_of
 from memobs.capture.wrappers import Function
 from memobs.events import OPS, Decision
-from memobs.integrations._hooks.diffing import Differ, Ticket
-from memobs.integrations._hooks.inventory import Watch
+from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN
+from memobs.integrations._hooks.diffing import Differ, PendingWrite
 from memobs.integrations._hooks.listing_lock import lock_of
-from memobs.integrations._hooks.observing import EMPTY, UNKNOWN, DeducedWrite, bracketed, observer
-from memobs.integrations._hooks.proxy import Hook, Observed
-from memobs.integrations._hooks.sync_async import at_once
+from memobs.integrations._hooks.observing import DeducedWrite, Observer
+from memobs.integrations._hooks.sync_async import maybe_await, run_sync, wrap_method
 from memobs.integrations.adapter import Adapter
 
 
@@ -26,18 +25,17 @@ def adapter(memory: Adapter) -> Adapter:
 
 
 def attach(memory: Adapter, system: str) -> Any:
-    gate = None if getattr(memory, "thread_safe", False) is True else lock_of(memory)
-    watch = Watch(system, lambda owner: memory.list(owner), inspect.iscoroutinefunction(memory.list), gate)
-    name = type(memory).__name__
-    differ = Differ(watch, getattr(memory, "settle", None))
-    hooks: dict[str, Hook] = {
-        "recall": observer(watch, f"{name}.recall", _recall),
-        "write": observer(watch, f"{name}.write", _Method(differ).write, bracketed),
-        "plant": observer(watch, f"{name}.plant", _Method(differ).write, bracketed, "create"),
-        "delete": observer(watch, f"{name}.delete", _Method(differ).delete, bracketed, "delete"),
-        "settle": functools.partial(_settling, differ),
-    }
-    return Observed(memory, system, hooks, gate=gate)
+    lock = None if getattr(memory, "thread_safe", False) is True else lock_of(memory)
+    needs_loop = inspect.iscoroutinefunction(memory.list)
+    label = f"{type(memory).__name__}."
+    observer = Observer(memory, system, label, lambda owner: memory.list(owner), needs_loop, lock)
+    differ = Differ(observer.tracked, getattr(memory, "settle", None))
+    observer.observe("recall", _start_recall)
+    observer.observe("write", _WriteMethod(differ).write, reads=True)
+    observer.observe("plant", _WriteMethod(differ).write, "create", reads=True)
+    observer.observe("delete", _WriteMethod(differ).delete, "delete", reads=True)
+    observer.hooks["settle"] = functools.partial(_record_when_settled, differ)
+    return observer.proxy()
 
 
 def stated_by(result: Any) -> list[Decision] | None:
@@ -52,7 +50,7 @@ def stated_by(result: Any) -> list[Decision] | None:
 
 
 def _is_receipt(item: Any) -> bool:
-    """An id, or an answer such as ``{"status": "queued"}``, which would be misread as a decision."""
+    """Whether *item* is an id, or a reply such as ``{"status": "queued"}``, and so not a decision."""
     if isinstance(item, str):
         return (name_of(item) or "").upper() not in (*OPS, "NONE")
     op, event, status = (
@@ -62,65 +60,65 @@ def _is_receipt(item: Any) -> bool:
     return op is None and event is None and name_of(status) not in (None, "error", "cancelled")
 
 
-def _recall(site: Site, /, query: Any = None, owner: Any = None, *_: Any, **__: Any) -> RecallCall:
+def _start_recall(site: Site, /, query: Any = None, owner: Any = None, *_: Any, **__: Any) -> RecallCall:
     return RecallCall(site, text_of(query), name_of(owner))
 
 
-class _Method:
-    """A method that writes. Once it has stated its decisions, it is spared the listings."""
+class _WriteMethod:
+    """Starts the calls of one write method. While it returns its decisions, no listings are taken for it."""
 
     def __init__(self, differ: Differ) -> None:
         self.differ = differ
-        self.states = False
+        self.states_decisions = False
 
-    def write(self, site: Site, /, text: Any = None, owner: Any = None, *_: Any, **__: Any) -> _Write:
-        return _Write(self, site, text_of(text), name_of(owner), None)
+    def write(self, site: Site, /, text: Any = None, owner: Any = None, *_: Any, **__: Any) -> _AdapterWrite:
+        return _AdapterWrite(self, site, text_of(text), name_of(owner), None)
 
-    def delete(self, site: Site, /, id: Any = None, owner: Any = None, *_: Any, **__: Any) -> _Write:
-        return _Write(self, site, None, name_of(owner), name_of(id))
+    def delete(self, site: Site, /, id: Any = None, owner: Any = None, *_: Any, **__: Any) -> _AdapterWrite:
+        return _AdapterWrite(self, site, None, name_of(owner), name_of(id))
 
 
-class _Write(DeducedWrite):
+class _AdapterWrite(DeducedWrite):
     def __init__(
-        self, method: _Method, site: Site, text: str | None, owner: str | None, id: str | None
+        self, method: _WriteMethod, site: Site, text: str | None, owner: str | None, id: str | None
     ) -> None:
         super().__init__(site, text, owner)
         self._method = method
-        self._ticket = None if method.states else Ticket(self, owner, id)
+        self._pending = None if method.states_decisions else PendingWrite(self, owner, id)
 
     async def before(self) -> None:
-        if self._ticket is not None:
-            await self._method.differ.open(self._ticket)
+        if self._pending is not None:
+            await self._method.differ.begin(self._pending)
 
     async def after(self) -> None:
-        if self._ticket is not None and not stated_by(self.result):
-            await self._method.differ.close(self._ticket)
+        if self._pending is not None and not stated_by(self.result):
+            await self._method.differ.complete(self._pending)
 
     def deduce(self, failure: Decision | None) -> list[Decision]:
-        ticket, self._ticket = self._ticket, None
+        pending, self._pending = self._pending, None
         stated = [failure] if failure else stated_by(self.result)
         if failure is None and stated != []:
-            self._method.states = stated is not None
-        if ticket is not None:
-            return self._method.differ.leave(ticket, stated or None)
+            self._method.states_decisions = stated is not None
+        if pending is not None:
+            return self._method.differ.end(pending, stated or None)
         return [UNKNOWN] if stated is None else stated or [EMPTY]
 
 
-def _settling(differ: Differ, settle: Function) -> Function:
-    """An application that has waited for the store finds its writes recorded."""
+def _record_when_settled(differ: Differ, settle: Function) -> Function:
+    """A hook for ``settle``: when the store has settled, record the pending writes before returning."""
 
-    async def conclude(settled: Any) -> Any:
-        with contextlib.suppress(Exception):  # The thread that follows pending writes tries again, and warns.
+    async def record(result: Any) -> Any:
+        settled = await maybe_await(result)
+        with contextlib.suppress(Exception):  # The thread that polls for pending writes retries, and warns.
             if settled:
-                await differ.settled()
+                await differ.record_pending()
         return settled
 
-    async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        return await conclude(await settle(*args, **kwargs))
+    def call(*args: Any, **kwargs: Any) -> Any:
+        result = settle(*args, **kwargs)
+        if inspect.iscoroutinefunction(settle):
+            return record(result)
+        run_sync(record(result is True))
+        return result
 
-    def plain(*args: Any, **kwargs: Any) -> Any:
-        settled = settle(*args, **kwargs)
-        at_once(conclude(settled is True))
-        return settled
-
-    return functools.wraps(settle)(coroutine if inspect.iscoroutinefunction(settle) else plain)
+    return wrap_method(settle, call)

@@ -1,4 +1,7 @@
-"""MemOS's general text memory. Its writes return nothing, so their entries are read before and after."""
+"""The integration for MemOS's general text memory.
+
+Its writes return nothing, so the entries that they touch are read before and after.
+"""
 
 from __future__ import annotations
 
@@ -12,25 +15,14 @@ from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, number_of, text_of
 from memobs.capture.wrappers import Function
 from memobs.events import Decision, Hit
+from memobs.integrations._hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on, lost
 from memobs.integrations._hooks.diffing import changes
-from memobs.integrations._hooks.inventory import Watch
 from memobs.integrations._hooks.listing import Listing
 from memobs.integrations._hooks.listing_lock import lock_of
-from memobs.integrations._hooks.observing import (
-    EMPTY,
-    SHARED,
-    UNKNOWN,
-    DeducedWrite,
-    Search,
-    UnseenWrite,
-    about,
-    bracketed,
-    lost,
-    observer,
-    warn_moved,
-)
-from memobs.integrations._hooks.proxy import Hook, Observed, native_of
-from memobs.integrations._hooks.spying import on_twin
+from memobs.integrations._hooks.observing import DeducedWrite, Observer, OpaqueWrite, SearchCall
+from memobs.integrations._hooks.proxy import Hook, native_of
+
+_PARTS = ("vector_db",)
 
 
 class MemOSAdapter:
@@ -41,7 +33,7 @@ class MemOSAdapter:
         self._memory.add([{"memory": text, "metadata": {"user_id": owner}}])
 
     def recall(self, query: str, owner: str | None, k: int) -> builtins.list[Hit]:
-        # MemOS searches every user's entries here, and so the application gets them too.
+        # MemOS searches every user's entries. They are left unfiltered, as the application gets them.
         return [_entry(item) for item in self._memory.search(query, k, info={"user_id": owner})]
 
     def delete(self, id: str, owner: str | None) -> None:
@@ -55,22 +47,15 @@ adapter = MemOSAdapter
 
 
 def attach(memory: Any, system: str) -> Any:
-    watch = Watch(system, MemOSAdapter(memory).list, gate=lock_of(memory))
-
-    def spied(name: str, start: Any, request: str = "upsert") -> Hook:
-        return observer(watch, f"MemOS's {name}", start, on_twin(memory, name, ("vector_db",)), request)
-
-    write, delete_all = functools.partial(_Write, memory, watch), functools.partial(_DeleteAll, watch)
-    hooks = {
-        "search": spied("search", _Search),
-        "extract": observer(watch, "MemOS's extract", _Extract),
-        "add": spied("add", write, "create"),
-        "update": spied("update", write, "update"),
-        "delete": spied("delete", write, "delete"),
-        "delete_all": observer(watch, "MemOS's delete_all", delete_all, bracketed, "delete"),
-        "load": observer(watch, "MemOS's load", functools.partial(UnseenWrite, watch)),
-    }
-    return Observed(memory, system, hooks, gate=watch.gate)
+    observer = Observer(memory, system, "MemOS's ", MemOSAdapter(memory).list, lock=lock_of(memory))
+    observer.observe("search", _ScoredSearch, spy_on=_PARTS)
+    observer.observe("extract", _Extract)
+    observer.observe("add", _VectorWrite, "create", spy_on=_PARTS)
+    observer.observe("update", _VectorWrite, "update", spy_on=_PARTS)
+    observer.observe("delete", _VectorWrite, "delete", spy_on=_PARTS)
+    observer.observe("delete_all", _DeleteEverything, "delete", reads=True)
+    observer.observe("load", OpaqueWrite)
+    return observer.proxy()
 
 
 def _entry(item: Any, score: Any = None) -> Hit:
@@ -79,8 +64,8 @@ def _entry(item: Any, score: Any = None) -> Hit:
     return Hit(name_of(item.id), item.memory, owner or SHARED, scope, kind, number_of(score))
 
 
-class _Search(Search):
-    """MemOS drops the scores, so they are taken from its vector database's answer."""
+class _ScoredSearch(SearchCall):
+    """A search whose scores are taken from the vector database's answer, since MemOS drops them."""
 
     def __init__(
         self, site: Site, /, query: Any = None, top_k: Any = None, info: Any = None, *_: Any, **__: Any
@@ -90,10 +75,10 @@ class _Search(Search):
         super().__init__(
             site, text_of(query), asker, lambda items: [_entry(i, scores.get(i.id)) for i in items]
         )
-        self.spies = {"search": functools.partial(_keeping_scores, scores)}
+        self.spies = {"search": functools.partial(_note_scores, scores)}
 
 
-def _keeping_scores(scores: dict[str, Any], search: Function) -> Function:
+def _note_scores(scores: dict[str, Any], search: Function) -> Function:
     def spy(*args: Any, **kwargs: Any) -> Any:
         rows = search(*args, **kwargs)
         with suppress(Exception):
@@ -104,21 +89,20 @@ def _keeping_scores(scores: dict[str, Any], search: Function) -> Function:
 
 
 class _Extract(DeducedWrite):
-    """The step before an add, which an application skips when nothing was extracted."""
+    """Records an extraction that fails or finds nothing, since the application then calls no ``add``."""
 
     def __init__(self, site: Site, /, messages: Any = None, *_: Any, **__: Any) -> None:
         super().__init__(site, text_of(messages), None)
 
-    def deduce(self, failure: Decision | None) -> list[Decision]:
-        return [failure] if failure else [] if self.result else [EMPTY]
+    def deduce_success(self) -> list[Decision]:
+        return [] if self.result else [EMPTY]
 
 
-class _Write(DeducedWrite):
-    """Only the ids that reach the vector database are read, so a write costs the same at any size."""
+class _VectorWrite(DeducedWrite):
+    """An add, update or delete. It reads only the ids that it touches, so it costs the same at any size."""
 
-    def __init__(self, memory: Any, watch: Watch, site: Site, /, *args: Any, **named: Any) -> None:
+    def __init__(self, site: Site, /, *_: Any, **__: Any) -> None:
         super().__init__(site, None, None)
-        self._memory, self._watch = memory, watch
         self._found: list[Decision] | None = None
 
     @property
@@ -129,14 +113,8 @@ class _Write(DeducedWrite):
             "delete": functools.partial(self._spy, lambda ids: [ids] if isinstance(ids, str) else ids[:]),
         }
 
-    def deduce(self, failure: Decision | None) -> list[Decision]:
-        if failure is not None:
-            return [failure]
-        if self._found is None:
-            warn_moved(self.site)
-            self._watch.changed()
-            return [UNKNOWN]
-        return self._found
+    def deduce_success(self) -> list[Decision]:
+        return self.unexplained([UNKNOWN]) if self._found is None else self._found
 
     def _spy(self, ids_in: Callable[..., list[str]], method: Function) -> Function:
         def spy(*args: Any, **kwargs: Any) -> Any:
@@ -153,7 +131,7 @@ class _Write(DeducedWrite):
         return spy
 
     def _read(self, ids: list[str]) -> Listing:
-        return Listing(tuple(map(_entry, self._memory.get_by_ids(ids) if ids else ())), True)
+        return Listing(tuple(map(_entry, self.native.get_by_ids(ids) if ids else ())), True)
 
     def _compare(self, ids: list[str], before: Listing, after: Listing) -> list[Decision]:
         deleting = self.site.request == "delete"
@@ -161,28 +139,29 @@ class _Write(DeducedWrite):
         changed, kept = {each.id for each in found}, {hit.id: hit for hit in after.entries}
         for id in dict.fromkeys(id for id in ids if id not in changed):
             if deleting == (id in kept):
-                wanted = about(kept.get(id) or Hit(id), "DELETE" if deleting else "ADD", evidence="diff")
+                wanted = decision_on(
+                    kept.get(id) or Hit(id), "DELETE" if deleting else "ADD", evidence="diff"
+                )
                 found.append(lost(wanted, "the vector database took the write, and does not show it"))
             else:
                 cause = "missing" if deleting else "duplicate"
-                found.append(about(kept.get(id) or Hit(id), "NOOP", cause=cause, evidence="diff"))
+                found.append(decision_on(kept.get(id) or Hit(id), "NOOP", cause=cause, evidence="diff"))
         return found
 
 
-class _DeleteAll(DeducedWrite):
-    def __init__(self, watch: Watch, site: Site, /, *_: Any, **__: Any) -> None:
-        super().__init__(site, None, None)
-        self._watch = watch
-        self._listings: list[Listing] = []
+class _DeleteEverything(OpaqueWrite):
+    """A ``delete_all``. The whole store is listed before and after, to find what it removed."""
+
+    _listings: tuple[Listing, ...] = ()
 
     async def before(self) -> None:
-        self._listings.append(Listing(tuple(self._watch.list_entries(None)), True))
+        self._listings += (Listing(tuple(self.tracked.list_entries(None)), True),)
 
     after = before
 
     def deduce(self, failure: Decision | None) -> list[Decision]:
         if len(self._listings) < 2:
-            self._watch.changed()
+            self.tracked.list_again()
             return [failure or UNKNOWN]
         gone = [each for each in changes(*self._listings) if each.op == "DELETE"]
         return [each._replace(cause="bulk") for each in gone or [Decision("NOOP", evidence="diff")]]

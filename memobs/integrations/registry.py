@@ -14,20 +14,23 @@ class Integration(Protocol):
     """What the module of each system defines."""
 
     attach: Callable[..., Any]
-    """Takes the object and the system's name, and gives the observed object."""
+    """Takes the object and the system's name, and returns the observed object."""
 
     def adapter(self, memory: Any) -> Adapter | None: ...
 
 
-class Known(NamedTuple):
+class KnownSystem(NamedTuple):
     name: str
     module: str
+    """Its integration, in this package."""
     package: str
-    """Its makers' name for it on PyPI."""
+    """Its name on PyPI."""
     types: tuple[str, ...]
-    """The classes that are attached to, as ``top-level package.Class``; or a module, or a tool's."""
+    """What `instrument` accepts: a ``package.Class``, a module, or the module that defines a tool."""
     tested: tuple[str, ...]
+    """The versions that it is tested with."""
     sees: str
+    """What memobs sees of its writes, as ``memobs doctor`` prints it."""
 
 
 class Support(NamedTuple):
@@ -42,7 +45,7 @@ class Support(NamedTuple):
 
 
 KNOWN = (
-    Known(
+    KnownSystem(
         "Mem0",
         "mem0",
         "mem0ai",
@@ -50,7 +53,7 @@ KNOWN = (
         ("1.0.11", "2.2.1"),
         "ADD, UPDATE, DELETE, NOOP as duplicate or empty, unparsable replies and lost writes",
     ),
-    Known(
+    KnownSystem(
         "LangGraph",
         "langgraph",
         "langgraph",
@@ -58,7 +61,7 @@ KNOWN = (
         ("1.3.6",),
         "ADD, UPDATE, identical puts, DELETE and deletes of nothing",
     ),
-    Known(
+    KnownSystem(
         "LangMem",
         "langmem",
         "langmem",
@@ -66,7 +69,7 @@ KNOWN = (
         ("0.0.30",),
         "the store's decisions with the stated reasons, NOOP, unparsable replies and lost writes",
     ),
-    Known(
+    KnownSystem(
         "Graphiti",
         "graphiti",
         "graphiti-core",
@@ -74,7 +77,7 @@ KNOWN = (
         ("0.31.2",),
         "new, duplicate, invalidated and removed facts, and expired facts that a search returns",
     ),
-    Known(
+    KnownSystem(
         "MemPalace",
         "mempalace",
         "mempalace",
@@ -82,7 +85,7 @@ KNOWN = (
         ("3.11.0",),
         "drawers added, already there, updated and deleted, and errors returned as values",
     ),
-    Known(
+    KnownSystem(
         "MemOS",
         "memos",
         "MemoryOS",
@@ -90,7 +93,7 @@ KNOWN = (
         ("2.0.33",),
         "ADD, UPDATE, DELETE and NOOP in general text memory, by diff",
     ),
-    Known(
+    KnownSystem(
         "EverOS",
         "everos",
         "everos",
@@ -102,7 +105,8 @@ KNOWN = (
 
 
 def integration_for(memory: object) -> Integration | None:
-    # A proxy answers __class__ with that of what it wraps.
+    """The module that handles *memory*, which is imported now. None if there is none."""
+    # Unlike type(), __class__ sees through a proxy.
     names = {f"{cls.__module__.partition('.')[0]}.{cls.__name__}" for cls in memory.__class__.__mro__}
     if isinstance(memory, ModuleType):
         names.add(memory.__name__)
@@ -114,8 +118,8 @@ def integration_for(memory: object) -> Integration | None:
     return None if module is None else cast(Integration, import_module(f"{__package__}.{module}"))
 
 
-def known_by_package(memory: object) -> Known | None:
-    """The system whose package defines an object that is not one of those attached to."""
+def known_by_package(memory: object) -> KnownSystem | None:
+    """The system whose package defines the class of *memory*. Used to explain why it was refused."""
     package = f"{type(memory).__module__.partition('.')[0]}."
     return next((known for known in KNOWN if known.types[0].startswith(package)), None)
 
@@ -132,7 +136,7 @@ def version_of(package: str) -> str | None:
         return None
 
 
-def _support(known: Known, version: str | None) -> Support:
+def _support(known: KnownSystem, version: str | None) -> Support:
     sees, tested = f"recalls and inventory; {known.sees}", version in known.tested
     if version is not None and not tested:
         sees += f" (tested with {' and '.join(known.tested)}; whatever has moved is recorded as unknown)"

@@ -11,7 +11,7 @@ collect_ignore = ["apart"]
 @pytest.fixture(autouse=True)
 def rested(monkeypatch):
     """The time that listing may take is the process's, and earlier tests must not have used it up."""
-    monkeypatch.setattr(inventory, "_censuses", {})
+    monkeypatch.setattr(inventory, "_listers", {})
     monkeypatch.setattr(outlet, "pending_work", set())
 
 

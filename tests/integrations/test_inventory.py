@@ -47,7 +47,7 @@ def test_an_interval_of_zero_turns_it_off(store):
 
 def test_a_costly_listing_makes_the_next_one_wait(store, monkeypatch):
     monkeypatch.setattr(inventory, "_BURST", 0)
-    monkeypatch.setattr(inventory, "_DUTY", 1e-9)
+    monkeypatch.setattr(inventory, "_TIME_SHARE", 1e-9)
     first = memobs.instrument(Notes(a="a"), system="costly")
     assert ids(store) == ["a"]
     second = memobs.instrument(Notes(b="b"), system="costly")

@@ -1,4 +1,4 @@
-"""The gate between an application's calls and a background listing."""
+"""The lock between an application's calls and a background listing."""
 
 import asyncio
 import inspect
@@ -14,11 +14,11 @@ from memobs.integrations._hooks.listing_lock import ListingLock
 
 
 def test_calls_overlap_each_other_and_never_a_listing():
-    gate, inside, seen, together = ListingLock(), [], [], threading.Barrier(3, timeout=30)
+    lock, inside, seen, together = ListingLock(), [], [], threading.Barrier(3, timeout=30)
 
     def call(_):
         for _ in range(30):
-            with gate.passing(), gate.passing():
+            with lock.shared(), lock.shared():
                 inside.append("call")
                 together.wait()
                 inside.remove("call")
@@ -27,7 +27,7 @@ def test_calls_overlap_each_other_and_never_a_listing():
     with ThreadPoolExecutor(3) as pool:
         calls = [pool.submit(call, number) for number in range(3)]
         while not (seen and all(each.done() for each in calls)):
-            with gate.alone():
+            with lock.exclusive():
                 time.sleep(0.001)
                 seen.append(list(inside))
     assert [each.exception() for each in calls] == [None] * 3

@@ -11,7 +11,7 @@ from memobs.events import Hit
 from memobs.integrations.adapter import Partial
 
 MAX_ENTRIES = 100_000
-"""Entries read from one listing. A longer one counts as partial."""
+"""The most entries that are read from one listing. A longer listing counts as partial."""
 
 
 class Listing(NamedTuple):

@@ -1,8 +1,7 @@
-"""What the integrations share: the recall and the write, each read in a system's own way."""
+"""Recording the calls of a system's methods: `Observer`, and the base classes for searches and writes."""
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from time import perf_counter
@@ -12,29 +11,22 @@ from memobs.capture import calls, outlet
 from memobs.capture.calls import Call, RecallCall, Site, WriteCall
 from memobs.capture.wrappers import Function, wrap
 from memobs.events import Decision, Failure, Hit
-from memobs.integrations._hooks.inventory import Watch
-from memobs.integrations._hooks.proxy import Hook
-from memobs.integrations._hooks.sync_async import at_once
+from memobs.integrations._hooks.decisions import UNKNOWN, ReturnedError
+from memobs.integrations._hooks.inventory import TrackedStore
+from memobs.integrations._hooks.listing_lock import ListingLock
+from memobs.integrations._hooks.proxy import Hook, ObservedProxy
+from memobs.integrations._hooks.spying import Parts, with_spies
+from memobs.integrations._hooks.sync_async import run_sync, wrap_method
 
-Start: TypeAlias = Callable[..., Call | None]
-"""Takes a `Site`, then the observed method's arguments, right or wrong. None leaves the call unobserved."""
+StartCall: TypeAlias = Callable[..., Call | None]
+"""Makes the `Call` from a `Site` and the method's arguments, or returns None to leave the call unobserved.
 
-UNKNOWN = Decision(None, status="unknown")
-EMPTY = Decision("NOOP", cause="empty")
-SHARED = "(shared)"
-"""The owner of entries that have none. Left out, each would be taken for the entry of whoever asked."""
-
-
-class ReturnedError(Exception):
-    """A failure that a system gave as its result."""
-
-    @property
-    def failure(self) -> Failure:
-        return Failure(type(self).__name__, str(self))
+It must accept any arguments, so that a wrong call raises the system's own error.
+"""
 
 
-class Search(RecallCall):
-    """A search whose result *to_hits* reads."""
+class SearchCall(RecallCall):
+    """A search. *to_hits* converts the system's result into hits."""
 
     def __init__(
         self, site: Site, query: str | None, owner: str | None, to_hits: Callable[[Any], Iterable[Hit]]
@@ -50,27 +42,40 @@ class Search(RecallCall):
             self._failure = error.failure
         except Exception:
             self.unreadable = True
-            warn_moved(self.site)
+            warn_incompatible(self.site)
 
     def record(self, status: str, latency: float, error: Failure | None) -> None:
         super().record("error" if self._failure else status, latency, self._failure or error)
 
 
 class DeducedWrite(WriteCall):
-    """A write whose decisions are worked out when it ends, from all that was seen while it ran."""
+    """A write whose decisions are worked out when it ends. Override `deduce_success` or `deduce`."""
 
+    native: Any
+    """The original object. `Observer` sets this and `tracked`, after ``__init__``."""
+    tracked: TrackedStore
     result: Any = None
     begun = False
 
     async def before(self) -> None:
-        """Read what the write is about to change. Run by `bracketed`; in a plain method it must not wait."""
+        """Read what the write is about to change. Around a plain method, it must not suspend."""
 
     async def after(self) -> None:
-        """Read what it changed, once `result` is set."""
+        """Read what the write changed. `result` is set by now."""
 
     def deduce(self, failure: Decision | None) -> list[Decision]:
-        """What happened. *failure* stands for the call's exception: include it unless the rest explain it."""
+        """The write's decisions. *failure* is the call's exception: include it unless others explain it."""
+        return [failure] if failure else self.deduce_success()
+
+    def deduce_success(self) -> list[Decision]:
+        """The decisions of a write that did not raise."""
         raise NotImplementedError
+
+    def unexplained(self, fallback: list[Decision]) -> list[Decision]:
+        """Return *fallback* for a write that the spies did not see, warn, and ask for a new listing."""
+        warn_incompatible(self.site)
+        self.tracked.list_again()
+        return fallback
 
     def read(self, result: Any) -> None:
         self.result = result
@@ -83,85 +88,112 @@ class DeducedWrite(WriteCall):
             self.decisions = [Decision(None, status="error", error=returned.failure)]
         except Exception:
             # The system's own objects are read here, and a new version may have changed any of them.
-            warn_moved(self.site)
+            warn_incompatible(self.site)
             self.decisions = [failure or UNKNOWN]
         if self.decisions:
             super().record("ok", latency, None)
 
 
-class UnseenWrite(DeducedWrite):
-    """A write that names none of the entries that it changes. A listing soon after corrects the counts."""
+class OpaqueWrite(DeducedWrite):
+    """A write that does not say which entries it changed. A listing soon after corrects the counts."""
 
-    def __init__(self, watch: Watch, site: Site, /, *_: Any, **__: Any) -> None:
+    def __init__(self, site: Site, /, *_: Any, **__: Any) -> None:
         super().__init__(site, None, None)
-        self._watch = watch
 
     def deduce(self, failure: Decision | None) -> list[Decision]:
-        self._watch.changed()
+        self.tracked.list_again()
         return [failure or UNKNOWN._replace(cause="bulk")]
 
 
-def observer(
-    watch: Watch, name: str, start: Start, inside: Hook | None = None, request: str = "upsert"
-) -> Hook:
-    """A hook that records each call of a method. *inside* changes how the method runs within the call."""
-    site = Site(name, watch.system, request=request)
+class Observer:
+    """Attaches to one object: `observe` each method that searches or writes, then return its `proxy`.
 
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        call = start(site, *args, **kwargs)
-        if call is not None:
-            watch.used(call.origin.owner)
-            if watch.remote:
-                call.origin = call.origin._replace(remote=True)
-        return call
+    Warnings put *label* before a method's name. The other arguments are those of `TrackedStore`.
+    """
 
-    def hook(method: Function) -> Function:
-        return wrap(method if inside is None else inside(method), begin)
+    def __init__(
+        self,
+        native: Any,
+        system: str,
+        label: str,
+        list_entries: Function,
+        needs_loop: bool = False,
+        lock: ListingLock | None = None,
+    ) -> None:
+        self._native, self._label = native, label
+        self.tracked = TrackedStore(system, list_entries, needs_loop, lock)
+        self.hooks: dict[str, Hook] = {}
 
-    return hook
+    def observe(
+        self, name: str, start: StartCall, request: str = "upsert", reads: bool = False, spy_on: Parts = ()
+    ) -> None:
+        """Record each call of the method *name*, as the `Call` that *start* makes.
+
+        *request* is what a write asks for: ``upsert``, ``create``, ``update`` or ``delete``. With *reads*,
+        the write's `before` and `after` are run. *spy_on* names the object's attributes whose methods the
+        call's ``spies`` wrap.
+        """
+        # The hooks must not refer to `self`. With a cycle, a store would still be listed after it is dropped.
+        native, tracked = self._native, self.tracked
+        site = Site(self._label + name, tracked.system, request=request)
+
+        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            call = start(site, *args, **kwargs)
+            if isinstance(call, DeducedWrite):
+                call.native, call.tracked = native, tracked
+            if call is not None:
+                tracked.mark_used(call.origin.owner)
+                if tracked.remote:
+                    call.origin = call.origin._replace(remote=True)
+            return call
+
+        def hook(method: Function) -> Function:
+            if spy_on:
+                method = with_spies(method, native, name, spy_on)
+            return wrap(_with_reads(method) if reads else method, begin)
+
+        self.hooks[name] = hook
+
+    def proxy(self, namespace: Any = None) -> Any:
+        """What the application uses in place of the object. Its public methods take the lock, if any."""
+        around = self.tracked.lock.wrap if self.tracked.lock else None
+        return ObservedProxy(self._native, self.tracked.system, self.hooks, around, namespace)
 
 
-def bracketed(method: Function) -> Function:
-    """*method*, between the `before` and `after` of the write that is observing it."""
+def _with_reads(method: Function) -> Function:
+    """*method*, with the current write's `before` and `after` run around it."""
+    is_async = inspect.iscoroutinefunction(method)
 
-    async def awaited(write: DeducedWrite, running: Awaitable[Any]) -> Any:
+    async def await_result(write: DeducedWrite, running: Awaitable[Any]) -> Any:
         write.result = await running
-        await _quietly(write, write.after)
+        await _read_store(write, write.after)
         return write.result
 
-    async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        write = _unbracketed()
-        if write is None:
-            return await method(*args, **kwargs)
-        await _quietly(write, write.before)
-        return await awaited(write, method(*args, **kwargs))
+    async def run_async(write: DeducedWrite, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        await _read_store(write, write.before)
+        return await await_result(write, method(*args, **kwargs))
 
-    def plain(*args: Any, **kwargs: Any) -> Any:
-        write = _unbracketed()
-        if write is None:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        write = calls.current.get()
+        # If this call is not observed, the current one may be an outer write. That one has already begun.
+        if not isinstance(write, DeducedWrite) or write.begun:
             return method(*args, **kwargs)
-        at_once(_quietly(write, write.before))
+        write.begun = True
+        if is_async:
+            return run_async(write, args, kwargs)
+        run_sync(_read_store(write, write.before))
         result = method(*args, **kwargs)
         if inspect.iscoroutine(result):
-            return awaited(write, result)
+            return await_result(write, result)
         write.result = result
-        at_once(_quietly(write, write.after))
+        run_sync(_read_store(write, write.after))
         return result
 
-    return functools.wraps(method)(coroutine if inspect.iscoroutinefunction(method) else plain)
+    return wrap_method(method, call)
 
 
-def _unbracketed() -> DeducedWrite | None:
-    # The current call is an outer write, which has begun, if this one is not observed.
-    write = calls.current.get()
-    if not isinstance(write, DeducedWrite) or write.begun:
-        return None
-    write.begun = True
-    return write
-
-
-async def _quietly(write: DeducedWrite, step: Callable[[], Awaitable[None]]) -> None:
-    """Run a read of memobs's own. It is no part of the write's latency, and its failure is not the host's."""
+async def _read_store(write: DeducedWrite, step: Callable[[], Awaitable[None]]) -> None:
+    """Run `before` or `after`. Its time is left out of the write's latency, and its errors only warn."""
     started = perf_counter()
     try:
         await step()
@@ -173,28 +205,8 @@ async def _quietly(write: DeducedWrite, step: Callable[[], Awaitable[None]]) -> 
     write.started += perf_counter() - started
 
 
-def about(hit: Hit, op: str | None, **fields: Any) -> Decision:
-    """A decision on the entry *hit*."""
-    text: dict[str, Any] = {"before": hit.text} if op == "DELETE" else {"text": hit.text}
-    return Decision(op, hit.id, owner=hit.owner, scope=hit.scope, kind=hit.kind)._replace(**text | fields)
-
-
-def lost(decision: Decision, why: str | Failure) -> Decision:
-    """*decision* was made, and never reached the store."""
-    error = Failure("LostWrite", why) if isinstance(why, str) else why
-    return decision._replace(status="error", cause="lost", error=error)
-
-
-def unparsable(why: str) -> Decision:
-    return Decision(None, status="error", cause="unparsable", error=Failure("UnparsableReply", why))
-
-
-def never_shown(op: str, text: str | None = None) -> Decision:
-    error = Failure("UnknownMemory", "the LLM named a memory that it had not been shown")
-    return Decision(op, text=text, status="error", cause="missing", error=error)
-
-
-def warn_moved(site: Site) -> None:
+def warn_incompatible(site: Site) -> None:
+    """Warn that this version of a system works in a way that its integration does not expect."""
     outlet.warn_once(
         f"{site.name} does not work as in the versions that memobs was tested with, so what cannot be "
         "seen of it is recorded as unknown; `memobs doctor` lists those versions"

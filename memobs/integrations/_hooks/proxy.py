@@ -1,4 +1,4 @@
-"""Standing in for an object, with some of its methods observed. The object itself is never changed."""
+"""Proxies that wrap some of an object's methods in hooks. The object itself is never changed."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from memobs.capture.wrappers import Function
-from memobs.integrations._hooks.listing_lock import ListingLock
 from memobs.integrations.proxy import _restore
 
 if TYPE_CHECKING:
@@ -17,17 +16,17 @@ else:
     from wrapt import ObjectProxy
 
 Hook: TypeAlias = Callable[[Function], Function]
-"""Makes the observed form of a bound method."""
+"""Takes a bound method, and returns the function to call in its place."""
 
 
-class Hooked(ObjectProxy):  # type: ignore[misc]
-    """Each method in *hooks* is wrapped in its hook, and then every public method in *around*."""
+class HookedProxy(ObjectProxy):  # type: ignore[misc]
+    """Wraps each method named in *hooks* in its hook. *around* then wraps those and all public methods."""
 
     def __init__(self, native: Any, hooks: Mapping[str, Hook], around: Hook | None = None) -> None:
         super().__init__(native)
         self._self_around = around
         self._self_hooks = hooks
-        self._self_made: dict[str, tuple[Function, Function]] = {}
+        self._self_cache: dict[str, tuple[Function, Function]] = {}
 
     def __getattr__(self, name: str) -> Any:
         # Looked up each time, so that a method which the application replaces later is the one that runs.
@@ -38,25 +37,20 @@ class Hooked(ObjectProxy):  # type: ignore[misc]
         around = self._self_around if hook or (inspect.ismethod(value) and name[0] != "_") else None
         if hook is None and around is None:
             return value
-        made = self._self_made.get(name)
-        if made is None or made[0] != value:
+        cached = self._self_cache.get(name)
+        if cached is None or cached[0] != value:
             observed = hook(value) if hook else value
-            made = self._self_made[name] = value, around(observed) if around else observed
-        return made[1]
+            cached = self._self_cache[name] = value, around(observed) if around else observed
+        return cached[1]
 
 
-class Observed(Hooked):
+class ObservedProxy(HookedProxy):
     """What `instrument` returns. Its copies are observed too, and so is what a ``with`` block gets."""
 
     def __init__(
-        self,
-        native: Any,
-        system: str,
-        hooks: Mapping[str, Hook],
-        namespace: Any = None,
-        gate: ListingLock | None = None,
+        self, native: Any, system: str, hooks: Mapping[str, Hook], around: Hook | None, namespace: Any
     ) -> None:
-        super().__init__(native, hooks, gate.around if gate else None)
+        super().__init__(native, hooks, around)
         self._self_system = system
         self._self_namespace = namespace
 
@@ -64,10 +58,10 @@ class Observed(Hooked):
         return repr(self.__wrapped__)
 
     def __enter__(self) -> Any:
-        return self._self_or(self.__wrapped__.__enter__())
+        return self._self_if_native(self.__wrapped__.__enter__())
 
     async def __aenter__(self) -> Any:
-        return self._self_or(await self.__wrapped__.__aenter__())
+        return self._self_if_native(await self.__wrapped__.__aenter__())
 
     async def __aexit__(self, *exception: object) -> Any:
         return await self.__wrapped__.__aexit__(*exception)
@@ -81,15 +75,16 @@ class Observed(Hooked):
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return _restore, (self.__wrapped__, self._self_system, self._self_namespace)
 
-    def _self_or(self, entered: Any) -> Any:
+    def _self_if_native(self, entered: Any) -> Any:
         return self if entered is self.__wrapped__ else entered
 
 
 def native_of(memory: Any) -> Any:
-    return memory.__wrapped__ if isinstance(memory, Observed) else memory
+    """The original object behind a proxy. Any other object is returned as it is."""
+    return memory.__wrapped__ if isinstance(memory, ObservedProxy) else memory
 
 
 def system_of(memory: Any) -> str | None:
-    """The name that *memory* is instrumented under, if it is."""
+    """The system name under which *memory* is instrumented, or None if it is not instrumented."""
     system = getattr(memory, "_self_system", None)
     return system if isinstance(system, str) else None

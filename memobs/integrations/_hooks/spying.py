@@ -1,56 +1,54 @@
-"""Seeing the calls that a method makes to its object's parts, without changing the object.
+"""Spying on the calls that a method makes to its object's parts, such as Mem0's LLM and vector store.
 
-The method runs on a twin, which shares every attribute with the real object, and wraps the named
-parts in the spies of one call. No context variable is needed, which a thread pool would lose.
+The method runs on a stand-in: a shallow copy that shares its attributes with the real object, and hands
+out the named parts wrapped in the spies of one call. The real object is not changed. The spies travel
+with the stand-in, because a context variable would be lost when the method uses a thread pool.
 """
 
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from memobs.capture import calls
 from memobs.capture.wrappers import Function
-from memobs.integrations._hooks.proxy import Hook, Hooked
+from memobs.integrations._hooks.proxy import Hook, HookedProxy
+from memobs.integrations._hooks.sync_async import wrap_method
+
+Parts: TypeAlias = tuple[str, ...]
+"""The names of an object's attributes, such as ``("llm", "vector_store")``."""
 
 
-def on_twin(native: Any, name: str, parts: tuple[str, ...]) -> Hook:
-    """Run the method *name* with the ``spies`` of the current call around the methods of *parts*."""
+def with_spies(method: Function, native: Any, name: str, parts: Parts) -> Function:
+    """*method*, which is ``native.name``, run with spies on *parts*.
 
-    def twinned(method: Function) -> Function:
+    The current call supplies them as ``spies``: a hook for each method of a part that it wants to see.
+    """
+
+    def spied() -> Function:
         spies: Mapping[str, Hook] | None = getattr(calls.current.get(), "spies", None)
         try:
-            twin = _twin_class(native.__class__, parts)()
-            twin.__dict__, twin._memobs_spies = native.__dict__, spies or {}
-            return getattr(twin, name)  # type: ignore[no-any-return]
+            stand_in = _stand_in_class(native.__class__, parts)()
+            stand_in.__dict__, stand_in._memobs_spies = native.__dict__, spies or {}
+            return getattr(stand_in, name)  # type: ignore[no-any-return]
         except Exception:
-            return method  # The call then sees nothing, and says so.
+            return method  # It runs without spies, and the call warns that it saw nothing.
 
-    def hook(method: Function) -> Function:
-        def plain(*args: Any, **kwargs: Any) -> Any:
-            return twinned(method)(*args, **kwargs)
-
-        async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            return await twinned(method)(*args, **kwargs)
-
-        return functools.wraps(method)(coroutine if inspect.iscoroutinefunction(method) else plain)
-
-    return hook
+    return wrap_method(method, lambda *args, **kwargs: spied()(*args, **kwargs))
 
 
 @functools.cache
-def _twin_class(base: type, parts: tuple[str, ...]) -> Any:
-    def spied(name: str) -> property:
-        def get(twin: Any) -> Any:
-            part = vars(twin)[name] if name in vars(twin) else getattr(super(twin_class, twin), name)
-            return Hooked(part, twin._memobs_spies)
+def _stand_in_class(base: type, parts: Parts) -> Any:
+    def spied_part(name: str) -> property:
+        def get(stand_in: Any) -> Any:
+            part = vars(stand_in)[name] if name in vars(stand_in) else getattr(super(cls, stand_in), name)
+            return HookedProxy(part, stand_in._memobs_spies)
 
-        return property(get, lambda twin, value: vars(twin).__setitem__(name, value))
+        return property(get, lambda stand_in, value: vars(stand_in).__setitem__(name, value))
 
-    # A twin owns nothing, so it sets nothing up and closes nothing.
-    inert = {"__new__": object.__new__, "__init__": lambda twin: None, "__del__": lambda twin: None}
+    # The real object owns the resources, so a stand-in must neither open nor close any.
+    inert = {"__new__": object.__new__, "__init__": lambda self: None, "__del__": lambda self: None}
     body = {"__module__": base.__module__, "__slots__": ("_memobs_spies",), **inert}
-    twin_class: Any = type(base.__name__, (base,), body | {name: spied(name) for name in parts})
-    return twin_class
+    cls: Any = type(base.__name__, (base,), body | {name: spied_part(name) for name in parts})
+    return cls

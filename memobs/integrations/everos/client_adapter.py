@@ -1,4 +1,4 @@
-"""Driving an EverOS server as an adapter, through an httpx client."""
+"""The `Adapter` for an EverOS server, which it reaches through an httpx client."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ import builtins
 import inspect
 import time
 import uuid
-from collections.abc import Coroutine, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from memobs.capture.shapes import number_of
 from memobs.errors import MemobsError
 from memobs.events import Hit
+from memobs.integrations._hooks.canonical import canonical
+from memobs.integrations._hooks.decisions import ReturnedError
 from memobs.integrations._hooks.listing import MAX_ENTRIES
-from memobs.integrations._hooks.observing import ReturnedError
 from memobs.integrations._hooks.proxy import native_of
-from memobs.integrations._hooks.sync_async import StoppedError, at_once, resolved
+from memobs.integrations._hooks.sync_async import StoppedError, maybe_await, sync_or_async
 from memobs.integrations.adapter import Partial
-from memobs.integrations.langgraph.namespaces import canonical
 
 _KINDS = {
     "episode": ("user", "episode"),
@@ -31,7 +31,7 @@ _PAGE = 100
 
 
 def owner_of(name: Any, space: Mapping[str, Any]) -> str:
-    """Ids repeat from one app or project to the next, so outside the default one the owner names it."""
+    """``USER`` in the default app and project. Elsewhere ``APP/PROJECT/USER``, since their ids repeat."""
     app, project = space.get("app_id") or "default", space.get("project_id") or "default"
     return str(name) if app == project == "default" else f"{app}/{project}/{name}"
 
@@ -59,81 +59,70 @@ class EverOSAdapter:
         self._client = client
         self.is_async = inspect.iscoroutinefunction(native_of(client).post)
         self.root = "/api/v2/memory"
-        self._awaited: set[tuple[str, str]] = set()
+        self._unsettled: set[tuple[str, str]] = set()
 
-    def write(self, text: str, owner: str | None) -> Any:
-        async def steps() -> None:
-            name, space = _parts(owner)
-            session = {"session_id": uuid.uuid4().hex, **space}
-            message = {
-                "sender_id": name,
-                "role": "user",
-                "timestamp": int(time.time() * 1e3),
-                "content": text,
-            }
-            await self._post(
-                self._client, "add", {**session, "messages": [message], "defer_extraction": True}
-            )
-            if (await self._post(self._client, "flush", session))["status"] == "extracted":
-                self._awaited.add((str(owner), session["session_id"]))
+    @sync_or_async
+    async def write(self, text: str, owner: str | None) -> None:
+        name, space = _split_owner(owner)
+        session = {"session_id": uuid.uuid4().hex, **space}
+        message = {
+            "sender_id": name,
+            "role": "user",
+            "timestamp": int(time.time() * 1e3),
+            "content": text,
+        }
+        await self._post(self._client, "add", {**session, "messages": [message], "defer_extraction": True})
+        if (await self._post(self._client, "flush", session))["status"] == "extracted":
+            self._unsettled.add((str(owner), session["session_id"]))
 
-        return self._drive(steps())
+    @sync_or_async
+    async def settle(self, timeout: float) -> bool:
+        deadline = time.monotonic() + timeout
+        for owner, session in list(self._unsettled):
+            while not (await self._page(owner, "episode", 1, {"session_id": session}))["total_count"]:
+                if time.monotonic() >= deadline:
+                    return False
+                await maybe_await((asyncio.sleep if self.is_async else time.sleep)(0.25))
+            self._unsettled.discard((owner, session))
+        return True
 
-    def settle(self, timeout: float) -> Any:
-        async def steps() -> bool:
-            deadline = time.monotonic() + timeout
-            for owner, session in list(self._awaited):
-                while not (await self._page(owner, "episode", 1, {"session_id": session}))["total_count"]:
-                    if time.monotonic() >= deadline:
-                        return False
-                    await resolved((asyncio.sleep if self.is_async else time.sleep)(0.25))
-                self._awaited.discard((owner, session))
-            return True
-
-        return self._drive(steps())
-
-    def recall(self, query: str, owner: str | None, k: int) -> Any:
-        async def steps() -> builtins.list[Hit]:
-            name, space = _parts(owner)
-            body = {"query": query, "user_id": name, "top_k": min(k, _PAGE), **space}
-            return hits_of(await self._post(self._client, "search", body))[:k]
-
-        return self._drive(steps())
+    @sync_or_async
+    async def recall(self, query: str, owner: str | None, k: int) -> builtins.list[Hit]:
+        name, space = _split_owner(owner)
+        body = {"query": query, "user_id": name, "top_k": min(k, _PAGE), **space}
+        return hits_of(await self._post(self._client, "search", body))[:k]
 
     def list(self, owner: str | None) -> Any:
         if owner is None:
             raise NotImplementedError("EverOS lists one owner at a time")
         if self._client.is_closed:
             raise StoppedError
+        return self._list(owner)
 
-        async def steps() -> builtins.list[Hit]:
-            entries: builtins.list[Hit] = []
-            whole = True
-            for kind in _KINDS:
-                pages = [await self._page(owner, kind, 1)]
-                while len(pages) * _PAGE < min(pages[0]["total_count"], MAX_ENTRIES + 1):
-                    pages.append(await self._page(owner, kind, len(pages) + 1))
-                found = {hit.id: hit for page in pages for hit in hits_of(page)}
-                # Pages go by position, so a write between two of them may have hidden an entry.
-                whole &= all(page["total_count"] == len(found) for page in pages)
-                entries += found.values()
-            return entries if whole else Partial(entries)
-
-        return self._drive(steps())
-
-    def _drive(self, steps: Coroutine[Any, Any, Any]) -> Any:
-        return steps if self.is_async else at_once(steps)
+    @sync_or_async
+    async def _list(self, owner: str) -> builtins.list[Hit]:
+        entries: builtins.list[Hit] = []
+        whole = True
+        for kind in _KINDS:
+            pages = [await self._page(owner, kind, 1)]
+            while len(pages) * _PAGE < min(pages[0]["total_count"], MAX_ENTRIES + 1):
+                pages.append(await self._page(owner, kind, len(pages) + 1))
+            found = {hit.id: hit for page in pages for hit in hits_of(page)}
+            # Pages go by position, so a write between two of them may have hidden an entry.
+            whole &= all(page["total_count"] == len(found) for page in pages)
+            entries += found.values()
+        return entries if whole else Partial(entries)
 
     async def _page(self, owner: str, kind: str, page: int, filters: Any = None) -> Any:
-        name, space = _parts(owner)
+        name, space = _split_owner(owner)
         body = {f"{_KINDS[kind][0]}_id": name, "memory_type": kind, "page": page, "page_size": _PAGE}
         return await self._post(native_of(self._client), "get", {**body, **space, "filters": filters})
 
     async def _post(self, client: Any, verb: str, body: dict[str, Any]) -> Any:
-        return data_of(await resolved(client.post(f"{self.root}/{verb}", json=body)))
+        return data_of(await maybe_await(client.post(f"{self.root}/{verb}", json=body)))
 
 
-def _parts(owner: str | None) -> tuple[str, dict[str, str]]:
+def _split_owner(owner: str | None) -> tuple[str, dict[str, str]]:
     if owner is None:
         raise MemobsError("EverOS needs an owner, as USER or APP/PROJECT/USER")
     *space, name = owner.split("/", 2)

@@ -1,8 +1,7 @@
-"""Whose memory a LangGraph namespace holds, and what an item's text is."""
+"""Reading a LangGraph item as an entry: its owner from its namespace, and its text from its value."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -10,6 +9,7 @@ from memobs import owners
 from memobs.capture.shapes import name_of, number_of
 from memobs.errors import MemobsError
 from memobs.events import Hit
+from memobs.integrations._hooks.canonical import canonical
 
 Namespace: TypeAlias = tuple[str, ...]
 
@@ -19,18 +19,22 @@ _USUAL = (("memories", _OWNER), (_OWNER, "memories"))
 _TEXT = ("content", "text", "memory", "data")
 
 
-class Layout:
-    """Namespaces that begin like a template belong to a user. Any other is an owner by itself."""
+class NamespaceLayout:
+    """Finds the owner in a namespace, by a template such as ``("memories", "{owner}")``.
+
+    A namespace that begins like the template belongs to that user. For any other, the owner is the whole
+    path, such as ``docs/faq``. A label in braces is a variable, and matches anything.
+    """
 
     def __init__(self, template: Namespace | None = None) -> None:
         self._templates = _USUAL if template is None else (_checked(template),)
 
     def user_of(self, namespace: Namespace) -> tuple[str, Namespace] | None:
-        """The user, with their tenant if the template has one, and the labels that it leaves open."""
+        """The user (with any tenant), and the labels that go into an entry's id. None if no template fits."""
         for template in self._templates:
             pairs = list(zip(template, namespace, strict=False))
-            if len(pairs) == len(template) and all(_is_open(a) or a == b for a, b in pairs):
-                rest = [label for slot, label in pairs if _is_open(slot) and slot != _OWNER]
+            if len(pairs) == len(template) and all(_is_variable(a) or a == b for a, b in pairs):
+                rest = [label for slot, label in pairs if _is_variable(slot) and slot != _OWNER]
                 tenant = path_of(tuple(namespace[place] for place in _tenant_places(template)))
                 user = str(namespace[template.index(_OWNER)])
                 return owners.qualified(tenant, user), (*rest, *namespace[len(template) :])
@@ -63,7 +67,7 @@ class Layout:
             given = dict(zip(places, labels, strict=False)) | {
                 template.index(_OWNER): user if places else owner
             }
-            end = next((i for i, slot in enumerate(template) if _is_open(slot) and i not in given), None)
+            end = next((i for i, slot in enumerate(template) if _is_variable(slot) and i not in given), None)
             prefix = tuple(given.get(place, slot) for place, slot in enumerate(template[:end]))
             if len(prefix) > max(given) and len(labels) >= len(places):
                 filled.append(prefix)
@@ -87,34 +91,26 @@ def text_in(value: Any) -> str:
     return canonical(value)
 
 
-def canonical(value: Any) -> str:
-    """*value* as it compares after a trip through a database, where a tuple comes back as a list."""
-    try:
-        return json.dumps(dict(value), ensure_ascii=False, sort_keys=True, default=str)
-    except (TypeError, ValueError, RecursionError):
-        return repr(value)
-
-
 def _tenant_places(template: Namespace) -> list[int]:
-    """The open labels before the owner's, and any that is called a tenant or an organisation."""
+    """The positions of the variables before the owner, and of any ``{tenant...}`` or ``{org...}``."""
     owner = template.index(_OWNER)
     return [
         place
         for place, slot in enumerate(template)
-        if _is_open(slot) and (place < owner or slot.startswith(("{tenant", "{org")))
+        if _is_variable(slot) and (place < owner or slot.startswith(("{tenant", "{org")))
     ]
 
 
-def _is_open(slot: str) -> bool:
+def _is_variable(slot: str) -> bool:
     return slot.startswith("{") and slot.endswith("}")
 
 
 def _checked(template: Any) -> Namespace:
     if isinstance(template, tuple | list) and all(isinstance(slot, str) for slot in template):
-        open_slots = [slot for slot in template if _is_open(slot)]
-        if len(open_slots) == 1:
-            return tuple(_OWNER if _is_open(slot) else slot for slot in template)
-        if open_slots.count(_OWNER) == 1:
+        variables = [slot for slot in template if _is_variable(slot)]
+        if len(variables) == 1:
+            return tuple(_OWNER if _is_variable(slot) else slot for slot in template)
+        if variables.count(_OWNER) == 1:
             return tuple(template)
     raise MemobsError(
         f"namespace={template!r} does not say where the owner is; "

@@ -1,10 +1,8 @@
-"""One run of LangMem's manager: what its LLM asked for, set against what reached the store."""
+"""Observing one run of LangMem's manager, by comparing what its LLM asked for with what was stored."""
 
 from __future__ import annotations
 
 import copy
-import functools
-import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -17,32 +15,24 @@ from langchain_core.tracers.context import register_configure_hook
 from memobs.capture import calls
 from memobs.capture.calls import Site
 from memobs.capture.shapes import failure_of, text_of
-from memobs.capture.wrappers import Function
 from memobs.events import Decision, Failure
-from memobs.integrations._hooks.observing import (
-    EMPTY,
-    UNKNOWN,
-    about,
-    lost,
-    never_shown,
-    unparsable,
-    warn_moved,
-)
+from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN, decision_on, lost, unknown_id, unparsable
+from memobs.integrations._hooks.observing import warn_incompatible
 from memobs.integrations._hooks.proxy import system_of
-from memobs.integrations.langgraph import Rewrite
-from memobs.integrations.langgraph.namespaces import Layout, Namespace, text_in
+from memobs.integrations.langgraph.namespaces import Namespace, NamespaceLayout, text_in
+from memobs.integrations.langgraph.store_calls import ManagedWrite
 
-_listener: ContextVar[_Listener | None] = ContextVar("memobs.langmem", default=None)
+_listener: ContextVar[_ReplyListener | None] = ContextVar("memobs.langmem", default=None)
 register_configure_hook(_listener, inheritable=True)  # type: ignore[arg-type, unused-ignore]
 
 
-class _Listener(BaseCallbackHandler):
+class _ReplyListener(BaseCallbackHandler):
     """Keeps the tool calls in the LLM's replies, which LangMem acts on and then drops."""
 
     run_inline = True
 
     def __init__(self) -> None:
-        self.replies = self.garbled = 0
+        self.replies = self.invalid_calls = 0
         self.tool_calls: list[Any] = []
         self.error: Failure | None = None
 
@@ -50,7 +40,7 @@ class _Listener(BaseCallbackHandler):
         with suppress(Exception):
             message = response.generations[0][0].message
             self.tool_calls += copy.deepcopy(message.tool_calls)
-            self.garbled += len(message.invalid_tool_calls)
+            self.invalid_calls += len(message.invalid_tool_calls)
             self.replies += 1
 
     def on_llm_error(self, error: BaseException, **_: Any) -> None:
@@ -60,23 +50,23 @@ class _Listener(BaseCallbackHandler):
         return [call["args"] for call in self.tool_calls if call["name"] in tools]
 
 
-class ManagerRun(Rewrite):
+class ManagerRun(ManagedWrite):
+    """Records what did not reach the store. The store's own hooks record the changes that did."""
+
     def __init__(self, site: Site, manager: Any, /, input: Any = None, config: Any = None, **_: Any) -> None:
-        self._manager, self.listener = manager, _Listener()
+        self._manager, self.listener = manager, _ReplyListener()
         self._shown: dict[str, Any] = {}
-        self._layout, owner = Layout(), None
+        self._layout, owner = NamespaceLayout(), None
         with suppress(Exception):  # With no store or no user, the run itself raises.
             store = manager.store
-            self._layout = Layout(getattr(store, "_self_namespace", None))
+            self._layout = NamespaceLayout(getattr(store, "_self_namespace", None))
             whose = self._layout.entry(tuple(manager.namespace(config)), "")
-            site, owner = (
-                site._replace(system=system_of(store) or site.system, scope=whose.scope),
-                whose.owner,
-            )
+            site = site._replace(system=system_of(store) or site.system, scope=whose.scope)
+            owner = whose.owner
         super().__init__(site, text_of(input.get("messages")) if isinstance(input, Mapping) else None, owner)
 
     def saw(self, items: list[Any]) -> None:
-        with suppress(Exception):  # Without the ids that the LLM is shown, only the reasons are lost.
+        with suppress(Exception):  # `_stable_id` is private. If it goes, only the reasons are lost.
             self._shown |= {self._manager._stable_id(item): item for item in items}
 
     def reason_for(self, namespace: Namespace, key: str) -> str | None:
@@ -95,9 +85,9 @@ class ManagerRun(Rewrite):
         if listener.error is not None and not self.inner:
             return [Decision(None, status="error", error=listener.error)]
         if not self.inner and (self.result or not listener.replies or not system_of(self._manager.store)):
-            warn_moved(self.site)
+            warn_incompatible(self.site)
             return [UNKNOWN]
-        decisions = [unparsable("the arguments of the LLM's tool call are not JSON")] * listener.garbled
+        decisions = [unparsable("the arguments of the LLM's tool call are not JSON")] * listener.invalid_calls
         decisions += [*self._edits_not_made(), *self._inserts_not_made()]
         return [each._replace(evidence="hook") for each in decisions or ([] if self.inner else [EMPTY])]
 
@@ -109,13 +99,15 @@ class ManagerRun(Rewrite):
                 if item is None:
                     # A later step may edit what an earlier one inserted, under an id that is never stored.
                     if not self.inner:
-                        yield never_shown(op) if hasattr(self._manager, "_stable_id") else UNKNOWN
+                        yield unknown_id(op) if hasattr(self._manager, "_stable_id") else UNKNOWN
                 elif (entry := self._layout.hit(item)).id not in changed:
                     reason = text_of(edit.get("planned_edits"))
                     if op == "UPDATE" and _changes_nothing(edit.get("patches"), item.value["content"]):
-                        yield about(entry, "NOOP", cause="duplicate", reason=reason)
+                        yield decision_on(entry, "NOOP", cause="duplicate", reason=reason)
                     else:
-                        yield lost(about(entry, op, reason=reason), "LangMem could not apply the LLM's edit")
+                        yield lost(
+                            decision_on(entry, op, reason=reason), "LangMem could not apply the LLM's edit"
+                        )
 
     def _inserts_not_made(self) -> Iterator[Decision]:
         if self.listener.arguments_of("RemoveDoc") and (self._manager.phases or self.listener.replies > 1):
@@ -133,25 +125,13 @@ def _changes_nothing(patches: Any, content: Any) -> bool:
         return False
 
 
-def listening(method: Function) -> Function:
-    """*method*, with the current run told of every reply from an LLM."""
-
-    @contextmanager
-    def told() -> Iterator[None]:
-        run = calls.current.get()
-        token = _listener.set(run.listener if isinstance(run, ManagerRun) else None)
-        try:
-            yield
-        finally:
-            with suppress(ValueError):  # The coroutine was collected unfinished, in another context.
-                _listener.reset(token)
-
-    async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        with told():
-            return await method(*args, **kwargs)
-
-    def plain(*args: Any, **kwargs: Any) -> Any:
-        with told():
-            return method(*args, **kwargs)
-
-    return functools.wraps(method)(coroutine if inspect.iscoroutinefunction(method) else plain)
+@contextmanager
+def listening() -> Iterator[None]:
+    """Send every LLM reply inside the block to the listener of the current `ManagerRun`."""
+    run = calls.current.get()
+    token = _listener.set(run.listener if isinstance(run, ManagerRun) else None)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # The coroutine was collected unfinished, in another context.
+            _listener.reset(token)

@@ -1,30 +1,30 @@
-"""What a Mem0 write did, from the calls that it made to its LLM and its vector store."""
+"""Working out what a Mem0 write did, from the calls that it made to its LLM and its vector store."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 from memobs.capture.calls import Site
 from memobs.capture.shapes import failure_of, name_of, number_of, read_decisions, text_of
 from memobs.capture.wrappers import Function
 from memobs.events import Decision, Failure, Hit
-from memobs.integrations._hooks.inventory import Watch
-from memobs.integrations._hooks.observing import EMPTY, UNKNOWN, DeducedWrite, about, lost, warn_moved
+from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN, decision_on, lost
+from memobs.integrations._hooks.observing import DeducedWrite
 from memobs.integrations._hooks.proxy import Hook
 from memobs.integrations.mem0 import facts
 from memobs.integrations.registry import version_of
 
 _SCOPES = {"user_id": "user", "agent_id": "agent", "run_id": "run"}
-_REWRITTEN = ("updated_at", "text_lemmatized")
+_ALWAYS_REWRITTEN = ("updated_at", "text_lemmatized")
 _HIDE_FAILURES = ("mongodb", "valkey", "vertex_ai_vector_search")
 """These vector stores log a failed write and return as if it had worked, so each write is read back."""
 
 
 def entry_of(id: Any, payload: Mapping[str, Any], score: Any = None) -> Hit:
-    """An entry belongs to its user, or else its agent, or else its run."""
+    """Read a row of the vector store as an entry. Its owner is its user, or else its agent or run."""
     level = next((key for key in _SCOPES if payload.get(key)), "")
     owner = name_of(payload.get(level))
     procedural = payload.get("memory_type") == "procedural_memory"
@@ -39,26 +39,24 @@ def entry_of(id: Any, payload: Mapping[str, Any], score: Any = None) -> Hit:
 
 
 def rows_of(listed: Any) -> list[Any]:
-    """Some vector stores give their rows, and some give them as the first of several things."""
+    """The rows that a vector store's ``list`` returned. Some stores nest them, as in ``(rows, cursor)``."""
     return list(listed[0] if listed and isinstance(listed[0], list | tuple) else listed)
 
 
-class Store(NamedTuple):
-    watch: Watch
-    provider: str | None
-
-
 class SpiedWrite(DeducedWrite):
-    """Keeps what the vector store was told, which is the truth whatever the call returns."""
+    """Notes each change that is sent to the vector store. These are trusted over what Mem0 returns.
 
-    def __init__(self, store: Store, site: Site, text: str | None = None, owner: str | None = None) -> None:
+    *provider* is Mem0's name for the vector store, such as ``qdrant``.
+    """
+
+    def __init__(self, provider: Any, site: Site, text: str | None = None, owner: str | None = None) -> None:
         super().__init__(site, text, owner)
-        self.watch, self._hides_failures = store.watch, store.provider in _HIDE_FAILURES
+        self._hides_failures = provider in _HIDE_FAILURES
         self.payloads: dict[str, Mapping[str, Any]] = {}
         self.changes: list[Decision] = []
         self.refused: dict[str, Decision] = {}
         self.seen: set[str] = set()
-        self.garbled = self.absent = False
+        self.spy_failed = self.absent = False
 
     @property
     def spies(self) -> dict[str, Hook]:
@@ -74,33 +72,27 @@ class SpiedWrite(DeducedWrite):
         return {name: functools.partial(self._spy, name, note) for name, note in notes.items()}
 
     def replied(self, reply: Any, error: Failure | None, /, *_: Any, **options: Any) -> None:
-        pass
+        """Called with each reply from the LLM."""
 
     def searched(self, rows: Any, error: Failure | None, /, query: Any = None, *_: Any, **__: Any) -> None:
-        pass
-
-    def unseen(self, fallback: list[Decision]) -> list[Decision]:
-        """The hooks saw nothing that explains the call, so all there is to go by is *fallback*."""
-        warn_moved(self.site)
-        self.watch.changed()
-        return fallback
+        """Called with the result of each search of the vector store."""
 
     def _spy(self, name: str, note: Callable[..., None], method: Function) -> Function:
-        def tell(result: Any, error: Failure | None, args: Any, kwargs: Any) -> None:
+        def notify(result: Any, error: Failure | None, args: Any, kwargs: Any) -> None:
             try:
                 note(result, error, *args, **kwargs)
                 self.seen.add(name)
             except Exception:
-                self.garbled = True
+                self.spy_failed = True
 
         def spy(*args: Any, **kwargs: Any) -> Any:
             try:
                 result = method(*args, **kwargs)
             except Exception as error:
-                tell(None, failure_of(error), args, kwargs)
+                notify(None, failure_of(error), args, kwargs)
                 raise
             done = len(self.changes)
-            tell(result, None, args, kwargs)
+            notify(result, None, args, kwargs)
             if self._hides_failures and len(self.changes) > done:
                 self._read_back(getattr(method, "__self__", None), done)
             return result
@@ -108,6 +100,7 @@ class SpiedWrite(DeducedWrite):
         return spy
 
     def _read_back(self, store: Any, first: int) -> None:
+        """Check that the store holds the changes from index *first* on. Mark the others as lost."""
         started = perf_counter()
         for decision in self.changes[first:]:
             try:
@@ -117,7 +110,7 @@ class SpiedWrite(DeducedWrite):
                 text = None
             except Exception:
                 continue
-            # A delete has no text, and nor has an entry that is not there.
+            # After a successful delete, both sides are None.
             if (text or None) != decision.text:
                 self.changes.remove(decision)
                 self.refused[str(decision.id)] = lost(decision, "the vector store does not hold the change")
@@ -137,10 +130,10 @@ class SpiedWrite(DeducedWrite):
 
     def _updated(self, _: Any, error: Failure | None, /, vector_id: Any, vector: Any, payload: Any) -> None:
         if vector is None:
-            return  # 1.x stamps the current agent and run on entries that it leaves as they are.
+            return  # Not a change: 1.x only sets the current agent and run on entries that it keeps.
         old, entry = self.payloads.get(str(vector_id), {}), entry_of(vector_id, payload)
         if error is None and all(
-            old.get(k) == payload.get(k) for k in {*old, *payload}.difference(_REWRITTEN)
+            old.get(k) == payload.get(k) for k in {*old, *payload}.difference(_ALWAYS_REWRITTEN)
         ):
             self._changed(entry, "NOOP", None, cause="duplicate")
         else:
@@ -148,12 +141,11 @@ class SpiedWrite(DeducedWrite):
 
     def _deleted(self, _: Any, error: Failure | None, /, vector_id: Any) -> None:
         payload = self.payloads.get(str(vector_id))
-        self._changed(
-            Hit(str(vector_id)) if payload is None else entry_of(vector_id, payload), "DELETE", error
-        )
+        entry = Hit(str(vector_id)) if payload is None else entry_of(vector_id, payload)
+        self._changed(entry, "DELETE", error)
 
     def _changed(self, entry: Hit, op: str, error: Failure | None, **fields: Any) -> None:
-        decision = about(entry, op, evidence="hook", **fields)
+        decision = decision_on(entry, op, evidence="hook", **fields)
         if error is None:
             self.refused.pop(str(entry.id), None)  # A batch that fails is tried again, one by one.
             self.changes.append(decision)
@@ -161,15 +153,15 @@ class SpiedWrite(DeducedWrite):
             self.refused[str(entry.id)] = lost(decision, error)
 
 
-class Add(SpiedWrite):
-    def __init__(self, store: Store, site: Site, /, messages: Any = None, *_: Any, **options: Any) -> None:
+class Mem0Add(SpiedWrite):
+    def __init__(self, provider: Any, site: Site, /, messages: Any = None, *_: Any, **options: Any) -> None:
         metadata = options.get("metadata")
-        self._whose = entry_of(None, {**(metadata if isinstance(metadata, Mapping) else {}), **options})
-        site = site._replace(scope=self._whose.scope, kind=self._whose.kind)
-        self._inferred = options.get("infer", True) and self._whose.kind != "procedure"
+        self._entry = entry_of(None, {**(metadata if isinstance(metadata, Mapping) else {}), **options})
+        site = site._replace(scope=self._entry.scope, kind=self._entry.kind)
+        self._inferred = options.get("infer", True) and self._entry.kind != "procedure"
         if not self._inferred:
             site = site._replace(request="create")
-        super().__init__(store, site, text_of(messages), self._whose.owner)
+        super().__init__(provider, site, text_of(messages), self._entry.owner)
         self._replies: list[Any] = []
         self._neighbours: dict[str, list[Hit]] = {}
 
@@ -182,11 +174,9 @@ class Add(SpiedWrite):
 
     def deduce(self, failure: Decision | None) -> list[Decision]:
         returned = [] if failure else [*read_decisions(self.result)]
-        if self.garbled or not {each.id for each in returned} <= {
-            *self.refused,
-            *(c.id for c in self.changes),
-        }:
-            return self.unseen(returned or [failure or UNKNOWN])
+        seen_ids = {*self.refused, *(change.id for change in self.changes)}
+        if self.spy_failed or not {each.id for each in returned} <= seen_ids:
+            return self.unexplained(returned or [failure or UNKNOWN])
         if failure and (failure.status == "cancelled" or not self.refused):
             return [*self.changes, failure]
         stored = [*self.changes, *self.refused.values()]
@@ -194,48 +184,40 @@ class Add(SpiedWrite):
             return stored or [EMPTY]
         read = facts.READERS.get(major_version())
         if read is None or not self._replies:
-            return self.unseen(stored or [UNKNOWN])
+            return self.unexplained(stored or [UNKNOWN])
         unstored = read(self._replies, self._neighbours, stored)
         if unstored is None:
-            return self.unseen(stored or [UNKNOWN])
+            return self.unexplained(stored or [UNKNOWN])
         return stored + [decision._replace(evidence="hook") for decision in unstored]
 
 
-class _OnOneEntry(SpiedWrite):
-    op: str
+class EntryWrite(SpiedWrite):
+    """An update or a delete of one entry, by its id."""
 
-    def __init__(self, store: Store, site: Site, /, memory_id: Any = None, *args: Any, **kwargs: Any) -> None:
-        super().__init__(store, site)
-        self._id = name_of(memory_id)
+    def __init__(self, provider: Any, site: Site, /, memory_id: Any = None, *_: Any, **__: Any) -> None:
+        super().__init__(provider, site)
+        self._op, self._id = site.request.upper(), name_of(memory_id)
 
     def deduce(self, failure: Decision | None) -> list[Decision]:
         if self.changes or self.refused:
             asked = [each._replace(cause=each.cause or "requested") for each in self.changes]
             return [*asked, *self.refused.values()]
         if failure is None:
-            return self.unseen([Decision(self.op, self._id, cause="requested")])
-        return [failure._replace(op=self.op, id=self._id, cause="missing" if self.absent else None)]
+            return self.unexplained([Decision(self._op, self._id, cause="requested")])
+        return [failure._replace(op=self._op, id=self._id, cause="missing" if self.absent else None)]
 
 
-class Update(_OnOneEntry):
-    op = "UPDATE"
-
-
-class Delete(_OnOneEntry):
-    op = "DELETE"
-
-
-class DeleteAll(SpiedWrite):
-    def __init__(self, store: Store, site: Site, /, *args: Any, **options: Any) -> None:
-        whose = entry_of(None, dict(zip(_SCOPES, args, strict=False)) | options)
-        super().__init__(store, site, None, whose.owner)
+class Mem0DeleteAll(SpiedWrite):
+    def __init__(self, provider: Any, site: Site, /, *args: Any, **options: Any) -> None:
+        entry = entry_of(None, dict(zip(_SCOPES, args, strict=False)) | options)
+        super().__init__(provider, site, None, entry.owner)
 
     def deduce(self, failure: Decision | None) -> list[Decision]:
         decisions = [each._replace(cause="bulk") for each in self.changes] + [*self.refused.values()]
         if failure is not None:
             return decisions if self.refused else [*decisions, failure]
         if not decisions and (self.payloads or "list" not in self.seen):
-            return self.unseen([UNKNOWN])
+            return self.unexplained([UNKNOWN])
         return decisions or [Decision("NOOP", cause="bulk", evidence="hook")]
 
 
