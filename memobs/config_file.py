@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
-from memobs import clock
+from memobs import clock, files
 from memobs.errors import MemobsError
 
 T = TypeVar("T")
@@ -48,7 +48,7 @@ class Config:
         return self.validate(self.tables[name], shape, name) if name in self.tables else None
 
     def sections(self, name: str, shape: type[T]) -> list[T]:
-        """A section that may be given once, as ``[name]``, or several times, as ``[[name]]``."""
+        """Read a section that may be given once, as ``[name]``, or several times, as ``[[name]]``."""
         tables = self.tables.get(name, [])
         if not isinstance(tables, list):
             return [self.validate(tables, shape, name)]
@@ -61,7 +61,7 @@ class Config:
             raise MemobsError(f"{self.path}: {describe(error, place)}") from None
 
     def resolve(self, path: str) -> Path:
-        """A path in the file is relative to the file."""
+        """Resolve a path that the file names, relative to the file's folder."""
         return self.path.parent / Path(path).expanduser()
 
 
@@ -72,16 +72,7 @@ def load(path: Path | None = None) -> Config:
     if not named and not path.exists():
         return Config()
     try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-        if len(raw) > MAX_BYTES:
-            raise MemobsError(f"{path} is larger than the limit of 1 MiB")
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        tables = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except OSError as error:
-        raise MemobsError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise MemobsError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
+        tables = tomllib.loads(files.read_text(path, limit=MAX_BYTES))
     except RecursionError:
         raise MemobsError(f"{path} is nested too deeply") from None
     except ValueError as error:
@@ -93,7 +84,7 @@ def load(path: Path | None = None) -> Config:
 
 
 def describe(error: ValidationError, *prefix: str) -> str:
-    """The first thing wrong with a value, and where in it."""
+    """Word pydantic's first error as ``place: problem``, with *prefix* at the start of the place."""
     first = error.errors()[0]
     place = ".".join(map(str, (*prefix, *first["loc"])))
     problem = {"extra_forbidden": "this key is not known; check its spelling", "missing": "this is required"}

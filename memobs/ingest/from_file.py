@@ -28,7 +28,8 @@ from memobs.text.jsonl import JsonLine
 from memobs.text.tokens import counter_for
 
 _BATCH_BYTES = 4 * 2**20
-_LONGEST_HOLD = 2.0
+_MAX_DELAY = 2.0
+"""Seconds that a line from a busy pipe may wait to be stored."""
 
 
 @dataclass
@@ -40,7 +41,10 @@ class ImportSummary:
 
 
 class Loader:
-    """*report* is given the number of each line that is bad, or that first uses an unknown key."""
+    """Stores lines of events in batches.
+
+    *report* is called with a line's number and a message, for each bad line and each new unknown key.
+    """
 
     def __init__(self, db: Database, settings: Settings, report: Callable[[int, str], None]) -> None:
         self._db, self._report = db, report
@@ -56,7 +60,7 @@ class Loader:
                 for line in lines:
                     self._add(line, occurrences)
             finally:
-                self.store()  # Also when the file breaks off: what was read is good.
+                self.store()  # If the file breaks off, the lines before the break are still kept.
         return self._summary
 
     def store(self) -> None:
@@ -68,19 +72,20 @@ class Loader:
 
     def _add(self, line: JsonLine, occurrences: Occurrences) -> None:
         try:
-            shaped = _validate(line)
+            parsed = _validate(line)
         except MemobsError as error:
             self._summary.bad += 1
             self._report(line.number, str(error))
             return
-        for key in sorted(set(shaped.model_extra or ()) - self._ignored)[: 20 - len(self._ignored)]:
+        for key in sorted(set(parsed.model_extra or ()) - self._ignored)[: 20 - len(self._ignored)]:
             self._ignored.add(key)
             self._report(line.number, f"the key {key!r:.40} is not known, and is ignored")
-        event, fingerprint = shaped.event(), self._preparer.scrubber.fingerprint
+        event, fingerprint = parsed.event(), self._preparer.scrubber.fingerprint
         content = fingerprint(json.dumps(line.value, sort_keys=True))
-        # The line's number leads its id, so that lines of equal time keep the file's order.
+        # The id begins with the line's number, so that lines with the same time keep the file's order.
         record = listings.prepare(self._db, self._preparer, event, f"line-{line.number:010}-{content[:12]}")
         if record.stamp.fingerprint is None:
+            # Identical lines are separate events, yet a second import of the file must add nothing.
             identity = fingerprint(content, str(occurrences.count(content)))
             record = record._replace(stamp=record.stamp._replace(fingerprint=identity))
         self._summary.misdated += record.stamp.misdated is not None
@@ -91,7 +96,7 @@ class Loader:
 
 
 class Pipe(io.RawIOBase):
-    """A pipe that calls *idle* whenever it has to wait for more, and every few seconds if it never has to."""
+    """Reads a pipe, and calls *idle* before waiting for more data, or every two seconds while it flows."""
 
     def __init__(self, descriptor: int, idle: Callable[[], None]) -> None:
         self._descriptor, self._idle, self._called_at = descriptor, idle, time.monotonic()
@@ -100,7 +105,7 @@ class Pipe(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        overdue = time.monotonic() - self._called_at > _LONGEST_HOLD
+        overdue = time.monotonic() - self._called_at > _MAX_DELAY
         if overdue or sys.platform == "win32" or not select.select([self._descriptor], [], [], 0.2)[0]:
             self._idle()
             self._called_at = time.monotonic()

@@ -1,4 +1,4 @@
-"""Counting how often each line of a file has come up, on disk, so that a file of any size streams."""
+"""Counting identical lines in a file. The counts are kept on disk, so that the file may be of any size."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ class Occurrences:
         self._connection.execute("CREATE TABLE seen (line TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID")
 
     def count(self, line: str) -> int:
-        """1 the first time that it is called with *line*, 2 the second, and so on."""
+        """Count *line* once more, and return how often it has now been seen."""
         row = self._connection.execute("SELECT times FROM seen WHERE line = ?", [line]).fetchone()
         times: int = row[0] + 1 if row else 1
         self._connection.execute("INSERT OR REPLACE INTO seen VALUES (?, ?)", [line, times])

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memobs.text.jsonl import read_json_lines
+from memobs.files import read_lines
+from memobs.text.jsonl import parse_json_lines
 from tests.support import cli
 from tests.support.servers import eventually
 
@@ -86,6 +87,7 @@ def test_a_misspelt_key_is_reported_once(store, tmp_path):
     ("content", "expected"),
     [
         (json.dumps(EVENTS).encode(), "is a JSON array"),
+        (b"PK\x03\x04\x14\x00\xff\n\x08", "is a zip archive"),
         (gzip.compress(TEXT.encode())[:-20], "cannot be read to its end"),
     ],
 )
@@ -102,7 +104,7 @@ def test_a_file_of_the_wrong_kind_gets_one_message(tmp_path, content, expected):
 )
 def test_files_read_the_same_however_they_were_saved(values, encoding, newline, pack):
     content = pack(newline.join(json.dumps(value, ensure_ascii=False) for value in values).encode(encoding))
-    lines = list(read_json_lines(io.BufferedReader(io.BytesIO(content)), "f"))
+    lines = list(parse_json_lines(read_lines(io.BufferedReader(io.BytesIO(content)), "f"), "f"))
     assert [(line.value, line.problem) for line in lines] == [(value, None) for value in values]
 
 

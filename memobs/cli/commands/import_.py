@@ -5,16 +5,14 @@ from __future__ import annotations
 import io
 import os
 import sys
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
 
-from memobs import settings
+from memobs import files, settings
 from memobs.cli.app import DATA, Db, Json, app, connect
 from memobs.cli.output import complain, print_json, progress, say
-from memobs.errors import MemobsError
-from memobs.text.jsonl import JsonLine, read_json_lines
+from memobs.text.jsonl import parse_json_lines
 
 
 @app.command("import", rich_help_panel=DATA)
@@ -31,27 +29,18 @@ def import_(
     """
     from memobs.ingest.from_file import Loader, Pipe
 
-    try:
-        stream = open(sys.stdin.fileno() if file == "-" else file, "rb")  # noqa: SIM115
-    except OSError as error:
-        raise MemobsError(f"{file}: {error.strerror}") from None
-    size = os.fstat(stream.fileno()).st_size if stream.seekable() else None
+    stream = files.open_bytes(sys.stdin.fileno() if file == "-" else file)
     with stream, connect(db, create=True) as database, progress() as bar:
-        task = bar.add_task("Importing", total=size)
         loader = Loader(
             database, settings.load(db=db), lambda number, what: complain(f"{file}:{number}: {what}")
         )
-        source: Any = (
-            stream if stream.seekable() else io.BufferedReader(Pipe(stream.fileno(), loader.store), 2**16)
-        )
-
-        def lines() -> Iterator[JsonLine]:
-            for line in read_json_lines(source, file):
-                if size and line.number % 500 == 0:
-                    bar.update(task, completed=stream.tell())
-                yield line
-
-        summary = loader.load(lines())
+        task = bar.add_task("Importing", total=None)
+        if stream.seekable():
+            source: Any = bar.wrap_file(stream, os.fstat(stream.fileno()).st_size, task_id=task)
+        else:
+            source = Pipe(stream.fileno(), loader.store)
+        lines = files.read_lines(io.BufferedReader(source, 2**16), file)
+        summary = loader.load(parse_json_lines(lines, file))
     if as_json:
         print_json({name: count for name, count in vars(summary).items() if count or name != "misdated"})
     else:

@@ -13,12 +13,13 @@ from typing import Any
 
 from memobs.errors import MemobsError
 from memobs.evaluation.files import grids
-from memobs.evaluation.files.grids import Line
+from memobs.evaluation.files.grids import GridRow
 from memobs.evaluation.files.rows import FIELDS, LIST_FIELDS, Row, field_name
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
-# A spreadsheet runs a cell that begins like this, unless an apostrophe comes first.
+# A spreadsheet runs a cell that begins with one of these signs as a formula, unless an apostrophe is first.
 _FORMULA = re.compile(r"'*[=+\-@＝＋－＠]")
+# Exports write ="007" so that a spreadsheet keeps the value as text.
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 
 
@@ -29,7 +30,7 @@ def delimited_rows(text: str, path: Path) -> Iterator[Row]:
 
 
 def with_row(text: str, fields: dict[str, Any], path: Path) -> str:
-    """*text* with a row for *fields*, and with any column that the row needs."""
+    """Append a row for *fields* to *text*, and add any column that the header lacks."""
     text = text if text.strip() else _delimiters(text, path)[0].join(FIELDS) + "\n"
     delimiter, header = _layout(text, path)
     names = [field_name(cell) for cell in header.cells]
@@ -39,18 +40,18 @@ def with_row(text: str, fields: dict[str, Any], path: Path) -> str:
         delimiter + name for name in added
     )
     cells = {name: grids.join_cell(value) if name in LIST_FIELDS else value for name, value in fields.items()}
-    return "\n".join([*lines, _written([cells.get(name, "") for name in names + added], delimiter)])
+    return "\n".join([*lines, _format_row([cells.get(name, "") for name in names + added], delimiter)])
 
 
-def _written(cells: Sequence[str], delimiter: str) -> str:
+def _format_row(cells: Sequence[str], delimiter: str) -> str:
     row = io.StringIO()
-    # All quoted: a spreadsheet set to another separator would otherwise start a cell in mid-text.
+    # Every cell is quoted, or a spreadsheet set to another separator would split one in the middle.
     writer = csv.writer(row, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL)
     writer.writerow([f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells])
     return row.getvalue()
 
 
-def _unguarded(cell: str) -> str:
+def _unescaped(cell: str) -> str:
     if kept := _KEPT_AS_TEXT.fullmatch(cell):
         return kept[1]
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
@@ -62,9 +63,12 @@ def _delimiters(text: str, path: Path) -> str:
     return "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
 
 
-def _layout(text: str, path: Path) -> tuple[str, Line]:
-    """The separator under which the header reads best, and that header."""
-    starts: dict[str, list[Line]] = {delimiter: [] for delimiter in _delimiters(text, path)}
+def _layout(text: str, path: Path) -> tuple[str, GridRow]:
+    """Find the separator and the header, by which separator gives a row with the most known columns.
+
+    `csv.Sniffer` cannot do this: title rows and lists such as ``a|b`` mislead it.
+    """
+    starts: dict[str, list[GridRow]] = {delimiter: [] for delimiter in _delimiters(text, path)}
     for delimiter, start in starts.items():
         with suppress(MemobsError):
             start.extend(islice(_lines(text, delimiter, path, strict=False), grids.HEADER_WITHIN))
@@ -76,12 +80,12 @@ def _layout(text: str, path: Path) -> tuple[str, Line]:
     return max(found, key=lambda layout: grids.header_score(layout[1]))
 
 
-def _lines(text: str, delimiter: str, path: Path, strict: bool = True) -> Iterator[Line]:
+def _lines(text: str, delimiter: str, path: Path, strict: bool = True) -> Iterator[GridRow]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
     number = 1
     try:
         for cells in reader:
-            yield Line(number, [_unguarded(cell) for cell in cells])
+            yield GridRow(number, [_unescaped(cell) for cell in cells])
             number = reader.line_num + 1
     except csv.Error as error:
         raise MemobsError(

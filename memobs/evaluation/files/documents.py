@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from memobs.errors import MemobsError
-from memobs.evaluation.files.disk import MAX_BYTES
 from memobs.evaluation.files.rows import MAX_CASES, Row, field_name, too_many
-from memobs.text.jsonl import MAX_DEPTH, JsonLine, read_json_lines
+from memobs.files import MAX_BYTES
+from memobs.text import jsonl
+from memobs.text.jsonl import MAX_DEPTH, TOO_DEEP, unique_keys
 
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+if TYPE_CHECKING or not yaml.__with_libyaml__:
+    from yaml import SafeLoader
+else:
+    from yaml import CSafeLoader as SafeLoader
+
 _SHAPE = "write a list of cases, or an object with such a list under cases"
 
 
 def is_json_lines(text: str) -> bool:
-    """Judged by content, since each of the two kinds is often saved under the other's suffix."""
+    """Tell JSON Lines from JSON by content, since each is often saved under the other's suffix."""
     first = text.lstrip().partition("\n")[0].rstrip()
     if not first.startswith("{") or re.match(r'\{\s*"cases"\s*:', first):
         return not first
@@ -30,28 +35,23 @@ def is_json_lines(text: str) -> bool:
 
 def json_rows(text: str, path: Path) -> Iterator[Row]:
     if is_json_lines(text):
-        for line in _lines(text, path):
-            if line.problem:
-                raise MemobsError(f"{path}:{line.number}: {line.problem}")
-            yield Row(f"{path}:{line.number}", line.value)
-    else:
-        for number, case in enumerate(cases_in(parse_json(text, path), path), 1):
-            yield _row(f"{path}: case {number}", case)
+        return json_line_rows(text.split("\n"), path)
+    return _case_rows(parse_json(text, path), path)
+
+
+def json_line_rows(lines: Iterable[str], path: Path) -> Iterator[Row]:
+    for line in jsonl.parse_json_lines(lines, str(path)):
+        if line.problem:
+            raise MemobsError(f"{path}:{line.number}: {line.problem}")
+        yield Row(f"{path}:{line.number}", line.value)
 
 
 def parse_json(text: str, path: Path) -> Any:
     try:
-        json.loads(text)
-    except json.JSONDecodeError as error:
-        problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        raise MemobsError(f"{path}:{error.lineno}: not valid JSON: {problem}") from None
-    except (RecursionError, ValueError):
-        pass  # Reported below.
-    # As one line, it meets the limits of every other line of JSON, and has no key twice.
-    (line,) = _lines('{"": ' + text.replace("\n", " ") + "}", path)
-    if line.problem:
-        raise MemobsError(f"{path}: {line.problem}")
-    return line.value[""]
+        return jsonl.loads(text)
+    except ValueError as error:
+        place = f"{path}:{error.lineno}" if isinstance(error, json.JSONDecodeError) else path
+        raise MemobsError(f"{place}: {jsonl.explain(error)}") from None
 
 
 def cases_in(document: Any, path: Path) -> list[Any]:
@@ -65,17 +65,49 @@ def cases_in(document: Any, path: Path) -> list[Any]:
 
 def yaml_rows(text: str, path: Path) -> Iterator[Row]:
     for document in yaml_documents(text, path):
-        for number, case in enumerate(cases_in(document, path), 1):
-            yield _row(getattr(case, "place", f"{path}: case {number}"), case)
+        yield from _case_rows(document, path)
+
+
+def _case_rows(document: Any, path: Path) -> Iterator[Row]:
+    for number, case in enumerate(cases_in(document, path), 1):
+        place = getattr(case, "place", f"{path}: case {number}")
+        if not isinstance(case, dict):
+            raise MemobsError(f"{place}: a case must be an object with a query")
+        yield Row(place, case)
+
+
+class _PlacedMapping(dict[Any, Any]):
+    place: str
+
+
+class _TextLoader(SafeLoader):
+    """Converts no scalar but null. YAML's own rules would make 007 the number 7, and "no" false."""
+
+    yaml_constructors = {"tag:yaml.org,2002:null": SafeLoader.construct_yaml_null}  # noqa: RUF012
+    path: Path
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> _PlacedMapping:
+        place = _place(self.path, node.start_mark)
+        if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
+            raise MemobsError(f"{place}: a key must be text; put quotes round text that begins with {{ or [")
+        try:
+            # The values are built first, because merging them with << adds keys to their nodes.
+            unique_keys([(key.value, self.construct_object(value)) for key, value in node.value])
+        except ValueError as error:
+            raise MemobsError(f"{place}: {error}") from None
+        mapping = _PlacedMapping(super().construct_mapping(node, deep))
+        mapping.place = place
+        return mapping
 
 
 def yaml_documents(text: str, path: Path) -> Iterator[Any]:
-    """Those that are not empty. Each mapping has its ``place``."""
+    """The documents that are not empty. Each mapping has a ``place``: its file and line."""
     try:
-        _refuse_oversized_yaml(text, path)
-        values = _YamlValues(path)
-        for node in yaml.compose_all(text, _Loader):
-            if (document := values.of(node)) is not None:
+        _check_limits(text, path)
+        loader = _TextLoader(text)
+        loader.path = path
+        while loader.check_data():  # type: ignore[no-untyped-call]
+            if (document := loader.get_data()) is not None:
                 yield document
     except yaml.MarkedYAMLError as error:
         raise MemobsError(f"{_place(path, error.problem_mark)}: not valid YAML: {error.problem}") from None
@@ -83,79 +115,37 @@ def yaml_documents(text: str, path: Path) -> Iterator[Any]:
         raise MemobsError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
 
 
-def _lines(text: str, path: Path) -> Iterator[JsonLine]:
-    return read_json_lines(io.BufferedReader(io.BytesIO(text.encode())), str(path))
+@dataclass
+class _Collection:
+    anchor: str | None
+    size_before: int
+    length: int = 0
 
 
-def _row(place: str, case: Any) -> Row:
-    if not isinstance(case, dict):
-        raise MemobsError(f"{place}: a case must be an object with a query")
-    return Row(place, case)
+def _check_limits(text: str, path: Path) -> None:
+    """Refuse an oversized file before it is loaded, which recurses in C and builds every node.
+
+    An alias counts for the whole size of its anchor each time that it is used.
+    """
+    parents, anchors, size = [_Collection(None, 0)], dict[str | None, int](), 0
+    for event in yaml.parse(text, SafeLoader):
+        if isinstance(event, yaml.CollectionEndEvent):
+            ended = parents.pop()
+            anchors[ended.anchor] = size - ended.size_before
+        elif isinstance(event, yaml.NodeEvent):
+            parents[-1].length += 1
+            if parents[-1].length > MAX_CASES:
+                raise too_many(_place(path, event.start_mark))
+            if isinstance(event, yaml.CollectionStartEvent):
+                parents.append(_Collection(event.anchor, size))
+                anchors[event.anchor] = 1  # Until its end gives its whole size.
+            elif isinstance(event, yaml.ScalarEvent):
+                anchors[event.anchor] = len(event.value) + 1
+            size += anchors.get(event.anchor, 0)
+            if len(parents) > MAX_DEPTH + 1 or size > MAX_BYTES:
+                problem = TOO_DEEP if size <= MAX_BYTES else "with aliases expanded, the file is too large"
+                raise MemobsError(f"{_place(path, event.start_mark)}: {problem}")
 
 
 def _place(path: Path, mark: Any) -> str:
     return f"{path}:{mark.line + 1}" if mark else str(path)
-
-
-def _refuse_oversized_yaml(text: str, path: Path) -> None:
-    """Before composing, which recurses in C and builds every node."""
-    lengths = [0]
-    for event in yaml.parse(text, _Loader):
-        if isinstance(event, yaml.CollectionEndEvent):
-            lengths.pop()
-        elif isinstance(event, yaml.NodeEvent):
-            lengths[-1] += 1
-            if lengths[-1] > MAX_CASES:
-                raise too_many(_place(path, event.start_mark))
-            if isinstance(event, yaml.CollectionStartEvent):
-                lengths.append(0)
-            if len(lengths) > MAX_DEPTH + 1:
-                raise MemobsError(
-                    f"{_place(path, event.start_mark)}: nested deeper than the limit of {MAX_DEPTH}"
-                )
-
-
-class _Placed(dict[str, Any]):
-    place: str
-
-
-class _YamlValues:
-    """Every scalar stays the text that was typed: YAML's own rules make 007 a 7, and "no" false."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._expanded = 0
-        self._seen: dict[yaml.Node, tuple[Any, int]] = {}
-
-    def of(self, node: yaml.Node, depth: int = 0) -> Any:
-        """An alias is converted once, and charged for its whole size each time that it is used."""
-        place, before = _place(self._path, node.start_mark), self._expanded
-        self._expanded += self._seen[node][1] if node in self._seen else len(node.value)
-        if depth > MAX_DEPTH or self._expanded > MAX_BYTES:
-            raise MemobsError(f"{place}: with aliases expanded, the file is too large or nested too deeply")
-        if node not in self._seen:
-            self._seen[node] = self._convert(node, place, depth), self._expanded - before
-        return self._seen[node][0]
-
-    def _convert(self, node: yaml.Node, place: str, depth: int) -> Any:
-        if isinstance(node, yaml.ScalarNode):
-            return None if node.tag.endswith(":null") else node.value
-        if isinstance(node, yaml.SequenceNode):
-            return [self.of(item, depth + 1) for item in node.value]
-        own: dict[str, Any] = {}
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                raise MemobsError(
-                    f"{place}: a key must be text; put quotes round text that begins with {{ or ["
-                )
-            if key.value in own:
-                raise MemobsError(f"{place}: the key {key.value!r:.40} appears twice")
-            own[key.value] = self.of(value, depth + 1)
-        merged = own.pop("<<", [])
-        for defaults in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(defaults, dict):
-                raise MemobsError(f"{place}: << takes an object, or a list of them")
-            own = defaults | own
-        mapping = _Placed(own)
-        mapping.place = place
-        return mapping

@@ -19,30 +19,30 @@ _ID_FIELDS = ("id", "owner", "expected", "forbidden")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
-class Line(NamedTuple):
+class GridRow(NamedTuple):
     number: int
     cells: Sequence[Any]
 
 
-class Unreadable(NamedTuple):
-    """A cell that is an error only if its column is one that memobs reads."""
+class UnreadableCell(NamedTuple):
+    """A cell with no usable value. It is an error only in a column that memobs reads."""
 
     problem: str
 
 
-def header_score(line: Line) -> tuple[int, int]:
-    """How much a line looks like the header: its known columns, then all its columns."""
+def header_score(line: GridRow) -> tuple[int, int]:
+    """Count a row's known column names, then all its names. Both are 0 unless one of them is query."""
     names = {field_name(cell[:100]) for cell in line.cells if isinstance(cell, str)} - {""}
     return (len(names & {*FIELDS}), len(names)) if "query" in names else (0, 0)
 
 
-def find_header(lines: Iterable[Line]) -> Line | None:
-    # A title above the header may well be the one word "Query".
+def find_header(lines: Iterable[GridRow]) -> GridRow | None:
+    # The best row is taken, not the first, since a title above the header may be the one word "Query".
     best = max(islice(lines, HEADER_WITHIN), key=lambda line: header_score(line)[0], default=None)
     return best if best is not None and header_score(best)[0] else None
 
 
-def no_header(path: Path, lines: Iterable[Line]) -> MemobsError:
+def no_header(path: Path, lines: Iterable[GridRow]) -> MemobsError:
     for number, cells in islice(lines, HEADER_WITHIN):
         for cell in cells:
             if isinstance(cell, str) and meant(field_name(cell)) == "query":
@@ -52,7 +52,7 @@ def no_header(path: Path, lines: Iterable[Line]) -> MemobsError:
     return MemobsError(f"{path}: none of the first {HEADER_WITHIN} rows is a header with a query column")
 
 
-def grid_rows(lines: Iterable[Line], header: Line, path: Path) -> Iterator[Row]:
+def grid_rows(lines: Iterable[GridRow], header: GridRow, path: Path) -> Iterator[Row]:
     names = [field_name(cell or "") for cell in header.cells]
     if twice := [name for name in FIELDS if names.count(name) > 1]:
         raise MemobsError(f"{path}:{header.number}: there are two {twice[0]} columns")
@@ -84,7 +84,7 @@ def _split_cell(cell: str) -> list[Any]:
 
 
 def _value(name: str, cell: Any, place: str) -> Any:
-    if name in FIELDS and isinstance(cell, Unreadable):
+    if name in FIELDS and isinstance(cell, UnreadableCell):
         raise MemobsError(f"{place}: {name} {cell.problem}")
     if not isinstance(cell, str):
         return cell

@@ -27,7 +27,7 @@ _OTHER_NAMES = {"question": "query", "user_id": "owner", "user": "owner"}
 
 
 class Row(NamedTuple):
-    """A case as its file has it."""
+    """One record of a file, not yet validated, with its place for error messages."""
 
     place: str
     fields: Mapping[Any, Any]
@@ -35,7 +35,7 @@ class Row(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def field_name(heading: object) -> str:
-    """``" Expected Text"``, ``"expected-text"`` and ``"expectedText"`` are all ``expected_text``."""
+    """Turn ``" Expected Text"``, ``expected-text`` or ``expectedText`` into ``expected_text``."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(heading).replace("\ufeff", ""))
     return re.sub(r"[\s_-]+", "_", normalise(spaced))
 

@@ -13,9 +13,9 @@ from zipfile import ZipFile
 
 from memobs.errors import MemobsError
 from memobs.evaluation.files import grids
-from memobs.evaluation.files.disk import MAX_BYTES
-from memobs.evaluation.files.grids import Line, Unreadable
+from memobs.evaluation.files.grids import GridRow, UnreadableCell
 from memobs.evaluation.files.rows import Row
+from memobs.files import MAX_BYTES
 
 MAX_COLUMNS = 256
 
@@ -43,7 +43,7 @@ def workbook_rows(raw: bytes, path: Path, sheet: str | None) -> Iterator[Row]:
     return grids.grid_rows(sheets[name], header, path)
 
 
-def _read_sheets(raw: bytes, path: Path, wanted: str | None) -> dict[str, list[Line]]:
+def _read_sheets(raw: bytes, path: Path, wanted: str | None) -> dict[str, list[GridRow]]:
     from openpyxl import load_workbook
 
     archive = ZipFile(io.BytesIO(raw))
@@ -56,7 +56,7 @@ def _read_sheets(raw: bytes, path: Path, wanted: str | None) -> dict[str, list[L
     return {name: _lines(archive, values[name], typed[name]) for name in names}
 
 
-def _lines(archive: ZipFile, values: Any, typed: Any) -> list[Line]:
+def _lines(archive: ZipFile, values: Any, typed: Any) -> list[GridRow]:
     from openpyxl.utils import range_boundaries
 
     # The size that a sheet claims is often wrong.
@@ -67,8 +67,8 @@ def _lines(archive: ZipFile, values: Any, typed: Any) -> list[Line]:
         for number, (cells, formulas) in enumerate(islice(zip(values, typed, strict=True), _MAX_ROWS), 1)
         if cells
     }
-    # A cell merged downwards, often an owner or a category, holds for each row that it spans.
-    # openpyxl tells of merges only after making an object of every cell in them.
+    # A cell merged downwards, often an owner or a category, gives its value to each row that it spans.
+    # The merges are read from the XML, since openpyxl lists them only after building every cell in them.
     last = max(rows, default=0)
     for span in _MERGED.findall(archive.read(values._worksheet_path)):
         column, top, _, bottom = (edge or 0 for edge in range_boundaries(span.decode()))
@@ -77,18 +77,18 @@ def _lines(archive: ZipFile, values: Any, typed: Any) -> list[Line]:
                 if any(cell is not None for cell in cells):
                     cells += [None] * (column - len(cells))
                     cells[column - 1] = rows[top][column - 1]
-    return [Line(number, cells) for number, cells in rows.items()]
+    return [GridRow(number, cells) for number, cells in rows.items()]
 
 
 def _value(cell: Any, typed: Any) -> Any:
     value = cell.value
     if cell.data_type == "e":
-        return Unreadable(f"is the error {value}")
+        return UnreadableCell(f"is the error {value}")
     if value is None and typed.data_type == "f" and cell.data_type != "str":
-        return Unreadable("is a formula with no saved result; open the workbook and save it again")
+        return UnreadableCell("is a formula with no saved result; open the workbook and save it again")
     if isinstance(value, int | float) and not isinstance(value, bool):
         if abs(value) >= _EXCEL_DIGITS:
-            return Unreadable("is a number too long for a spreadsheet to keep whole; type it as text")
+            return UnreadableCell("is a number too long for a spreadsheet to keep whole; type it as text")
         if value == int(value) and re.fullmatch("0+", cell.number_format):
             return str(int(value)).zfill(len(cell.number_format))
     return value

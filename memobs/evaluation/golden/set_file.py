@@ -12,6 +12,7 @@ from pathlib import Path
 
 import yaml
 
+from memobs import files
 from memobs.errors import MemobsError
 from memobs.evaluation.files import delimited, disk, documents, workbooks
 from memobs.evaluation.files.rows import FIELDS, MAX_CASES, Row, field_name, meant, too_many
@@ -31,13 +32,13 @@ class SetFile:
     sheet: str | None = None
 
     def read(self) -> GoldenSet:
-        golden_set = self._parse(disk.read_bytes(self.path))
+        golden_set = self._parse(files.read_bytes(self.path))
         if not golden_set.cases:
             raise MemobsError(f"{self.path} has no cases")
         return golden_set
 
     def read_to_extend(self) -> GoldenSet:
-        """The cases so far, of a file that may not exist yet. One that cannot be added to is refused."""
+        """Read a set that is about to be added to. It may be missing or empty, but not a workbook."""
         return self._parse(self._raw_to_extend())
 
     def append(self, case: Case) -> None:
@@ -45,14 +46,14 @@ class SetFile:
         raw = self._raw_to_extend()
         case = read_case(case.fields(), f"the new case for {self.path}")
         wanted = GoldenSet.of("", [*self._parse(raw).cases, case]).cases
-        # Excel reads UTF-8 only after a byte order mark.
-        new = disk.Text("", mark="\ufeff" if self._suffix in _DELIMITED else "")
-        text = disk.decode(raw, self.path, self.encoding) if raw else new
+        # Excel reads a CSV file as UTF-8 only if it has a byte order mark.
+        new_encoding = "utf-8-sig" if self._suffix in _DELIMITED else "utf-8"
         try:
-            longer = text._replace(content=self._with_case(text.content, case)).encode()
+            text = self._with_case(self._decode(raw), case)
+            longer = files.encode_like(raw, text, self.encoding if raw else new_encoding)
             intact = self._parse(longer).cases == wanted
         except UnicodeEncodeError as error:
-            lacking = f"{text.encoding} has no {error.object[error.start]!r}"
+            lacking = f"{self.encoding or error.encoding} has no {error.object[error.start]!r}"
             raise MemobsError(f"cannot add to {self.path}: {lacking}; save the file as UTF-8") from None
         except MemobsError:
             intact = False
@@ -65,8 +66,11 @@ class SetFile:
     def _suffix(self) -> str:
         return self.path.suffix.lower()
 
+    def _decode(self, raw: bytes) -> str:
+        return files.decode(raw, self.path, self.encoding, files.ENCODING_HINT)
+
     def _raw_to_extend(self) -> bytes:
-        raw = disk.read_bytes(self.path) if self.path.exists() else b""
+        raw = files.read_bytes(self.path) if self.path.exists() else b""
         if self._suffix in _WORKBOOK or raw.startswith(_ZIP):
             raise MemobsError(
                 f"adding to {self.path} could lose its charts and formulas; save it as CSV first"
@@ -95,14 +99,12 @@ class SetFile:
             raise MemobsError(f"{path} is an old or password-protected workbook; save it as xlsx or CSV")
         if raw.startswith(_ZIP) or self._suffix in _WORKBOOK:
             return workbooks.workbook_rows(raw, path, self.sheet)
-        readers = {
-            _JSON: documents.json_rows,
-            _YAML: documents.yaml_rows,
-            _DELIMITED: delimited.delimited_rows,
-        }
-        for suffixes, read in readers.items():
-            if self._suffix in suffixes:
-                return read(disk.decode(raw, path, self.encoding).content, path)
+        if self._suffix in _JSON:
+            return documents.json_rows(self._decode(raw), path)
+        if self._suffix in _YAML:
+            return documents.yaml_rows(self._decode(raw), path)
+        if self._suffix in _DELIMITED:
+            return delimited.delimited_rows(self._decode(raw), path)
         raise MemobsError(f"{path}: the name must end in .jsonl, .json, .yaml, .csv, .tsv or .xlsx")
 
     def _with_case(self, text: str, case: Case) -> str:

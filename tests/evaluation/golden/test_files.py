@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memobs import MemobsError
-from memobs.evaluation.files import disk
+from memobs import MemobsError, files
 from memobs.evaluation.files.rows import MAX_CASES
 from memobs.evaluation.golden.cases import Case, read_case
 from memobs.evaluation.golden.set_file import SetFile
@@ -88,11 +87,25 @@ def test_files_as_people_save_them_read_the_same(write, name):
 )
 def test_a_legacy_encoding_is_refused_with_its_option_and_then_read(write, encoding, query):
     path = write("set.csv", f"query,expected\n{query},m1\n".encode(encoding))
-    with pytest.raises(
-        MemobsError, match=f'set.csv:2: this is not UTF-8.*--encoding {encoding} reads "{query}'
-    ):
+    with pytest.raises(MemobsError, match=f"set.csv:2: this is not UTF-8.*--encoding.*{encoding}"):
         SetFile(path).read()
     assert SetFile(path, encoding).read().cases[0].query == query
+
+
+def test_a_csv_file_from_pythons_writer_on_windows_reads_the_same(write):
+    assert SetFile(write("set.csv", CSV.replace("\n", "\r\r\n").encode())).read().cases == CASES
+
+
+def test_yaml_tags_run_nothing_and_merges_may_be_nested(write):
+    text = """\
+- &first {query: !!python/name:os.getcwd a, owner: ann}
+- <<: &second {<<: *first, query: b}
+  id: !!int 007
+- *second
+"""
+    cases = SetFile(write("set.yaml", text)).read().cases
+    assert [(case.query, case.owner) for case in cases] == [("a", "ann"), ("b", "ann"), ("b", "ann")]
+    assert cases[1].id == "007"
 
 
 def test_a_workbook_reads_as_it_looks():
@@ -153,7 +166,10 @@ BAD = [
     ("a.yaml", "- query: a\n  query: b\n", "a.yaml:1: the key 'query' appears twice"),
     ("a.yaml", "[" * 40, "a.yaml:1: nested deeper"),
     ("a.yaml", "[" * 100_000, "a.yaml:1: .*nest"),
-    ("a.yaml", "&a [*a]", "aliases expanded"),
+    ("a.yaml", "&a [*a]", "a.yaml:1: .*recursive"),
+    ("a.yaml", "- query: {{ q }}", "a.yaml:1: a key must be text"),
+    ("a.yaml", "- {<<: 1, query: q}", "a.yaml:1: .*merging"),
+    ("a.json", json.dumps([{"query": "q", "notes": json.loads("[" * 31 + "]" * 31)}]), "limit of 32"),
     ("a.yaml", BOMB, "aliases expanded"),
     ("a.csv", "question;expected\nq;a\n", "a.csv:1: there is no query column; rename 'question'"),
     ("a.csv", "query,expected\nTea, or coffee?,a\n", "a.csv:2: the row has more cells"),
@@ -176,7 +192,7 @@ def test_bad_input_gets_its_place_and_cause(write, name, content, message):
 
 def test_a_huge_file_is_refused_unread():
     with open("a.csv", "wb") as file:
-        file.truncate(disk.MAX_BYTES + 1)
+        file.truncate(files.MAX_BYTES + 1)
     with pytest.raises(MemobsError, match="limit of 32 MiB"):
         SetFile(Path("a.csv")).read()
 

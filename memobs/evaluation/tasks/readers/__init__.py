@@ -1,4 +1,4 @@
-"""Reading a suite from the user's own scenarios or from a public benchmark's files. One module a format."""
+"""Reading a suite from the user's own scenarios or a public benchmark. Each format has its module."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from memobs.errors import MemobsError
 from memobs.evaluation.files.rows import Row
@@ -17,34 +16,20 @@ _STARTER = Path(__file__).parent.parent / "starter"
 _STARTERS = {"starter": _STARTER, "starter-en": _STARTER / "en.yaml", "starter-zh": _STARTER / "zh.yaml"}
 
 
-class _InRows(NamedTuple):
-    """A format of one file, told by a *key* of its first row."""
-
-    title: str
-    key: str
-    read: Callable[[list[Row], str], Suite]
-
-
-class _InFolders(NamedTuple):
-    """A format with a folder for each history, told by the *pattern* of its file of questions."""
-
-    title: str
-    pattern: str
-    read: Callable[[list[Path]], Suite]
-
-
-_FORMATS = (
-    _InRows("LoCoMo", "qa", locomo.read),
-    _InRows("LongMemEval", "haystack_sessions", longmemeval.read),
-    _InFolders("Memora", "evaluation_questions_*.json", memora.read),
-    _InRows("MemoryAgentBench", "context", memoryagentbench.read),
-    _InFolders("BEAM", "probing_questions.json", beam.read),
-    _InRows("memobs's own scenarios", "questions", own.read),
-)
+# Formats of one file, by a key that their first row has.
+_BY_KEY: dict[str, Callable[[list[Row], str], Suite]] = {
+    "qa": locomo.read,
+    "haystack_sessions": longmemeval.read,
+    "context": memoryagentbench.read,
+    "questions": own.read,
+}
+# Formats with a folder for each history, by the name of their file of questions.
+_BY_FILE_NAME = {"evaluation_questions_*.json": memora.read, "probing_questions.json": beam.read}
+_FORMATS = "LoCoMo, LongMemEval, Memora, MemoryAgentBench, BEAM, memobs's own scenarios"
 
 
 def read_suite(name: str, encoding: str | None = None) -> Suite:
-    """*name* is a file, a folder or a starter suite. The format is told from the content."""
+    """Read the file, folder or starter suite called *name*. Its content tells which format it is in."""
     path = _STARTERS.get(name) or Path(name)
     suite = _read_folder(path, encoding) if path.is_dir() else _read_file(path, encoding)
     _refuse_repeats([scenario.id for scenario in suite.scenarios], f"{path}: two scenarios")
@@ -55,7 +40,7 @@ def read_suite(name: str, encoding: str | None = None) -> Suite:
 
 
 def narrowed(suite: Suite, scenarios: list[str], categories: list[str]) -> Suite:
-    """Only those scenarios and categories; an empty list means all. Its name says that it is a part."""
+    """Keep only those scenarios and categories, and add them to the name. An empty list keeps all."""
     _refuse_unknown(scenarios, {one.id for one in suite.scenarios}, "scenario", suite)
     _refuse_unknown(categories, {one.category for one in suite.questions}, "category", suite)
 
@@ -71,28 +56,26 @@ def narrowed(suite: Suite, scenarios: list[str], categories: list[str]) -> Suite
 
 
 def _read_folder(folder: Path, encoding: str | None) -> Suite:
-    name, formats = folder.resolve().name, [one for one in _FORMATS if isinstance(one, _InFolders)]
-    for format in formats:
-        if found := sorted(folder.rglob(format.pattern)):
-            return replace(format.read(found), name=name)
+    name = folder.resolve().name
+    for pattern, read in _BY_FILE_NAME.items():
+        if found := sorted(folder.rglob(pattern)):
+            return replace(read(found), name=name)
     if found := sorted(path for path in folder.iterdir() if source.is_yaml(path)):
         return own.read([row for path in found for row in source.rows(path, encoding)], name)
-    titles = " or ".join(format.title for format in formats)
-    raise MemobsError(f"the folder {folder} holds neither YAML files nor the files of {titles}")
+    raise MemobsError(f"the folder {folder} holds neither YAML files nor the files of Memora or BEAM")
 
 
 def _read_file(path: Path, encoding: str | None) -> Suite:
-    for format in _FORMATS:
-        if isinstance(format, _InFolders) and path.match(format.pattern):
-            return format.read([path])
+    for pattern, read_files in _BY_FILE_NAME.items():
+        if path.match(pattern):
+            return read_files([path])
     rows = source.rows(path, encoding)
     if source.is_yaml(path) or not rows:
         return own.read(rows, path.stem)
-    for format in _FORMATS:
-        if isinstance(format, _InRows) and format.key in rows[0].fields:
-            return format.read(rows, path.stem)
-    titles = ", ".join(format.title for format in _FORMATS)
-    raise MemobsError(f"{path} is in no format that memobs knows; it reads {titles}")
+    for key, read_rows in _BY_KEY.items():
+        if key in rows[0].fields:
+            return read_rows(rows, path.stem)
+    raise MemobsError(f"{path} is in no format that memobs knows; it reads {_FORMATS}")
 
 
 def _refuse_repeats(ids: list[str], what: str) -> None:

@@ -9,30 +9,37 @@ from typing import Any
 
 from pydantic import Field, RootModel
 
-from memobs.evaluation.tasks.readers.source import Several, Shape, leaves, parse_date, read_json, shaped
+from memobs.evaluation.tasks.readers.source import (
+    InputModel,
+    OneOrMany,
+    leaves,
+    parse_date,
+    read_json,
+    validated,
+)
 from memobs.evaluation.tasks.scenarios import Criterion, Message, Question, Scenario, Suite
 
-# BEAM's own runner prefers the first, under this spelling.
+# BEAM's own runner reads the truncated chat if there is one. The misspelling is BEAM's.
 _CHATS = ("chat_trunecated.json", "chat.json")
 _MARKER = re.compile(r"->->[ \t]*[\w,/ ]{0,12}$|->->", re.MULTILINE)
 
 
-class _Message(Shape):
+class _Message(InputModel):
     role: str
     id: str
     content: str
     time_anchor: str | None = None
 
 
-class _Batch(Shape):
+class _Batch(InputModel):
     time_anchor: str | None = None
     turns: list[list[_Message]]
 
 
-class _Probe(Shape):
+class _Probe(InputModel):
     question: str
     answer: str | None = None
-    rubric: Several[str] = Field([])
+    rubric: OneOrMany[str] = Field([])
     source_chat_ids: Any = None
 
 
@@ -43,7 +50,7 @@ def read(files: list[Path]) -> Suite:
         id = f"{folder.parent.name}-{folder.name}"
         history = _history(folder, repairs)
         known = {message.id for message in history}
-        abilities = shaped(RootModel[dict[str, list[_Probe]]], read_json(file), str(file)).root
+        abilities = validated(RootModel[dict[str, list[_Probe]]], read_json(file), str(file)).root
         asked = [
             _question(f"{id}:{ability}:{n}", ability, probe, known, repairs)
             for ability, probes in abilities.items()
@@ -57,7 +64,7 @@ def _history(folder: Path, repairs: Counter[str]) -> list[Message]:
     path = next((folder / name for name in _CHATS if (folder / name).exists()), folder / _CHATS[-1])
     repairs["chats read from their truncated copy"] += path.name == _CHATS[0]
     history, date = [], None
-    for batch in shaped(RootModel[list[_Batch]], read_json(path), str(path)).root:
+    for batch in validated(RootModel[list[_Batch]], read_json(path), str(path)).root:
         for message in (message for turn in batch.turns for message in turn):
             date = parse_date(message.time_anchor or batch.time_anchor, "%B-%d-%Y") or date
             text, markers = _MARKER.subn("", message.content)
@@ -79,6 +86,6 @@ def _question(
     evidence = tuple(filter(known.__contains__, named))
     repairs["evidence ids that name no message, dropped"] += len(named) - len(evidence)
     repairs["questions with no evidence, left out of the golden set"] += not evidence
-    # The other abilities' golds are model replies of a paragraph or more, for which the rubric stands.
+    # Only `answer` is used. The other gold answers are long model replies, so the rubric is judged instead.
     answers = (probe.answer,) if probe.answer else ()
     return question._replace(answers=answers, criteria=tuple(map(Criterion, probe.rubric)), evidence=evidence)

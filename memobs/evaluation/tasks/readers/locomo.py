@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field, RootModel
 
 from memobs.evaluation.files.rows import Row
-from memobs.evaluation.tasks.readers.source import Several, Shape, parse_date, shaped
+from memobs.evaluation.tasks.readers.source import InputModel, OneOrMany, parse_date, validated
 from memobs.evaluation.tasks.scenarios import Message, Question, Scenario, Suite
 
 CATEGORIES = {"1": "multi-hop", "2": "temporal", "3": "open-domain", "4": "single-hop", "5": "adversarial"}
@@ -17,21 +17,21 @@ CATEGORIES = {"1": "multi-hop", "2": "temporal", "3": "open-domain", "4": "singl
 _TURN_ID = re.compile(r"D:?(\d{1,9}):(\d{1,9})")
 
 
-class _Turn(Shape):
+class _Turn(InputModel):
     speaker: str
     dia_id: str
     text: str
     blip_caption: str | None = None
 
 
-class _Question(Shape):
+class _Question(InputModel):
     question: str
     category: str
-    answer: Several[str] = Field([])
-    evidence: Several[str] = Field([])
+    answer: OneOrMany[str] = Field([])
+    evidence: OneOrMany[str] = Field([])
 
 
-class _Sample(Shape):
+class _Sample(InputModel):
     sample_id: str
     conversation: dict[str, Any]
     qa: list[_Question]
@@ -40,7 +40,7 @@ class _Sample(Shape):
 def read(rows: list[Row], name: str) -> Suite:
     scenarios, repairs = [], Counter[str]()
     for place, fields in rows:
-        sample = shaped(_Sample, fields, place)
+        sample = validated(_Sample, fields, place)
         history = _history(sample.conversation, place, repairs)
         turns = {message.id for message in history}
         asked = (_question(f"{sample.sample_id}:{n}", qa, turns, repairs) for n, qa in enumerate(sample.qa))
@@ -56,14 +56,14 @@ def _history(conversation: dict[str, Any], place: str, repairs: Counter[str]) ->
     for key in sorted(sessions, key=lambda key: int(key.removeprefix("session_"))):
         date = parse_date(str(conversation.get(f"{key}_date_time")), "%I:%M %p on %d %B, %Y")
         repairs["sessions with no readable date, left undated"] += date is None
-        for turn in shaped(RootModel[list[_Turn]], conversation[key], f"{place}: {key}").root:
+        for turn in validated(RootModel[list[_Turn]], conversation[key], f"{place}: {key}").root:
             photo = f" [shares {turn.blip_caption}]" if turn.blip_caption else ""
             history.append(Message(turn.text + photo, turn.dia_id, date, turn.speaker))
     return history
 
 
 def _question(id: str, qa: _Question, turns: set[str], repairs: Counter[str]) -> Question | None:
-    # An adversarial question's "adversarial_answer" is the trap, never the gold.
+    # An adversarial question's "adversarial_answer" is the tempting wrong answer, so it is not read.
     refuse = qa.category == "5" and not qa.answer
     if not (refuse or qa.answer):
         repairs["questions with no answer, skipped"] += 1

@@ -9,20 +9,20 @@ from typing import Self
 from pydantic import model_validator
 
 from memobs.evaluation.files.rows import Row
-from memobs.evaluation.tasks.readers.source import Shape, parse_date, shaped
+from memobs.evaluation.tasks.readers.source import InputModel, parse_date, validated
 from memobs.evaluation.tasks.scenarios import Criterion, Message, Question, Scenario, Suite
 
 _DATE = "%Y/%m/%d (%a) %H:%M"
 _ALSO = re.compile(r"(.+?)\. (.+?)(?: \([^()]*\))? is also acceptable\.?")
 
 
-class _Turn(Shape):
+class _Turn(InputModel):
     role: str
     content: str
     has_answer: bool | None = None
 
 
-class _Item(Shape):
+class _Item(InputModel):
     question_id: str
     question_type: str
     question: str
@@ -41,7 +41,8 @@ class _Item(Shape):
 
 def read(rows: list[Row], name: str) -> Suite:
     repairs = Counter[str]()
-    return Suite(name, [_scenario(shaped(_Item, fields, place), repairs) for place, fields in rows], repairs)
+    items = (validated(_Item, fields, place) for place, fields in rows)
+    return Suite(name, [_scenario(item, repairs) for item in items], repairs)
 
 
 def _scenario(item: _Item, repairs: Counter[str]) -> Scenario:

@@ -10,33 +10,33 @@ from pydantic import Field
 
 from memobs.errors import MemobsError
 from memobs.evaluation.tasks.readers.memora_facts import Facts, Session
-from memobs.evaluation.tasks.readers.source import Shape, leaves, parse_date, read_json, rows, shaped
+from memobs.evaluation.tasks.readers.source import InputModel, leaves, parse_date, read_json, rows, validated
 from memobs.evaluation.tasks.scenarios import Criterion, Message, Question, Scenario, Suite
 
 _PERIODS = ("weekly", "monthly", "quarterly")
 _SPEAKERS = {"user_agent": "user", "ai_agent": "assistant"}
 
 
-class _Criterion(Shape):
+class _Criterion(InputModel):
     evaluation_question: str
     expected_answer: Literal["yes", "no"]
 
 
-class _Evaluation(Shape):
+class _Evaluation(InputModel):
     evaluation_questions: list[_Criterion]
 
 
-class _Forgotten(Shape):
+class _Forgotten(InputModel):
     session_id: int
     """The session that retired the fact, not the one that stated it."""
     value: str | None = None
 
 
-class _Forgetting(Shape):
+class _Forgetting(InputModel):
     forgotten_items: list[_Forgotten] = Field([])
 
 
-class _Question(Shape):
+class _Question(InputModel):
     question_id: str
     question: str
     question_date: str | None = None
@@ -45,7 +45,7 @@ class _Question(Shape):
     evaluation: _Evaluation
 
 
-class _File(Shape):
+class _File(InputModel):
     questions: dict[str, list[_Question]]
 
 
@@ -56,7 +56,7 @@ def read(files: list[Path]) -> Suite:
         id = f"{folder.parent.name}_{folder.name}" if folder.parent.name in _PERIODS else folder.name
         sessions = _sessions(file.parent)
         facts = Facts(sessions, repairs)
-        tasks = shaped(_File, read_json(file), str(file)).questions
+        tasks = validated(_File, read_json(file), str(file)).questions
         pairs = [_question(id, task, one, facts, repairs) for task in tasks for one in tasks[task]]
         scenarios.append(Scenario(id, list(map(_transcript, sessions)), [whole for whole, _ in pairs]))
         proxies.append(Scenario(id, facts.statements, [proxy for _, proxy in pairs]))
@@ -67,7 +67,7 @@ def _sessions(folder: Path) -> list[Session]:
     files = sorted(folder.glob("conversations/session_*.json")) or sorted(folder.glob("sessions.jsonl*"))[:1]
     if not files:
         raise MemobsError(f"{folder} has Memora's questions, but no conversations/session_*.json")
-    sessions = [shaped(Session, fields, place) for file in files for place, fields in rows(file)]
+    sessions = [validated(Session, fields, place) for file in files for place, fields in rows(file)]
     return sorted(sessions, key=lambda session: session.session_id)
 
 
@@ -79,7 +79,7 @@ def _transcript(session: Session) -> Message:
 def _question(
     history: str, task: str, given: _Question, facts: Facts, repairs: Counter[str]
 ) -> tuple[Question, Question]:
-    """The question with sessions for its evidence, and with versions of facts."""
+    """Build the question twice: with sessions as its evidence, and with versions of facts as its evidence."""
     cited = {value for key, value in leaves(given.memory_evidence) if key == "session_id"}
     current = facts.of_document(given.question_id) or facts.live_from(cited)
     repairs["questions with no live fact, left out of the golden set"] += not current

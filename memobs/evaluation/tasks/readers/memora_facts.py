@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, TypeAlias
 
-from memobs.evaluation.tasks.readers.source import Shape, parse_date
+from memobs.evaluation.tasks.readers.source import InputModel, parse_date
 from memobs.evaluation.tasks.scenarios import Message
 
 RETRACTION = "No longer true: "
@@ -16,12 +16,12 @@ RETRACTION = "No longer true: "
 _Key: TypeAlias = tuple[str, ...]
 
 
-class MemoraTurn(Shape):
+class MemoraTurn(InputModel):
     speaker: str
     message: str
 
 
-class Session(Shape):
+class Session(InputModel):
     session_id: int
     session_type: str
     operation: str | None = None
@@ -67,7 +67,7 @@ class Facts:
         return [version for key, version in self._live.items() if key in keys]
 
     def of_document(self, question_id: str) -> list[FactVersion]:
-        """A question about a document ends in the document's name."""
+        """The live facts of the document whose name ends *question_id*, if there is one."""
         return [
             v for key, v in self._live.items() if key[0] == "document" and question_id.endswith(f"_{key[1]}")
         ]
@@ -77,7 +77,7 @@ class Facts:
 
     def _apply(self, session: Session, details: Mapping[str, Any]) -> None:
         if "content_data" in details:
-            # A document's operation holds its whole state afterwards.
+            # An operation on a document holds the whole new document, not the change.
             new = _elements(details["item"], details["content_data"])
             old = [key for key in self._live if key[:2] == ("document", details["item"]) and key not in new]
             new = {key: fact for key, fact in new.items() if key not in self._live}

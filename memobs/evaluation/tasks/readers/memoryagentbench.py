@@ -9,21 +9,21 @@ from typing import Self
 from pydantic import model_validator
 
 from memobs.evaluation.files.rows import Row
-from memobs.evaluation.tasks.readers.source import Several, Shape, shaped
+from memobs.evaluation.tasks.readers.source import InputModel, OneOrMany, validated
 from memobs.evaluation.tasks.scenarios import Message, Question, Scenario, Suite
 
 _SOURCE = re.compile(r"factconsolidation_(sh|mh)_")
 _FACT = re.compile(r"^(\d+)\. .+", re.MULTILINE)
 
 
-class _Metadata(Shape):
+class _Metadata(InputModel):
     source: str
 
 
-class _Item(Shape):
+class _Item(InputModel):
     context: str
     questions: list[str]
-    answers: list[Several[str]]
+    answers: list[OneOrMany[str]]
     metadata: _Metadata
 
     @model_validator(mode="after")
@@ -36,7 +36,7 @@ class _Item(Shape):
 def read(rows: list[Row], name: str) -> Suite:
     scenarios, repairs = [], Counter[str]()
     for place, fields in rows:
-        item = shaped(_Item, fields, place)
+        item = validated(_Item, fields, place)
         id = item.metadata.source
         if not (kind := _SOURCE.match(id)):
             repairs["rows of a split other than Conflict_Resolution, skipped"] += 1

@@ -14,7 +14,7 @@ from memobs.evaluation.common.hashing import short_hash
 from memobs.evaluation.files.rows import Row, field_name
 from memobs.evaluation.golden.runs import UNCATEGORISED
 from memobs.evaluation.tasks.judges.phrases import mentions
-from memobs.evaluation.tasks.readers.source import Filled, Several, Shape, shaped
+from memobs.evaluation.tasks.readers.source import InputModel, NonEmptyText, OneOrMany, validated
 from memobs.evaluation.tasks.scenarios import Criterion, Message, Question, Scenario, Suite
 
 
@@ -33,7 +33,7 @@ def _date(value: Any) -> datetime | None:
 Date = Annotated[datetime | None, BeforeValidator(_date)]
 
 
-class _Fields(Shape):
+class _Fields(InputModel):
     model_config = ConfigDict(extra="forbid")
 
     @model_validator(mode="before")
@@ -48,23 +48,23 @@ class _Fields(Shape):
 
 
 class _Message(_Fields):
-    text: Filled
-    id: Filled | None = None
+    text: NonEmptyText
+    id: NonEmptyText | None = None
     date: Date = None
-    speaker: Filled | None = None
-    owner: Filled | None = None
+    speaker: NonEmptyText | None = None
+    owner: NonEmptyText | None = None
 
     def read(self, default_id: str) -> Message:
         return Message(self.text, self.id or default_id, self.date, self.speaker, self.owner)
 
 
-class Expectations(Shape):
-    """What a reply is held to, beside a gold answer."""
+class Expectations(InputModel):
+    """What a reply must satisfy, apart from matching a gold answer."""
 
-    must_include: Several[Filled] = Field([])
-    must_exclude: Several[Filled] = Field([])
+    must_include: OneOrMany[NonEmptyText] = Field([])
+    must_exclude: OneOrMany[NonEmptyText] = Field([])
     refuse: bool = False
-    criteria: Several[Filled] = Field([])
+    criteria: OneOrMany[NonEmptyText] = Field([])
 
     def added_to(self, question: Question) -> Question:
         return question._replace(
@@ -80,13 +80,13 @@ class Expectations(Shape):
 
 
 class _Question(_Fields, Expectations):
-    question: Filled
-    id: Filled | None = None
-    category: Filled | None = None
+    question: NonEmptyText
+    id: NonEmptyText | None = None
+    category: NonEmptyText | None = None
     date: Date = None
-    answer: Several[Filled] = Field([])
-    evidence: Several[Filled] = Field([])
-    outdated: Several[Filled] = Field([])
+    answer: OneOrMany[NonEmptyText] = Field([])
+    evidence: OneOrMany[NonEmptyText] = Field([])
+    outdated: OneOrMany[NonEmptyText] = Field([])
 
     @model_validator(mode="after")
     def _can_pass_and_fail(self) -> Self:
@@ -104,15 +104,15 @@ class _Question(_Fields, Expectations):
 
 
 class _Scenario(_Fields):
-    id: Filled
-    category: Filled = UNCATEGORISED
-    history: Several[_Message] = Field([])
-    memories: Several[_Message] = Field([])
-    questions: Several[_Question] = Field(min_length=1)
+    id: NonEmptyText
+    category: NonEmptyText = UNCATEGORISED
+    history: OneOrMany[_Message] = Field([])
+    memories: OneOrMany[_Message] = Field([])
+    questions: OneOrMany[_Question] = Field(min_length=1)
 
 
 def read(rows: list[Row], name: str) -> Suite:
-    return Suite(name, [_scenario(shaped(_Scenario, row.fields, row.place), row.place) for row in rows])
+    return Suite(name, [_scenario(validated(_Scenario, row.fields, row.place), row.place) for row in rows])
 
 
 def _scenario(given: _Scenario, place: str) -> Scenario:
@@ -128,7 +128,7 @@ def _scenario(given: _Scenario, place: str) -> Scenario:
     for asked in given.questions:
         if unknown := [id for id in asked.evidence + asked.outdated if id not in own]:
             raise MemobsError(f"{place}: {unknown[0]!r:.60} is the id of none of the user's messages")
-        # Made from the text, so that it survives a reordering.
+        # A default id is made from the question's text, so that reordering the questions does not change it.
         seen[asked.question] += 1
         id = asked.id or short_hash(asked.question, seen[asked.question])[:6]
         question = Question(

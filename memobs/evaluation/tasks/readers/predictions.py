@@ -14,25 +14,25 @@ from memobs.evaluation.files.rows import field_name
 from memobs.evaluation.golden.runs import UNCATEGORISED
 from memobs.evaluation.tasks.readers import source
 from memobs.evaluation.tasks.readers.own import Expectations
-from memobs.evaluation.tasks.readers.source import Several, Text
+from memobs.evaluation.tasks.readers.source import LimitedText, OneOrMany
 from memobs.evaluation.tasks.scenarios import Prediction, Question, Scenario, Suite
 
 _PREDICTION = ("prediction", "predicted_answer")
 
 
 class _Row(Expectations):
-    question: Text = ""
-    answer: Several[Text] = Field([])
-    prediction: Text | None = Field(validation_alias=AliasChoices(*_PREDICTION))
-    category: Text | None = None
-    id: Text | None = Field(None, validation_alias=AliasChoices("id", "qa_id", "question_id"))
+    question: LimitedText = ""
+    answer: OneOrMany[LimitedText] = Field([])
+    prediction: LimitedText | None = Field(validation_alias=AliasChoices(*_PREDICTION))
+    category: LimitedText | None = None
+    id: LimitedText | None = Field(None, validation_alias=AliasChoices("id", "qa_id", "question_id"))
     tokens: int | None = Field(None, ge=0, le=10**12)
     latency: float | None = Field(None, ge=0, le=10**9)
 
     @model_validator(mode="before")
     @classmethod
     def _as_meant(cls, value: dict[str, Any]) -> dict[str, Any]:
-        fields = {field_name(key): source.plain(item) for key, item in value.items()}
+        fields = {field_name(key): source.from_pandas(item) for key, item in value.items()}
         return {name: item for name, item in fields.items() if item is not None or name in _PREDICTION}
 
 
@@ -40,7 +40,7 @@ def read_predictions(path: Path, encoding: str | None = None) -> tuple[Suite, di
     """The questions in the file's order, and the prediction for each id."""
     questions, predictions, seen = [], dict[str, Prediction](), Counter[str]()
     for place, fields in source.rows(path, encoding):
-        row = source.shaped(_Row, fields, place)
+        row = source.validated(_Row, fields, place)
         refuse = row.category == "5"
         if not (row.answer or row.expects or refuse):
             raise MemobsError(f'{place}: the row has no answer; if it expects a refusal, add "refuse": true')

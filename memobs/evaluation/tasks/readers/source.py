@@ -1,8 +1,8 @@
-"""The records in a file, and checking their shape."""
+"""Reading the records of a suite or of a file of answers, and validating them."""
 
 from __future__ import annotations
 
-import json
+import os
 from collections.abc import Iterator
 from datetime import datetime
 from math import isnan
@@ -18,14 +18,14 @@ from pydantic import (
     field_validator,
 )
 
+from memobs import files
 from memobs.config_file import describe
 from memobs.errors import MemobsError
-from memobs.evaluation.files import disk, documents
+from memobs.evaluation.files import documents
 from memobs.evaluation.files.rows import MAX_TEXT, Row
-from memobs.text.jsonl import read_json_lines
 
 MAX_BYTES = 2**30
-"""Of a JSON file, which is read whole. LongMemEval's S file is about a quarter of it."""
+"""The limit for a JSON file, which is read whole. LongMemEval's S file is about a quarter of it."""
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -35,31 +35,31 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def plain(value: Any) -> Any:
-    """In a column with gaps, pandas writes 1 as 1.0 and a gap as NaN."""
+def from_pandas(value: Any) -> Any:
+    """Turn 1.0 into 1 and NaN into None, which is how pandas writes them in a column with gaps."""
     if not isinstance(value, float):
         return value
     return None if isnan(value) else int(value) if value.is_integer() else value
 
 
-Several = Annotated[list[T], BeforeValidator(_as_list)]
+OneOrMany = Annotated[list[T], BeforeValidator(_as_list)]
 """A list, or a single value."""
-Text = Annotated[str, StringConstraints(max_length=MAX_TEXT)]
-Filled = Annotated[Text, StringConstraints(min_length=1)]
+LimitedText = Annotated[str, StringConstraints(max_length=MAX_TEXT)]
+NonEmptyText = Annotated[LimitedText, StringConstraints(min_length=1)]
 
 
-class Shape(BaseModel):
+class InputModel(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False)
 
-    _plain = field_validator("*", mode="before")(plain)
+    _from_pandas = field_validator("*", mode="before")(from_pandas)
 
 
-def shaped(model: type[M], value: Any, place: str) -> M:
+def validated(model: type[M], value: Any, place: str) -> M:
     try:
         return model.model_validate(value)
     except ValidationError as error:
         where = error.errors()[0]["loc"]
-        # A YAML mapping knows its own line.
+        # In YAML, name the line of the innermost mapping that holds the error.
         for step in where[:-1]:
             try:
                 value = value[step]
@@ -76,17 +76,16 @@ def parse_date(text: str | None, pattern: str) -> datetime | None:
         return None
 
 
-def leaves(value: Any) -> Iterator[tuple[str | None, Any]]:
-    """Each plain value in a structure of any shape, in order, with the nearest key above it."""
-    waiting: list[tuple[str | None, Any]] = [(None, value)]
-    while waiting:
-        key, item = waiting.pop()
-        if isinstance(item, dict):
-            waiting += reversed(item.items())
-        elif isinstance(item, list):
-            waiting += [(key, part) for part in reversed(item)]
-        else:
-            yield key, item
+def leaves(value: Any, key: str | None = None) -> Iterator[tuple[str | None, Any]]:
+    """Each value inside nested lists and dicts, in order, with the nearest key above it."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from leaves(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(item, key)
+    else:
+        yield key, value
 
 
 def is_yaml(path: Path) -> bool:
@@ -96,15 +95,16 @@ def is_yaml(path: Path) -> bool:
 def rows(path: Path, encoding: str | None = None) -> list[Row]:
     """The objects of a YAML, JSON, JSON Lines or Parquet file, each with its place."""
     if path.suffix.lower() == ".gz":
-        return list(_json_lines(path))
+        with files.open_bytes(path) as stream:
+            return list(documents.json_line_rows(files.read_lines(stream, path), path))
     if is_yaml(path):
         return _yaml(path, encoding)
     if path.suffix.lower() == ".parquet":
         records = _parquet(path)
-    elif documents.is_json_lines(text := _text(path, encoding)):
+    elif documents.is_json_lines(text := _json_text(path, encoding, files.ENCODING_HINT)):
         return list(documents.json_rows(text, path))
     else:
-        records = _as_list(_parsed(text, path))
+        records = _as_list(documents.parse_json(text, path))
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise MemobsError(f"{path}: item {number} is not an object with named fields")
@@ -112,46 +112,23 @@ def rows(path: Path, encoding: str | None = None) -> list[Row]:
 
 
 def read_json(path: Path) -> Any:
-    return _parsed(_text(path, None), path)
+    return documents.parse_json(_json_text(path), path)
 
 
 def _yaml(path: Path, encoding: str | None) -> list[Row]:
-    found = documents.yaml_documents(disk.read_text(path, encoding), path)
+    found = documents.yaml_documents(files.read_text(path, encoding, hint=files.ENCODING_HINT), path)
     items = [item for document in found for item in _as_list(document)]
     if not all(isinstance(item, dict) for item in items):
         raise MemobsError(f'{path} must be a list of scenarios, each beginning like "- id: NAME"')
     return [Row(item.place, item) for item in items]
 
 
-def _text(path: Path, encoding: str | None) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise MemobsError(f"{path} is larger than the limit of 1 GiB; split its list into several files")
-        raw = path.read_bytes() if path.is_file() else disk.read_bytes(path)
-    except OSError as error:
-        raise MemobsError(f"{path}: {error.strerror}") from None
-    return disk.decode(raw, path, encoding).content
-
-
-def _parsed(text: str, path: Path) -> Any:
-    # The careful reader would take minutes over the largest benchmarks.
-    if len(text) <= disk.MAX_BYTES:
-        return documents.parse_json(text, path)
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise MemobsError(f"{path}: not valid JSON: {error}") from None
-
-
-def _json_lines(path: Path) -> Iterator[Row]:
-    try:
-        with path.open("rb") as stream:
-            for line in read_json_lines(stream, str(path)):
-                if line.problem:
-                    raise MemobsError(f"{path}:{line.number}: {line.problem}")
-                yield Row(f"{path}:{line.number}", line.value)
-    except OSError as error:
-        raise MemobsError(f"{path}: {error.strerror}") from None
+def _json_text(path: Path, encoding: str | None = None, hint: str = "") -> str:
+    size = os.path.getsize(path) if os.path.isfile(path) else 0
+    if size > MAX_BYTES:
+        raise MemobsError(f"{path} is larger than the limit of 1 GiB; split its list into several files")
+    # A pipe has no size to check beforehand, so it gets the ordinary limit.
+    return files.read_text(path, encoding, max(size, files.MAX_BYTES), hint)
 
 
 def _parquet(path: Path) -> list[dict[str, Any]]:
