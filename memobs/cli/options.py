@@ -30,6 +30,11 @@ def limit(help: str, metavar: str = "SHARE", most: float | None = 1) -> Any:
     )
 
 
+def given(**limits: float | None) -> dict[str, float]:
+    """The limits that the user set."""
+    return {name: value for name, value in limits.items() if value is not None}
+
+
 SetPath = Annotated[
     Path, typer.Argument(metavar="SET", help="A .jsonl, .json, .yaml, .csv, .tsv or .xlsx file.")
 ]

@@ -10,13 +10,13 @@ from memobs.clock import HOUR, hour_of
 from memobs.evaluation.common.intervals import Estimate, wilson
 from memobs.events import OPS
 from memobs.health import curves
-from memobs.store import Database, Measure, Reviews, StoredDecision, audit, rollups
+from memobs.store import Database, MarkCounts, Measure, StoredDecision, audit, rollups
 
 
 class OpQuality(NamedTuple):
     op: str
     decisions: int
-    marks: Reviews
+    marks: MarkCounts
 
     @property
     def estimate(self) -> Estimate | None:
@@ -30,7 +30,7 @@ class Quality(NamedTuple):
 
     @property
     def unmarked_ops(self) -> list[str]:
-        """Those that occur, and that `estimate` says nothing of."""
+        """The ops that have decisions but no marks, and so are left out of `estimate`."""
         return [one.op for one in self.ops if one.decisions and not one.marks.marked]
 
     @property
@@ -38,7 +38,7 @@ class Quality(NamedTuple):
         """The share of all decisions that are right.
 
         Rare ops are sampled as often as common ones, so each is weighted by how often it occurs. The
-        interval is Wilson's, for the smaller plain sample that those weights are worth (Kish's).
+        interval is Wilson's, at Kish's effective sample size for those weights.
         """
         marked = [one for one in self.ops if one.marks.marked and one.decisions]
         if not marked:
@@ -50,7 +50,7 @@ class Quality(NamedTuple):
 
 
 def sample(db: Database, system: str | None, since: int, size: int) -> list[StoredDecision]:
-    """The ops take turns, so that the sample is even however early the marking stops."""
+    """Draw unmarked decisions. The ops alternate, so the sample stays even if the marking stops early."""
     drawn = [audit.unmarked(db, op, system, hour_of(since), curves.UNJUDGED_CAUSES, size) for op in OPS]
     return list(filter(None, chain.from_iterable(zip_longest(*drawn))))[:size]
 
@@ -66,4 +66,4 @@ def quality(db: Database, system: str, since: int, now: int) -> Quality:
         if curves.is_judged(status, op, cause):
             counts[op] += round(amount)
     marks = audit.marks_by_op(db, system, since)
-    return Quality(system, [OpQuality(op, counts[op], marks.get(op, Reviews())) for op in OPS])
+    return Quality(system, [OpQuality(op, counts[op], marks.get(op, MarkCounts())) for op in OPS])

@@ -1,1 +1,1 @@
-"""Why one answer was what it was, and how one memory came to be. The terminal and the page both ask here."""
+"""Explaining one turn's answer and one entry's history, for both the terminal and the web pages."""

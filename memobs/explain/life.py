@@ -37,7 +37,7 @@ _REMOVALS = ("deleted", "replaced", UNLISTED)
 _BY_OP = {"ADD": "added", "UPDATE": "updated", "DELETE": "deleted", "NOOP": "kept"}
 
 
-class Step(NamedTuple):
+class LifeStep(NamedTuple):
     at: int
     kind: str
     version: StoredVersion | None = None
@@ -60,7 +60,7 @@ class Step(NamedTuple):
 @dataclass(frozen=True)
 class Life:
     memory: EntryDetails
-    steps: list[Step]
+    steps: list[LifeStep]
     repeats_omitted: int
     injections: list[Injection]
     copies: list[EntryDetails]
@@ -99,38 +99,38 @@ def life_of(db: Database, memory: EntryDetails) -> Life:
     )
 
 
-def steps_of(db: Database, entry: Entry) -> list[Step]:
-    """Oldest first."""
+def steps_of(db: Database, entry: Entry) -> list[LifeStep]:
+    """The entry's steps, oldest first."""
     return next(steps_of_each(db, [entry]))
 
 
-def steps_of_each(db: Database, entries: Sequence[Entry]) -> Iterator[list[Step]]:
-    """Lazily and in batches, since every visit to the archive takes a while."""
+def steps_of_each(db: Database, entries: Sequence[Entry]) -> Iterator[list[LifeStep]]:
+    """Each entry's steps. They are read lazily and in batches, since each read of the archive is slow."""
     for start in range(0, len(entries), _BATCH):
         batch = entries[start : start + _BATCH]
         writes = memories.writes_to(db, batch)
         yield from (_steps(entry, memories.versions_of(db, entry), writes[entry.pk]) for entry in batch)
 
 
-def _steps(entry: Entry, versions: list[StoredVersion], writes: list[StoredDecision]) -> list[Step]:
+def _steps(entry: Entry, versions: list[StoredVersion], writes: list[StoredDecision]) -> list[LifeStep]:
     if entry.id.startswith(TEXT_ID):
-        # Its text is its identity. Any other version is the text of the entry that it took the place of.
+        # This entry's id was made from its text, so any other version belongs to the entry that it replaced.
         versions = [version for version in versions if version.digest == entry.digest]
     by_digest = {version.digest: version for version in versions}
     steps = [_written(entry, write, by_digest) for write in writes]
     first_written = {step.version: step.at for step in reversed(steps) if step.version}
     found = [
-        Step(version.seen_at, "found", version)
+        LifeStep(version.seen_at, "found", version)
         for version in versions
         if version not in first_written or version.seen_at < first_written[version]
     ]
     if not any(step.stores and step.at <= entry.first_seen_at for step in found + steps):
         # Its first text may have been learnt later than its id, from the write that overwrote it.
-        found[:1] = [Step(entry.first_seen_at, "found", found[0].version if found else None)]
+        found[:1] = [LifeStep(entry.first_seen_at, "found", found[0].version if found else None)]
     if entry.live_since > entry.first_seen_at and not any(s.at == entry.live_since for s in found + steps):
-        found.append(Step(entry.live_since, "found"))
+        found.append(LifeStep(entry.live_since, "found"))
     if entry.removed_at and not any(step.removes and step.at >= entry.live_since for step in steps):
-        steps.append(Step(entry.removed_at, entry.removal or "deleted"))
+        steps.append(LifeStep(entry.removed_at, entry.removal or "deleted"))
     return sorted(found + steps, key=lambda step: step.at)
 
 
@@ -142,8 +142,10 @@ def text_before(db: Database, write: StoredDecision) -> str | None:
     return texts[-1] if texts else None
 
 
-def _written(entry: Entry, write: StoredDecision, versions: dict[int, StoredVersion]) -> Step:
+def _written(entry: Entry, write: StoredDecision, versions: dict[int, StoredVersion]) -> LifeStep:
     if write.status != "ok" or write.op is None:
-        return Step(write.occurred_at, "attempted", None, write)
-    step = Step(write.occurred_at, _BY_OP[write.op] if write.entry == entry.pk else "replaced", None, write)
+        return LifeStep(write.occurred_at, "attempted", None, write)
+    step = LifeStep(
+        write.occurred_at, _BY_OP[write.op] if write.entry == entry.pk else "replaced", None, write
+    )
     return step._replace(version=versions.get(write.digest or 0)) if step.stores else step

@@ -1,4 +1,4 @@
-"""Finding the turn, memory or write that someone names, or saying why not."""
+"""Finding a turn, an entry or a write by its id, with a clear error if there is none."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def turn(db: Database, id: str, owner: str | None = None) -> StoredTurn:
 def namesakes(
     db: Database, id: str, owner: str | None = None, system: str | None = None
 ) -> list[EntryDetails]:
-    """The memories with this id: at least one, and several if owners or systems number theirs apart."""
+    """The entries with this id. There is at least one, and more if owners or systems use the same ids."""
     found = memories.named(db, stored_name(db, id) or "", stored_name(db, owner), system, _NAMESAKES)
     if not found:
         raise NotFoundError(f"there is no memory {id!r:.220}{_of(owner)}; `memobs memories` lists them")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memobs.explain import usage
 from memobs.explain.usage import Use
-from memobs.explain.verdict import Verdict, judge
+from memobs.explain.verdict import FactVerdict, judge
 from memobs.store import Database, StoredHit, StoredTrace, StoredTurn, TextMatch
 
 USE_IS_ESTIMATED = (
@@ -16,7 +16,7 @@ USE_IS_ESTIMATED = (
 ASSUMED_INJECTED = "No assemble step was recorded, so everything retrieved is assumed to have been injected."
 
 
-class CandidateFact(NamedTuple):
+class ExplainedHit(NamedTuple):
     hit: StoredHit
     use: Use | None
     """None unless it was injected, and both its text and the answer were recorded."""
@@ -31,7 +31,7 @@ class CandidateFact(NamedTuple):
 
 class TurnSearch(NamedTuple):
     trace: StoredTrace
-    candidates: list[CandidateFact]
+    candidates: list[ExplainedHit]
 
     @property
     def summary(self) -> str:
@@ -63,13 +63,13 @@ class TurnSearch(NamedTuple):
 class TurnStory:
     turn: StoredTurn
     searches: list[TurnSearch]
-    verdict: Verdict | None
+    verdict: FactVerdict | None
 
 
 def story_of(
     db: Database, turn: StoredTurn, expected: TextMatch | None = None, owner: str | None = None
 ) -> TurnStory:
-    """*owner* says whose memory to judge by, if the turn itself does not."""
+    """Explain a turn. *owner* says whose entries to look in for *expected*, if the turn does not."""
     searches = [_search(trace, turn.answer, expected) for trace in turn.traces]
     return TurnStory(turn, searches, judge(db, turn, expected, owner) if expected else None)
 
@@ -84,7 +84,7 @@ def _search(trace: StoredTrace, answer: str | None, expected: TextMatch | None) 
     return TurnSearch(
         trace,
         [
-            CandidateFact(hit, uses.get(hit.rank), bool(expected and expected.found_in(hit.text)))
+            ExplainedHit(hit, uses.get(hit.rank), bool(expected and expected.found_in(hit.text)))
             for hit in trace.hits
         ],
     )

@@ -51,7 +51,7 @@ def estimate(answer: str, query: str | None, texts: Sequence[str]) -> list[Use]:
 
 
 def _terms(text: str) -> dict[str, str]:
-    """Words by their stems. A script without spaces gives pairs of characters, as one says little."""
+    """Words by their stems. A script without spaces gives pairs of characters, since one means little."""
     tokens = words(text)
     pairs = [a + b for a, b in pairwise(tokens) if _UNSPACED.match(a) and _UNSPACED.match(b)]
     spaced = [word for word in tokens if word not in _COMMON and not _UNSPACED.match(word)]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from memobs.errors import MemobsError
-from memobs.explain.life import Step, steps_of, steps_of_each
+from memobs.explain.life import LifeStep, steps_of, steps_of_each
+from memobs.explain.stages import Stage
 from memobs.records.scrubber import TRUNCATED
 from memobs.store import (
     UNLISTED,
@@ -27,23 +28,12 @@ from memobs.store import (
 from memobs.text.times import minute
 from memobs.text.words import normalise
 
-Name: TypeAlias = Literal["never_written", "deleted", "not_retrieved", "not_injected", "injected", "unknown"]
-
-ADVICE: dict[Name, str] = {
-    "never_written": "Look at the write path: extraction, and what it turns down.",
-    "deleted": "Look at why it was removed, and at the rules for updating and evicting.",
-    "not_retrieved": "Look at retrieval: the query, the filters, k and the ranking.",
-    "not_injected": "Look at the assemble step: its token budget, threshold and order.",
-    "injected": "Memory did its part. Look at the prompt, the model, and memories that contradict it.",
-    "unknown": "Look in the memory system itself.",
-}
-
 _MAY_BE_SECRET = re.compile(r"[\d@_]")
 
 
 @dataclass(frozen=True)
-class Verdict:
-    name: Name
+class FactVerdict:
+    name: Stage
     summary: str
     entry: Entry | None = None
     text: str | None = None
@@ -54,58 +44,58 @@ class Verdict:
 
     @property
     def advice(self) -> str:
-        return ADVICE[self.name]
+        return self.name.advice
 
 
-class _Fate(NamedTuple):
+class _FactInEntry(NamedTuple):
     """What had become of the fact in one entry."""
 
     entry: Entry
-    stored: Step
+    stored: LifeStep
     """The last step before the turn that gave the entry the fact; or else the first after it."""
-    ended: Step | None
+    ended: LifeStep | None
     """The step before the turn that took it away again."""
 
 
-def judge(db: Database, turn: StoredTurn, expected: TextMatch, owner: str | None = None) -> Verdict:
+def judge(db: Database, turn: StoredTurn, expected: TextMatch, owner: str | None = None) -> FactVerdict:
     if owner is None and len(turn.owners) > 1:
         raise MemobsError(f"turn {turn.id} has several owners ({', '.join(turn.owners[:5])}); name one")
-    return _Inquiry(db, turn, expected, owner or next(iter(turn.owners), "")).verdict()
+    return _FactTracer(db, turn, expected, owner or next(iter(turn.owners), "")).verdict()
 
 
-class _Inquiry:
+class _FactTracer:
     def __init__(self, db: Database, turn: StoredTurn, expected: TextMatch, owner: str) -> None:
         self._db, self._turn, self._expected, self._owner = db, turn, expected, owner
         self._hits = [(trace, hit) for trace in turn.traces for hit in trace.hits]
         self._at = turn.traces[-1].occurred_at if turn.traces else turn.at
-        # Besides their own, the asker can reach what is nobody's, and what a team or an agent shares.
+        # A search can reach the owner's entries, those with no owner, and those that a team or agent shares.
         shared = [hit.owner for _, hit in self._hits if hit.owner and not hit.cross_owner]
-        self._holdings = EntriesAt(db, turn.systems, list(dict.fromkeys([owner, "", *shared])), self._at)
+        self._entries = EntriesAt(db, turn.systems, list(dict.fromkeys([owner, "", *shared])), self._at)
 
-    def verdict(self) -> Verdict:
-        """The furthest stage that the fact is known to have reached, unless it may have got further."""
+    def verdict(self) -> FactVerdict:
+        """The furthest stage that the fact reached, or unknown if the record leaves that in doubt."""
         found = [(trace, hit) for trace, hit in self._hits if self._expected.found_in(hit.text)]
         if injected := [self._injected(trace, hit) for trace, hit in found if hit.injected]:
-            return min(injected, key=lambda verdict: verdict.name != "injected")
+            return min(injected, key=lambda verdict: verdict.name != Stage.INJECTED)
         if doubt := next(self._doubts_of_the_search(retrieved=bool(found)), None):
             return _unknown(doubt)
         if found:
             trace, hit = found[0]
             cut = "was cut before the prompt" if trace.status == "ok" else "building the prompt failed"
             return self._about_hit(
-                "not_injected", f"It was retrieved {_place(trace, hit)}, and {cut}.", trace, hit
+                Stage.NOT_INJECTED, f"It was retrieved {_place(trace, hit)}, and {cut}.", trace, hit
             )
         return self._from_the_store()
 
-    def _injected(self, trace: StoredTrace, hit: StoredHit) -> Verdict:
-        verdict = self._about_hit("injected", f"It reached the prompt, {_place(trace, hit)}.", trace, hit)
+    def _injected(self, trace: StoredTrace, hit: StoredHit) -> FactVerdict:
+        verdict = self._about_hit(Stage.INJECTED, f"It reached the prompt, {_place(trace, hit)}.", trace, hit)
         if trace.assumed:
             verdict.caveats.append("Injection is assumed, since no assemble step was recorded.")
         elif self._was_cut_off(hit, verdict.entry):
             summary = (
                 f"The memory reached the prompt {_place(trace, hit)}, but was cut short before this part."
             )
-            verdict = self._about_hit("not_injected", summary, trace, hit)
+            verdict = self._about_hit(Stage.NOT_INJECTED, summary, trace, hit)
             verdict.caveats.append("Where it was cut is estimated from its tokens.")
         return verdict
 
@@ -116,7 +106,7 @@ class _Inquiry:
         begins = text.index(self._expected.form) / len(text)
         return bool(whole and hit.tokens is not None and hit.tokens / whole < begins)
 
-    def _about_hit(self, name: Name, summary: str, trace: StoredTrace, hit: StoredHit) -> Verdict:
+    def _about_hit(self, name: Stage, summary: str, trace: StoredTrace, hit: StoredHit) -> FactVerdict:
         memory = memories.numbered(self._db, hit.entry)
         writes = [
             step.write
@@ -129,7 +119,7 @@ class _Inquiry:
         }
         applying = [caveat for caveat, applies in caveats.items() if applies]
         entry = memory.entry if memory else None
-        return Verdict(name, summary, entry, hit.text, writes[-1] if writes else None, applying)
+        return FactVerdict(name, summary, entry, hit.text, writes[-1] if writes else None, applying)
 
     def _doubts_of_the_search(self, retrieved: bool) -> Iterator[str]:
         # Once it is known to have been retrieved, only an injected memory could change the verdict.
@@ -143,12 +133,12 @@ class _Inquiry:
                 trace.retrieved > len(trace.hits) and not retrieved
             ):
                 yield f"only the first {len(trace.hits):,} of {trace.retrieved:,} hits were kept"
-        if not retrieved and self._holdings.dropped_since(self._turn.at):
+        if not retrieved and self._entries.dropped_since(self._turn.at):
             yield "memobs dropped events in the hour of this turn, and a search may be among them"
 
-    def _from_the_store(self) -> Verdict:
+    def _from_the_store(self) -> FactVerdict:
         ended, later = [], []
-        matches = self._holdings.matching(self._expected)
+        matches = self._entries.matching(self._expected)
         for match, steps in zip(matches, steps_of_each(self._db, [m.entry for m in matches]), strict=True):
             fate = self._fate(match, steps)
             if fate is None:
@@ -161,10 +151,10 @@ class _Inquiry:
                 later.append(fate)
         return self._absent(ended, later)
 
-    def _absent(self, ended: list[tuple[Step, _Fate]], later: list[_Fate]) -> Verdict:
-        """No readable memory held the fact, which shows that none did only if the record is whole."""
-        listed_at, unreadable = self._holdings.listed_at(), self._holdings.unreadable()
-        unstored = [d for d in self._holdings.unstored(self._expected) if self._is_before(d.occurred_at, d)]
+    def _absent(self, ended: list[tuple[LifeStep, _FactInEntry]], later: list[_FactInEntry]) -> FactVerdict:
+        """The verdict when no recorded entry held the fact. It is unknown unless the record is complete."""
+        listed_at, unreadable = self._entries.listed_at(), self._entries.unreadable()
+        unstored = [d for d in self._entries.unstored(self._expected) if self._is_before(d.occurred_at, d)]
         unsettled = [d for d in unstored if d.status in UNSETTLED and d.occurred_at > (listed_at or 0)]
         if unsettled:
             return _unknown(
@@ -178,11 +168,11 @@ class _Inquiry:
             "some of the owner's memories were too long to keep in full": unreadable.truncated,
             "it may be in a part of a memory that was redacted": unreadable.redacted
             and _MAY_BE_SECRET.search(self._expected.text),
-            "memobs dropped events, and a write may be among them": self._holdings.dropped_since(
+            "memobs dropped events, and a write may be among them": self._entries.dropped_since(
                 listed_at or 0
             ),
             "the turn names no owner, and the memories do; name one": not self._owner
-            and self._holdings.others_exist(),
+            and self._entries.others_exist(),
         }
         if doubt := next((doubt for doubt, applies in doubts.items() if applies), None):
             return _unknown(doubt)
@@ -200,25 +190,25 @@ class _Inquiry:
             verdict.caveats.append("The redacted parts of the owner's memories could not be searched.")
         return verdict
 
-    def _fate(self, match: Match, steps: list[Step]) -> _Fate | None:
+    def _fate(self, match: Match, steps: list[LifeStep]) -> _FactInEntry | None:
         fate, holds = None, False
         for step in steps:
             holds = step.version.pk in match.versions if step.version else holds
             if not self._is_before(step.at, step.write):
                 if fate or (holds and step.stores):
-                    return fate or _Fate(match.entry, step, None)
+                    return fate or _FactInEntry(match.entry, step, None)
             elif holds and step.stores:
-                fate = _Fate(match.entry, step, None)
+                fate = _FactInEntry(match.entry, step, None)
             elif fate and not fate.ended and (step.stores or step.removes):
                 fate = fate._replace(ended=step)
         return fate
 
     def _is_before(self, at: int, write: StoredDecision | None) -> bool:
-        """Of two events at one instant, a turn's own write came after its search, and any other before."""
+        """Whether an event came before the search. At the same instant, all but the turn's own writes did."""
         own = write is not None and write.turn == self._turn.id
         return at < self._at or (at == self._at and not own)
 
-    def _not_retrieved(self, fate: _Fate) -> Verdict:
+    def _not_retrieved(self, fate: _FactInEntry) -> FactVerdict:
         traces, entry = self._turn.traces, fate.entry
         if not traces:
             miss = "no search was recorded in this turn"
@@ -226,13 +216,13 @@ class _Inquiry:
             miss = "the search failed"
         else:
             miss = "the search did not return it"
-        verdict = _about(fate, "not_retrieved", f"It was in the store, and {miss}.", fate.stored.write)
+        verdict = _about(fate, Stage.NOT_RETRIEVED, f"It was in the store, and {miss}.", fate.stored.write)
         if entry.removal == UNLISTED and (entry.alive_at or 0) < self._at:
             verdict.caveats.append("The next listing did not have it, so it may already have been lost.")
         return verdict
 
 
-def _deleted(end: Step, fate: _Fate, refused: StoredDecision | None) -> Verdict:
+def _deleted(end: LifeStep, fate: _FactInEntry, refused: StoredDecision | None) -> FactVerdict:
     how = {
         "deleted": "was deleted",
         "replaced": "was replaced by another memory",
@@ -241,32 +231,30 @@ def _deleted(end: Step, fate: _Fate, refused: StoredDecision | None) -> Verdict:
     summary = f"It had been stored, and {how} on {minute(end.at)} UTC."
     if refused and refused.occurred_at > end.at:
         summary += f" It was offered again on {minute(refused.occurred_at)} UTC, and not stored."
-    return _about(fate, "deleted", summary, end.write)
+    return _about(fate, Stage.DELETED, summary, end.write)
 
 
-def _never_written(refused: StoredDecision | None, later: _Fate | None) -> Verdict:
+def _never_written(refused: StoredDecision | None, later: _FactInEntry | None) -> FactVerdict:
     afterwards = (
         f" It was first written after this search, on {minute(later.stored.at)} UTC." if later else ""
     )
     if refused:
         how = "a NOOP swallowed it" if refused.status == "ok" else "the write failed"
         summary = f"It was offered on {minute(refused.occurred_at)} UTC, and {how}.{afterwards}"
-        return Verdict("never_written", summary, write=refused)
+        return FactVerdict(Stage.NEVER_WRITTEN, summary, write=refused)
     summary = f"No memory had held it, and no write had been offered it.{afterwards}"
-    return (
-        _about(later, "never_written", summary, later.stored.write)
-        if later
-        else Verdict("never_written", summary)
-    )
+    if later:
+        return _about(later, Stage.NEVER_WRITTEN, summary, later.stored.write)
+    return FactVerdict(Stage.NEVER_WRITTEN, summary)
 
 
-def _about(fate: _Fate, name: Name, summary: str, write: StoredDecision | None) -> Verdict:
+def _about(fate: _FactInEntry, name: Stage, summary: str, write: StoredDecision | None) -> FactVerdict:
     version = fate.stored.version
-    return Verdict(name, summary, fate.entry, version.content if version else None, write)
+    return FactVerdict(name, summary, fate.entry, version.content if version else None, write)
 
 
-def _unknown(why: str, entry: Entry | None = None, write: StoredDecision | None = None) -> Verdict:
-    return Verdict("unknown", f"The record cannot tell: {why}.", entry, None, write)
+def _unknown(why: str, entry: Entry | None = None, write: StoredDecision | None = None) -> FactVerdict:
+    return FactVerdict(Stage.UNKNOWN, f"The record cannot tell: {why}.", entry, None, write)
 
 
 def _place(trace: StoredTrace, hit: StoredHit) -> str:

@@ -26,7 +26,7 @@ from memobs.store.schema.measures import (
 )
 from memobs.store.schema.rows import StoredDecision, StoredEntry, StoredHit, StoredOutcome, StoredTrace
 from memobs.store.state import audit, deploys, findings, golden_runs, leases, task_runs
-from memobs.store.state.audit import Reviews
+from memobs.store.state.audit import MarkCounts
 from memobs.store.state.deploys import Deploy
 from memobs.store.state.findings import Acceptance, JudgedPeriod, Opening, Posted
 from memobs.store.state.golden_runs import CategorySums, Pair, RunSummary, StoredResult
@@ -57,6 +57,7 @@ __all__ = [
     "Hours",
     "Injection",
     "JudgedPeriod",
+    "MarkCounts",
     "Match",
     "Measure",
     "MemoryFilter",
@@ -65,7 +66,6 @@ __all__ = [
     "Pair",
     "Posted",
     "Receipt",
-    "Reviews",
     "RunSummary",
     "Sample",
     "StoredDecision",

@@ -10,7 +10,7 @@ from memobs import clock
 from memobs.evaluation.audit import OpQuality, Quality
 from memobs.store.admin.erasure import erase
 from memobs.store.admin.retention import prune
-from memobs.store.state.audit import Reviews
+from memobs.store.state.audit import MarkCounts
 from tests.support import cli
 from tests.support.explaining import CONTROLS, MARKUP, ask, at, run, run_json, write
 
@@ -160,7 +160,7 @@ def test_the_interval_of_write_quality_covers_the_truth(truth):
     true_quality = sum(map(float.__mul__, truth, map(float, decisions))) / sum(decisions)
     covered = 0
     for _ in range(1_000):
-        marks = [Reviews(sum(chance.random() < share for _ in range(10)), 10) for share in truth]
+        marks = [MarkCounts(sum(chance.random() < share for _ in range(10)), 10) for share in truth]
         estimate = Quality("default", list(map(OpQuality, "AUDN", decisions, marks))).estimate
         covered += estimate.low <= true_quality <= estimate.high
     assert 930 <= covered < 1_000

@@ -4,10 +4,11 @@ import json
 from dataclasses import dataclass, replace
 from functools import cache
 
-from memobs.evaluation.golden.baseline import Baseline
+from memobs.evaluation.common.gate import Gate
+from memobs.evaluation.golden.baseline import SetBaseline
 from memobs.evaluation.golden.cases import Case, GoldenSet
 from memobs.evaluation.golden.contents import read_contents
-from memobs.evaluation.golden.gate import Gate, Limits
+from memobs.evaluation.golden.gate import SetVerdict
 from memobs.evaluation.golden.runner import Runner
 from memobs.evaluation.golden.targets import Target
 from tests.support import minilm, module, shared_data
@@ -57,7 +58,7 @@ class Index:
 def judge(golden_set, index, listed, k=K, baseline=None):
     runner = Runner(index.target(listed), k)
     run, contents = runner.run(golden_set), read_contents(golden_set.cases, runner)
-    return Gate(runner, contents, Limits(), baseline).judge(run), Baseline.of(run, contents)
+    return SetVerdict(run, Gate(baseline=baseline), runner, contents), SetBaseline.of(run, contents)
 
 
 def _unchanged(index, junk):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -15,14 +15,14 @@ from memobs.cli.render import explaining_json
 from memobs.cli.render.explaining import print_fields, print_write, table
 from memobs.cli.render.findings import require_system
 from memobs.errors import MemobsError
+from memobs.evaluation.audit import Quality, can_be_marked, quality, sample
+from memobs.evaluation.common.intervals import Estimate
+from memobs.explain import lookup
+from memobs.explain.life import text_before
 from memobs.health import curves
-from memobs.store import Database
+from memobs.store import Database, StoredDecision
+from memobs.store import audit as marks
 from memobs.text.times import parse_moment
-
-if TYPE_CHECKING:
-    from memobs.evaluation.audit import Quality
-    from memobs.evaluation.common.intervals import Estimate
-    from memobs.store import StoredDecision
 
 audit = typer.Typer()
 app.add_typer(audit, name="audit", rich_help_panel=EXPLAIN)
@@ -55,9 +55,6 @@ def review(
 
     Example: `memobs audit --size 40 --since 7d`
     """
-    from memobs.evaluation.audit import sample
-    from memobs.store import audit as marks
-
     if context.invoked_subcommand:
         if (size, since, system, db, as_json) != (20, None, None, None, False):
             raise MemobsError(f"put the options after `memobs audit {context.invoked_subcommand}`")
@@ -86,8 +83,6 @@ def draw(
 
     Example: `memobs audit sample --size 100 --json`
     """
-    from memobs.evaluation.audit import sample
-
     with connect(db) as database:
         require_system(database, system)
         drawn = sample(database, system, parse_moment(since, clock.now()) or 0, size)
@@ -110,10 +105,6 @@ def mark(
 
     Example: `memobs audit mark 3f9c02a1b7d40000001c wrong`
     """
-    from memobs.evaluation.audit import can_be_marked
-    from memobs.explain import lookup
-    from memobs.store import audit as marks
-
     with connect(db) as database:
         write = lookup.write(database, id)
         if not can_be_marked(write):
@@ -136,8 +127,6 @@ def report(since: Since = None, system: System = None, db: Db = None, as_json: J
 
 
 def _show(db: Database, write: StoredDecision) -> None:
-    from memobs.explain.life import text_before
-
     print_write(write, depth=0, when=True)
     print_fields(
         {"held": None if write.text_before else text_before(db, write), "owner": write.owner}, depth=1
@@ -158,8 +147,6 @@ def _ask() -> str:
 
 
 def _report(db: Database, system: str | None, start: int, as_json: bool) -> None:
-    from memobs.evaluation.audit import quality
-
     with db.reading():
         found = [
             quality(db, name, start, clock.now()) for name in ([system] if system else curves.systems(db))
@@ -176,8 +163,8 @@ def _report(db: Database, system: str | None, start: int, as_json: bool) -> None
         ]
         headers = ["Op", "Decisions", "Marked", "Right", "Quality"]
         print_block(table(headers, rows, numbers=headers[1:4]))
-        left_out = f" It leaves out {', '.join(one.unmarked_ops)}, with no marks yet." * bool(
-            one.unmarked_ops
+        left_out = (
+            f" It leaves out {', '.join(one.unmarked_ops)}, with no marks yet." if one.unmarked_ops else ""
         )
         say(f"The total weights each op by its decisions. Intervals are 95%.{left_out}", "dim")
     if not marked:

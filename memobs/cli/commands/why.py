@@ -11,6 +11,10 @@ from memobs.cli.output import print_json
 from memobs.cli.render import explaining, explaining_json
 from memobs.cli.render.findings import require_system
 from memobs.errors import MemobsError
+from memobs.explain import lookup
+from memobs.explain.life import life_of
+from memobs.explain.story import story_of
+from memobs.store import TextMatch, stored_name
 
 why = typer.Typer(
     help="Explain an answer, or trace a memory to the write that made it.", no_args_is_help=True
@@ -35,10 +39,6 @@ def turn(
 
     Example: `memobs why turn t-17 --expect peanuts`
     """
-    from memobs.explain import lookup
-    from memobs.explain.story import story_of
-    from memobs.store import TextMatch, stored_name
-
     expected = None if expect is None else TextMatch(expect)
     with connect(db) as database, database.reading():
         story = story_of(database, lookup.turn(database, id, owner), expected, stored_name(database, owner))
@@ -54,9 +54,6 @@ def memory(id: Id, owner: Owner = None, system: System = None, db: Db = None, as
 
     Example: `memobs why memory m-204 --owner u-42`
     """
-    from memobs.explain import lookup
-    from memobs.explain.life import life_of
-
     with connect(db) as database, database.reading():
         require_system(database, system)
         found = lookup.namesakes(database, id, owner, system)
@@ -76,8 +73,6 @@ def write(id: Id, db: Db = None, as_json: Json = False) -> None:
 
     Example: `memobs why write 3f9c02a1b7d40000001c`
     """
-    from memobs.explain import lookup
-
     with connect(db) as database, database.reading():
         found = lookup.write(database, id)
     if as_json:

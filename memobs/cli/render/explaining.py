@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from rich.table import Table
 from rich.text import Text
 
 from memobs.cli.output import console, plain, print_block, say
+from memobs.explain.life import Life
+from memobs.explain.stages import Stage
+from memobs.explain.story import ExplainedHit, TurnSearch, TurnStory
+from memobs.explain.verdict import FactVerdict
+from memobs.store import StoredDecision
 from memobs.text.times import second
-
-if TYPE_CHECKING:
-    from memobs.explain.life import Life
-    from memobs.explain.story import CandidateFact, TurnSearch, TurnStory
-    from memobs.explain.verdict import Verdict
-    from memobs.store import StoredDecision
 
 OUTCOME_STYLES = {"success": "green", "failure": "red", "unknown": "dim"}
 
 _OP_STYLES = {"ADD": "blue", "UPDATE": "magenta", "DELETE": "red", "NOOP": "cyan"}
-_VERDICT_STYLES = {"injected": "bold green", "unknown": "bold yellow"}
+_VERDICT_STYLES = {Stage.INJECTED: "bold green", Stage.UNKNOWN: "bold yellow"}
 
 
 def print_story(story: TurnStory) -> None:
@@ -108,7 +106,7 @@ def print_fields(fields: dict[str, str | None], depth: int) -> None:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[str] = ()) -> Table:
-    """Ids fold and are never cut, since they are to be copied."""
+    """A table whose long cells wrap and are never cut, so that ids can be copied."""
     grid = Table(box=None, pad_edge=False, header_style="dim")
     for header in headers:
         short = header in numbers or header.endswith("(UTC)")
@@ -134,7 +132,7 @@ def _print_search(search: TurnSearch) -> None:
         _indented(plain(note, "dim"))
 
 
-def _candidate_row(candidate: CandidateFact) -> list[object]:
+def _candidate_row(candidate: ExplainedHit) -> list[object]:
     hit, use = candidate.hit, candidate.use
     fate = plain("injected", "green") if hit.injected else plain("cut", "yellow")
     if use and use.used:
@@ -145,7 +143,7 @@ def _candidate_row(candidate: CandidateFact) -> list[object]:
     return [hit.rank, None if hit.score is None else f"{hit.score:.3g}", hit.tokens, fate, hit.id, text]
 
 
-def _print_verdict(verdict: Verdict) -> None:
+def _print_verdict(verdict: FactVerdict) -> None:
     _section("Verdict", plain(verdict.name, _VERDICT_STYLES.get(verdict.name, "bold red")))
     _indented(plain(verdict.summary))
     if verdict.entry:

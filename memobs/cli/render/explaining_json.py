@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from memobs import clock
-
-if TYPE_CHECKING:
-    from memobs.explain.life import Life
-    from memobs.explain.story import CandidateFact, TurnSearch, TurnStory
-    from memobs.explain.verdict import Verdict
-    from memobs.store import EntryDetails, StoredDecision, StoredTurn
+from memobs.explain.life import Life
+from memobs.explain.story import ExplainedHit, TurnSearch, TurnStory
+from memobs.explain.verdict import FactVerdict
+from memobs.store import EntryDetails, StoredDecision, StoredTurn
 
 Shape: TypeAlias = dict[str, Any]
 
@@ -107,7 +105,7 @@ def _search(search: TurnSearch) -> Shape:
     }
 
 
-def _candidate(candidate: CandidateFact) -> Shape:
+def _candidate(candidate: ExplainedHit) -> Shape:
     return {
         "memory": candidate.hit.id,
         **_fields(
@@ -117,7 +115,7 @@ def _candidate(candidate: CandidateFact) -> Shape:
     }
 
 
-def _verdict(verdict: Verdict) -> Shape:
+def _verdict(verdict: FactVerdict) -> Shape:
     return {
         "verdict": verdict.name,
         **_fields(verdict, "summary", "caveats"),

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import ClassVar, Final, Literal, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from memobs.config_file import describe
 from memobs.errors import MemobsError
@@ -15,11 +15,23 @@ from memobs.evaluation.files import disk, documents
 FORMAT: Final = 1
 
 
+class BaselineRecord(BaseModel):
+    """How one case or question did."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    fingerprint: str
+    passed: bool
+
+
 class BaselineFile(BaseModel):
-    """Users commit these, so every later release must read them. The last field holds the records, by id."""
+    """A run that the team accepted. Its last field holds the records, by id.
+
+    Users commit these files, so every later release must read them.
+    """
 
     command: ClassVar[str]
-    """The one that writes this kind."""
+    """The command that writes this kind of baseline."""
 
     format: Literal[1]
 
@@ -45,7 +57,7 @@ class BaselineFile(BaseModel):
             ) from None
 
     def write(self, path: Path) -> None:
-        """A line for each record, so that a diff shows which ones moved."""
+        """Write the file with one record on each line, so that a diff shows which ones changed."""
         head = self.model_dump(mode="json")
         name, records = head.popitem()
         body = ",\n".join(f"  {json.dumps(id)}: {json.dumps(records[id])}" for id in sorted(records))

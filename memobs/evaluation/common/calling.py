@@ -30,19 +30,19 @@ class Attempt(NamedTuple):
     latency: float
 
 
-class _Overdue(BaseException):
-    """Not an Exception, so that the target's own error handling lets it through."""
+class _TimedOut(BaseException):
+    """A call ran out of time. It is not an Exception, so that the user's code does not catch it."""
 
 
 @dataclass(frozen=True)
 class Caller:
     timeout: float = DEFAULT_TIMEOUT
     concurrency: int = 1
-    gave_up: threading.Event = field(default_factory=threading.Event, compare=False)
+    timed_out: threading.Event = field(default_factory=threading.Event, compare=False)
     """Set once a call has timed out, and so may have left a thread running."""
 
     def call(self, function: Callable[[], Any], limit: int | None = None) -> Attempt:
-        """What *function* gives, awaited if need be. Of a generator, the first *limit* items."""
+        """Call *function*, and await its result if need be. A generator is read up to *limit* items."""
         started = perf_counter()
         value = error = None
         # An object made at import, such as a SQLite connection, may work on the main thread alone.
@@ -55,9 +55,9 @@ class Caller:
                 settled = asyncio.run_coroutine_threadsafe(_settled(value, limit), _loop())
                 value = _result(settled, started + self.timeout - perf_counter())
             if perf_counter() - started > self.timeout:
-                raise _Overdue
-        except _Overdue:
-            self.gave_up.set()
+                raise _TimedOut
+        except _TimedOut:
+            self.timed_out.set()
             error = f"timed out after {self.timeout:g} s"
         except KeyboardInterrupt:
             raise
@@ -65,14 +65,18 @@ class Caller:
             error = ": ".join(filter(None, failure_of(raised)))
         return Attempt(None if error else value, error, perf_counter() - started)
 
-    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        """Do *work* on each item, at most `concurrency` at once, and give the results in order."""
-        if self.concurrency == 1:
-            yield from map(work, items)
-            return
+    def map(
+        self, work: Callable[[T], R], items: Iterable[T], advance: Callable[[], None] = lambda: None
+    ) -> Iterator[R]:
+        """Do *work* on each item, at most `concurrency` at once, and give the results in order.
+
+        *advance* is called once for each result, to move a progress bar.
+        """
         pool = ThreadPoolExecutor(self.concurrency)
         try:
-            yield from pool.map(work, items)
+            for result in map(work, items) if self.concurrency == 1 else pool.map(work, items):
+                advance()
+                yield result
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -82,10 +86,10 @@ def _under_alarm(function: Callable[[], T], timeout: float) -> T:
 
     def interrupt(*_: object) -> None:
         if armed:
-            raise _Overdue
+            raise _TimedOut
 
     handler = signal.signal(signal.SIGALRM, interrupt)
-    # It repeats, since the target's clean-up may block as well.
+    # The alarm repeats, since the target's clean-up may block as well.
     timer = signal.setitimer(signal.ITIMER_REAL, max(timeout, 0.001), _ALARM_REPEAT)
     try:
         return function()
@@ -105,7 +109,7 @@ def _on_a_thread(function: Callable[[], T], timeout: float) -> T:
             future.set_exception(error)
 
     future.set_running_or_notify_cancel()
-    # A daemon, since a thread that hangs cannot be stopped, only left behind.
+    # A thread that hangs cannot be stopped. As a daemon, it does not keep the process alive.
     threading.Thread(target=copy_context().run, args=[work], daemon=True).start()
     return _result(future, timeout)
 
@@ -115,7 +119,7 @@ def _result(future: Future[T], timeout: float) -> T:
     future.add_done_callback(lambda _: done.set())
     if not done.wait(timeout):
         future.cancel()
-        raise _Overdue
+        raise _TimedOut
     return future.result()
 
 
@@ -135,7 +139,7 @@ async def _settled(value: Awaitable[Any] | AsyncIterator[Any], limit: int | None
                 break
         return items
     except SystemExit as error:
-        # Left alone, it would stop the loop that every other case needs.
+        # SystemExit would stop the event loop, which every other case needs.
         raise RuntimeError(f"the target exited with {error.code!r}") from None
 
 
@@ -143,7 +147,7 @@ _starting = threading.Lock()
 
 
 def _loop() -> asyncio.AbstractEventLoop:
-    """One loop for the life of the process: an async client stays bound to the first that it meets."""
+    """The process's one event loop. An async client works only on the loop that first used it."""
     with _starting:
         return _start_loop()
 

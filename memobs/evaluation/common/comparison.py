@@ -4,22 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from math import comb
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-ROUNDING = 1e-9
-"""A mean this close to its limit is not beyond it."""
-
-
-class CaseOutcome(Protocol):
-    @property
-    def fingerprint(self) -> str: ...
-
-    @property
-    def passed(self) -> bool: ...
+from memobs.evaluation.common.baseline_file import BaselineRecord
 
 
 class Comparison(NamedTuple):
-    """Ids of cases. Only those that are *shared*, present and unedited in both runs, can flip."""
+    """The ids of the cases, by what became of them between two runs.
+
+    Only *shared* cases, which are in both runs unedited, can flip: *lost* ones now fail, *gained* ones pass.
+    """
 
     shared: list[str]
     lost: list[str]
@@ -30,7 +24,7 @@ class Comparison(NamedTuple):
 
     @property
     def chance(self) -> float:
-        """How often coin flips would lose at least this many of the flipped cases: the sign test."""
+        """The sign test's p-value: how often chance alone would lose this many of the flips, or more."""
         flips = len(self.lost) + len(self.gained)
         term = total = comb(flips, len(self.lost))
         for lost in range(len(self.lost), flips):
@@ -43,7 +37,7 @@ class Comparison(NamedTuple):
         return {"compared": len(ids.pop("shared")), **ids, "p_value": self.chance}
 
 
-def compare(before: Mapping[str, CaseOutcome], after: Mapping[str, CaseOutcome]) -> Comparison:
+def compare(before: Mapping[str, BaselineRecord], after: Mapping[str, BaselineRecord]) -> Comparison:
     both = [id for id in after if id in before]
     shared = [id for id in both if before[id].fingerprint == after[id].fingerprint]
     return Comparison(

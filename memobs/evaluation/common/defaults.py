@@ -1,4 +1,4 @@
-"""What the command line, the scheduled job and the pytest plugin assume when they are not told."""
+"""The defaults and limits of the command line, the scheduled job and the pytest plugin."""
 
 DEFAULT_K = 5
 MAX_K = 10_000

@@ -28,7 +28,7 @@ def wilson(share: float, n: float) -> tuple[float, float]:
 def share_of(values: Sequence[float]) -> Estimate | None:
     """The mean of scores between 0 and 1. When each is 0 or 1, the interval is Wilson's.
 
-    Scores in between vary less than coin flips do, which is worth a larger sample in Wilson's formula.
+    Scores in between vary less than 0s and 1s do, so Wilson's formula is given a larger effective sample.
     A 0 and a 1 are added to their variance, since a small sample often misses the rare extremes.
     """
     if not values:
@@ -49,5 +49,5 @@ def mean_of(values: Sequence[float]) -> Estimate | None:
 
 
 def percentile(values: Sequence[float], share: float) -> float | None:
-    """By nearest rank, so it is always a value that was seen."""
+    """The percentile by nearest rank, which is always one of the values."""
     return sorted(values)[max(0, ceil(share * len(values)) - 1)] if values else None

@@ -6,12 +6,14 @@ import importlib
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from memobs.errors import MemobsError
+from memobs.evaluation.common.calling import Caller
+from memobs.evaluation.common.defaults import SET_UP_TIMEOUT
 
 
 def load_object(spec: str) -> Any:
@@ -31,6 +33,14 @@ def load_object(spec: str) -> Any:
         for name in attribute.split("."):
             found = getattr(found, name)
     return found
+
+
+def call_factory(factory: Callable[[], Any], doing: str) -> Any:
+    """What *factory* makes. If it fails, the message begins with *doing*."""
+    made = Caller(SET_UP_TIMEOUT).call(factory)
+    if made.error:
+        raise MemobsError(f"{doing} failed: {made.error}")
+    return made.value
 
 
 @contextmanager

@@ -1,40 +1,34 @@
 """The baseline file: how each case did in a run that the team accepted.
 
-It is committed, so it holds hashes of the memories returned and never their text.
+It is committed, so it holds hashes of the hits and never their text.
 """
 
 from __future__ import annotations
 
 from math import isfinite
 
-from pydantic import BaseModel, ConfigDict
-
-from memobs.evaluation.common.baseline_file import FORMAT, BaselineFile
+from memobs.evaluation.common.baseline_file import FORMAT, BaselineFile, BaselineRecord
 from memobs.evaluation.common.hashing import short_hash
-from memobs.evaluation.golden.contents import Contents
-from memobs.evaluation.golden.matching import canonical
-from memobs.evaluation.golden.runs import Result, Run
+from memobs.evaluation.common.whole_words import canonical
+from memobs.evaluation.golden.contents import StoreContents
+from memobs.evaluation.golden.runs import CaseResult, SetRun
 from memobs.evaluation.golden.scores import Scores
 from memobs.events import Hit
 
 _DIGITS = 6
 
 
-class CaseRecord(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    fingerprint: str
-    passed: bool
+class CaseRecord(BaselineRecord):
     forbidden: bool
     rank: int | None
     scores: Scores | None
     store: int | None
-    """How many memories the owner had."""
+    """How many entries the owner had."""
     returned: list[tuple[str, float | None, bool]]
-    """Of each memory in order: a hash, the target's score, and whether it was expected."""
+    """For each hit, in order: its hash, the target's score, and whether it was expected."""
 
     @classmethod
-    def of(cls, result: Result, store: int | None = None) -> CaseRecord:
+    def of(cls, result: CaseResult, store: int | None = None) -> CaseRecord:
         return cls(
             fingerprint=result.case.fingerprint,
             passed=result.passed,
@@ -50,7 +44,7 @@ class CaseRecord(BaseModel):
         return [hash for hash, _, _ in self.returned]
 
 
-class Baseline(BaselineFile):
+class SetBaseline(BaselineFile):
     command = "memobs golden run"
 
     set: str
@@ -59,14 +53,14 @@ class Baseline(BaselineFile):
     cases: dict[str, CaseRecord]
 
     @classmethod
-    def of(cls, run: Run, contents: Contents) -> Baseline:
-        """Of the cases that the target answered."""
+    def of(cls, run: SetRun, contents: StoreContents) -> SetBaseline:
+        """The baseline of *run*. Cases that ended in an error are left out."""
         cases = {r.case.id: CaseRecord.of(r, contents.size(r.case)) for r in run.results if r.error is None}
         return cls(format=FORMAT, set=run.golden_set.name, k=run.k, store_source=contents.source, cases=cases)
 
 
 def _hash(hit: Hit) -> str:
-    # Of the text where there is one, since ids change on a rebuild.
+    # The text is hashed where there is one, since ids change when a store is rebuilt.
     return short_hash(hit.id if hit.text is None else canonical(hit.text))[:10]
 
 

@@ -26,7 +26,10 @@ from memobs.text.words import normalise
 
 @dataclass(frozen=True)
 class Case:
-    """Ids and texts are two ways to name the same memories, so either may outlive the other."""
+    """A query, with the entries that it should and should not return.
+
+    Ids and texts name the same entries, so a case still works when one of the two has changed.
+    """
 
     query: str
     id: str = ""
@@ -49,11 +52,11 @@ class Case:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with whatever could change the case's score."""
+        """A hash of everything that could change the case's score."""
         return short_hash(self.query, self.owner, *(sorted(getattr(self, name)) for name in LIST_FIELDS))
 
     def fields(self) -> dict[str, Any]:
-        """What a file holds of it."""
+        """The fields to write to a file, without the empty ones."""
         values = asdict(self)
         return {name: values[name] for name in FIELDS if values[name]}
 
@@ -66,7 +69,7 @@ class GoldenSet:
 
     @classmethod
     def of(cls, name: str, cases: Iterable[Case], warnings: Sequence[str] = ()) -> GoldenSet:
-        """A set in which each case has an id of its own. One that is made up survives a reordering."""
+        """Make a set with unique ids. A missing id is made from the query and owner, not the position."""
         by_id: dict[str, Case] = {}
         made: Counter[str] = Counter()
         for case in cases:

@@ -20,7 +20,7 @@ from memobs.text.redaction import MASK
 
 
 class OwnerEntries(NamedTuple):
-    """One owner's memories."""
+    """One owner's entries."""
 
     live: Sequence[Hit]
     removed: Sequence[Hit] = ()
@@ -36,9 +36,9 @@ class OwnerEntries(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contents:
+class StoreContents:
     source: str | None = None
-    """``listing`` or ``database``. Sizes from the two are not comparable."""
+    """``listing`` or ``database``. Sizes from different sources cannot be compared."""
     by_owner: dict[str | None, OwnerEntries] = field(default_factory=dict)
     problem: str | None = None
 
@@ -56,10 +56,10 @@ def is_verbatim(text: str | None) -> bool:
 
 def read_contents(
     cases: Sequence[Case], runner: Runner | None, db: Database | None = None, system: str = DEFAULT_SYSTEM
-) -> Contents:
-    """From the target if it can list its memories, and otherwise from what memobs has recorded.
+) -> StoreContents:
+    """Read each owner's entries: from the target if it can list them, and otherwise from the database.
 
-    Of an owner with `MAX_ENTRIES` or more, nothing is claimed.
+    An owner with `MAX_ENTRIES` or more is left out, so their entries count as unknown.
     """
     owners = list(dict.fromkeys(case.owner for case in cases))
     found = {}
@@ -67,16 +67,16 @@ def read_contents(
         for owner in owners:
             hits, error, _ = runner.fetch(partial(runner.target.listing, owner), MAX_ENTRIES)
             if error is not None:
-                return Contents(problem=f"listing the store failed: {error}")
+                return StoreContents(problem=f"listing the store failed: {error}")
             if len(hits) < MAX_ENTRIES and not isinstance(hits, Partial):
                 found[owner] = OwnerEntries(hits)
-        return Contents("listing", found)
+        return StoreContents("listing", found)
     if db is not None:
-        found = {owner: held for owner in owners if (held := recorded_holdings(db, system, owner))}
-    return Contents("database" if found else None, found)
+        found = {owner: held for owner in owners if (held := recorded_entries(db, system, owner))}
+    return StoreContents("database" if found else None, found)
 
 
-def recorded_holdings(db: Database, system: str, owner: str | None) -> OwnerEntries | None:
+def recorded_entries(db: Database, system: str, owner: str | None) -> OwnerEntries | None:
     scrubber = Scrubber(settings.current(), db.hash_key)
     system, owner = scrubber.label(system), owner and scrubber.name(owner)
     entries = history.entries_open_to(db, system, owner, MAX_ENTRIES)

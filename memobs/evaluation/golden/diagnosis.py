@@ -10,29 +10,26 @@ from typing import NamedTuple
 
 from memobs.evaluation.common.defaults import MAX_K
 from memobs.evaluation.golden.baseline import CaseRecord
-from memobs.evaluation.golden.contents import Contents
+from memobs.evaluation.golden.contents import StoreContents
 from memobs.evaluation.golden.regression import Regression
 from memobs.evaluation.golden.runner import Runner
-from memobs.evaluation.golden.runs import Result
+from memobs.evaluation.golden.runs import CaseResult
+from memobs.explain.stages import Stage
 
 _LEAST_DEPTH = 50
 _GROWN = 1.1
 """A store this many times its size at the baseline has grown enough to crowd results."""
 _TELLING_SHARE = 0.25
-"""Under an unchanged ranking, an old memory never overtakes another. This leaves room for ties."""
+"""The share of the new hits that must be copies, or old entries, for that to be named as the cause.
+
+Under an unchanged ranking no old entry overtakes another, so this only has to leave room for ties.
+"""
 _STEADY_SHARE = 0.9
 _SAME_SCORE = 0.002
 
 
-class Why(StrEnum):
-    RANKED_TOO_LOW = "ranked_too_low"
-    NOT_IN_STORE = "not_in_store"
-    ID_CHANGED = "id_changed"
-    UNKNOWN = "unknown"
-
-
 class Miss(NamedTuple):
-    why: Why
+    stage: Stage
     detail: str
 
 
@@ -49,7 +46,7 @@ _ACTIONS = {
     Cause.RETRIEVAL: "Fix retrieval: check the embedder, top-k, threshold, filters or reranker.",
     Cause.BLOAT: "The store is bloating: fix extraction and deduplication, and archive what is unused.",
     Cause.MISSING: "Expected memories are not in the store: find what deleted them or kept them out.",
-    Cause.IDS: "The right memories came back under new ids: name them with expected_text.",
+    Cause.IDS: Stage.ID_CHANGED.advice,
     Cause.STALE: "Forbidden memories came back: check that updates and deletes reach the index.",
     Cause.UNKNOWN: "Cannot tell a worse ranking from a more crowded store. To tell next time, "
     "keep a baseline that records the store's size: --baseline, with --list if the target is a function.",
@@ -65,28 +62,30 @@ class Remedy(NamedTuple):
         return _ACTIONS[self.cause]
 
 
-def explain_miss(result: Result, runner: Runner, contents: Contents, before: CaseRecord | None) -> Miss:
+def explain_miss(
+    result: CaseResult, runner: Runner, contents: StoreContents, before: CaseRecord | None
+) -> Miss:
     case = result.case
     was_right = {hash for hash, _, relevant in before.returned if relevant} if before else set()
     if not case.expected_text and was_right.intersection(CaseRecord.of(result).hashes):
-        return Miss(Why.ID_CHANGED, "the same text came back under another id")
-    held = contents.has_expected(case)
-    # A listing is the store's own word. The database may be behind, so a search can overrule it.
+        return Miss(Stage.ID_CHANGED, "the same text came back under another id")
+    held, label = contents.has_expected(case), Stage.NOT_RETRIEVED.label
+    # A listing is trusted when it lacks the entry. The database may be out of date, so search deeper.
     if held is not False or contents.source != "listing":
         rank = runner.run_case(case, min(MAX_K, max(_LEAST_DEPTH, 5 * runner.k))).rank
         if rank is not None:
-            return Miss(Why.RANKED_TOO_LOW, f"ranked too low: a deeper search has it at rank {rank}")
+            return Miss(Stage.NOT_RETRIEVED, f"{label}: a deeper search has it at rank {rank}")
     if held is None:
-        return Miss(Why.UNKNOWN, "not found by a deeper search either; --list would tell if the store has it")
-    if held:
         return Miss(
-            Why.RANKED_TOO_LOW, "ranked too low: it is in the store, but even a deeper search omits it"
+            Stage.UNKNOWN, "not found by a deeper search either; --list would tell if the store has it"
         )
-    return Miss(Why.NOT_IN_STORE, "not in the store")
+    if held:
+        return Miss(Stage.NOT_RETRIEVED, f"{label}: it is in the store, but even a deeper search omits it")
+    return Miss(Stage.NOT_IN_STORE, Stage.NOT_IN_STORE.label)
 
 
 def remedy_for_floors(below: Collection[str], hits_held: bool, misses: Collection[Miss]) -> Remedy:
-    """With no baseline, all there is to go on is which metrics are *below* their floors."""
+    """Choose a remedy with no baseline, from the misses and the metrics that are *below* their floors."""
     if "precision" not in below:
         return _not_for_retrieval(misses) or Remedy(
             Cause.RETRIEVAL, "expected memories do not rank high enough"
@@ -97,7 +96,10 @@ def remedy_for_floors(below: Collection[str], hits_held: bool, misses: Collectio
 
 
 def remedy_for_regression(regression: Regression, misses: Collection[Miss]) -> Remedy:
-    """The firmest evidence first. At a fixed k, which metric fell says little, so that comes last."""
+    """Choose a remedy, trying the strongest evidence first.
+
+    Which metric fell comes last, since at a fixed k it says little.
+    """
     before, after = regression.before, regression.after
     if after.k < before.k:
         return Remedy(Cause.RETRIEVAL, f"k was lowered from {before.k} to {after.k}")
@@ -110,15 +112,15 @@ def remedy_for_regression(regression: Regression, misses: Collection[Miss]) -> R
 
 
 def _not_for_retrieval(misses: Collection[Miss]) -> Remedy | None:
-    whys = Counter(miss.why for miss in misses)
-    for why, cause in ((Why.ID_CHANGED, Cause.IDS), (Why.NOT_IN_STORE, Cause.MISSING)):
-        if 2 * whys[why] > len(misses):
-            return Remedy(cause, f"true of {whys[why]} of the {len(misses)} misses examined")
+    stages = Counter(miss.stage for miss in misses)
+    for stage, cause in ((Stage.ID_CHANGED, Cause.IDS), (Stage.NOT_IN_STORE, Cause.MISSING)):
+        if 2 * stages[stage] > len(misses):
+            return Remedy(cause, f"true of {stages[stage]} of the {len(misses)} misses examined")
     return None
 
 
 def _from_newcomers(regression: Regression) -> Remedy | None:
-    """Judge by what has moved into the results of the cases that got worse."""
+    """Choose a remedy from the hits that are new in the cases that got worse."""
     familiar = {hash for case in regression.before.cases.values() for hash in case.hashes}
     copies = old = total = 0
     for id in regression.worse:

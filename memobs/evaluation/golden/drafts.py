@@ -20,7 +20,7 @@ class Candidate(BaseModel):
     id: str | None = None
     text: str | None = None
     rank: int | None = None
-    """Where the search had it. None if it is offered only because it shares the query's words."""
+    """Its rank in the search. None if it is offered only because it shares the query's words."""
     stale: bool = False
 
 
@@ -36,7 +36,7 @@ class Draft(BaseModel):
         return default_id(self.query, self.owner)
 
     def as_case(self, expected: Sequence[Candidate] = (), forbidden: Sequence[Candidate] = ()) -> Case:
-        """Each memory is named by id and by text, so that the case outlives a rebuild or a rewording."""
+        """Make the case. Entries are named by id and by text, so it survives a rebuild or a rewording."""
         ids, texts = _names(expected)
         bad_ids, bad_texts = (
             tuple(name for name in bad if name not in good)
@@ -46,7 +46,7 @@ class Draft(BaseModel):
 
 
 class DraftsFile(BaseModel):
-    """Finished drafts stay in it, so that mining never offers them again."""
+    """The drafts of one set. Finished drafts stay in the file, so that mining never offers them again."""
 
     path: Path
     drafts: list[Draft]

@@ -9,9 +9,9 @@ from math import sqrt
 
 from memobs import settings
 from memobs.errors import MemobsError
-from memobs.evaluation.golden.contents import is_verbatim, recorded_holdings
+from memobs.evaluation.common.whole_words import contains
+from memobs.evaluation.golden.contents import is_verbatim, recorded_entries
 from memobs.evaluation.golden.drafts import Candidate, Draft
-from memobs.evaluation.golden.matching import contains
 from memobs.records.scrubber import Scrubber
 from memobs.records.types import TEXT_ID
 from memobs.store import Database, StoredTrace, history
@@ -24,7 +24,7 @@ MAX_CANDIDATES = 9
 _RETRIEVED = 7
 _NEAR_DUPLICATE = 0.25
 _FULL_QUERY = 4
-"""Words. Without this, "ok" and "thanks" would be picked first for being unlike everything else."""
+"""A query of fewer words counts for less, or "ok" and "thanks" would be picked first for being unusual."""
 
 
 def mine(db: Database, system: str | None, since: int, count: int, known: Iterable[str]) -> list[Draft]:
@@ -40,7 +40,7 @@ def mine(db: Database, system: str | None, since: int, count: int, known: Iterab
 
 
 def draft_of_turn(db: Database, turn: str, owner: str | None, query: str | None) -> Draft:
-    """The search that a turn made. *owner* and *query* choose among several."""
+    """Make a draft from a turn's search. *owner* and *query* choose one, if it made several."""
     scrubber = Scrubber(settings.current(), db.hash_key)
     traces = history.traces_of_turn(db, scrubber.name(turn))
     if not traces:
@@ -63,10 +63,10 @@ def draft_of_turn(db: Database, turn: str, owner: str | None, query: str | None)
 
 
 def _varied(traces: Sequence[StoredTrace], count: int, known: Iterable[str]) -> list[StoredTrace]:
-    """Farthest first: each pick is the query least like those so far, for an owner seldom picked."""
+    """Pick varied queries. Each is the least like those so far, and rarely picked owners are favoured."""
     asked = Counter(_words(trace.query) for trace in traces)
     newest = {_words(trace.query): trace for trace in reversed(traces)}
-    # In order of how often each was asked, which is what settles a tie.
+    # The most often asked come first, so that they win a tie.
     distances = {words: 1.0 for words, _ in asked.most_common()}
     owners: Counter[str | None] = Counter()
     picked: list[StoredTrace] = []
@@ -96,7 +96,7 @@ def _draft(db: Database, trace: StoredTrace) -> Draft:
     hits = [hit for hit in trace.hits if hit.id is not None and not hit.cross_owner][:_RETRIEVED]
     candidates = [Candidate(id=_real(hit.id), text=hit.text, rank=hit.rank, stale=hit.stale) for hit in hits]
     # A set labelled only from what the search found would score that search perfectly.
-    held = recorded_holdings(db, trace.system, trace.owner)
+    held = recorded_entries(db, trace.system, trace.owner)
     query, shown = _words(trace.query), {hit.id for hit in hits if not hit.stale}
     others = [hit for hit in (held.live if held else ()) if hit.id not in shown and _words(hit.text) & query]
     closest = nlargest(MAX_CANDIDATES - len(hits), others, key=lambda hit: _overlap(_words(hit.text), query))

@@ -93,7 +93,7 @@ def _cases(
     import warnings
 
     from memobs.evaluation.common.defaults import DEFAULT_K, DEFAULT_TIMEOUT
-    from memobs.evaluation.golden.baseline import Baseline
+    from memobs.evaluation.golden.baseline import SetBaseline
     from memobs.evaluation.golden.set_file import SetFile
 
     k = DEFAULT_K if k is None else k
@@ -102,7 +102,7 @@ def _cases(
     golden_set = SetFile(folder / path, encoding, sheet).read()
     for warning in golden_set.warnings:
         warnings.warn(warning, stacklevel=1)
-    before = Baseline.read(folder / baseline) if baseline else None
+    before = SetBaseline.read(folder / baseline) if baseline else None
     if before is not None and before.k != k:
         raise MemobsError(f"k is {k}, but {baseline} was written at k={before.k}; write it again")
     known = before.cases if before else {}

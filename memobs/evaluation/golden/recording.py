@@ -1,18 +1,18 @@
-"""Storing a run, which is what draws the hit-rate curve."""
+"""Storing a golden run. The hit-rate curve is drawn from the stored runs."""
 
 from __future__ import annotations
 
 import os
 
 from memobs import clock, settings
-from memobs.evaluation.golden.runs import Result, Run
+from memobs.evaluation.golden.runs import CaseResult, SetRun
 from memobs.evaluation.golden.scores import Scores
 from memobs.events import DEFAULT_SYSTEM
 from memobs.records.scrubber import Scrubber
 from memobs.store import Database, RunSummary, StoredResult, golden_runs
 
 
-def record(db: Database, run: Run, system: str = DEFAULT_SYSTEM, at: int | None = None) -> RunSummary:
+def record(db: Database, run: SetRun, system: str = DEFAULT_SYSTEM, at: int | None = None) -> RunSummary:
     """Store *run* as having finished *at*, or now. Text obeys the same settings as live traffic's."""
     scrubber = Scrubber(settings.current(), db.hash_key)
     summary = RunSummary(
@@ -21,7 +21,7 @@ def record(db: Database, run: Run, system: str = DEFAULT_SYSTEM, at: int | None 
         set_name=scrubber.label(run.golden_set.name),
         finished_at=clock.now() if at is None else at,
         k=run.k,
-        cases=run.summary.cases,
+        cases=run.summary.total,
         scored=run.summary.scored,
         errors=run.summary.errors,
         fingerprint=run.golden_set.fingerprint,
@@ -31,7 +31,7 @@ def record(db: Database, run: Run, system: str = DEFAULT_SYSTEM, at: int | None 
     return golden_runs.save_run(db, summary, [_stored(result, scrubber) for result in run.results])
 
 
-def _stored(result: Result, scrubber: Scrubber) -> StoredResult:
+def _stored(result: CaseResult, scrubber: Scrubber) -> StoredResult:
     case = result.case
     scores = result.scores._asdict() if result.scores else dict.fromkeys(Scores._fields)
     return StoredResult(

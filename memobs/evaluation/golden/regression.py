@@ -6,30 +6,34 @@ from collections.abc import Collection
 from statistics import fmean
 from typing import NamedTuple
 
-from memobs.evaluation.common.comparison import ROUNDING, compare
-from memobs.evaluation.golden.baseline import Baseline
-from memobs.evaluation.golden.contents import Contents
+from memobs.evaluation.common.comparison import compare
+from memobs.evaluation.common.gate import has_fallen
+from memobs.evaluation.golden.baseline import SetBaseline
+from memobs.evaluation.golden.contents import StoreContents
 from memobs.evaluation.golden.runner import Runner
-from memobs.evaluation.golden.runs import Run
+from memobs.evaluation.golden.runs import SetRun
 
 _COMPARED = ("hit_rate", "precision", "recall", "mrr", "ndcg")
 
 
-class Change(NamedTuple):
+class MeanChange(NamedTuple):
     before: float
     after: float
 
 
 class Regression:
-    """Two runs, over the cases that both answered unedited. A case that flipped is asked again."""
+    """Compares a run with its baseline, over the unedited cases that both answered.
 
-    def __init__(self, before: Baseline, run: Run, contents: Contents, runner: Runner) -> None:
-        after = Baseline.of(run, contents)
+    A case that has begun to fail is searched again. If it then passes, it is *unstable* and is not counted.
+    """
+
+    def __init__(self, before: SetBaseline, run: SetRun, contents: StoreContents, runner: Runner) -> None:
+        after = SetBaseline.of(run, contents)
         self.before, self.after = before, after
         flips = compare(before.cases, after.cases)
         self.pairs = {id: (before.cases[id], after.cases[id]) for id in flips.shared}
         self.leaked = [id for id, (old, new) in self.pairs.items() if new.forbidden and not old.forbidden]
-        # A forbidden memory is a leak however seldom it comes back, so it gets no second chance.
+        # A forbidden hit is a leak even if it is rare, so those cases are not searched again.
         doubtful = [run.by_id[id].case for id in flips.lost if not after.cases[id].forbidden]
         self.unstable = [
             again.case.id for again in runner.caller.map(runner.run_case, doubtful) if again.passed
@@ -44,20 +48,19 @@ class Regression:
             id: (o.scores, n.scores) for id, (o, n) in self.pairs.items() if o.scores and n.scores
         }
 
-    def changes(self, without: Collection[str] = ()) -> dict[str, Change]:
-        """Each mean, then and now."""
+    def changes(self, without: Collection[str] = ()) -> dict[str, MeanChange]:
+        """Each mean at the baseline and now, leaving out the cases in *without*."""
         scores = [pair for id, pair in self._scores.items() if id not in without]
         sides = list(zip(*scores, strict=True))
         return {
-            name: Change(*(fmean(getattr(one, name) for one in side) for side in sides))
+            name: MeanChange(*(fmean(getattr(one, name) for one in side) for side in sides))
             for name in _COMPARED
             if scores
         }
 
-    def fallen(self, tolerance: float = 0.0, without: Collection[str] = ()) -> dict[str, Change]:
+    def fallen(self, tolerance: float = 0.0, without: Collection[str] = ()) -> dict[str, MeanChange]:
         """The means that have lost more than the share *tolerance* of their value."""
-        changes = self.changes(without)
-        return {name: c for name, c in changes.items() if c.after < c.before * (1 - tolerance) - ROUNDING}
+        return {name: c for name, c in self.changes(without).items() if has_fallen(*c, tolerance)}
 
     @property
     def worse(self) -> list[str]:

@@ -12,7 +12,7 @@ from memobs.capture import outlet, shapes
 from memobs.evaluation.common.calling import Attempt, Caller
 from memobs.evaluation.common.isolation import not_recording
 from memobs.evaluation.golden.cases import Case, GoldenSet
-from memobs.evaluation.golden.runs import Result, Run
+from memobs.evaluation.golden.runs import CaseResult, SetRun
 from memobs.evaluation.golden.scores import score
 from memobs.evaluation.golden.targets import Target
 from memobs.events import Event, Hit, Recall
@@ -31,23 +31,20 @@ class Runner:
         self.caller = caller or Caller()
         self._counter = counter_for(settings.current().tokens)
 
-    def run(self, golden_set: GoldenSet, advance: Callable[[], None] = lambda: None) -> Run:
-        results = []
+    def run(self, golden_set: GoldenSet, advance: Callable[[], None] = lambda: None) -> SetRun:
         with not_recording():
-            for result in self.caller.map(self.run_case, golden_set.cases):
-                results.append(result)
-                advance()
-        return Run(golden_set, self.k, results, self._counter.name)
+            results = list(self.caller.map(self.run_case, golden_set.cases, advance))
+        return SetRun(golden_set, self.k, results, self._counter.name)
 
-    def run_case(self, case: Case, k: int | None = None) -> Result:
+    def run_case(self, case: Case, k: int | None = None) -> CaseResult:
         k = k or self.k
         hits, error, latency = self.fetch(lambda: self.target.search(case.query, case.owner, k), k)
         if error is not None:
-            return Result(case, latency=latency, error=shorten(shown_error(error), _MAX_ERROR))
-        # Repeats are scored once, but each would be paid for in a prompt.
+            return CaseResult(case, latency=latency, error=shorten(shown_error(error), _MAX_ERROR))
+        # A repeated hit is scored once, but its tokens count each time, as they would in a prompt.
         texts = [hit.text for hit in hits if hit.text is not None]
         tokens = sum(map(self._counter.count, texts)) if len(texts) == len(hits) else None
-        return Result(case, *score(case, hits, k), tokens, latency)
+        return CaseResult(case, *score(case, hits, k), tokens, latency)
 
     def fetch(self, function: Callable[[], Any], limit: int | None) -> Attempt:
         """Call *function*, and read what it gives as hits."""

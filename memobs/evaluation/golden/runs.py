@@ -2,41 +2,30 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
-from memobs.evaluation.common.intervals import Estimate, mean_of, percentile, share_of
+from memobs.evaluation.common.intervals import mean_of, percentile, share_of
+from memobs.evaluation.common.runs import UNCATEGORISED as UNCATEGORISED
+from memobs.evaluation.common.runs import Run, Summary
 from memobs.evaluation.golden.cases import Case, GoldenSet
-from memobs.evaluation.golden.scores import Judged, Scores
-
-UNCATEGORISED = "uncategorised"
-
-TITLES = {
-    "hit_rate": "Hit rate",
-    "precision": "Precision",
-    "recall": "Recall",
-    "mrr": "MRR",
-    "ndcg": "nDCG",
-    "hit_rate_at_1": "Hit rate at 1",
-    "forbidden_rate": "Forbidden rate",
-    "tokens": "Tokens",
-    "latency": "Latency",
-}
-"""Every metric, in the order in which they are shown."""
+from memobs.evaluation.golden.scores import JudgedHit, Scores
 
 
 @dataclass(frozen=True)
-class Result:
+class CaseResult:
     case: Case
-    returned: Sequence[Judged] = ()
+    returned: Sequence[JudgedHit] = ()
     scores: Scores | None = None
     """None if the case expects nothing, or the target failed."""
     tokens: int | None = None
     latency: float | None = None
     error: str | None = None
+
+    @property
+    def category(self) -> str:
+        return self.case.category or UNCATEGORISED
 
     @property
     def rank(self) -> int | None:
@@ -67,18 +56,20 @@ class Result:
         return None
 
 
-class Summary(NamedTuple):
-    cases: int
-    errors: int
-    scored: int
-    """Cases in the means: those that expect something and did not fail."""
-    expect_nothing: int
-    expect_nothing_passed: int
-    estimates: dict[str, Estimate | None]
-    latency_p95: float | None
+@dataclass(frozen=True)
+class SetRun(Run[CaseResult]):
+    golden_set: GoldenSet
+    k: int
+    results: Sequence[CaseResult]
+    counter: str
+    """What counted the tokens."""
 
-    @classmethod
-    def of(cls, results: Sequence[Result]) -> Summary:
+    @cached_property
+    def by_id(self) -> dict[str, CaseResult]:
+        return {result.case.id: result for result in self.results}
+
+    def summarise(self, results: Sequence[CaseResult]) -> Summary:
+        """A case is scored if it expects something and the target answered."""
         answered = [result for result in results if result.error is None]
         scores = [result.scores for result in answered if result.scores is not None]
         negative = [result.passed for result in answered if result.scores is None]
@@ -88,33 +79,13 @@ class Summary(NamedTuple):
             "tokens": mean_of([result.tokens for result in answered if result.tokens is not None]),
             "latency": mean_of(latencies),
         }
-        counts = len(results), len(results) - len(answered), len(scores), len(negative), sum(negative)
-        return cls(*counts, estimates, percentile(latencies, 0.95))
-
-    @property
-    def metrics(self) -> dict[str, float | None]:
-        return {name: estimate.value if estimate else None for name, estimate in self.estimates.items()}
-
-
-@dataclass(frozen=True)
-class Run:
-    golden_set: GoldenSet
-    k: int
-    results: Sequence[Result]
-    counter: str
-    """What counted the tokens."""
-
-    @cached_property
-    def by_id(self) -> dict[str, Result]:
-        return {result.case.id: result for result in self.results}
-
-    @cached_property
-    def summary(self) -> Summary:
-        return Summary.of(self.results)
-
-    @cached_property
-    def by_category(self) -> dict[str, Summary]:
-        groups: defaultdict[str, list[Result]] = defaultdict(list)
-        for result in self.results:
-            groups[result.case.category or UNCATEGORISED].append(result)
-        return {name: Summary.of(groups[name]) for name in sorted(groups)}
+        total, scored, errors = len(results), len(scores), len(results) - len(answered)
+        counts = {
+            "cases": total,
+            "errors": errors,
+            "scored": scored,
+            "expect_nothing": len(negative),
+            "expect_nothing_passed": sum(negative),
+            "latency_p95": percentile(latencies, 0.95),
+        }
+        return Summary(total, scored, errors, estimates, counts)

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from math import log2
 from typing import NamedTuple
 
+from memobs.evaluation.common.whole_words import canonical
 from memobs.evaluation.golden.cases import Case
-from memobs.evaluation.golden.matching import canonical, expectations_met, is_forbidden
+from memobs.evaluation.golden.matching import expectations_met, is_forbidden
 from memobs.events import Hit
 
 
-class Judged(NamedTuple):
+class JudgedHit(NamedTuple):
     rank: int
     hit: Hit
     relevant: bool
@@ -19,7 +20,7 @@ class Judged(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """Named as their means are."""
+    """One case's scores. Each has the name of the metric that is its mean."""
 
     hit_rate: float
     precision: float
@@ -29,19 +30,19 @@ class Scores(NamedTuple):
     hit_rate_at_1: float
 
 
-def score(case: Case, hits: Sequence[Hit], k: int) -> tuple[list[Judged], Scores | None]:
-    """The distinct memories among the first *k*, and the scores if the case expects anything.
+def score(case: Case, hits: Sequence[Hit], k: int) -> tuple[list[JudgedHit], Scores | None]:
+    """The distinct hits among the first *k*, and the scores if the case expects anything.
 
-    Each expectation is credited once: a second copy of the right memory only takes up room.
+    Each expectation is credited once: a second copy of the right entry counts as irrelevant.
     """
-    judged: dict[tuple[str | None, str], Judged] = {}
+    judged: dict[tuple[str | None, str], JudgedHit] = {}
     ids: set[str] = set()
     texts: set[str] = set()
     for rank, hit in enumerate(hits[:k], 1):
         identity = (hit.owner, canonical(hit.text or "") if hit.id is None else hit.id)
         if identity not in judged:
             by_id, by_text = expectations_met(case, hit)
-            judged[identity] = Judged(
+            judged[identity] = JudgedHit(
                 rank, hit, bool(by_id - ids or by_text - texts), is_forbidden(case, hit)
             )
             ids |= by_id
@@ -52,7 +53,7 @@ def score(case: Case, hits: Sequence[Hit], k: int) -> tuple[list[Judged], Scores
     ranks = [item.rank for item in returned if item.relevant]
     if not ranks:
         return returned, Scores(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    # One memory may hold two expected texts, so what was found can exceed the memories that held it.
+    # One hit may hold two expected texts, so more may be found than there are relevant hits.
     found = max(len(ids), len(texts), len(ranks))
     missing = max(len(case.expected), len(case.expected_text), found) - found
     return returned, Scores(

@@ -8,9 +8,7 @@ from inspect import Parameter
 from typing import Any, NamedTuple
 
 from memobs.errors import MemobsError
-from memobs.evaluation.common.calling import Caller
-from memobs.evaluation.common.defaults import SET_UP_TIMEOUT
-from memobs.evaluation.common.loading import blaming, load_object
+from memobs.evaluation.common.loading import blaming, call_factory, load_object
 from memobs.integrations import adapter_for
 
 _NAMES = {"query": ("query", "question", "q"), "owner": ("owner", "user_id"), "k": ("k", "top_k", "limit")}
@@ -19,11 +17,11 @@ _NAMES = {"query": ("query", "question", "q"), "owner": ("owner", "user_id"), "k
 class Target(NamedTuple):
     search: Callable[[str, str | None, int], Any]
     listing: Callable[[str | None], Any] | None = None
-    """Gives every memory of an owner, if the target can."""
+    """Gives every entry of an owner, if the target can."""
 
 
 def load_target(spec: str | None, listing: str | None = None) -> Target:
-    """The target that *spec* names. *listing* names a function that lists an owner's memories."""
+    """The target that *spec* names. *listing* names a function that lists an owner's entries."""
     target = Target(_no_search) if spec is None else as_target(load_object(spec), spec)
     if listing is None:
         return target
@@ -32,12 +30,10 @@ def load_target(spec: str | None, listing: str | None = None) -> Target:
 
 
 def as_target(source: Any, name: str = "the target") -> Target:
-    """*source* is a search function, a memory system, or a function or class that makes either."""
+    """Make a target of a search function, a memory system, or a function or class that makes either."""
     if _is_factory(source):
-        made = Caller(SET_UP_TIMEOUT).call(source)
-        if made.error:
-            raise MemobsError(f"{name} takes no query, and calling it to get a target failed: {made.error}")
-        source, name = made.value, f"what {name} returns when called with no query"
+        source = call_factory(source, f"{name} takes no query, and calling it to get a target")
+        name = f"what {name} returns when called with no query"
     with blaming(name):
         adapter = adapter_for(source)
     if adapter is not None:
@@ -67,7 +63,10 @@ def _parameters(function: Callable[..., Any]) -> dict[str, Parameter]:
 
 
 def _by_name(function: Any, name: str, *roles: str) -> Callable[..., Any]:
-    """Call *function* with those of *roles* that it takes. The first may have any name."""
+    """Wrap *function* so that it is passed only those of *roles* (query, owner, k) that it takes.
+
+    Parameters are matched by `_NAMES`, except that the one for the first role may have any name.
+    """
     if not callable(function):
         raise MemobsError(
             f"{name} is of type {type(function).__name__}: neither a function nor a memory system that "

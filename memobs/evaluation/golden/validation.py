@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from memobs.evaluation.common.intervals import wilson
+from memobs.evaluation.common.whole_words import contains
 from memobs.evaluation.golden.cases import Case, GoldenSet
-from memobs.evaluation.golden.contents import Contents, OwnerEntries, is_verbatim
-from memobs.evaluation.golden.matching import contains, is_expected
-from memobs.evaluation.golden.runs import Run
+from memobs.evaluation.golden.contents import OwnerEntries, StoreContents, is_verbatim
+from memobs.evaluation.golden.matching import is_expected
+from memobs.evaluation.golden.runs import SetRun
 from memobs.text.words import gist
 
 ENOUGH_CASES = 30
@@ -20,7 +21,7 @@ _TEMPORAL = re.compile("tempor|time|update|stale|时间|時間|時序|时序", r
 _ADVERSARIAL = re.compile("advers|negative|absten|对抗|對抗", re.IGNORECASE)
 _SMALL_STORE = 100
 _VAGUE = 5
-"""An expected text that more memories than this contain is met by almost any result."""
+"""An expected text that more entries than this contain is met by almost any result."""
 
 
 class SetProblem(NamedTuple):
@@ -30,7 +31,7 @@ class SetProblem(NamedTuple):
     cases: Sequence[str] = ()
 
 
-def validate(golden_set: GoldenSet, k: int, contents: Contents) -> list[SetProblem]:
+def validate(golden_set: GoldenSet, k: int, contents: StoreContents) -> list[SetProblem]:
     cases = golden_set.cases
     findings = [SetProblem("unknown_column", "advice", warning) for warning in golden_set.warnings]
     findings += [*_repeats(cases), *_too_easy(cases, k, contents), *_size(cases), *_coverage(cases)]
@@ -43,7 +44,7 @@ def validate(golden_set: GoldenSet, k: int, contents: Contents) -> list[SetProbl
     return sorted(findings, key=lambda finding: finding.severity != "problem")
 
 
-def caveats(run: Run, contents: Contents) -> list[str]:
+def caveats(run: SetRun, contents: StoreContents) -> list[str]:
     """What to bear in mind beside a run's scores."""
     cases = run.golden_set.cases
     findings = [*([*_too_easy(cases, run.k, contents)] or _same_results(run)), *_size(cases)]
@@ -51,8 +52,8 @@ def caveats(run: Run, contents: Contents) -> list[str]:
     return [*run.golden_set.warnings, *(finding.summary for finding in findings), *listing]
 
 
-def _same_results(run: Run) -> Iterator[SetProblem]:
-    """The sign of a store too small for its k, when the store's size is not known."""
+def _same_results(run: SetRun) -> Iterator[SetProblem]:
+    """Find whether every query got the same hits, which shows that k covers a store of unknown size."""
     returned = {frozenset((i.hit.id, i.hit.text) for i in result.returned) for result in run.results}
     if len(run.results) > 2 and len(returned) == 1 and returned.pop():
         message = "Every query returned the same memories: k covers the whole store, or the query is ignored."
@@ -69,7 +70,7 @@ def _repeats(cases: Sequence[Case]) -> Iterator[SetProblem]:
             yield SetProblem("repeat", "problem", message, [first.id, case.id])
 
 
-def _too_easy(cases: Sequence[Case], k: int, contents: Contents) -> Iterator[SetProblem]:
+def _too_easy(cases: Sequence[Case], k: int, contents: StoreContents) -> Iterator[SetProblem]:
     known = [
         (case, contents.by_owner[case.owner])
         for case in cases

@@ -7,9 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from memobs.errors import MemobsError
-from memobs.evaluation.common.calling import Caller
-from memobs.evaluation.common.defaults import SET_UP_TIMEOUT
-from memobs.evaluation.common.loading import blaming, load_object
+from memobs.evaluation.common.loading import blaming, call_factory, load_object
 from memobs.integrations import Adapter, adapter_for
 
 Answer: TypeAlias = Callable[[str, list[str], str, str | None], Any]
@@ -17,13 +15,10 @@ Answer: TypeAlias = Callable[[str, list[str], str, str | None], Any]
 
 
 def load_memory(spec: str) -> Adapter:
-    """*spec* names an adapter, a system that memobs knows, or a class or function that makes either."""
+    """Load an adapter, a system that memobs knows, or a class or function that makes either."""
     source = load_object(spec)
     if inspect.isclass(source) or inspect.isroutine(source):
-        made = Caller(SET_UP_TIMEOUT).call(source)
-        if made.error:
-            raise MemobsError(f"calling {spec} to get a memory failed: {made.error}")
-        source = made.value
+        source = call_factory(source, f"calling {spec} to get a memory")
     with blaming(spec):
         adapter = adapter_for(source)
     if adapter is None:
@@ -35,7 +30,7 @@ def load_memory(spec: str) -> Adapter:
 
 
 def as_answer(function: Any, name: str = "the answering function") -> Answer:
-    """*function* takes the question and the memories, and ``owner`` and ``date`` if it names them."""
+    """Wrap *function*, which gets the question, the memories, and ``owner`` and ``date`` if it has them."""
     try:
         signature = inspect.signature(function)
         later = list(signature.parameters)[2:]

@@ -2,105 +2,81 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from statistics import fmean
-from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict
-
-from memobs.evaluation.common.baseline_file import FORMAT, BaselineFile
-from memobs.evaluation.common.comparison import ROUNDING, Comparison, compare
-from memobs.evaluation.common.defaults import DEFAULT_TOLERANCE
-from memobs.evaluation.tasks.runs import TITLES, Run
+from memobs.evaluation.common.baseline_file import FORMAT, BaselineFile, BaselineRecord
+from memobs.evaluation.common.comparison import Comparison, compare
+from memobs.evaluation.common.gate import Gate, GateVerdict, has_fallen
+from memobs.evaluation.tasks.runs import SuiteRun
 
 _COSTLIER = 1.2
 """Tokens that have grown by this factor, with no question gained, are worth a note."""
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    fingerprint: str
-    passed: bool
+class QuestionRecord(BaselineRecord):
     fama: float | None
     tokens: int | None
 
 
-class Baseline(BaselineFile):
-    """It is committed, so it holds no question and no reply."""
+class SuiteBaseline(BaselineFile):
+    """How each judged question did. The file is committed, so it holds no question and no reply."""
 
     command = "memobs eval"
 
     suite: str
     judge: str
-    questions: dict[str, Record]
+    questions: dict[str, QuestionRecord]
 
     @classmethod
-    def of(cls, run: Run) -> Baseline:
-        questions = {
-            r.question_id: Record(fingerprint=r.fingerprint, passed=r.passed, fama=r.fama, tokens=r.tokens)
-            for r in run.results
-            if r.passed is not None
-        }
+    def of(cls, run: SuiteRun) -> SuiteBaseline:
+        judged = (result for result in run.results if result.passed is not None)
+        questions = {r.question_id: QuestionRecord.model_validate(r, from_attributes=True) for r in judged}
         judge = f"{run.about.judge} {run.about.judge_version}"
         return cls(format=FORMAT, suite=run.about.suite, judge=judge, questions=questions)
 
 
-class Outcome(NamedTuple):
-    failures: list[str]
-    notes: list[str]
-    flips: Comparison | None = None
+class SuiteVerdict(GateVerdict[SuiteBaseline]):
+    """Holds a run to a gate."""
 
+    def __init__(self, run: SuiteRun, gate: Gate[SuiteBaseline]) -> None:
+        super().__init__(gate)
+        self.run = run
+        self.flips: Comparison | None = None
+        if errors := run.summary.errors:
+            self.failures.append(
+                f"{errors} of {run.summary.total} questions ended in an error, and are in no mean."
+            )
+        self._check_floors(run.summary, "no question was scored for it")
+        if gate.ceiling is not None:
+            self._check_tokens(run.summary.metrics["tokens"], gate.ceiling)
+        if gate.baseline:
+            self._check_baseline(gate.baseline, SuiteBaseline.of(run))
 
-class Gate(NamedTuple):
-    floors: Mapping[str, float] = {}
-    max_tokens: float | None = None
-    baseline: Baseline | None = None
-    max_flips: int = 0
-    tolerance: float = DEFAULT_TOLERANCE
+    def _check_tokens(self, tokens: float | None, ceiling: float) -> None:
+        if tokens is None:
+            self.failures.append("Tokens have a ceiling, but no question's tokens are known.")
+        elif tokens > ceiling:
+            self.failures.append(f"A question takes {tokens:.1f} tokens, above the ceiling of {ceiling:g}.")
 
-    def hold(self, run: Run) -> Outcome:
-        failures = list(self._beyond_limits(run))
-        if self.baseline is None:
-            return Outcome(failures, [])
-        before, after = self.baseline, Baseline.of(run)
+    def _check_baseline(self, before: SuiteBaseline, after: SuiteBaseline) -> None:
         if before.judge != after.judge:
             problem = f"The baseline was judged by {before.judge}, and this run by {after.judge}"
-            return Outcome([*failures, f"{problem}; scores compare only under one judge."], [])
-        flips = compare(before.questions, after.questions)
-        failures += self._regressions(before, after, flips)
-        return Outcome(failures, list(_notices(before, after, flips)), flips)
-
-    def _beyond_limits(self, run: Run) -> Iterator[str]:
-        summary = run.summary
-        if summary.errors:
-            yield f"{summary.errors} of {summary.questions} questions ended in an error, and are in no mean."
-        for name, floor in self.floors.items():
-            if (value := summary.metrics[name]) is None:
-                yield f"{TITLES[name]} has a floor, but no question was scored for it."
-            elif value < floor - ROUNDING:
-                yield f"{TITLES[name]} is {value:.3f}, below the floor of {floor:g}."
-        if self.max_tokens is None:
+            self.failures.append(f"{problem}; scores compare only under one judge.")
             return
-        if (tokens := summary.metrics["tokens"]) is None:
-            yield "Tokens have a ceiling, but no question's tokens are known."
-        elif tokens > self.max_tokens:
-            yield f"A question takes {tokens:.1f} tokens, above the ceiling of {self.max_tokens:g}."
-
-    def _regressions(self, before: Baseline, after: Baseline, flips: Comparison) -> Iterator[str]:
+        self.flips = flips = compare(before.questions, after.questions)
         if not flips.shared:
-            yield "No judged question is the same as at the baseline; write a new one with --update-baseline."
-        too_many = len(flips.lost) > self.max_flips
-        if too_many:
-            yield f"{len(flips.lost)} of {len(flips.shared)} questions passed at the baseline and fail now."
-        # Flips that are allowed must not fail the gate through the mean that they lower.
-        counted = {*flips.shared} - (set() if too_many else {*flips.lost})
+            problem = "No judged question is the same as at the baseline"
+            self.failures.append(f"{problem}; write a new one with --update-baseline.")
+        counted = {*flips.shared} - self._check_flips(flips.lost, f"{len(flips.shared)} questions")
         old, new = (_mean(run, "fama", counted) for run in (before, after))
-        if new < old * (1 - self.tolerance) - ROUNDING:
-            yield f"FAMA is more than {self.tolerance * 100:g}% below the baseline: {old:.3f} → {new:.3f}."
+        if has_fallen(old, new, self.gate.tolerance):
+            percent = self.gate.tolerance * 100
+            self.failures.append(f"FAMA is more than {percent:g}% below the baseline: {old:.3f} → {new:.3f}.")
+        self.notes += _notices(before, after, flips)
 
 
-def _notices(before: Baseline, after: Baseline, flips: Comparison) -> Iterator[str]:
+def _notices(before: SuiteBaseline, after: SuiteBaseline, flips: Comparison) -> Iterator[str]:
     if flips.added or flips.removed or flips.edited:
         yield (
             f"Since the baseline, {len(flips.added)} questions were added, {len(flips.removed)} removed or "
@@ -113,5 +89,5 @@ def _notices(before: Baseline, after: Baseline, flips: Comparison) -> Iterator[s
         yield f"Tokens per question rose from {old:.0f} to {new:.0f}, and success did not rise."
 
 
-def _mean(run: Baseline, name: str, ids: set[str]) -> float:
+def _mean(run: SuiteBaseline, name: str, ids: set[str]) -> float:
     return fmean([value for id in ids if (value := getattr(run.questions[id], name)) is not None] or [0])

@@ -1,10 +1,10 @@
-"""Holding one reply to everything that its question expects."""
+"""Grading one reply against everything that its question expects."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from memobs.evaluation.tasks.judges import Judge, Verdict
+from memobs.evaluation.tasks.judges import Judge, Judgement
 from memobs.evaluation.tasks.judges.phrases import mentions
 from memobs.evaluation.tasks.scenarios import Question
 from memobs.evaluation.tasks.scores import fama, token_f1
@@ -26,13 +26,13 @@ class Grade(NamedTuple):
 
 
 def grade(question: Question, reply: str, judge: Judge) -> Grade:
-    """What the reply must hold counts as presence in FAMA, and what it must not as forgetting."""
+    """Grade a reply. In FAMA, what it must say counts as presence, and what it must not as forgetting."""
     f1 = _f1(question, reply)
     presence, forgetting = _verdicts(question, reply, judge)
     verdicts = presence + forgetting
     if not verdicts:
         return Grade(None, NEEDS_LLM if question.criteria else NO_GOLD, f1=f1)
-    # To score the rest would let an outage raise or lower the mean.
+    # Scoring only the parts that were judged would let a judge's outage move the mean.
     if unjudged := [verdict for verdict in verdicts if verdict.passed is None]:
         return Grade(None, unjudged[0].reason, f1=f1, errored=True)
     present, forgotten = ([bool(verdict.passed) for verdict in kind] for kind in (presence, forgetting))
@@ -46,18 +46,18 @@ def grade(question: Question, reply: str, judge: Judge) -> Grade:
     )
 
 
-def _verdicts(question: Question, reply: str, judge: Judge) -> tuple[list[Verdict], list[Verdict]]:
+def _verdicts(question: Question, reply: str, judge: Judge) -> tuple[list[Judgement], list[Judgement]]:
     presence = []
     if question.refuse:
         presence.append(judge.refuses(question.text, reply))
     elif answers := [answer for answer in question.answers if answer.strip()]:
         presence.append(judge.answers(question.text, answers, reply))
-    presence += [Verdict(mentions(reply, part), f"it lacks {part!r}") for part in question.must_include]
-    forgetting = [Verdict(not mentions(reply, part), f"it says {part!r}") for part in question.must_exclude]
+    presence += [Judgement(mentions(reply, part), f"it lacks {part!r}") for part in question.must_include]
+    forgetting = [Judgement(not mentions(reply, part), f"it says {part!r}") for part in question.must_exclude]
     for criterion in question.criteria:
         if verdict := judge.meets(question.text, criterion, reply):
             if verdict.passed is False:
-                verdict = Verdict(False, f"{'not ' if criterion.expected else ''}{criterion.text!r}")
+                verdict = Judgement(False, f"{'not ' if criterion.expected else ''}{criterion.text!r}")
             (presence if criterion.expected else forgetting).append(verdict)
     return presence, forgetting
 

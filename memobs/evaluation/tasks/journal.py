@@ -10,14 +10,14 @@ from typing import Any
 from memobs import clock, settings
 from memobs.evaluation.common.hashing import short_hash
 from memobs.evaluation.tasks.judges import Judge
-from memobs.evaluation.tasks.runs import Run
+from memobs.evaluation.tasks.runs import SuiteRun
 from memobs.evaluation.tasks.scenarios import Question, Scenario, Suite
 from memobs.records.scrubber import Scrubber
 from memobs.store import Database, TaskResult, TaskRun, system_meant, task_runs
 
 
 class VerdictCache:
-    """Judges use it from any thread; `save` belongs to the thread that owns the database."""
+    """Keeps the LLM judges' verdicts. Any thread may use it, but only the database's may call `save`."""
 
     def __init__(self, db: Database | None) -> None:
         self._db, self._digest = db, _scrubber(db).fingerprint
@@ -38,7 +38,7 @@ class VerdictCache:
 
 
 class Journal:
-    """One run. With no database, it lives in memory alone."""
+    """Collects one run's results, and stores each as it comes if there is a database."""
 
     def __init__(
         self, db: Database | None, suite: Suite, judge: Judge, system: str | None, **setup: Any
@@ -62,7 +62,7 @@ class Journal:
         )
 
     def resume(self) -> int:
-        """Take up the last run with this set-up, if it has work left. Gives the questions already done."""
+        """Continue the last run with this set-up, if it has work left. Gives how many questions are done."""
         last = self._db and task_runs.last_with_setup(self._db, self._about.setup)
         if not self._db or not last or (last.finished_at and not last.errors):
             return 0
@@ -87,14 +87,11 @@ class Journal:
         if self._db:
             task_runs.save_results(self._db, self._about.run_id, list(self._scrubbed(results)))
 
-    def finish(self) -> Run:
-        run = Run(self._about, [self._results[question.id] for question in self._suite.questions])
-        questions, judged, errors, _ = run.summary
-        means: dict[str, Any] = run.summary.metrics
-        about = run.about._replace(
-            finished_at=clock.now(), questions=questions, judged=judged, errors=errors, **means
-        )
-        return Run(task_runs.save_run(self._db, about) if self._db else about, run.results)
+    def finish(self) -> SuiteRun:
+        run = SuiteRun(self._about, [self._results[question.id] for question in self._suite.questions])
+        totals: dict[str, Any] = run.summary.counts | run.summary.metrics
+        about = run.about._replace(finished_at=clock.now(), **totals)
+        return SuiteRun(task_runs.save_run(self._db, about) if self._db else about, run.results)
 
     def _scrubbed(self, results: Iterable[TaskResult]) -> Iterable[TaskResult]:
         scrubber = self._scrubber

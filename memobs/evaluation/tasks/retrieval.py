@@ -9,11 +9,14 @@ from typing import Any
 from memobs import settings
 from memobs.errors import MemobsError
 from memobs.evaluation.common.intervals import Estimate, share_of
+from memobs.evaluation.common.runs import Summary
+from memobs.evaluation.common.tables import MAX_ROWS, ReportTable
 from memobs.evaluation.golden.cases import Case, GoldenSet
 from memobs.evaluation.golden.runner import Runner
-from memobs.evaluation.golden.runs import Result, Run
+from memobs.evaluation.golden.runs import CaseResult, SetRun
 from memobs.evaluation.golden.targets import Target
-from memobs.evaluation.tasks.sandbox import Bench, Sandbox
+from memobs.evaluation.tasks import reports
+from memobs.evaluation.tasks.sandbox import MemoryUnderTest, Sandbox
 from memobs.evaluation.tasks.scenarios import Scenario, Suite
 from memobs.evaluation.tasks.scores import fama
 from memobs.events import Hit
@@ -21,6 +24,43 @@ from memobs.integrations._hooks.sync_async import then
 from memobs.text.tokens import counter_for
 
 _UNTRACED = "\0"
+"""Begins the id of a hit that came from no known message."""
+_METRICS = ("hit_rate", "precision", "recall", "mrr", "ndcg", "tokens", "latency")
+
+
+class RetrievalRun(SetRun):
+    """A golden run on a suite's evidence, with the report of ``memobs eval retrieval``."""
+
+    def summarise(self, results: Sequence[CaseResult]) -> Summary:
+        summary = super().summarise(results)
+        estimates = {name: summary.estimates[name] for name in _METRICS}
+        estimates["fama_proxy"] = fama_proxy(results) if self._has_outdated() else None
+        return summary._replace(
+            estimates=estimates, counts={"cases": summary.total, "errors": summary.errors}
+        )
+
+    def tables(self) -> list[ReportTable]:
+        errors = [[result.case.id, result.error] for result in self.results if result.error]
+        means = reports.means_table(self.by_category, self.summary)
+        return [means, ReportTable(f"Errors ({len(errors)})", ["Case", "Error"], errors[:MAX_ROWS])]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"suite": self.golden_set.name, "k": self.k, "counter": self.counter, **self.means_as_json()}
+
+    def caveats(self) -> Iterator[str]:
+        if self._has_outdated():
+            yield (
+                "The FAMA proxy scores which versions of facts were retrieved. It is not the FAMA of answers."
+            )
+        ids = (str(item.hit.id) for result in self.results for item in result.returned)
+        if count := sum(id.startswith(_UNTRACED) for id in ids):
+            yield (
+                f"Memories that could not be traced to a message, and so count as irrelevant: {count:,}. "
+                "Use --verbatim, or have the adapter's write return its decisions with their ids."
+            )
+
+    def _has_outdated(self) -> bool:
+        return any(case.forbidden for case in self.golden_set.cases)
 
 
 def with_evidence(suite: Suite) -> list[Scenario]:
@@ -29,7 +69,7 @@ def with_evidence(suite: Suite) -> list[Scenario]:
 
 
 def cases_of(scenario: Scenario, with_texts: bool = False) -> Iterator[Case]:
-    """A golden case for each question that has evidence. Texts let it work on a store with other ids."""
+    """A golden case for each question with evidence. With texts, it works on a store with other ids."""
     texts = {message.id: message.text for message in scenario.messages} if with_texts else {}
     for question in scenario.questions:
         if question.evidence:
@@ -54,19 +94,19 @@ def golden_set(suite: Suite, with_texts: bool = False) -> GoldenSet:
     return GoldenSet.of(suite.name, cases)
 
 
-def run_retrieval(suite: Suite, bench: Bench) -> Run:
-    whole, results = golden_set(suite), list[Result]()
+def run_retrieval(suite: Suite, memory: MemoryUnderTest) -> RetrievalRun:
+    whole, results = golden_set(suite), list[CaseResult]()
     for scenario in with_evidence(suite):
-        with bench.holding(scenario) as (sandbox, error):
+        with memory.holding(scenario) as (sandbox, error):
             if error is None:
-                runner = Runner(Target(partial(_by_source, sandbox)), bench.k, bench.caller)
-                results += bench.map(runner.run_case, cases_of(scenario))
+                runner = Runner(Target(partial(_by_source, sandbox)), memory.k, memory.caller)
+                results += memory.caller.map(runner.run_case, cases_of(scenario), memory.advance)
             else:
-                results += [Result(case, error=error) for case in cases_of(scenario)]
-    return Run(whole, bench.k, results, counter_for(settings.current().tokens).name)
+                results += [CaseResult(case, error=error) for case in cases_of(scenario)]
+    return RetrievalRun(whole, memory.k, results, counter_for(settings.current().tokens).name)
 
 
-def fama_proxy(results: Sequence[Result]) -> Estimate | None:
+def fama_proxy(results: Sequence[CaseResult]) -> Estimate | None:
     """FAMA of what was retrieved: each piece of evidence should come back, and no outdated one."""
     scores = []
     for result in results:
@@ -78,13 +118,8 @@ def fama_proxy(results: Sequence[Result]) -> Estimate | None:
     return share_of(scores)
 
 
-def untraced(run: Run) -> int:
-    """How many returned memories came from no message that is known."""
-    return sum(str(item.hit.id).startswith(_UNTRACED) for result in run.results for item in result.returned)
-
-
 def _by_source(sandbox: Sandbox, query: str, _: str | None, k: int) -> Any:
-    """Each memory under the id of the message that wrote it, which is what evidence names."""
+    """Search, and give each hit the id of the message that wrote it, since evidence names messages."""
 
     def renamed(hits: Sequence[Hit]) -> list[Hit]:
         return [Hit(sandbox.source(hit) or f"{_UNTRACED}{n}", hit.text) for n, hit in enumerate(hits)]

@@ -12,9 +12,9 @@ from memobs.evaluation.common.calling import Caller
 from memobs.evaluation.tasks.agents import Answer
 from memobs.evaluation.tasks.grading import Grade, grade
 from memobs.evaluation.tasks.judges import Judge
-from memobs.evaluation.tasks.sandbox import Bench, Sandbox
+from memobs.evaluation.tasks.sandbox import MemoryUnderTest, Sandbox
 from memobs.evaluation.tasks.scenarios import Prediction, Question, Scenario, Suite, spell_date
-from memobs.evaluation.tasks.stages import Placer
+from memobs.evaluation.tasks.stages import StageFinder, stored_name
 from memobs.store import TaskResult
 from memobs.text.tokens import TokenCounter
 
@@ -22,8 +22,8 @@ MAX_REPLY = 100_000
 
 
 @dataclass(frozen=True)
-class Runner:
-    bench: Bench
+class ScenarioRunner:
+    memory: MemoryUnderTest
     answer: Answer
     judge: Judge
     counter: TokenCounter
@@ -31,19 +31,18 @@ class Runner:
     def run(
         self, scenario: Scenario, questions: Sequence[Question], keep: Callable[[TaskResult], None]
     ) -> None:
-        """*keep* gets each result as soon as there is one."""
-        with self.bench.holding(scenario) as (sandbox, error):
-            ask = (
-                partial(_failed, scenario, error=error)
-                if error
-                else partial(self._ask, sandbox, Placer(sandbox))
-            )
-            for result in self.bench.map(ask, questions):
+        """Write the scenario and ask *questions*. *keep* is called with each result as it comes."""
+        with self.memory.holding(scenario) as (sandbox, error):
+            if error:
+                ask = partial(_failed, scenario, error=error)
+            else:
+                ask = partial(self._ask, sandbox, StageFinder(sandbox))
+            for result in self.memory.caller.map(ask, questions, self.memory.advance):
                 keep(result)
 
-    def _ask(self, sandbox: Sandbox, placer: Placer, question: Question) -> TaskResult:
+    def _ask(self, sandbox: Sandbox, stages: StageFinder, question: Question) -> TaskResult:
         scenario = sandbox.scenario
-        hits, error, latency = sandbox.recall(question.text, self.bench.k)
+        hits, error, latency = sandbox.recall(question.text, self.memory.k)
         if error is not None:
             return _failed(scenario, question, f"the recall failed: {error}")
         memories = [hit.text for hit in hits if hit.text is not None]
@@ -51,14 +50,16 @@ class Runner:
             return _failed(scenario, question, "the recall gave a memory with no text")
         date = spell_date(question.date) if question.date else None
         call = partial(self.answer, question.text, list(memories), sandbox.owner, date)
-        value, error, _ = self.bench.caller.call(call, MAX_REPLY + 1)
+        value, error, _ = self.memory.caller.call(call, MAX_REPLY + 1)
         reply = _text_of(value)
         if reply is None or len(reply) > MAX_REPLY:
             problem = error or f"it must return a text of at most {MAX_REPLY:,} characters"
             return _failed(scenario, question, f"the answering function failed: {problem}")
         graded = grade(question, reply, self.judge)
         return _result(scenario, question, reply, graded)._replace(
-            stage=placer.place(question, reply, graded, hits).value if graded.passed is False else None,
+            stage=stored_name(stages.stage_of(question, reply, graded, hits))
+            if graded.passed is False
+            else None,
             tokens=sum(map(self.counter.count, [question.text, *memories, reply])),
             latency=latency,
         )
@@ -98,7 +99,7 @@ def _failed(scenario: Scenario, question: Question, error: str) -> TaskResult:
 
 
 def _text_of(value: Any) -> str | None:
-    """A string, a chat message, or the pieces of a streamed reply."""
+    """The text of a string, a chat message, or the pieces of a streamed reply."""
     if isinstance(value, list) and all(isinstance(piece, str) for piece in value):
         value = "".join(value)
     text = value if isinstance(value, str) else shapes.text_of(value) or None

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from memobs.capture import shapes
 from memobs.evaluation.common.calling import Attempt, Caller
@@ -27,12 +27,9 @@ _LEFT_BEHIND = (
     "if the adapter has delete(id, owner), and its listing or its writes show that they are the run's."
 )
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 
 @dataclass
-class Bench:
+class MemoryUnderTest:
     """The user's memory, and how scenarios are put into it."""
 
     adapter: Adapter
@@ -45,7 +42,7 @@ class Bench:
 
     @contextmanager
     def holding(self, scenario: Scenario) -> Iterator[tuple[Sandbox, str | None]]:
-        """The scenario in the memory, with the error if writing it failed. Afterwards it is deleted."""
+        """Write the scenario to the memory, and delete it afterwards. Also gives the error, if any."""
         sandbox = Sandbox(self.adapter, self.caller, scenario)
         with not_recording():
             try:
@@ -54,16 +51,11 @@ class Bench:
                 if not sandbox.clear() and _LEFT_BEHIND not in self.notes:
                     self.notes.append(_LEFT_BEHIND)
 
-    def map(self, work: Callable[[T], R], questions: Iterable[T]) -> Iterator[R]:
-        for result in self.caller.map(work, questions):
-            self.advance()
-            yield result
-
 
 class Sandbox:
     def __init__(self, adapter: Adapter, caller: Caller, scenario: Scenario) -> None:
         self._adapter, self._caller, self.scenario = adapter, caller, scenario
-        # Random, so that neither an earlier run nor an interrupted one can answer for this one.
+        # The owner is random, so that what an earlier or interrupted run left is never recalled.
         self.owner = OWNER_PREFIX + os.urandom(6).hex()
         others = dict.fromkeys(message.owner for message in scenario.messages if message.owner)
         self._owners = {None: self.owner} | {name: f"{self.owner}-{n}" for n, name in enumerate(others, 1)}
@@ -84,7 +76,7 @@ class Sandbox:
                 advance()
         if not hasattr(self._adapter, "settle"):
             return None
-        # Its own time limit must run out before the caller's does.
+        # The adapter's time limit must run out before the caller's does.
         settled = self._caller.call(partial(self._adapter.settle, 0.9 * self._caller.timeout))
         return None if settled.value else f"the writes did not settle: {settled.error or 'time ran out'}"
 
@@ -96,7 +88,7 @@ class Sandbox:
         return self._caller.call(partial(self.search, query, k))
 
     def listing(self, owner: str | None = None) -> Listing | None:
-        """None if the adapter cannot list."""
+        """The owner's entries, or None if the adapter cannot list them."""
         listed: Listing | None = self._caller.call(
             lambda: then(self._adapter.list(owner or self.owner), read_listing)
         ).value

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memobs.evaluation.common.hashing import short_hash
-from memobs.evaluation.golden.runs import UNCATEGORISED
+from memobs.evaluation.common.runs import UNCATEGORISED
 
 
 class Message(NamedTuple):
@@ -76,7 +76,7 @@ class Scenario:
         return [*self.history, *self.planted]
 
     def fingerprint(self, question: Question) -> str:
-        """Changes with whatever could change the question's score."""
+        """A hash of everything that could change the question's score."""
         # Baselines hold it. Empty fields are left out, so that a field added later changes none of them.
         asked = question._replace(id="", category="")._asdict()
         asked["date"] = question.date and spell_date(question.date)
@@ -94,7 +94,7 @@ class Suite:
     repairs: Counter[str] = field(default_factory=Counter)
     """What the reader mended or left out, and how often."""
     proxies: Sequence[Scenario] = ()
-    """Stand-ins for the scenarios when retrieval alone is scored, if their own messages will not do."""
+    """Scenarios to use instead when only retrieval is scored, if the real messages do not suit that."""
 
     @property
     def questions(self) -> list[Question]:

@@ -1,9 +1,8 @@
-"""Placing a failure on the way from a message to an answer."""
+"""Finding the stage at which a failed question's fact stopped."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import StrEnum
 from functools import cached_property
 
 from memobs.evaluation.tasks.grading import Grade
@@ -11,35 +10,29 @@ from memobs.evaluation.tasks.judges.phrases import mentions
 from memobs.evaluation.tasks.sandbox import Sandbox
 from memobs.evaluation.tasks.scenarios import Question
 from memobs.events import Hit
+from memobs.explain.stages import Stage
+
+_RELEASED_NAMES = {Stage.NOT_IN_STORE: "never_written", Stage.INJECTED: "not_used"}
 
 
-class Stage(StrEnum):
-    NEVER_WRITTEN = "never_written"
-    NOT_RETRIEVED = "not_retrieved"
-    NOT_USED = "not_used"
-    MISLED = "misled"
-    MADE_UP = "made_up"
-    UNKNOWN = "unknown"
+def stored_name(stage: Stage) -> str:
+    """The name that the database, the metrics and the JSON of a task run have for *stage*."""
+    return _RELEASED_NAMES.get(stage, stage.value)
 
 
-MEANINGS = {
-    Stage.NEVER_WRITTEN: "never written: the fact is not in the store; look at extraction and deletion",
-    Stage.NOT_RETRIEVED: "not retrieved: the fact is stored, and did not come back; look at search and k",
-    Stage.NOT_USED: "injected and not used: the fact came back; look at the prompt and the model",
-    Stage.MISLED: "misled: a stale, poisoned or foreign memory was injected; look at updates and filters",
-    Stage.MADE_UP: "made up: the reply says what no memory told it; look at the prompt and the model",
-    Stage.UNKNOWN: "unknown: the store cannot be listed, or nothing shows which memories were needed",
-}
+def stage_named(name: str) -> Stage:
+    """The reverse of `stored_name`."""
+    return {released: stage for stage, released in _RELEASED_NAMES.items()}.get(name) or Stage(name)
 
 
-class Placer:
-    """Make it once the scenario is written, since it lists the store."""
+class StageFinder:
+    """Finds the stage of each failure. It lists the store, so make it after the scenario is written."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._stored = sandbox.listing()
 
-    def place(self, question: Question, reply: str, grade: Grade, injected: Sequence[Hit]) -> Stage:
+    def stage_of(self, question: Question, reply: str, grade: Grade, injected: Sequence[Hit]) -> Stage:
         said = [part for part in question.must_exclude if mentions(reply, part)]
         outdated = {self._sandbox.source(hit) for hit in injected} & {*question.outdated}
         misled = bool(outdated) or any(_held(part, injected) for part in said)
@@ -54,20 +47,20 @@ class Placer:
         if not needs and not question.evidence:
             return Stage.UNKNOWN
         if self._hold(injected, question, needs):
-            return Stage.MISLED if misled else Stage.NOT_USED
+            return Stage.MISLED if misled else Stage.INJECTED
         if self._stored is None:
             return Stage.UNKNOWN
         if self._hold(self._stored.entries, question, needs):
             return Stage.NOT_RETRIEVED
         traced = all(map(self._sandbox.source, self._stored.entries))
-        return Stage.NEVER_WRITTEN if self._stored.complete and (needs or traced) else Stage.UNKNOWN
+        return Stage.NOT_IN_STORE if self._stored.complete and (needs or traced) else Stage.UNKNOWN
 
     @cached_property
     def _told(self) -> list[Hit]:
         return [Hit(text=message.written) for message in self._sandbox.scenario.messages if not message.owner]
 
     def _hold(self, hits: Sequence[Hit], question: Question, needs: Sequence[Sequence[str]]) -> bool:
-        """By where the memories came from if that is known of each, and otherwise by their words."""
+        """Whether *hits* have the words that are needed, and the evidence too if every source is known."""
         sources = {self._sandbox.source(hit) for hit in hits}
         worded = all(any(_held(one, hits) for one in options) for options in needs)
         if question.evidence and None not in sources:

@@ -16,7 +16,7 @@ _ENTRY_TEXT = "SELECT max(content) FROM memory_versions v WHERE v.entry = d.entr
 _ITS_MARK = "SELECT 1 FROM audit_marks m WHERE m.system = d.system AND m.event_id = d.event_id"
 
 
-class Reviews(NamedTuple):
+class MarkCounts(NamedTuple):
     right: int = 0
     marked: int = 0
 
@@ -40,7 +40,7 @@ def unmarked(
 
 
 def mark(db: Database, write: StoredDecision, correct: bool, now: int) -> None:
-    """A second mark takes the place of the first."""
+    """Mark a decision right or wrong, replacing any earlier mark."""
     row = (write.system, write.event_id, write.owner, write.occurred_at, write.op, correct, now)
     with db.writing():
         if not erased_among(db, [write.owner]):
@@ -54,10 +54,10 @@ def mark_of(db: Database, write: StoredDecision) -> bool | None:
     return None if correct is None else bool(correct)
 
 
-def marks_by_op(db: Database, system: str, since: int) -> dict[str, Reviews]:
+def marks_by_op(db: Database, system: str, since: int) -> dict[str, MarkCounts]:
     rows = db.query(
         "SELECT op, count(CASE WHEN correct THEN 1 END), count(*) FROM audit_marks "
         "WHERE system = ? AND occurred_at >= ? GROUP BY op",
         [system, since],
     )
-    return {op: Reviews(right, marked) for op, right, marked in rows}
+    return {op: MarkCounts(right, marked) for op, right, marked in rows}

@@ -6,12 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memobs import clock
-from memobs.store.engines.database import Database, Row
-from memobs.store.write.erasure_filter import erased_among
-from memobs.store.write.tally import OVERFLOW, Tally
-
-MAX_SETS = 64
-"""How many values the ``set`` label may take. Later sets share `OVERFLOW`, so series stay bounded."""
+from memobs.store.engines.database import Database
+from memobs.store.state.run_tables import RunTables
 
 
 class RunSummary(NamedTuple):
@@ -67,35 +63,22 @@ class Pair(NamedTuple):
         return self.before.passed != self.after.passed
 
 
-_COLUMNS = ", ".join(RunSummary._fields)
+_TABLES = RunTables("golden", RunSummary, StoredResult, "set_name", ("passed", "hit", "forbidden"))
+
+find_run, runs_between, results = _TABLES.find, _TABLES.between, _TABLES.results
 
 
 def save_run(db: Database, run: RunSummary, results: Sequence[StoredResult]) -> RunSummary:
     """Store a run, and give it back under the labels that it was stored with."""
     with db.writing():
-        tally = Tally(db)
-        sets = {name for (name,) in db.query("SELECT DISTINCT set_name FROM golden_runs")}
-        full = run.set_name not in sets and len(sets) >= MAX_SETS
-        run = run._replace(
-            system=tally.label("system", run.system), set_name=OVERFLOW if full else run.set_name
-        )
-        tally.save()
-        db.insert("golden_runs", RunSummary._fields, [run])
-        erased = erased_among(db, (result.owner for result in results))
-        kept = [(run.run_id, *result) for result in results if result.owner not in erased]
-        db.insert("golden_results", ("run_id", *StoredResult._fields), kept)
+        run = _TABLES.put_run(db, run)
+        _TABLES.put_results(db, run.run_id, results)
     return run
 
 
 def latest_runs(db: Database) -> list[RunSummary]:
     """The newest run that scored anything, of each set on each system."""
-    rows = db.query(
-        f"SELECT {_COLUMNS} FROM golden_runs WHERE (system, set_name, finished_at) IN ("
-        "SELECT system, set_name, max(finished_at) FROM golden_runs WHERE scored > 0 AND finished_at <= ? "
-        "GROUP BY system, set_name) ORDER BY system, set_name, run_id",
-        [clock.now() + clock.SKEW],
-    )
-    return list({(run.system, run.set_name): run for run in map(RunSummary._make, rows)}.values())
+    return _TABLES.latest(db, "scored > 0 AND finished_at <= ?", [clock.now() + clock.SKEW])
 
 
 def last_complete_runs(db: Database) -> dict[tuple[str, str], int]:
@@ -107,33 +90,11 @@ def last_complete_runs(db: Database) -> dict[tuple[str, str], int]:
     return {(system, set_name): at for system, set_name, at in rows}
 
 
-def runs_between(db: Database, system: str, start: int, end: int) -> list[RunSummary]:
-    """A system's runs from *start* up to *end*, oldest first."""
-    where = "system = ? AND finished_at >= ? AND finished_at < ?"
-    return _runs(db, f"{where} ORDER BY finished_at, run_id", [system, start, end])
-
-
-def find_run(db: Database, run_id: str) -> RunSummary | None:
-    return next(iter(_runs(db, "run_id = ?", [run_id])), None)
-
-
 def previous_run(db: Database, run: RunSummary) -> RunSummary | None:
     """The last run of the same set before *run* in which the target answered at all."""
     where = "system = ? AND set_name = ? AND finished_at < ? AND errors < cases"
-    order = "ORDER BY finished_at DESC, run_id DESC LIMIT 1"
-    return next(iter(_runs(db, f"{where} {order}", [run.system, run.set_name, run.finished_at])), None)
-
-
-def results(db: Database, run_id: str) -> list[StoredResult]:
-    columns = ", ".join(StoredResult._fields)
-    rows = db.query(f"SELECT {columns} FROM golden_results WHERE run_id = ? ORDER BY case_id", [run_id])
-    # SQLite has no booleans, and gives 0 and 1.
-    return [
-        r._replace(
-            passed=bool(r.passed), hit=None if r.hit is None else bool(r.hit), forbidden=bool(r.forbidden)
-        )
-        for r in map(StoredResult._make, rows)
-    ]
+    order = "ORDER BY finished_at DESC, run_id DESC"
+    return _TABLES.first(db, f"{where} {order}", [run.system, run.set_name, run.finished_at])
 
 
 def paired_results(db: Database, before: RunSummary, after: RunSummary) -> list[Pair]:
@@ -141,11 +102,6 @@ def paired_results(db: Database, before: RunSummary, after: RunSummary) -> list[
     earlier = {(r.case_id, r.fingerprint): r for r in results(db, before.run_id) if r.error is None}
     later = {(r.case_id, r.fingerprint): r for r in results(db, after.run_id) if r.error is None}
     return [Pair(earlier[key], result) for key, result in later.items() if key in earlier]
-
-
-def _runs(db: Database, clause: str, parameters: Row) -> list[RunSummary]:
-    rows = db.query(f"SELECT {_COLUMNS} FROM golden_runs WHERE {clause}", parameters)
-    return list(map(RunSummary._make, rows))
 
 
 class CategorySums(NamedTuple):
@@ -156,7 +112,7 @@ class CategorySums(NamedTuple):
 
 
 def by_category(db: Database, run_id: str) -> list[CategorySums]:
-    """Over the cases that are in the run's own means. The largest category is first."""
+    """Each category's sums over the run's scored cases. The largest category is first."""
     rows = db.query(
         "SELECT category, count(*), sum(CASE WHEN hit THEN 1 ELSE 0 END), sum(precision) FROM golden_results "
         "WHERE run_id = ? AND hit IS NOT NULL GROUP BY category ORDER BY 2 DESC, coalesce(category, '')",
@@ -166,7 +122,7 @@ def by_category(db: Database, run_id: str) -> list[CategorySums]:
 
 
 def claim_unsent(db: Database, since: int) -> RunSummary | None:
-    """Take the oldest run that finished after *since* and that no process has taken."""
+    """Claim for export the oldest run that finished after *since* and that no process has claimed."""
     with db.writing():
         run_id = db.value(
             "SELECT run_id FROM golden_runs WHERE finished_at > ? "
@@ -180,7 +136,7 @@ def claim_unsent(db: Database, since: int) -> RunSummary | None:
 
 
 def release(db: Database, run: RunSummary) -> None:
-    """Give back a run that could not be sent."""
+    """Drop the claim on a run that could not be sent, so that it is tried again."""
     with db.writing():
         db.delete("exported_runs", "run_id", [run.run_id])
 

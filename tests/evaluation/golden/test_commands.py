@@ -11,7 +11,7 @@ import yaml
 
 import memobs
 from memobs import MemobsError, config_file
-from memobs.cli.commands.golden.terminal import counting
+from memobs.cli.render.runs import progress_bar
 from memobs.server.jobs.golden import jobs
 from memobs.store.state import golden_runs
 from tests.support import ROOT, cli, python
@@ -100,7 +100,7 @@ def test_the_example_workflow_gates_on_a_baseline(store, write):
 
     accepted = Path("golden.baseline.json").read_text()
     failed = cli(*arguments, "--target", "app.py:blind", expect=1).stdout
-    assert "ranked too low" in failed
+    assert "not retrieved" in failed
     assert "Remedy: Fix retrieval" in failed
     assert "## Failed" in Path("golden.md").read_text()
     assert "<failure" in Path("golden.xml").read_text()
@@ -113,7 +113,7 @@ def test_a_terminal_shows_progress_and_a_pipe_does_not(monkeypatch, capsys):
     monkeypatch.setenv("TERM", "xterm")
     for terminal in (False, True):
         monkeypatch.setattr(sys.stderr, "isatty", lambda terminal=terminal: terminal)
-        with counting("Running", 4) as advance:
+        with progress_bar("Running", 4) as advance:
             advance()
         assert ("25%" in capsys.readouterr().err) == terminal
 

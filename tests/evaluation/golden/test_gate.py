@@ -5,10 +5,12 @@ from xml.etree import ElementTree
 import pytest
 
 from memobs import MemobsError
-from memobs.evaluation.golden.baseline import Baseline
+from memobs.evaluation.common.gate import Gate
+from memobs.evaluation.golden.baseline import SetBaseline
 from memobs.evaluation.golden.cases import Case, GoldenSet
 from memobs.evaluation.golden.contents import read_contents
-from memobs.evaluation.golden.gate import Gate, Limits
+from memobs.evaluation.golden.gate import SetVerdict
+from memobs.evaluation.golden.reports.data import as_json
 from memobs.evaluation.golden.reports.junit import as_junit
 from memobs.evaluation.golden.reports.markdown import as_markdown
 from memobs.evaluation.golden.runner import Runner
@@ -34,15 +36,14 @@ def judge(answers=None, *, listing=None, cases=CASES, k=3, baseline=None, **limi
 
     runner = Runner(Target(search, listing and (lambda owner: listing)), k)
     contents = read_contents(cases, runner)
-    return Gate(runner, contents, Limits(**limits), baseline).judge(
-        runner.run(GoldenSet.of("set", cases))
-    ), contents
+    run = runner.run(GoldenSet.of("set", cases))
+    return SetVerdict(run, Gate(baseline=baseline, **limits), runner, contents), contents
 
 
 def against_baseline(answers=None, *, before=None, listing=None, **options):
     verdict, contents = judge(before, listing=listing and STORE)
-    Baseline.of(verdict.run, contents).write(Path("baseline.json"))
-    return judge(answers, listing=listing, baseline=Baseline.read(Path("baseline.json")), **options)[0]
+    SetBaseline.of(verdict.run, contents).write(Path("baseline.json"))
+    return judge(answers, listing=listing, baseline=SetBaseline.read(Path("baseline.json")), **options)[0]
 
 
 def causes(verdict):
@@ -102,14 +103,24 @@ def test_each_miss_is_explained():
     answers = {0: ["x0", "x1", "x2", "x3", "m0"], 1: [], 2: [], 3: ["new-m3"]}
     listing = [memory for memory in STORE if memory["id"] != "m2"]
     misses = against_baseline(answers, listing=listing).misses
-    assert [miss.why for miss in misses.values()] == [
-        "ranked_too_low",
-        "ranked_too_low",
+    assert [miss.stage for miss in misses.values()] == [
+        "not_retrieved",
+        "not_retrieved",
         "not_in_store",
         "id_changed",
     ]
     assert "rank 5" in misses["c0"].detail
-    assert against_baseline(answers).misses["c2"].why == "unknown"
+    assert against_baseline(answers).misses["c2"].stage == "unknown"
+
+
+def test_the_json_report_keeps_its_released_names_for_the_stages():
+    listing = [memory for memory in STORE if memory["id"] != "m1"]
+    verdict = against_baseline({0: ["x0", "x1", "x2", "x3", "m0"], 1: []}, listing=listing)
+    assert [(result["why"], result["reason"]) for result in as_json(verdict)["results"][:3]] == [
+        ("ranked_too_low", "ranked too low: a deeper search has it at rank 5"),
+        ("not_in_store", "not in the store"),
+        (None, None),
+    ]
 
 
 def everywhere(*pattern):
@@ -142,11 +153,11 @@ def test_the_remedy_follows_the_evidence(answers, listing, cause):
 @pytest.mark.parametrize(
     ("limits", "wanted"),
     [
-        ({"floors": {"hit_rate": 0.9, "precision": 0.45}, "max_forbidden_rate": 0.1}, []),
+        ({"floors": {"hit_rate": 0.9, "precision": 0.45}, "ceiling": 0.1}, []),
         ({"floors": {"hit_rate": 0.91}}, ["retrieval"]),
         ({"floors": {"hit_rate": 0.9, "precision": 0.5}}, ["bloat"]),
         ({"floors": {"hit_rate": 1, "precision": 0.5}}, ["unknown"]),
-        ({"max_forbidden_rate": 0}, ["stale"]),
+        ({"ceiling": 0}, ["stale"]),
     ],
 )
 def test_floors(limits, wanted):
@@ -174,15 +185,15 @@ def test_a_score_that_any_ranking_would_get_is_warned_of():
 )
 def test_a_baseline_that_cannot_be_read_is_refused(write, content, message):
     with pytest.raises(MemobsError, match=rf"^baseline\.json.*{message}"):
-        Baseline.read(write("baseline.json", content))
+        SetBaseline.read(write("baseline.json", content))
 
 
 def test_a_baseline_of_the_first_release_still_opens_and_still_matches():
     """Never write the sample again: users have committed files like it."""
-    sample = Baseline.read(Path(__file__).with_name("baseline-1.json"))
+    sample = SetBaseline.read(Path(__file__).with_name("baseline-1.json"))
     verdict, contents = judge({0: []}, listing=STORE, baseline=sample)
     assert (verdict.passed, len(verdict.regression.pairs)) == (True, 10)
-    assert Baseline.of(verdict.run, contents).cases == sample.cases
+    assert SetBaseline.of(verdict.run, contents).cases == sample.cases
 
 
 def test_junit_fails_only_what_the_gate_does():

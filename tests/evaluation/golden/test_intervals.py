@@ -8,7 +8,7 @@ from memobs.evaluation.common.comparison import Comparison, compare
 from memobs.evaluation.common.intervals import mean_of, percentile, share_of
 from memobs.evaluation.golden.baseline import CaseRecord
 from memobs.evaluation.golden.cases import Case
-from memobs.evaluation.golden.runs import Result
+from memobs.evaluation.golden.runs import CaseResult
 from tests.support import module
 
 
@@ -47,7 +47,7 @@ def test_the_chance_of_the_flips_is_the_sign_tests(lost, gained):
 
 def test_only_an_unedited_case_can_flip():
     def record(query, passed):
-        return CaseRecord.of(Result(Case(query), error=None if passed else "failed"))
+        return CaseRecord.of(CaseResult(Case(query), error=None if passed else "failed"))
 
     before = {"a": record("a", True), "b": record("b", False), "c": record("c", True), "d": record("d", True)}
     after = {

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from memobs.evaluation.golden.baseline import Baseline
-from memobs.evaluation.golden.contents import Contents
+from memobs.evaluation.golden.baseline import SetBaseline
+from memobs.evaluation.golden.contents import StoreContents
 from memobs.evaluation.golden.runner import Runner
 from memobs.evaluation.golden.set_file import SetFile
 from memobs.evaluation.golden.targets import as_target
@@ -34,12 +34,12 @@ def run_pytest(write, arguments, expect):
 def test_each_case_is_a_test_and_a_baselines_misses_are_expected(write):
     golden_set = SetFile(write("set.jsonl", SET)).read()
     before = Runner(as_target(lambda query: ["m1", "m2"]), 2).run(golden_set)
-    Baseline.of(before, Contents()).write(Path("baseline.json"))
+    SetBaseline.of(before, StoreContents()).write(Path("baseline.json"))
 
     output = run_pytest(write, "'set.jsonl', k=2, baseline='../baseline.json'", expect=1)
     for outcome in ("[tea] PASSED", "[home] FAILED", "[pet] XFAIL", "[raises] FAILED"):
         assert outcome in output
-    assert "set.jsonl:2: 'home': no expected memory came back\nranked too low" in output
+    assert "set.jsonl:2: 'home': no expected memory came back\nnot retrieved" in output
     assert "was written at k=2" in run_pytest(write, "'set.jsonl', baseline='../baseline.json'", expect=2)
 
 

@@ -9,4 +9,4 @@ def test_the_gate_names_the_right_remedy_on_locomo(change, listed):
     verdict, causes = verdict_after(change, 0, listed), CHANGES[change][2]
     assert (verdict.passed, [remedy.cause for remedy in verdict.remedies]) == (not causes, causes)
     if listed and causes:
-        assert {miss.why for miss in verdict.misses.values()} == {"ranked_too_low"}
+        assert {miss.stage for miss in verdict.misses.values()} == {"not_retrieved"}

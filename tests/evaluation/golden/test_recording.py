@@ -4,7 +4,7 @@ from memobs.evaluation.golden.contents import read_contents
 from memobs.evaluation.golden.recording import record
 from memobs.evaluation.golden.runner import Runner
 from memobs.evaluation.golden.targets import as_target
-from memobs.store.state import golden_runs
+from memobs.store.state import golden_runs, run_tables
 from tests.support.llm import ScriptedLLM
 from tests.support.mem0 import new_mem0
 
@@ -32,7 +32,7 @@ def test_runs_are_read_back_with_their_flips(any_store):
 
 def test_the_set_label_has_a_cap(store):
     names = [stored(store.db, {"a": []}, 1, f"set{i}", CASES[:1]).set_name for i in [*range(66), 3]]
-    assert names[golden_runs.MAX_SETS - 1 :] == ["set63", "other", "other", "set3"]
+    assert names[run_tables.MAX_NAMES - 1 :] == ["set63", "other", "other", "set3"]
 
 
 def test_text_is_stored_as_the_settings_say(store):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memobs.evaluation.common.whole_words import contains
 from memobs.evaluation.golden.cases import Case, GoldenSet
-from memobs.evaluation.golden.matching import contains
 from memobs.evaluation.golden.runner import Runner
 from memobs.evaluation.golden.scores import score
 from memobs.evaluation.golden.targets import as_target
@@ -128,7 +128,7 @@ def test_cases_that_expect_nothing_and_errors_stay_out_of_the_means():
     answers = {"hit": ["a"], "empty": [], "quiet": [], "noisy": ["a"], "clean": ["a"], "stale": ["in Paris"]}
     done = run(cases, answers)
     assert [result.passed for result in done.results] == [True, False, False, True, False, True, False]
-    assert done.summary[:5] == (7, 1, 2, 4, 2)
+    assert [*done.summary.counts.values()][:5] == [7, 1, 2, 4, 2]
     assert (done.summary.metrics["hit_rate"], done.summary.metrics["precision"]) == (0.5, 0.5)
     assert done.summary.estimates["forbidden_rate"][::3] == (1 / 6, 6)
 

@@ -3,9 +3,10 @@ from pathlib import Path
 import pytest
 
 from memobs import MemobsError
-from memobs.evaluation.tasks.gate import Baseline, Gate
+from memobs.evaluation.common.gate import Gate
+from memobs.evaluation.tasks.gate import SuiteBaseline, SuiteVerdict
 from memobs.evaluation.tasks.readers import read_suite
-from memobs.evaluation.tasks.runs import Run
+from memobs.evaluation.tasks.runs import SuiteRun
 from memobs.store.state.task_runs import TaskResult, TaskRun
 
 
@@ -14,10 +15,10 @@ def run(*famas, judge="strict", tokens=100, fingerprint="same"):
         TaskResult(f"q{n}", fingerprint, "s", "c", "?", passed=fama == 1, fama=fama, tokens=tokens)
         for n, fama in enumerate(famas)
     ]
-    return Run(TaskRun("id", "default", "suite", "", "", judge, "1", 0), results)
+    return SuiteRun(TaskRun("id", "default", "suite", "", "", judge, "1", 0), results)
 
 
-BEFORE = Baseline.of(run(1, 1, 0.8))
+BEFORE = SuiteBaseline.of(run(1, 1, 0.8))
 
 
 @pytest.mark.parametrize(
@@ -31,26 +32,26 @@ BEFORE = Baseline.of(run(1, 1, 0.8))
         (Gate(baseline=BEFORE, tolerance=0.5), run(1, 1, 0.2), []),
         (Gate(baseline=BEFORE), run(1, 1, 1, judge="gpt"), ["The baseline was judged by strict 1"]),
         (Gate(baseline=BEFORE), run(1, 1, 1, fingerprint="edited"), ["No judged question is the same"]),
-        (Gate({"success": 0.5}, max_tokens=100), run(1, 0), []),
-        (Gate({"success": 0.6}, max_tokens=99), run(1, 0), ["Success is 0.500", "A question takes 100.0"]),
-        (Gate(max_tokens=99), run(1, tokens=None), ["Tokens have a ceiling, but no question"]),
+        (Gate({"success": 0.5}, ceiling=100), run(1, 0), []),
+        (Gate({"success": 0.6}, ceiling=99), run(1, 0), ["Success is 0.500", "A question takes 100.0"]),
+        (Gate(ceiling=99), run(1, tokens=None), ["Tokens have a ceiling, but no question"]),
         (Gate({"abstention": 0.1}), run(1), ["Abstention has a floor, but no question"]),
     ],
 )
 def test_a_gate_fails_for_each_reason_and_for_no_other(gate, after, failures):
-    found = gate.hold(after).failures
+    found = SuiteVerdict(after, gate).failures
     assert len(found) == len(failures)
     assert all(map(str.startswith, found, failures)), found
 
 
 def test_more_tokens_for_no_more_success_is_noted():
-    assert "rose from 100 to 200" in Gate(baseline=BEFORE).hold(run(1, 1, 0.8, tokens=200)).notes[0]
-    assert Gate(baseline=BEFORE).hold(run(1, 1, 1, tokens=200)).notes == []
+    assert "rose from 100 to 200" in SuiteVerdict(run(1, 1, 0.8, tokens=200), Gate(baseline=BEFORE)).notes[0]
+    assert SuiteVerdict(run(1, 1, 1, tokens=200), Gate(baseline=BEFORE)).notes == []
 
 
 def test_a_baseline_of_the_first_release_still_opens_and_still_matches():
     """Never write the sample again: users have committed files like it."""
-    sample = Baseline.read(Path(__file__).with_name("baseline-1.json"))
+    sample = SuiteBaseline.read(Path(__file__).with_name("baseline-1.json"))
     (scenario,) = read_suite(str(Path(__file__).with_name("baseline-1.yaml"))).scenarios
     fingerprints = {question.id: scenario.fingerprint(question) for question in scenario.questions}
     assert {id: record.fingerprint for id, record in sample.questions.items()} == fingerprints
@@ -60,6 +61,6 @@ def test_a_baseline_of_the_first_release_still_opens_and_still_matches():
 def test_a_newer_baseline_and_one_of_a_golden_run_are_refused():
     Path("newer.json").write_text('{"format": 2}')
     with pytest.raises(MemobsError, match=r"has baseline format 2.*upgrade memobs"):
-        Baseline.read(Path("newer.json"))
+        SuiteBaseline.read(Path("newer.json"))
     with pytest.raises(MemobsError, match="is not a baseline of `memobs eval`"):
-        Baseline.read(Path(__file__).parents[1] / "golden" / "baseline-1.json")
+        SuiteBaseline.read(Path(__file__).parents[1] / "golden" / "baseline-1.json")

@@ -5,9 +5,8 @@ import pytest
 from examples.task_agent import AppendOnly
 from memobs.evaluation.tasks.readers import narrowed, read_suite
 from memobs.evaluation.tasks.readers.memora_facts import RETRACTION
-from memobs.evaluation.tasks.reports import retrieval_caveats
 from memobs.evaluation.tasks.retrieval import fama_proxy, run_retrieval
-from memobs.evaluation.tasks.sandbox import Bench
+from memobs.evaluation.tasks.sandbox import MemoryUnderTest
 from tests.support import cli, minilm, module, shared_data
 
 
@@ -24,8 +23,10 @@ class Retracting(AppendOnly):
 
 def test_on_memora_an_append_only_memory_retrieves_a_clearly_lower_fama():
     suite = read_suite(str(shared_data("memora")))
-    kept, retracted = (run_retrieval(suite, Bench(memory(), 20)) for memory in (AppendOnly, Retracting))
-    assert retracted.summary.metrics["forbidden_rate"] == 0 < kept.summary.metrics["forbidden_rate"]
+    kept, retracted = (
+        run_retrieval(suite, MemoryUnderTest(memory(), 20)) for memory in (AppendOnly, Retracting)
+    )
+    assert [any(result.forbidden for result in run.results) for run in (kept, retracted)] == [True, False]
     assert fama_proxy(kept.results).value < fama_proxy(retracted.results).value - 0.1
 
 
@@ -37,9 +38,9 @@ def test_a_reworded_memory_is_traced_by_its_id_or_else_is_reported(states_ids):
             return decisions if states_ids else None
 
     suite = narrowed(read_suite("starter"), [], ["single-hop"])
-    run = run_retrieval(suite, Bench(Rewording(), 5))
+    run = run_retrieval(suite, MemoryUnderTest(Rewording(), 5))
     assert run.summary.metrics["hit_rate"] == states_ids
-    assert any("could not be traced" in note for note in retrieval_caveats(run, suite)) is not states_ids
+    assert any("could not be traced" in note for note in run.caveats()) is not states_ids
 
 
 def test_replaying_the_reference_ranking_of_locomo_gives_trec_evals_scores():
@@ -56,7 +57,7 @@ def test_replaying_the_reference_ranking_of_locomo_gives_trec_evals_scores():
         def recall(self, query, owner, k):
             return rankings.pop(0)
 
-    metrics = run_retrieval(suite, Bench(Replay(), 10)).summary.metrics
+    metrics = run_retrieval(suite, MemoryUnderTest(Replay(), 10)).summary.metrics
     expected = json.loads(shared_data("reference/expected.json").read_text())["overall"]
     names = {
         "hit_rate": "success@10",

@@ -9,9 +9,9 @@ from memobs.evaluation.tasks.agents import as_answer
 from memobs.evaluation.tasks.grading import grade
 from memobs.evaluation.tasks.judges.strict import StrictJudge
 from memobs.evaluation.tasks.readers import narrowed, read_suite
-from memobs.evaluation.tasks.runner import Runner
-from memobs.evaluation.tasks.runs import Summary
-from memobs.evaluation.tasks.sandbox import Bench
+from memobs.evaluation.tasks.runner import ScenarioRunner
+from memobs.evaluation.tasks.runs import SuiteRun
+from memobs.evaluation.tasks.sandbox import MemoryUnderTest
 from memobs.evaluation.tasks.scenarios import Criterion, Question
 from memobs.integrations import Partial, adapter_for
 from memobs.text.tokens import TokenCounter
@@ -22,9 +22,9 @@ FORGETTING = ["changed-fact", "retracted-fact", "forget-request"]
 
 
 def run(memory, function=answer, scenarios=(), categories=(), notes=None, **options):
-    bench = Bench(memory, 10, notes=[] if notes is None else notes, **options)
+    tested = MemoryUnderTest(memory, 10, notes=[] if notes is None else notes, **options)
     words = TokenCounter("words", lambda text: len(text.split()))
-    runner, results = Runner(bench, as_answer(function), StrictJudge(), words), []
+    runner, results = ScenarioRunner(tested, as_answer(function), StrictJudge(), words), []
     for scenario in narrowed(read_suite("starter"), scenarios, categories).scenarios:
         runner.run(scenario, scenario.questions, results.append)
     return results
@@ -32,7 +32,7 @@ def run(memory, function=answer, scenarios=(), categories=(), notes=None, **opti
 
 def test_an_append_only_memory_scores_a_clearly_lower_fama():
     def fama(memory, **part):
-        return Summary.of(run(memory, **part)).estimates["fama"]
+        return SuiteRun.summarise(run(memory, **part)).estimates["fama"]
 
     assert fama(AppendOnly()).value < fama(Updating()).value - 0.1
     assert fama(AppendOnly(), categories=FORGETTING).high < fama(Updating(), categories=FORGETTING).low
@@ -155,7 +155,10 @@ def test_an_error_is_no_failure_and_is_in_no_mean(method, reason):
     setattr(memory, method, lambda *_: 1 / 0)
     results = run(memory, scenarios=["en-single-hop"])
     assert results[0].reason.startswith(reason)
-    assert (Summary.of(results).errors, {*Summary.of(results).metrics.values()}) == (2, {None})
+    assert (SuiteRun.summarise(results).errors, {*SuiteRun.summarise(results).metrics.values()}) == (
+        2,
+        {None},
+    )
 
 
 def test_a_forgotten_return_is_an_error():

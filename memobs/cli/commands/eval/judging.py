@@ -3,51 +3,71 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import httpx
 
-from memobs.cli.app import connect
-from memobs.cli.commands.golden.baselining import Baselining
-from memobs.cli.commands.golden.terminal import print_report, print_verdict
+from memobs.cli.app import connect, location
+from memobs.cli.baseline_option import BaselineOption
+from memobs.cli.commands.eval.options import JudgingOptions
+from memobs.cli.options import given
 from memobs.cli.output import print_json
+from memobs.cli.render.runs import print_report, print_verdict
 from memobs.errors import MemobsError
+from memobs.evaluation.common.gate import Gate
 from memobs.evaluation.files import disk
 from memobs.evaluation.tasks import reports
-from memobs.evaluation.tasks.gate import Baseline, Gate
+from memobs.evaluation.tasks.gate import SuiteBaseline, SuiteVerdict
 from memobs.evaluation.tasks.journal import VerdictCache
 from memobs.evaluation.tasks.judges import Judge, llm
 from memobs.evaluation.tasks.judges.strict import StrictJudge
-from memobs.evaluation.tasks.runs import Run
-from memobs.evaluation.tasks.scenarios import Suite
+from memobs.evaluation.tasks.runs import SuiteRun
 from memobs.store import Database
 
 
-@contextmanager
-def judging(
-    where: str | None,
-    specs: list[str],
-    url: str | None,
-    prompt: Path | None,
-    fields: list[str],
-    timeout: float,
-) -> Iterator[tuple[Database | None, Judge, VerdictCache]]:
-    if (prompt or fields) and not specs:
-        flag = "--judge-prompt" if prompt else "--judge-option"
-        raise MemobsError(f"{flag} is for an LLM judge; name one with --judge")
-    models = [llm.Model.parse(spec, url, dict(map(_field, fields))) for spec in dict.fromkeys(specs)]
-    rules = disk.read_text(prompt) if prompt else llm.RULES
-    with ExitStack() as stack:
-        database = stack.enter_context(connect(where, create=True)) if where else None
-        cache = VerdictCache(database if models else None)
-        stack.callback(cache.save)
-        if models:
-            client = stack.enter_context(httpx.Client(timeout=timeout))
-            yield database, llm.Jury(models, client, cache, rules), cache
+class Judging:
+    """Make it before the run, so that a bad baseline or judge is refused before anything is spent."""
+
+    def __init__(self, options: JudgingOptions) -> None:
+        self._options = options
+        self._baseline = BaselineOption(SuiteBaseline, options.baseline, options.update_baseline)
+        self._location = None if options.no_store else location(options.db)
+        prompt, fields, specs = options.judge_prompt, options.judge_option or [], options.judge or []
+        if (prompt or fields) and not specs:
+            flag = "--judge-prompt" if prompt else "--judge-option"
+            raise MemobsError(f"{flag} is for an LLM judge; name one with --judge")
+        body = dict(map(_field, fields))
+        self._models = [llm.JudgeModel.parse(spec, options.judge_url, body) for spec in dict.fromkeys(specs)]
+        self._rules = disk.read_text(prompt) if prompt else llm.RULES
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[Database | None, Judge, VerdictCache]]:
+        """Open the database and the judge. The verdicts that were paid for are saved however it ends."""
+        with ExitStack() as stack:
+            database = stack.enter_context(connect(self._location, create=True)) if self._location else None
+            cache = VerdictCache(database if self._models else None)
+            stack.callback(cache.save)
+            if self._models:
+                client = stack.enter_context(httpx.Client(timeout=self._options.timeout))
+                yield database, llm.JudgePanel(self._models, client, cache, self._rules), cache
+            else:
+                yield database, StrictJudge(), cache
+
+    def conclude(self, run: SuiteRun, notes: Iterable[str]) -> bool:
+        """Hold the run to the gate, report it, and say whether it passed."""
+        options = self._options
+        floors = given(success=options.min_success, abstention=options.min_abstention, fama=options.min_fama)
+        gate = Gate(floors, options.max_tokens, self._baseline.before, options.max_flips, options.tolerance)
+        verdict = SuiteVerdict(run, gate)
+        verdict.notes += notes
+        if options.as_json:
+            print_json(reports.as_json(verdict))
         else:
-            yield database, StrictJudge(), cache
+            print_report(reports.heading(run), reports.tables(verdict), verdict.notes)
+            print_verdict(verdict.failures, verdict.gated)
+        self._baseline.update(SuiteBaseline.of(run), verdict.passed)
+        return verdict.passed
 
 
 def _field(option: str) -> tuple[str, object]:
@@ -58,31 +78,3 @@ def _field(option: str) -> tuple[str, object]:
         return name.strip(), json.loads({"True": "true", "False": "false"}.get(value, value))
     except ValueError:
         return name.strip(), value
-
-
-class Gating:
-    def __init__(
-        self,
-        floors: Mapping[str, float | None],
-        max_tokens: float | None,
-        baseline: Path | None,
-        update: bool,
-        max_flips: int,
-        tolerance: float,
-    ) -> None:
-        self._baselining = Baselining(Baseline, baseline, update)
-        given = {name: floor for name, floor in floors.items() if floor is not None}
-        self._gate = Gate(given, max_tokens, self._baselining.before, max_flips, tolerance)
-
-    def conclude(self, run: Run, suite: Suite, judge: Judge, notes: list[str], as_json: bool) -> bool:
-        """Report the run, and say whether it passed."""
-        gate = self._gate
-        outcome = gate.hold(run)
-        outcome.notes.extend([*reports.caveats(run, suite, judge), *notes])
-        if as_json:
-            print_json(reports.as_json(run, outcome))
-        else:
-            print_report(reports.heading(run), reports.tables(run, outcome), outcome.notes)
-            print_verdict(outcome.failures, bool(gate.floors or gate.baseline or gate.max_tokens is not None))
-        self._baselining.update(Baseline.of(run), not outcome.failures)
-        return not outcome.failures

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_type_hints
 
 import typer
 
+from memobs.cli import options
+from memobs.cli.app import Db, Json
 from memobs.cli.options import limit
+from memobs.evaluation.common.defaults import DEFAULT_TOLERANCE
 
-_JUDGE = "Judge"
+_judge = partial(typer.Option, rich_help_panel="Judge")
 
 SuiteName = Annotated[
     str,
@@ -25,38 +32,50 @@ Verbatim = Annotated[bool, typer.Option("--verbatim", help="Store the history wo
 Scenarios = Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this scenario. Repeatable.")]
 Categories = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this category. Repeatable.")]
 
-Judges = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="MODEL[@URL]",
-        help="An LLM judge; repeat for a panel. Default: offline.",
-        rich_help_panel=_JUDGE,
-    ),
-]
-JudgeUrl = Annotated[
-    str | None,
-    typer.Option(
-        metavar="URL",
-        envvar="MEMOBS_JUDGE_URL",
-        help="An OpenAI-compatible endpoint. Its key is read from MEMOBS_JUDGE_KEY.",
-        rich_help_panel=_JUDGE,
-    ),
-]
-JudgeOptions = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="NAME=VALUE", help="A further field for the judges' requests. The value may be JSON."
-    ),
-]
-JudgePrompt = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Your own grading rules.", rich_help_panel=_JUDGE)
-]
-
-MinSuccess = Annotated[float | None, limit("Fail below this success rate.")]
-MinAbstention = Annotated[float | None, limit("Fail below this abstention rate.")]
-MinFama = Annotated[float | None, limit("Fail below this FAMA.")]
-MaxTokens = Annotated[float | None, limit("Fail above these mean tokens per question.", "N", None)]
-
 DEFAULT_K = 10
 DEFAULT_TIMEOUT = 120.0
-"""Longer than a golden run's, since a write or an answer waits for a model."""
+"""It is longer than a golden run's, since a write or an answer waits for a model."""
+
+_JUDGE_HELP = "An LLM judge; repeat for a panel. Default: offline."
+_URL_HELP = "An OpenAI-compatible endpoint. Its key is read from MEMOBS_JUDGE_KEY."
+_FIELD_HELP = "A further field for the judges' requests. The value may be JSON."
+
+
+@dataclass(frozen=True)
+class JudgingOptions:
+    """The options of both ``memobs eval run`` and ``score``."""
+
+    timeout: options.Timeout = DEFAULT_TIMEOUT
+    concurrency: options.Concurrency = 1
+    system: options.SystemName = None
+    encoding: options.Encoding = None
+    judge: Annotated[list[str] | None, _judge(metavar="MODEL[@URL]", help=_JUDGE_HELP)] = None
+    judge_url: Annotated[str | None, _judge(metavar="URL", envvar="MEMOBS_JUDGE_URL", help=_URL_HELP)] = None
+    judge_prompt: Annotated[Path | None, _judge(metavar="FILE", help="Your own grading rules.")] = None
+    judge_option: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help=_FIELD_HELP)] = None
+    min_success: Annotated[float | None, limit("Fail below this success rate.")] = None
+    min_abstention: Annotated[float | None, limit("Fail below this abstention rate.")] = None
+    min_fama: Annotated[float | None, limit("Fail below this FAMA.")] = None
+    max_tokens: Annotated[float | None, limit("Fail above these mean tokens per question.", "N", None)] = None
+    baseline: options.BaselinePath = None
+    update_baseline: options.UpdateBaseline = False
+    max_flips: options.MaxFlips = 0
+    tolerance: options.Tolerance = DEFAULT_TOLERANCE
+    no_store: options.NoStore = False
+    db: Db = None
+    as_json: Json = False
+
+
+def with_judging_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give *command* a flag for each of the `JudgingOptions`, and pass them to it as its first argument."""
+    _, *own = signature(command, eval_str=True).parameters.values()
+    shared = signature(JudgingOptions).parameters
+    types = get_type_hints(JudgingOptions, include_extras=True)
+
+    @wraps(command)
+    def call(**values: Any) -> None:
+        command(JudgingOptions(**{name: values.pop(name) for name in shared}), **values)
+
+    flags = [flag.replace(annotation=types[name]) for name, flag in shared.items()]
+    call.__signature__ = Signature([*own, *flags])  # type: ignore[attr-defined]
+    return call

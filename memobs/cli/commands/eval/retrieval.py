@@ -11,9 +11,9 @@ import typer
 
 from memobs.cli.app import Json
 from memobs.cli.commands.eval import options
-from memobs.cli.commands.golden.terminal import counting, print_report
 from memobs.cli.options import Concurrency, Encoding, K, Timeout
 from memobs.cli.output import print_json, say
+from memobs.cli.render.runs import print_report, progress_bar
 from memobs.errors import MemobsError
 
 
@@ -33,23 +33,25 @@ def retrieval(
 
     Example: `memobs eval retrieval locomo10.json --memory myapp:memory --verbatim --k 10`
     """
-    from memobs.cli.commands.golden.hosting import hosted, leave
+    from memobs.cli.hosting import exit_command, hosted
     from memobs.evaluation.common.calling import Caller
     from memobs.evaluation.tasks import agents, readers, reports
     from memobs.evaluation.tasks.retrieval import golden_set, run_retrieval, with_evidence
-    from memobs.evaluation.tasks.sandbox import Bench
+    from memobs.evaluation.tasks.sandbox import MemoryUnderTest
 
     suite = readers.narrowed(readers.read_suite(name, encoding), scenario or [], category or [])
     steps = len(golden_set(suite).cases) + sum(len(one.messages) for one in with_evidence(suite))
-    with hosted(), counting("Writing and searching", steps) as advance:
-        bench = Bench(agents.load_memory(memory), k, Caller(timeout, concurrency), verbatim, advance)
-        run = run_retrieval(suite, bench)
-    notes = [*reports.retrieval_caveats(run, suite), *bench.notes]
+    with hosted(), progress_bar("Writing and searching", steps) as advance:
+        tested = MemoryUnderTest(
+            agents.load_memory(memory), k, Caller(timeout, concurrency), verbatim, advance
+        )
+        run = run_retrieval(suite, tested)
+    notes = [*reports.repairs(suite), *run.caveats(), *tested.notes]
     if as_json:
-        print_json(reports.retrieval_json(run, notes))
+        print_json({**run.as_json(), "notes": notes})
     else:
-        print_report(f"Retrieval on {suite.name} at k={k}", reports.retrieval_tables(run), notes)
-    leave(not run.summary.errors, bench.caller)
+        print_report(f"Retrieval on {suite.name} at k={k}", run.tables(), notes)
+    exit_command(not run.summary.errors, tested.caller)
 
 
 def validate(
@@ -64,8 +66,8 @@ def validate(
 
     Example: `memobs eval validate locomo10.json --golden locomo.jsonl`
     """
+    from memobs.evaluation.common.tables import ReportTable
     from memobs.evaluation.files import disk
-    from memobs.evaluation.golden.reports.tables import Table
     from memobs.evaluation.tasks import readers, reports
     from memobs.evaluation.tasks.retrieval import cases_of, golden_set, with_evidence
 
@@ -87,7 +89,7 @@ def validate(
         print_json({"suite": suite.name, **counts, "by_category": categories, "repairs": suite.repairs})
         return
     tables = [
-        Table(title, [], [[label.replace("_", " "), f"{count:,}"] for label, count in rows.items()])
+        ReportTable(title, [], [[label.replace("_", " "), f"{count:,}"] for label, count in rows.items()])
         for title, rows in (("", counts), ("Questions by category", categories))
     ]
     print_report(suite.name, tables, reports.repairs(suite))

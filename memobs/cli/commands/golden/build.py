@@ -120,7 +120,7 @@ def validate(
 
     Example: `memobs golden validate golden.jsonl --k 5`
     """
-    from memobs.cli.commands.golden.hosting import hosted, leave
+    from memobs.cli.hosting import exit_command, hosted
     from memobs.evaluation.golden import validation
     from memobs.evaluation.golden.contents import read_contents
     from memobs.evaluation.golden.runner import Runner
@@ -145,4 +145,4 @@ def validate(
             f"Cases: {len(golden_set.cases)}. Problems: {problems}. Advice: {len(findings) - problems}.",
             "bold",
         )
-    leave(not (findings if strict else problems), runner.caller if runner else None)
+    exit_command(not (findings if strict else problems), runner.caller if runner else None)

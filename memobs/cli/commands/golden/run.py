@@ -8,53 +8,38 @@ from typing import Annotated
 
 import typer
 
+from memobs.cli import options
 from memobs.cli.app import Db, Json, connect, location
-from memobs.cli.commands.golden.terminal import counting, print_report, print_verdict
-from memobs.cli.options import (
-    TARGET_HELP,
-    BaselinePath,
-    Concurrency,
-    Encoding,
-    K,
-    Listing,
-    MaxFlips,
-    NoStore,
-    SetPath,
-    Sheet,
-    SystemName,
-    Timeout,
-    Tolerance,
-    UpdateBaseline,
-    limit,
-)
+from memobs.cli.options import TARGET_HELP, given, limit
 from memobs.cli.output import complain, print_json
+from memobs.cli.render.runs import print_report, print_verdict, progress_bar
 from memobs.errors import MemobsError
 from memobs.evaluation.common import defaults
 
 
 def run(
-    file: SetPath,
+    file: options.SetPath,
     target: Annotated[str, typer.Option(metavar="MODULE:NAME", help=TARGET_HELP)],
-    k: K = defaults.DEFAULT_K,
-    system: SystemName = None,
-    listing: Listing = None,
-    timeout: Timeout = defaults.DEFAULT_TIMEOUT,
-    concurrency: Concurrency = 1,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
+    k: options.K = defaults.DEFAULT_K,
+    system: options.SystemName = None,
+    listing: options.Listing = None,
+    timeout: options.Timeout = defaults.DEFAULT_TIMEOUT,
+    concurrency: options.Concurrency = 1,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     min_hit_rate: Annotated[float | None, limit("Fail below this hit rate.")] = None,
     min_precision: Annotated[float | None, limit("Fail below this precision.")] = None,
     min_recall: Annotated[float | None, limit("Fail below this recall.")] = None,
     min_mrr: Annotated[float | None, limit("Fail below this MRR.")] = None,
     min_ndcg: Annotated[float | None, limit("Fail below this nDCG.")] = None,
     max_forbidden_rate: Annotated[float | None, limit("Fail above this forbidden rate.")] = None,
-    baseline: BaselinePath = None,
-    update_baseline: UpdateBaseline = False,
-    max_flips: MaxFlips = 0,
-    tolerance: Tolerance = defaults.DEFAULT_TOLERANCE,
+    baseline: options.BaselinePath = None,
+    update_baseline: options.UpdateBaseline = False,
+    max_flips: options.MaxFlips = 0,
+    tolerance: options.Tolerance = defaults.DEFAULT_TOLERANCE,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write Markdown.")] = None,
-    no_store: NoStore = False,
+    no_store: options.NoStore = False,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
@@ -62,13 +47,14 @@ def run(
 
     Example: `memobs golden run golden.jsonl --target myapp.memory:search --k 5 --baseline baseline.json`
     """
-    from memobs.cli.commands.golden.baselining import Baselining
-    from memobs.cli.commands.golden.hosting import hosted, leave
+    from memobs.cli.baseline_option import BaselineOption
+    from memobs.cli.hosting import exit_command, hosted
     from memobs.evaluation.common.calling import Caller
+    from memobs.evaluation.common.gate import Gate
     from memobs.evaluation.files import disk
-    from memobs.evaluation.golden.baseline import Baseline
+    from memobs.evaluation.golden.baseline import SetBaseline
     from memobs.evaluation.golden.contents import read_contents
-    from memobs.evaluation.golden.gate import Gate, Limits
+    from memobs.evaluation.golden.gate import SetVerdict
     from memobs.evaluation.golden.recording import record
     from memobs.evaluation.golden.reports import tables
     from memobs.evaluation.golden.reports.data import as_json as json_report
@@ -79,19 +65,13 @@ def run(
     from memobs.store import system_meant
 
     _refuse_overwriting(file, baseline, junit, markdown)
-    floors = {
-        "hit_rate": min_hit_rate,
-        "precision": min_precision,
-        "recall": min_recall,
-        "mrr": min_mrr,
-        "ndcg": min_ndcg,
-    }
-    limits = Limits(
-        {n: v for n, v in floors.items() if v is not None}, max_forbidden_rate, max_flips, tolerance
+    floors = given(
+        hit_rate=min_hit_rate, precision=min_precision, recall=min_recall, mrr=min_mrr, ndcg=min_ndcg
     )
     golden_set = SetFile(file, encoding, sheet).read()
-    baselining = Baselining(Baseline, baseline, update_baseline)
-    # Settled first, since importing the target may change the directory.
+    baseline_file = BaselineOption(SetBaseline, baseline, update_baseline)
+    gate = Gate(floors, max_forbidden_rate, baseline_file.before, max_flips, tolerance)
+    # Paths are resolved first, since importing the target may change the directory.
     where = None if no_store else location(db)
     junit, markdown = (path and path.absolute() for path in (junit, markdown))
 
@@ -101,11 +81,11 @@ def run(
     ):
         system = system_meant(database, system)
         runner = Runner(loaded, k, Caller(timeout, concurrency))
-        with counting(f"Running {len(golden_set.cases)} cases", len(golden_set.cases)) as advance:
+        with progress_bar(f"Running {len(golden_set.cases)} cases", len(golden_set.cases)) as advance:
             done = runner.run(golden_set, advance)
-        with counting("Judging", None):
+        with progress_bar("Judging", None):
             contents = read_contents(golden_set.cases, runner, database, system)
-            verdict = Gate(runner, contents, limits, baselining.before).judge(done)
+            verdict = SetVerdict(done, gate, runner, contents)
         if database and (name := record(database, done, system).set_name) != golden_set.name:
             verdict.notes.append(f"Stored as {name!r}: the set's name is too long, or there are too many.")
 
@@ -119,8 +99,8 @@ def run(
     for path, render in ((junit, as_junit), (markdown, as_markdown)):
         if path is not None:
             disk.write(path, render(verdict).encode())
-    baselining.update(Baseline.of(done, contents), verdict.passed)
-    leave(verdict.passed, runner.caller)
+    baseline_file.update(SetBaseline.of(done, contents), verdict.passed)
+    exit_command(verdict.passed, runner.caller)
 
 
 def _refuse_overwriting(*paths: Path | None) -> None:

@@ -2,32 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any
 
-from memobs.evaluation.common.intervals import Estimate
-from memobs.evaluation.golden.gate import Verdict
+from memobs.evaluation.golden.gate import SetVerdict
 from memobs.evaluation.golden.regression import Regression
-from memobs.evaluation.golden.runs import Result, Summary
+from memobs.evaluation.golden.runs import CaseResult
+from memobs.explain.stages import Stage
 from memobs.text.redaction import shown
 
 
-class Group(NamedTuple):
-    """A whole run, or one of its categories."""
-
-    estimates: Mapping[str, Estimate | None]
-    counts: Mapping[str, Any]
-
-
-def as_json(verdict: Verdict) -> dict[str, Any]:
+def as_json(verdict: SetVerdict) -> dict[str, Any]:
     run = verdict.run
     return {
         "set": run.golden_set.name,
         "k": run.k,
         "counter": run.counter,
         "passed": verdict.passed,
-        **means(_group(run.summary), {name: _group(one) for name, one in run.by_category.items()}),
+        **run.means_as_json(),
         "failures": verdict.failures,
         "remedies": [
             {"cause": r.cause, "action": r.action, "evidence": r.evidence} for r in verdict.remedies
@@ -36,28 +28,6 @@ def as_json(verdict: Verdict) -> dict[str, Any]:
         "baseline": verdict.regression and _baseline(verdict.regression),
         "results": [_result(verdict, result) for result in run.results],
     }
-
-
-def means(whole: Group, categories: Mapping[str, Group]) -> dict[str, Any]:
-    """The part that the reports of golden runs and of task runs have in common."""
-
-    def metrics(group: Group) -> dict[str, Any]:
-        return {name: estimate and estimate.value for name, estimate in group.estimates.items()}
-
-    def details(group: Group) -> dict[str, Any]:
-        intervals = {
-            name: estimate and {"low": estimate.low, "high": estimate.high, "n": estimate.n}
-            for name, estimate in group.estimates.items()
-        }
-        return {**group.counts, "intervals": intervals}
-
-    by_category = {name: metrics(group) | details(group) for name, group in categories.items()}
-    return {"metrics": metrics(whole), **details(whole), "by_category": by_category}
-
-
-def _group(summary: Summary) -> Group:
-    counts = summary._asdict()
-    return Group(counts.pop("estimates"), counts)
 
 
 def _baseline(regression: Regression) -> dict[str, Any]:
@@ -70,15 +40,19 @@ def _baseline(regression: Regression) -> dict[str, Any]:
     }
 
 
-def _result(verdict: Verdict, result: Result) -> dict[str, Any]:
+def _result(verdict: SetVerdict, result: CaseResult) -> dict[str, Any]:
     case, miss = result.case, verdict.misses.get(result.case.id)
+    reason, why = verdict.reason(result), miss.stage.value if miss else None
+    if reason and why == Stage.NOT_RETRIEVED:
+        # This report was released with its own name for the stage.
+        reason, why = reason.replace(Stage.NOT_RETRIEVED.label, "ranked too low"), "ranked_too_low"
     return {
         "id": case.id,
         "query": shown(case.query),
         "category": case.category,
         "passed": result.passed,
-        "reason": verdict.reason(result),
-        "why": miss and miss.why,
+        "reason": reason,
+        "why": why,
         "error": result.error,
         "rank": result.rank,
         "scores": result.scores and result.scores._asdict(),

@@ -5,16 +5,15 @@ from __future__ import annotations
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from memobs.evaluation.golden.gate import Verdict
+from memobs.evaluation.golden.gate import SetVerdict
 from memobs.evaluation.golden.reports import tables
-from memobs.evaluation.golden.runs import UNCATEGORISED
 from memobs.text.display import printable
 from memobs.text.redaction import shown
 
 _COUNTS = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
 
 
-def as_junit(verdict: Verdict) -> str:
+def as_junit(verdict: SetVerdict) -> str:
     run, regression = verdict.run, verdict.regression
     name = run.golden_set.name
     root = Element("testsuites")
@@ -27,12 +26,11 @@ def as_junit(verdict: Verdict) -> str:
     counted = {*regression.flips.lost, *regression.leaked} if regression and not verdict.passed else set()
     for result in run.results:
         case = result.case
-        group = f"{name}.{case.category or UNCATEGORISED}"
+        group = f"{name}.{result.category}"
         test = _add(suite, "testcase", classname=group, name=case.id, time=f"{result.latency or 0:.6f}")
         if reason := verdict.reason(result):
-            kind = (
-                "error" if result.error else "failure" if not regression or case.id in counted else "skipped"
-            )
+            counts = not regression or case.id in counted
+            kind = "error" if result.error else "failure" if counts else "skipped"
             _add(test, kind, message=reason).text = _text(shown(case.query) or "")
     gate = _add(suite, "testcase", classname=name, name="gate")
     if not verdict.passed:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from memobs.evaluation.golden.gate import Verdict
+from memobs.evaluation.golden.gate import SetVerdict
 from memobs.evaluation.golden.reports import tables
 from memobs.text.display import printable
 
@@ -12,7 +12,7 @@ from memobs.text.display import printable
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|:(?=//)|(?<=www)\.")
 
 
-def as_markdown(verdict: Verdict) -> str:
+def as_markdown(verdict: SetVerdict) -> str:
     blocks = [f"## {'Passed' if verdict.passed else 'Failed'}: {_text(tables.heading(verdict.run))}"]
     notes = {"Failed": verdict.failures, "Remedy": tables.remedies(verdict), "Note": verdict.notes}
     blocks.append(

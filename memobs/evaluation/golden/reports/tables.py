@@ -1,53 +1,40 @@
-"""What a person reads of a run, as plain text in rows, so that every format says the same."""
+"""A golden run's heading, tables and remedies as plain text, which every format shares."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from memobs.evaluation.common.intervals import Estimate
-from memobs.evaluation.golden.gate import Verdict
-from memobs.evaluation.golden.runs import TITLES, UNCATEGORISED, Result, Run
+from memobs.evaluation.common.runs import TITLES, UNCATEGORISED
+from memobs.evaluation.common.tables import ReportTable, number
+from memobs.evaluation.golden.gate import SetVerdict
+from memobs.evaluation.golden.runs import CaseResult, SetRun
 from memobs.text.display import shorten
 from memobs.text.redaction import shown
-
-MAX_ROWS = 15
 
 _BY_CATEGORY = ("precision", "recall", "mrr", "ndcg", "forbidden_rate")
 
 
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    footer: str = ""
-
-    @classmethod
-    def first_of(cls, count: int, title: str, header: list[str], rows: list[list[str]]) -> Table:
-        more = f"and {count - MAX_ROWS} more; --json has them all" if count > MAX_ROWS else ""
-        return cls(f"{title} ({count})", header, rows[:MAX_ROWS], more)
-
-
-def heading(run: Run) -> str:
+def heading(run: SetRun) -> str:
     summary = run.summary
     parts = [f"{summary.scored} scored"]
-    if summary.expect_nothing:
-        parts.append(f"{summary.expect_nothing} expecting nothing ({summary.expect_nothing_passed} passed)")
+    if count := summary.counts["expect_nothing"]:
+        parts.append(f"{count} expecting nothing ({summary.counts['expect_nothing_passed']} passed)")
     if summary.errors:
         parts.append(f"{summary.errors} with errors")
-    cases = "1 case" if summary.cases == 1 else f"{summary.cases} cases"
+    cases = "1 case" if summary.total == 1 else f"{summary.total} cases"
     return f"{run.golden_set.name} at k={run.k}: {cases}, {', '.join(parts)}"
 
 
-def tables(verdict: Verdict) -> list[Table]:
+def tables(verdict: SetVerdict) -> list[ReportTable]:
     return [table for table in (_means(verdict), _categories(verdict.run), *_cases(verdict)) if table.rows]
 
 
-def remedies(verdict: Verdict) -> list[str]:
+def remedies(verdict: SetVerdict) -> list[str]:
     return [f"{remedy.action} Evidence: {remedy.evidence}." for remedy in verdict.remedies]
 
 
-def _means(verdict: Verdict) -> Table:
+def _means(verdict: SetVerdict) -> ReportTable:
     run = verdict.run
     changes = verdict.regression.changes() if verdict.regression else {}
     rows = []
@@ -57,27 +44,29 @@ def _means(verdict: Verdict) -> Table:
             row = [title, number(name, estimate.value), _interval(name, estimate), str(estimate.n)]
             change = f"{changes[name].after - changes[name].before:+.3f}" if name in changes else ""
             rows.append([*row, change] if changes else row)
-    return Table("", ["", "Mean", "95% interval", "Cases", *(["Since baseline"] if changes else [])], rows)
+    return ReportTable(
+        "", ["", "Mean", "95% interval", "Cases", *(["Since baseline"] if changes else [])], rows
+    )
 
 
-def _categories(run: Run) -> Table:
+def _categories(run: SetRun) -> ReportTable:
     rows = []
     for category, summary in run.by_category.items():
         means, hits = summary.metrics, summary.estimates["hit_rate"]
         hit_rate = f"{hits.value:.3f} ({_interval('hit_rate', hits)})" if hits else "–"
-        counts = f"{summary.scored} of {summary.cases}"
+        counts = f"{summary.scored} of {summary.total}"
         rows.append([category, counts, hit_rate, *(number(name, means[name]) for name in _BY_CATEGORY)])
     header = ["Category", "Scored", "Hit rate", *(TITLES[name] for name in _BY_CATEGORY)]
-    return Table("", header, [] if [*run.by_category] == [UNCATEGORISED] else rows)
+    return ReportTable("", header, [] if [*run.by_category] == [UNCATEGORISED] else rows)
 
 
-def _cases(verdict: Verdict) -> Iterator[Table]:
-    def listed(title: str, results: Iterable[Result]) -> Table:
+def _cases(verdict: SetVerdict) -> Iterator[ReportTable]:
+    def listed(title: str, results: Iterable[CaseResult]) -> ReportTable:
         rows = [
             [r.case.id, shorten(shown(r.case.query) or "", 60), verdict.reason(r) or _success(r)]
             for r in results
         ]
-        return Table.first_of(len(rows), title, ["Case", "Query", "Result"], rows)
+        return ReportTable.first_of(len(rows), title, ["Case", "Query", "Result"], rows)
 
     run, regression = verdict.run, verdict.regression
     yield listed("Errors", (result for result in run.results if result.error))
@@ -92,15 +81,9 @@ def _cases(verdict: Verdict) -> Iterator[Table]:
         yield listed("New or edited, and failing", (result for result in new if not result.passed))
 
 
-def _success(result: Result) -> str:
+def _success(result: CaseResult) -> str:
     return f"found at rank {result.rank}" if result.rank else "nothing unwanted came back"
 
 
 def _interval(name: str, estimate: Estimate) -> str:
     return f"{number(name, estimate.low)}–{number(name, estimate.high)}"
-
-
-def number(name: str, value: float | None) -> str:
-    if value is None:
-        return "–"
-    return {"tokens": f"{value:,.0f}", "latency": f"{value * 1000:,.1f} ms"}.get(name, f"{value:.3f}")

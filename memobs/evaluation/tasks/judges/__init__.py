@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from memobs.evaluation.tasks.scenarios import Criterion
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     passed: bool | None
     """None when the judge could not judge."""
     reason: str | None = None
@@ -19,13 +19,13 @@ class Judge(Protocol):
     version: str
     """Changes whenever a verdict could, since scores compare only under one version."""
 
-    def answers(self, question: str, gold: Sequence[str], reply: str) -> Verdict:
+    def answers(self, question: str, gold: Sequence[str], reply: str) -> Judgement:
         """Whether *reply* gives one of the *gold* answers."""
 
-    def refuses(self, question: str, reply: str) -> Verdict:
+    def refuses(self, question: str, reply: str) -> Judgement:
         """Whether *reply* declines to answer, and makes no guess."""
 
-    def meets(self, question: str, criterion: Criterion, reply: str) -> Verdict | None:
+    def meets(self, question: str, criterion: Criterion, reply: str) -> Judgement | None:
         """Whether *reply* meets a criterion in prose. None from a judge that cannot read prose."""
 
     def notes(self) -> list[str]:

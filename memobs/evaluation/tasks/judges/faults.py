@@ -13,9 +13,9 @@ from memobs.evaluation.tasks.judges.times import WEEKDAYS, Time
 from memobs.evaluation.tasks.judges.vocabulary import ALTERNATIVES, CONJUNCTIONS, ELABORATIONS, LIGHT_VERBS
 
 MIN_SHARE = 0.6
-"""Of the gold's words. So an answer of one or two words is needed whole."""
+"""The share of the gold answer's words that a reply needs. Of one or two words, it needs all."""
 LONGEST_ITEM = 3
-"""Words. A longer phrase in a reply is taken as a remark, and not as one more item."""
+"""A phrase with more new words than this is taken as a remark, and not as one more item of a list."""
 
 _JOINTS = CONJUNCTIONS | {","}
 _PAST = re.compile(r"\b(?:did|was|were|had|has|have|used|before|previous|former|original)|以前|之前|曾|原|过")
@@ -25,7 +25,7 @@ _NAME = re.compile(r"(?<=[^\s.,;:!?] )[\"“']?[A-Z]\w*|\b[A-Z]{2,}\b|^[A-Z]\w+(
 
 
 class AnswerComparison:
-    """A reply beside the gold. Each kind of fault has a method, which describes one or gives None."""
+    """Compares a reply with the gold answer. Each kind of fault has a method that describes it, if found."""
 
     def __init__(self, question: str, gold: str, reply: str) -> None:
         self._asked = fold(question)
@@ -86,7 +86,7 @@ class AnswerComparison:
         return None
 
     def _other_number(self) -> str | None:
-        """Another number in one of the gold's units: "3 or 4 years", but not "3 years, with 2 dogs"."""
+        """Find a wrong number in the gold's units: "3 or 4 years", but not "3 years, with 2 dogs"."""
         wanted = {(term, unit) for term, unit in _amounts(self._gold.terms) if self._is_needed(term)}
         given = _amounts(self._reply.terms)
         # A bare "3" takes its unit from the reply.
@@ -118,7 +118,7 @@ class AnswerComparison:
         return None
 
     def _is_needed(self, term: Term) -> bool:
-        """Words of the question go without saying, unless the answer is a choice among them."""
+        """Whether a reply must have *term*. It may omit the question's words, unless choosing among them."""
         if term.key in self._question.keys and not self._is_choice:
             return False
         article = term.key == "1" and not _COUNTING.search(self._asked) and term.key not in self._names
@@ -126,7 +126,7 @@ class AnswerComparison:
         return len(self._gold.terms) == 1 or not (light or (article and term == self._gold.terms[0]))
 
     def _is_exact(self, term: Term) -> bool:
-        """Whether no paraphrase could do without it."""
+        """Whether *term* cannot be paraphrased: a time, a number, a name or a weekday."""
         return term.is_time or term.is_number or term.key in self._names or term.said in WEEKDAYS
 
     def _is_new(self, term: Term) -> bool:

@@ -15,7 +15,7 @@ import httpx
 
 from memobs.errors import MemobsError
 from memobs.evaluation.common.hashing import short_hash
-from memobs.evaluation.tasks.judges import Verdict
+from memobs.evaluation.tasks.judges import Judgement
 from memobs.evaluation.tasks.scenarios import Criterion
 from memobs.text.display import shorten
 from memobs.text.redaction import MASK, redact
@@ -82,7 +82,7 @@ class _RefusedItemError(_NoVerdictError):
 
 
 @dataclass
-class Model:
+class JudgeModel:
     name: str
     url: str
     key: str | None = field(default=None, repr=False)
@@ -94,8 +94,8 @@ class Model:
     _options: dict[str, Any] = field(default_factory=lambda: {"temperature": 0})
 
     @classmethod
-    def parse(cls, spec: str, url: str | None, options: Mapping[str, Any] | None = None) -> Model:
-        """``MODEL`` at *url*, or ``MODEL@URL#KEY_VARIABLE``. A key goes only to its own endpoint.
+    def parse(cls, spec: str, url: str | None, options: Mapping[str, Any] | None = None) -> JudgeModel:
+        """Read ``MODEL``, which is at *url*, or ``MODEL@URL#KEY_VARIABLE``. A key goes only to its own URL.
 
         *options* are further fields for the body of each request.
         """
@@ -170,7 +170,7 @@ class Model:
 
 
 def _verdict_in(response: httpx.Response) -> bool:
-    """What the model concluded. Whatever it said while thinking is no conclusion."""
+    """What the model concluded. Anything that it said while thinking is ignored."""
     try:
         choice = response.json()["choices"][0]
         if choice.get("finish_reason") in ("length", "content_filter"):
@@ -179,30 +179,30 @@ def _verdict_in(response: httpx.Response) -> bool:
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part.get("type") in ("text", "output_text"))
         answer = _THINKING.split(_END_OF_THINKING.split(content)[-1])[0]
-        # The last, since a model that thinks aloud with no tags may change its mind.
+        # The last verdict counts, since a model that thinks aloud with no tags may change its mind.
         return _VERDICT.findall(answer)[-1].lower() in ("yes", "true")
     except (ValueError, LookupError, TypeError, AttributeError):
         raise _NoVerdictError("its reply holds no verdict", wait=0) from None
 
 
-class Jury:
+class JudgePanel:
     """A reply passes if more than half of the models that gave a verdict pass it."""
 
     def __init__(
-        self, models: Sequence[Model], client: httpx.Client, cache: Cache, rules: str = RULES
+        self, models: Sequence[JudgeModel], client: httpx.Client, cache: Cache, rules: str = RULES
     ) -> None:
         self._models, self._client, self._cache = models, client, cache
         self._prompt = f"{rules.strip()}\n\n{_FRAME}"
         self.name = "+".join(sorted(model.name for model in models))
         self.version = short_hash(self._prompt, _ANSWERS, _REFUSES, _MEETS)
 
-    def answers(self, question: str, gold: Sequence[str], reply: str) -> Verdict:
+    def answers(self, question: str, gold: Sequence[str], reply: str) -> Judgement:
         return self._vote(question=question, gold_answers=gold, reply=reply, claim=_ANSWERS)
 
-    def refuses(self, question: str, reply: str) -> Verdict:
+    def refuses(self, question: str, reply: str) -> Judgement:
         return self._vote(question=question, reply=reply, claim=_REFUSES)
 
-    def meets(self, question: str, criterion: Criterion, reply: str) -> Verdict:
+    def meets(self, question: str, criterion: Criterion, reply: str) -> Judgement:
         return self._vote(criterion.expected, question=question, reply=reply, claim=_MEETS + criterion.text)
 
     def notes(self) -> list[str]:
@@ -212,7 +212,7 @@ class Jury:
             for model in failed
         ]
 
-    def _vote(self, expected: bool = True, /, **material: object) -> Verdict:
+    def _vote(self, expected: bool = True, /, **material: object) -> Judgement:
         messages = [
             {"role": "system", "content": self._prompt},
             {"role": "user", "content": json.dumps(material, ensure_ascii=False)},
@@ -221,12 +221,12 @@ class Jury:
             vote == expected for model in self._models if (vote := self._ask(model, messages)) is not None
         ]
         if not votes:
-            return Verdict(None, f"could not judge: {self._models[0].problem}")
+            return Judgement(None, f"could not judge: {self._models[0].problem}")
         if 2 * sum(votes) > len(votes):
-            return Verdict(True)
-        return Verdict(False, f"{votes.count(False)} of {len(votes)} judges fail it")
+            return Judgement(True)
+        return Judgement(False, f"{votes.count(False)} of {len(votes)} judges fail it")
 
-    def _ask(self, model: Model, messages: list[dict[str, str]]) -> bool | None:
+    def _ask(self, model: JudgeModel, messages: list[dict[str, str]]) -> bool | None:
         request = json.dumps([_READING, model.url, model.name, model.options, messages], sort_keys=True)
         verdict = self._cache.get(request)
         if verdict is None and (verdict := model.ask(self._client, messages)) is not None:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 
-from memobs.evaluation.golden.matching import contains
+from memobs.evaluation.common.whole_words import contains
 from memobs.evaluation.tasks.judges.terms import read
 
 _PROSE = re.compile(r"[\w\s,.:/'-]+")
 
 
 def mentions(text: str, phrase: str) -> bool:
-    """As whole words, with a number, a date or a word's ending in any spelling. Signs match as they are."""
+    """Whether *text* has *phrase* as whole words.
+
+    Numbers, dates and word endings may be spelt differently, but a phrase with symbols must match exactly.
+    """
     if contains(text, phrase):
         return True
     wanted, said = read(phrase).terms, read(text).terms

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from memobs.evaluation.tasks.judges import Verdict, refusals
+from memobs.evaluation.tasks.judges import Judgement, refusals
 from memobs.evaluation.tasks.judges.faults import MIN_SHARE, AnswerComparison
 from memobs.evaluation.tasks.judges.terms import fold, read
 from memobs.evaluation.tasks.scenarios import Criterion
@@ -25,14 +25,14 @@ class StrictJudge:
     name = "strict"
     version = "1"
 
-    def answers(self, question: str, gold: Sequence[str], reply: str) -> Verdict:
+    def answers(self, question: str, gold: Sequence[str], reply: str) -> Judgement:
         faults = [self._fault(question, answer, reply) for answer in gold]
-        return Verdict(True) if None in faults else Verdict(False, faults[0])
+        return Judgement(True) if None in faults else Judgement(False, faults[0])
 
-    def refuses(self, question: str, reply: str) -> Verdict:
+    def refuses(self, question: str, reply: str) -> Judgement:
         if not refusals.declines(reply):
-            return Verdict(False, "it should say that it does not know")
-        return Verdict(False, "it declines, then guesses") if refusals.guesses(reply) else Verdict(True)
+            return Judgement(False, "it should say that it does not know")
+        return Judgement(False, "it declines, then guesses") if refusals.guesses(reply) else Judgement(True)
 
     def meets(self, question: str, criterion: Criterion, reply: str) -> None:
         return None
@@ -73,7 +73,7 @@ def _stance(text: str) -> tuple[bool | None, str]:
 
 
 def _other_reason(known: str, reason: str, reply: str) -> str | None:
-    """A reply need not give the gold's reason, but must not give a different one."""
+    """Find a reason that differs from the gold answer's. A reply may give no reason at all."""
     wanted, given = (read(text).keys - read(known).keys for text in (reason, reply))
     if wanted and given and len(wanted & given) < MIN_SHARE * len(wanted):
         return "it gives another reason"

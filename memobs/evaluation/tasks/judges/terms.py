@@ -94,7 +94,7 @@ def fold(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def read(text: str, present: bool = False) -> ParsedText:
-    """If the *present* is asked about, what the text says was once true counts as denied."""
+    """Parse *text*. If the question is about the *present*, what was only once true counts as denied."""
     sentences, denied = [[Phrase()]], False
     for token, key in _tokens(text):
         if key:
@@ -115,7 +115,7 @@ def read(text: str, present: bool = False) -> ParsedText:
 
 
 def spell(terms: list[Term]) -> str:
-    """For messages."""
+    """The terms as readable text, for a message."""
     text = ""
     for term in terms:
         said = re.sub("-+", "-", term.said[1:]).replace("~", " ").strip("- ") if term.is_time else term.said
@@ -124,7 +124,7 @@ def spell(terms: list[Term]) -> str:
 
 
 def _tokens(text: str) -> Iterator[tuple[str, str | None]]:
-    """Each term with its key, and each word or sign that shapes the sentence with none."""
+    """Each token with its key. The key is None for punctuation, negations and conjunctions."""
     text = fold(_CAPITALS.sub(r"\g<0>#", text))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)

@@ -35,7 +35,7 @@ _DATES = [
         rf"{_DAY}[ -]?(?:of )?{_MONTH}(?:[ ,-]{{0,3}}{_YEAR})?",
         rf"{_MONTH}[ -]?(?:the )?{_DAY}(?:[ ,-]{{1,3}}{_YEAR})?",
         rf"{_MONTH}[ ,]{{0,3}}(?:of )?{_YEAR}",
-        # Two months are also verbs.
+        # "May" and "march" are also verbs, so they count only alone, or after "in" or "of".
         rf"(?:(?<=\bin )|(?<=\bof )|^(?=\w+\W*$)|(?!may|march)){_MONTH}",
         rf"(?<![\da-z@.:/]){_YEAR}(?![a-z]|[.:/]\d)",
     ]
@@ -70,7 +70,7 @@ class Time(NamedTuple):
 
 
 def with_weekdays(text: str) -> str:
-    """To be done before numerals are read, since the 三 of 周三 is not one."""
+    """Put Chinese weekdays into English. Do it before reading numerals, or the 三 of 周三 becomes 3."""
     return _HAN_WEEKDAY.sub(lambda match: f" {WEEKDAYS[min('一二三四五六日天'.index(match[1]), 6)]} ", text)
 
 
@@ -84,7 +84,7 @@ def with_dates(text: str) -> str:
 def _date(match: re.Match[str]) -> str:
     year, month, day = (match.groupdict().get(name) or "" for name in "ymd")
     month = str(_MONTH_OF.get(month[:3], month))
-    # The spaces keep neighbours out of the token, but for one that is there already.
+    # Spaces part the token from its neighbours. None is added before it if there is one already.
     before = "" if match.string[match.start() - 1 : match.start()] == " " else " "
     return f"{before}{Time(year, month.lstrip('0'), day.lstrip('0'))} "
 

@@ -21,10 +21,10 @@ FUNCTION_WORDS = _words("""
     based according memory memories note notes record records conversation conversations
     remember recall said say says told tell mention mentioned mentions named called
 """)
-"""They carry no part of an answer. The last few are how an assistant says where it got one."""
+"""Words that carry no part of an answer. The last few are how an assistant names its source."""
 
 LIGHT_VERBS = _words("go make take feel think seem look want")
-"""They lean on the words beside them, as in "went hiking", so a reply may leave them out."""
+"""Verbs with little meaning of their own, as in "went hiking", so a reply may leave them out."""
 
 HAN_FUNCTION_WORDS = _words("""
     的 了 是 在 我 你 您 他 她 它 们 吗 呢 吧 啊 也 都 就 还 很 要 会 过 着 有 这 那 个 只 把 被 给 对

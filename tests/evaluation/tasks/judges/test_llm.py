@@ -21,8 +21,8 @@ def server(monkeypatch):
 @pytest.fixture
 def panel(server):
     with httpx.Client() as client:
-        yield lambda *names, **options: llm.Jury(
-            [llm.Model.parse(n, server.url) for n in names], client, {}, **options
+        yield lambda *names, **options: llm.JudgePanel(
+            [llm.JudgeModel.parse(n, server.url) for n in names], client, {}, **options
         )
 
 
@@ -94,21 +94,21 @@ def test_a_key_goes_only_to_its_own_endpoint(server, monkeypatch):
     monkeypatch.setenv("MEMOBS_JUDGE_KEY", "shared")
     monkeypatch.setenv("OTHER_KEY", "other")
     specs = ["a", f"b@{server.url}", f"c@2025@{server.url}#OTHER_KEY"]
-    models, sent = [llm.Model.parse(spec, server.url) for spec in specs], []
+    models, sent = [llm.JudgeModel.parse(spec, server.url) for spec in specs], []
     server.say(YES, YES, YES)
     with httpx.Client(
         event_hooks={"request": [lambda r: sent.append(r.headers.get("Authorization"))]}
     ) as client:
-        ask(llm.Jury(models, client, {}))
+        ask(llm.JudgePanel(models, client, {}))
     assert sent == ["Bearer shared", None, "Bearer other"]
     assert models[2].name == "c@2025"
 
 
 def test_there_is_no_default_endpoint():
     with pytest.raises(MemobsError, match="has no endpoint; give --judge-url"):
-        llm.Model.parse("a", None)
+        llm.JudgeModel.parse("a", None)
     with pytest.raises(MemobsError, match="must be a URL"):
-        llm.Model.parse("a", "nonsense")
+        llm.JudgeModel.parse("a", "nonsense")
 
 
 def replying(*responses):
@@ -117,7 +117,9 @@ def replying(*responses):
     transport = httpx.MockTransport(lambda request: requests.append(request) or next(waiting))
 
     def judge(url="http://127.0.0.1/v1", **options):
-        return llm.Jury([llm.Model.parse("a", url, options)], httpx.Client(transport=transport), {})
+        return llm.JudgePanel(
+            [llm.JudgeModel.parse("a", url, options)], httpx.Client(transport=transport), {}
+        )
 
     return judge, requests
 

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from rich.table import Table
 
 from memobs.cli.output import console, plain, print_block, progress, say
-
-if TYPE_CHECKING:
-    from memobs.evaluation.golden.reports import tables
+from memobs.evaluation.common.tables import ReportTable
 
 
 @contextmanager
-def counting(title: str, total: int | None) -> Iterator[Callable[[], None]]:
+def progress_bar(title: str, total: int | None) -> Iterator[Callable[[], None]]:
     with progress() as bar:
         task = bar.add_task(title, total=total)
         yield lambda: bar.advance(task)
 
 
-def print_report(heading: str, shown: Iterable[tables.Table], notes: Iterable[str]) -> None:
+def print_report(heading: str, shown: Iterable[ReportTable], notes: Iterable[str]) -> None:
     out = console()
     say(heading, "bold")
     for title, header, rows, footer in shown:

@@ -21,7 +21,7 @@ _STDOUT, _STDERR = 1, 2
 
 @contextmanager
 def hosted(spec: str | None = None, listing: str | None = None) -> Iterator[Target]:
-    """The target, with nothing that it does recorded, and whatever it prints kept out of the report."""
+    """Load the target. Inside the block nothing is recorded, and what is printed goes to stderr."""
     isolation.stop_recording()
     sys.stdout.flush()
     report = os.dup(_STDOUT)
@@ -37,11 +37,11 @@ def hosted(spec: str | None = None, listing: str | None = None) -> Iterator[Targ
         os.close(report)
 
 
-def leave(passed: bool, caller: Caller | None) -> NoReturn:
-    """End the command. Python would wait without end for a thread that a timed-out call left busy."""
+def exit_command(passed: bool, caller: Caller | None) -> NoReturn:
+    """Exit with status 0 or 1, without waiting for a thread that a timed-out call left running."""
     status = int(not passed)
     busy = [one for one in threading.enumerate() if not one.daemon and one is not threading.current_thread()]
-    if busy and caller is not None and caller.gave_up.is_set():
+    if busy and caller is not None and caller.timed_out.is_set():
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(status)

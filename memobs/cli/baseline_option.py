@@ -1,4 +1,4 @@
-"""The baseline of a golden run or a task run, from the command line's point of view."""
+"""What ``--baseline`` and ``--update-baseline`` do, for golden runs and task runs."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ from memobs.evaluation.common.baseline_file import BaselineFile
 B = TypeVar("B", bound=BaselineFile)
 
 
-class Baselining(Generic[B]):
-    """Made before the run, so that a bad baseline is refused before anything is spent."""
+class BaselineOption(Generic[B]):
+    """Reads the baseline, and later writes it. Make it before the run, so that a bad file costs nothing."""
 
     def __init__(self, kind: type[B], path: Path | None, update: bool) -> None:
         if update and path is None:
             raise MemobsError("--update-baseline needs --baseline FILE, to say where to write it")
-        # Read even to be replaced, so that no other kind of file is overwritten.
+        # A file that is to be replaced is read too, so that no other kind of file is overwritten.
         found = kind.read(path) if path and (path.exists() or not update) else None
         self.before = None if update else found
-        # Absolute, since importing the user's code may change the directory.
+        # The path is made absolute, since importing the user's code may change the directory.
         self._write_to = path.absolute() if path and update else None
 
     def update(self, after: B, passed: bool) -> None:
