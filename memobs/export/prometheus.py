@@ -47,7 +47,7 @@ class Collector(BaseCollector):
                 self._database_id = db.id
                 return read_families(db, self._config, self._checks.get(db))
         except MemobsError as error:
-            log.warning(f"cannot read the database: {error}", key="scrape")
+            log.warning("cannot read the database", error=error, key="scrape")
         except Exception as error:
             log.bug(error, "reading the metrics")  # Raising would take the host's own metrics down too.
         return [family(m, self._database_id, [((), 0)]) for m in catalogue() if m.name == DATABASE_UP]
@@ -64,7 +64,7 @@ class ServedCollector(Collector):
                     with open_database(self._location or settings.current().db) as db:
                         findings.note_changes(db, *self._checks.refresh(db))
             except MemobsError as error:
-                log.warning(f"cannot run the checks: {error}", key="checks")
+                log.warning("cannot run the checks", error=error, key="checks")
                 stopping.wait(5)
             except Exception as error:
                 log.bug(error, "running the checks")

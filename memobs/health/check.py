@@ -10,7 +10,7 @@ from pydantic import Field
 
 from memobs.config_file import Section
 from memobs.discovery import modules_in
-from memobs.health.context import Context
+from memobs.health.context import CheckContext
 from memobs.health.timeline import Count
 from memobs.store import RunSummary, Sample
 
@@ -21,7 +21,7 @@ Factor = Annotated[float, Field(gt=1, strict=True)]
 Number = Annotated[int, Field(ge=1, le=10**12, strict=True)]
 
 
-class Limits(Section):
+class CheckLimits(Section):
     """A check's table in ``memobs.toml``."""
 
     enabled: bool = True
@@ -51,22 +51,33 @@ Verdict: TypeAlias = Problem | InsufficientData | None
 """None is all well."""
 
 
+class Band(NamedTuple):
+    """A check's baseline, and the range around it in which the last day's value counts as normal."""
+
+    baseline: float
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Check:
     name: str
     title: str
     action: str
-    limits: type[Limits]
-    judge: Callable[[Context, Any], Verdict]
+    limits: type[CheckLimits]
+    judge: Callable[[CheckContext, Any], Verdict]
     severity: Severity
     learns: bool
     """Whether its baseline stands still during a finding, until a person accepts the new normal."""
     per_system: bool
     fires_when_idle: bool
     """Whether a finding can open in an hour with no recall and no write."""
+    band: Callable[[CheckContext, Any], Band | None] | None
+    """Works out the check's `Band`, for plots and metrics. Most checks have none."""
 
 
-L = TypeVar("L", bound=Limits)
+L = TypeVar("L", bound=CheckLimits)
+_Judge: TypeAlias = Callable[[CheckContext, L], Verdict]
 _CHECKS: dict[str, Check] = {}
 
 
@@ -79,14 +90,13 @@ def check(
     learns: bool = False,
     per_system: bool = True,
     fires_when_idle: bool = False,
-) -> Callable[[Callable[[Context, L], Verdict]], Callable[[Context, L], Verdict]]:
+    band: Callable[[CheckContext, L], Band | None] | None = None,
+) -> Callable[[_Judge[L]], _Judge[L]]:
     """Register a function as the check of its own name."""
 
-    def register(judge: Callable[[Context, L], Verdict]) -> Callable[[Context, L], Verdict]:
-        name = judge.__name__
-        _CHECKS[name] = Check(
-            name, title, action, limits, judge, severity, learns, per_system, fires_when_idle or not learns
-        )
+    def register(judge: _Judge[L]) -> _Judge[L]:
+        name, idle = judge.__name__, fires_when_idle or not learns
+        _CHECKS[name] = Check(name, title, action, limits, judge, severity, learns, per_system, idle, band)
         return judge
 
     return register

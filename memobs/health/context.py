@@ -17,7 +17,7 @@ _BULK = 5
 """A day this many times as busy as any after it was a bulk load."""
 
 
-class Context:
+class CheckContext:
     """A replay moves one of these through time. It never shows an hour that begins at or after `at`."""
 
     def __init__(self, timeline: Timeline, learns: bool) -> None:
@@ -89,6 +89,10 @@ class Context:
                 wanted -= end - start
             end = min(end, began)
         return _after_launch(Span(timeline, ranges or [(0, 0)]))
+
+
+Context = CheckContext
+"""The name that tests/store/write/test_wrong_times.py imports."""
 
 
 def _after_launch(span: Span) -> Span:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from memobs.clock import DAY
 from memobs.health import curves
 from memobs.health.check import InsufficientData, Problem, Verdict
-from memobs.health.context import Context
+from memobs.health.context import CheckContext
 from memobs.health.timeline import Count
 from memobs.store import CanaryResult, Measure, TraceFlag
 
@@ -27,7 +27,7 @@ _PROBES = Count(Measure.CANARY)
 _OUTCOMES = {outcome: Count(Measure.CANARY, outcome) for outcome in CanaryResult}
 
 
-def with_canary(context: Context, verdict: Verdict, outcome: CanaryResult, what: str) -> Verdict:
+def with_canary(context: CheckContext, verdict: Verdict, outcome: CanaryResult, what: str) -> Verdict:
     """Problem, if the canary ended this way in the last hour in which it ran; or else *verdict*."""
     runs, count = context.last(1, _PROBES, at_most=DAY), _OUTCOMES[outcome]
     if not runs.of(count):
@@ -41,11 +41,9 @@ def plural(count: float, noun: str, nouns: str = "") -> str:
     return f"{count:,.0f} {noun if count == 1 else nouns or noun + 's'}"
 
 
-def unreadable_writes(context: Context) -> InsufficientData | None:
+def unreadable_writes(context: CheckContext) -> InsufficientData | None:
     """Why the NOOP ratio cannot be trusted, if it cannot."""
     share = context.last(100, WRITES, at_least=DAY).per(UNKNOWN, WRITES)
-    return (
-        InsufficientData(f"the outcome of {share:.0%} of writes is unknown")
-        if share > curves.UNKNOWN_CEILING
-        else None
-    )
+    if share > curves.UNKNOWN_CEILING:
+        return InsufficientData(f"the outcome of {share:.0%} of writes is unknown")
+    return None

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from memobs.clock import DAY, HOUR, hour_of
 from memobs.events import OPS
-from memobs.store import NO_SYSTEM, Database, Hours, Measure, Sums, rollups
-from memobs.store import golden_runs as golden
+from memobs.store import NO_SYSTEM, Database, Hours, Measure, RunSummary, Sums, golden_runs, rollups
 
 NOOP_FLOOR = 0.30
 NOOP_CEILING = 0.95
@@ -81,6 +80,11 @@ class Point(NamedTuple):
     success_ratio: float | None
 
 
+def _point(at: int, sums: Sums) -> Point:
+    ratios = noop_ratio(sums), never_recalled_ratio(sums), success_ratio(sums)
+    return Point(at, entries(sums), mean_tokens(sums), mix(sums), *ratios)
+
+
 @dataclass(frozen=True)
 class Curves:
     """One system over a span of time."""
@@ -90,8 +94,8 @@ class Curves:
     end: int
     step: int
     points: list[Point]
-    golden_runs: list[golden.RunSummary]
-    latest_golden: list[golden.RunSummary]
+    golden_runs: list[RunSummary]
+    latest_golden: list[RunSummary]
     totals: Sums
     """Over all time, which for a level is its value now."""
     last_day: Sums
@@ -100,7 +104,8 @@ class Curves:
 
 def systems(db: Database) -> list[str]:
     with db.reading():
-        return sorted({*rollups.totals(db), *(run.system for run in golden.latest_runs(db))} - {NO_SYSTEM})
+        names = {*rollups.totals(db), *(run.system for run in golden_runs.latest_runs(db))}
+    return sorted(names - {NO_SYSTEM})
 
 
 def read_curves(db: Database, system: str, start: int, end: int, max_points: int) -> Curves:
@@ -113,26 +118,15 @@ def read_curves(db: Database, system: str, start: int, end: int, max_points: int
     start = end + (-hours * HOUR // step) * step
     with db.reading():
         window = Hours(db, system, start, end, step)
-        points = [
-            Point(
-                at,
-                entries(s),
-                mean_tokens(s),
-                mix(s),
-                noop_ratio(s),
-                never_recalled_ratio(s),
-                success_ratio(s),
-            )
-            for at, s in zip(window.times, window.steps(_FLOWS, _LEVELS), strict=True)
-        ]
+        points = [_point(*pair) for pair in zip(window.times, window.steps(_FLOWS, _LEVELS), strict=True)]
         return Curves(
             system,
             start,
             end,
             step,
             points,
-            golden.runs_between(db, system, start, end),
-            [run for run in golden.latest_runs(db) if run.system == system],
+            golden_runs.runs_between(db, system, start, end),
+            [run for run in golden_runs.latest_runs(db) if run.system == system],
             rollups.totals(db).get(system, Sums()),
             rollups.sums_between(db, system, end - DAY, end),
         )

@@ -49,12 +49,9 @@ def diagnose(db: str | None) -> Iterator[Observation]:
         yield from _database(loaded)
     for system in support():
         if system.version is not None:
-            doubt = (
-                ""
-                if system.tested
-                else " This version is untested, so a moved hook may leave writes unknown."
-            )
-            message = f"{system.package} {system.version}: {system.sees.rstrip('.')}.{doubt}"
+            message = f"{system.package} {system.version}: {system.sees.rstrip('.')}."
+            if not system.tested:
+                message += " This version is untested, so a moved hook may leave writes unknown."
             yield Observation("ok" if system.tested else "note", system.name, message)
 
 

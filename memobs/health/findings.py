@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
-from memobs import clock
+from memobs import clock, store
 from memobs.clock import DAY, HOUR, hour_of
 from memobs.config_file import Config
 from memobs.errors import StoreError
 from memobs.health import curves
-from memobs.health.check import Check, InsufficientData, Problem, Severity, all_checks
-from memobs.health.checks.drift import Band, noop_band, noop_drift
+from memobs.health.check import Band, InsufficientData, Problem, Severity, all_checks
 from memobs.health.context import NORMAL, WEEK
 from memobs.health.replay import GRACE_PERIOD, Episode, Replay
 from memobs.health.thresholds import Thresholds
@@ -23,14 +23,12 @@ from memobs.store import (
     Database,
     Deploy,
     Example,
-    JudgedPeriod,
     Opening,
+    deploys,
     examples,
     golden_runs,
     rollups,
 )
-from memobs.store import deploys as marks
-from memobs.store import findings as stored
 from memobs.text.times import minute
 
 _HORIZON = 6 * WEEK
@@ -85,6 +83,7 @@ class Status(NamedTuple):
     firing: bool
     reason: str | None
     """Why the check cannot judge, if it cannot."""
+    band: Band | None = None
 
 
 @dataclass
@@ -92,13 +91,16 @@ class Report:
     findings: list[Finding] = field(default_factory=list)
     statuses: list[Status] = field(default_factory=list)
     """Every enabled check on every system, as of the report's end."""
-    noop_bands: dict[str, Band] = field(default_factory=dict)
     just_changed: list[tuple[str, str]] = field(default_factory=list)
     """The systems and checks whose finding opened or ended at the report's very end."""
 
     @property
     def unjudged(self) -> list[Status]:
         return [status for status in self.statuses if status.reason is not None]
+
+    def bands(self, check: str) -> dict[str, Band]:
+        """Give the check's band for each system that has one."""
+        return {s.system: s.band for s in self.statuses if s.check == check and s.band}
 
 
 def current(
@@ -121,7 +123,7 @@ def note_changes(db: Database, report: Report, now: int) -> None:
     """Store that the findings which have just opened or ended did so *now*, so that they keep that time."""
     if report.just_changed:
         with suppress(StoreError):  # A database that this user may only read can still be checked.
-            stored.save_changes(db, report.just_changed, now)
+            store.findings.save_changes(db, report.just_changed, now)
 
 
 def remember(db: Database, config: Config, now: int) -> None:
@@ -134,8 +136,8 @@ def remember(db: Database, config: Config, now: int) -> None:
         with db.reading():
             # No further than the data goes, since an import may yet continue it.
             _, last_hour = rollups.active_hours(db, system, now) or (now, now)
-            judged = JudgedPeriod(rollups.first_hour(db, system, now), min(now, last_hour + HOUR))
-            before = stored.judged(db, system)
+            judged = store.JudgedPeriod(rollups.first_hour(db, system, now), min(now, last_hour + HOUR))
+            before = store.findings.judged(db, system)
             start = before.until if before and before.since <= judged.since and before.until <= now else 0
             if judged.until - start < _REMEMBER_EVERY:
                 continue
@@ -144,7 +146,7 @@ def remember(db: Database, config: Config, now: int) -> None:
                 for replay in _replays(db, thresholds, system, start, judged.until)
                 if replay.open is not None
             }
-        stored.save_openings(db, system, judged, openings)
+        store.findings.save_openings(db, system, judged, openings)
 
 
 def _report(
@@ -164,39 +166,28 @@ def _report(
                 reason = verdict.reason if isinstance(verdict, InsufficientData) and not firing else None
                 report.findings += found
                 report.just_changed += [(system, check.name)] * replay.just_changed
-                report.statuses.append(Status(check.name, system, check.severity, firing, reason))
-                if check.judge is noop_drift and (band := noop_band(replay.context, replay.limits)):
-                    report.noop_bands[system] = band
+                band = check.band(replay.context, replay.limits) if check.band else None
+                report.statuses.append(Status(check.name, system, check.severity, firing, reason, band))
     return report
 
 
 def _replays(db: Database, thresholds: Thresholds, system: str, start: int, now: int) -> Iterator[Replay]:
     horizon = hour_of(start) - _HORIZON
     timeline = Timeline(db, system, horizon - NORMAL - WEEK, hour_of(now) + HOUR)
-    openings, acceptances = stored.openings(db, system, before=horizon), stored.acceptances(db, system)
-    changes = stored.changes(db, system, horizon)
-
-    def replay(check: Check, start: int, opening: Opening | None = None) -> Replay:
-        limits = thresholds.of(check, system)
-        return Replay(
-            check,
-            limits,
-            timeline,
-            start,
-            now,
-            acceptances.get(check.name, ()),
-            opening,
-            changes.get(check.name),
-        )
-
+    openings = store.findings.openings(db, system, before=horizon)
+    acceptances, changes = store.findings.acceptances(db, system), store.findings.changes(db, system, horizon)
     for check in all_checks():
-        if check.per_system == (system != NO_SYSTEM) and thresholds.of(check, system).enabled:
-            # A check with no baseline of its own that has nothing to say lately has nothing to trace back.
-            brief = None if check.learns or start < now else replay(check, now - GRACE_PERIOD - HOUR)
-            if brief and not brief.open and not isinstance(brief.verdict, Problem):
-                yield brief
-            else:
-                yield replay(check, horizon, openings.get(check.name))
+        name, limits = check.name, thresholds.of(check, system)
+        if check.per_system != (system != NO_SYSTEM) or not limits.enabled:
+            continue
+        accepted, changed = acceptances.get(name, ()), changes.get(name)
+        replay = partial(Replay, check, limits, timeline, now=now, acceptances=accepted, changes=changed)
+        # A check that does not learn needs the long replay only if it found a problem in the last few days.
+        brief = None if check.learns or start < now else replay(now - GRACE_PERIOD - HOUR)
+        if brief and not brief.open and not isinstance(brief.verdict, Problem):
+            yield brief
+        else:
+            yield replay(horizon, opening=openings.get(name))
 
 
 def _finding(replay: Replay, episode: Episode, problem: Problem, with_examples: bool) -> Finding:
@@ -210,7 +201,7 @@ def _finding(replay: Replay, episode: Episode, problem: Problem, with_examples: 
     elif with_examples and problem.runs:
         cases = golden_runs.worsened_cases(timeline.db, *problem.runs)
         shown = [Example(case=case) for case in cases[: examples.SHOWN]]
-    deploys = marks.deploys(timeline.db, timeline.system, episode.since - _DEPLOY_LEAD, episode.start + 1)
+    marked = deploys.deploys(timeline.db, timeline.system, episode.since - _DEPLOY_LEAD, episode.start + 1)
     return Finding(
         check.name,
         timeline.system,
@@ -220,22 +211,22 @@ def _finding(replay: Replay, episode: Episode, problem: Problem, with_examples: 
         episode.since,
         f"Since {minute(episode.since)} UTC, {problem.what}.",
         problem.action or check.action,
-        {name: _tidy(value) for name, value in problem.numbers.items()},
+        {name: _rounded(value) for name, value in problem.numbers.items()},
         shown,
-        _suspects(deploys, episode.since),
+        _likely_causes(marked, episode.since),
     )
 
 
-def _suspects(deploys: list[Deploy], since: int) -> list[Deploy]:
+def _likely_causes(marked: list[Deploy], since: int) -> list[Deploy]:
     """The deploy nearest to the start of the problem, and those before it.
 
     A later one came when the problem was under way, and is more likely its rollback than its cause.
     """
-    nearest = min(deploys, key=lambda deploy: abs(deploy.at - since), default=None)
-    return [deploy for deploy in reversed(deploys) if nearest and deploy.at <= nearest.at][:3]
+    nearest = min(marked, key=lambda deploy: abs(deploy.at - since), default=None)
+    return [deploy for deploy in reversed(marked) if nearest and deploy.at <= nearest.at][:3]
 
 
-def _tidy(value: Any) -> Any:
+def _rounded(value: Any) -> Any:
     if not isinstance(value, float):
         return value
     return int(value) if value.is_integer() else round(value, 4)

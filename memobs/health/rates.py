@@ -8,7 +8,7 @@ from typing import NamedTuple
 from memobs.clock import HOUR
 from memobs.health.baseline import MIN_CLUSTERING, RateBaseline, baseline_of
 from memobs.health.check import InsufficientData, Problem, Verdict
-from memobs.health.context import MIN_NORMAL, WEEK, Context
+from memobs.health.context import MIN_NORMAL, WEEK, CheckContext
 from memobs.health.timeline import Count, Span
 from memobs.store import Sample
 
@@ -38,7 +38,7 @@ def at_least(
     return (n * share + z2 / 2 - sigmas * sqrt(n * share * (1 - share) + z2 / 4)) / (n + z2)
 
 
-def over(context: Context, rate: Rate, limit: float, usual: RateBaseline | None = None) -> Verdict:
+def over(context: CheckContext, rate: Rate, limit: float, usual: RateBaseline | None = None) -> Verdict:
     """Problem, if the rate is surely over *limit* and has not come down since."""
     part, whole = rate.part, rate.whole
     if too_few := _too_few(context, rate):
@@ -66,7 +66,7 @@ def over(context: Context, rate: Rate, limit: float, usual: RateBaseline | None 
     )
 
 
-def over_usual(context: Context, rate: Rate, rise: float, unlearned: float) -> Verdict:
+def over_usual(context: CheckContext, rate: Rate, rise: float, unlearned: float) -> Verdict:
     """Like `over`, with a limit *rise* of the way from the usual rate to 100%, or *unlearned* until then."""
     if context.last(_LATELY, rate.whole).per(rate.part, rate.whole) <= min(rise, unlearned) / 4:
         return _too_few(context, rate)  # No limit is this low, so the baseline need not be worked out.
@@ -77,12 +77,14 @@ def over_usual(context: Context, rate: Rate, rise: float, unlearned: float) -> V
     return over(context, rate, usual.value + rise * (1 - usual.value), usual)
 
 
-def _too_few(context: Context, rate: Rate) -> InsufficientData | None:
+def _too_few(context: CheckContext, rate: Rate) -> InsufficientData | None:
     enough = context.recent(WEEK).of(rate.whole) >= _SIZES[0]
     return None if enough else InsufficientData(f"it takes {_SIZES[0]} {rate.events} in a week")
 
 
-def onset(context: Context, span: Span, part: Count, whole: Count, usual: float, direction: float = 1) -> int:
+def onset(
+    context: CheckContext, span: Span, part: Count, whole: Count, usual: float, direction: float = 1
+) -> int:
     """The hour of *span* from which a step away from the *usual* share best explains the data."""
     if context.problem_since is not None:
         return context.problem_since

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from memobs.clock import DAY, HOUR, hour_of
-from memobs.health.check import Check, InsufficientData, Limits, Problem, Verdict
-from memobs.health.context import Context
+from memobs.health.check import Check, CheckLimits, InsufficientData, Problem, Verdict
+from memobs.health.context import CheckContext
 from memobs.health.timeline import Timeline
 from memobs.store import Acceptance, Opening
 
@@ -36,7 +36,7 @@ class Replay:
     def __init__(
         self,
         check: Check,
-        limits: Limits,
+        limits: CheckLimits,
         timeline: Timeline,
         start: int,
         now: int,
@@ -44,7 +44,7 @@ class Replay:
         opening: Opening | None = None,
         changes: Mapping[int, int] | None = None,
     ) -> None:
-        self.check, self.limits, self.context = check, limits, Context(timeline, check.learns)
+        self.check, self.limits, self.context = check, limits, CheckContext(timeline, check.learns)
         self.episodes: list[Episode] = []
         self.open: Episode | None = None
         self.verdict: Verdict = InsufficientData("nothing has been recorded")

@@ -8,7 +8,7 @@ from typing import Any
 
 from memobs.config_file import Config
 from memobs.errors import MemobsError
-from memobs.health.check import Check, Limits, all_checks
+from memobs.health.check import Check, CheckLimits, all_checks
 
 _Tables = dict[str, dict[str, Any]]
 
@@ -23,10 +23,10 @@ class Thresholds:
         self._shared = self._read(shared, {}, "checks")
         self._own = {name: self._read(own, shared, f"checks.systems.{name}") for name, own in systems.items()}
 
-    def of(self, check: Check, system: str) -> Limits:
+    def of(self, check: Check, system: str) -> CheckLimits:
         return self._own.get(system, {}).get(check.name) or self._shared.get(check.name) or check.limits()
 
-    def _read(self, tables: _Tables, shared: _Tables, place: str) -> Mapping[str, Limits]:
+    def _read(self, tables: _Tables, shared: _Tables, place: str) -> Mapping[str, CheckLimits]:
         found = {}
         for name, table in tables.items():
             shape = check_named(name, f"{self._config.path}: {place}: ").limits

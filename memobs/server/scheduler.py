@@ -11,8 +11,7 @@ from memobs.clock import MINUTE, SECOND
 from memobs.config_file import Config
 from memobs.discovery import modules_in
 from memobs.errors import MemobsError
-from memobs.store import Database, open_database
-from memobs.store import leases as jobs
+from memobs.store import Database, leases, open_database
 
 _LEASE = 2 * MINUTE
 """Renewed while a job runs. If its agent dies, another may take the job after this long."""
@@ -51,7 +50,7 @@ class Scheduler:
             try:
                 self.run_if_due(job)
             except MemobsError as error:
-                log.warning(f"the job {job.name} failed: {error}", key=f"job {job.name}")
+                log.warning("the job failed", job=job.name, error=error, key=f"job {job.name}")
             except Exception as error:
                 log.bug(error, f"running the job {job.name}")
             if self._stopping.wait(min(max(job.every / SECOND / 10, 0.1), 10)):
@@ -60,7 +59,7 @@ class Scheduler:
     def run_if_due(self, job: Job) -> None:
         with open_database(self._location) as db:
             started = clock.now()
-            if not jobs.claim(db, job.name, started, job.every, _LEASE):
+            if not leases.claim(db, job.name, started, job.every, _LEASE):
                 return
             done, succeeded = threading.Event(), False
             keeper = threading.Thread(target=self._keep_lease, args=[job, started, done], daemon=True)
@@ -71,12 +70,12 @@ class Scheduler:
             finally:
                 done.set()
                 keeper.join()
-                jobs.finish(db, job.name, started, clock.now(), succeeded)
+                leases.finish(db, job.name, started, clock.now(), succeeded)
 
     def _keep_lease(self, job: Job, started: int, done: threading.Event) -> None:
         while not done.wait(_LEASE / SECOND / 4):
             try:
                 with open_database(self._location) as db:
-                    jobs.hold(db, job.name, started, clock.now() + _LEASE)
+                    leases.hold(db, job.name, started, clock.now() + _LEASE)
             except MemobsError as error:
-                log.warning(f"cannot renew the lease on the job {job.name}: {error}", key="lease")
+                log.warning("cannot renew the lease on a job", job=job.name, error=error, key="lease")

@@ -73,7 +73,9 @@ def test_an_incident_that_outlasts_the_horizon_keeps_its_start_and_its_baseline(
     (finding,) = report.findings
     assert (finding.start, finding.since) == (replayed.start, replayed.since)
     assert finding.numbers["baseline"] == replayed.numbers["baseline"]
-    assert report.noop_bands["default"].baseline == pytest.approx(finding.numbers["baseline"], abs=1e-4)
+    assert report.bands("noop_drift")["default"].baseline == pytest.approx(
+        finding.numbers["baseline"], abs=1e-4
+    )
 
 
 def test_older_history_that_is_imported_later_is_replayed(store):

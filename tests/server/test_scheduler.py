@@ -86,7 +86,8 @@ def test_a_failure_is_logged_is_no_success_and_is_tried_again(store, caplog):
     agent.start()
     eventually(lambda: len(runs) > 1)
     agent.stop(120)
-    assert "the job failing failed: the disk is full" in caplog.text
+    for expected in ("the job failed", "job=failing", "the disk is full"):
+        assert expected in caplog.text
     assert leases.last_successes(db) == {"failing": 0}
 
 

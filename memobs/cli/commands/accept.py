@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from memobs import clock
+from memobs import clock, store
 from memobs.cli.app import WATCH, ConfigFile, Db, System, app, connect
 from memobs.cli.output import say
 from memobs.cli.render.findings import require_system
@@ -29,7 +29,6 @@ def accept(
     from memobs import config_file
     from memobs.health import findings
     from memobs.health.thresholds import check_named
-    from memobs.store import findings as stored
 
     now, loaded = clock.now(), config_file.load(config_path)
     if not check_named(name).learns:
@@ -45,5 +44,5 @@ def accept(
         if len(found) > 1:
             raise MemobsError(f"{name} is open on {', '.join(f.system for f in found)}; choose with --system")
         (finding,) = found
-        stored.accept(database, finding.system, name, stored.Acceptance(now, finding.since))
+        store.findings.accept(database, finding.system, name, store.Acceptance(now, finding.since))
     say(f"Accepted as normal for {finding.system}: {finding.summary}")

@@ -13,8 +13,8 @@ from memobs.cli.output import say
 from memobs.errors import MemobsError
 
 
-@app.command(rich_help_panel=EXPORT)
-def rules(
+@app.command("rules", rich_help_panel=EXPORT)
+def write_rules(
     out: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A file or a folder. Default: standard output.")
     ] = None,
@@ -28,19 +28,19 @@ def rules(
 
     Example: `memobs rules --out /etc/prometheus/memobs.rules.yml`
     """
-    from memobs.export import rules as generated
+    from memobs.export.rules import FILE_NAME, rules
 
     # Prometheus reads an annotation as a template, so braces would be run.
     if runbook_url is not None and not re.fullmatch(r"https?://[^\s{}#]+", runbook_url):
         raise MemobsError(
             f"--runbook-url {runbook_url!r:.80} must be an http or https URL with no # or braces"
         )
-    text = generated.rules(job, runbook_url)
+    text = rules(job, runbook_url)
     if out is None:
         print(text, end="")
         return
     try:
-        path = out / generated.FILE_NAME if out.is_dir() else out
+        path = out / FILE_NAME if out.is_dir() else out
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise MemobsError(f"{error.filename}: {error.strerror}") from None

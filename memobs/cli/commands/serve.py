@@ -33,7 +33,8 @@ def serve(
     """
     from memobs import config_file
     from memobs.server.scheduler import Scheduler, configured_jobs
-    from memobs.server.web.server import CLOSED, Server
+    from memobs.server.web.access import CLOSED
+    from memobs.server.web.server import Server
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("memobs").setLevel(logging.INFO)

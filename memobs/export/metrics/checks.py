@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from memobs.clock import SECOND
 from memobs.export.catalogue import Samples, Snapshot, metric
-from memobs.store import deploys as marks
+from memobs.store import deploys
 
 FIRING = "memobs_check_firing"
 CHECKED_AT = "memobs_checks_timestamp_seconds"
@@ -30,7 +30,7 @@ def checked_at(snapshot: Snapshot) -> Samples:
 
 @metric("memobs_noop_baseline_ratio", "gauge", ["system"], "The normal NOOP ratio, held still during drift.")
 def noop_baseline(snapshot: Snapshot) -> Samples:
-    return [((system,), band.baseline) for system, band in snapshot.checks.noop_bands.items()]
+    return [((system,), band.baseline) for system, band in snapshot.checks.bands("noop_drift").items()]
 
 
 @metric(
@@ -40,7 +40,7 @@ def noop_baseline(snapshot: Snapshot) -> Samples:
     "The low and high edge of the range that the last day's NOOP ratio must leave to be called drift.",
 )
 def noop_band(snapshot: Snapshot) -> Samples:
-    for system, band in snapshot.checks.noop_bands.items():
+    for system, band in snapshot.checks.bands("noop_drift").items():
         yield (system, "low"), band.low
         yield (system, "high"), band.high
 
@@ -52,6 +52,6 @@ def noop_band(snapshot: Snapshot) -> Samples:
     "When each of the last ten deploys was marked. An empty system means all of them.",
     has_past=True,
 )
-def deploys(snapshot: Snapshot) -> Samples:
-    latest = marks.deploys(snapshot.db, None, 0, snapshot.now + 1, _DEPLOYS)
+def deploy_times(snapshot: Snapshot) -> Samples:
+    latest = deploys.deploys(snapshot.db, None, 0, snapshot.now + 1, _DEPLOYS)
     return {(deploy.system, deploy.name): deploy.at / SECOND for deploy in latest}.items()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from memobs.clock import DAY, HOUR
 from memobs.health import curves, rates
-from memobs.health.check import Factor, InsufficientData, Limits, Number, Problem, Share, Verdict, check
-from memobs.health.context import WEEK, Context
+from memobs.health.check import CheckLimits, Factor, InsufficientData, Number, Problem, Share, Verdict, check
+from memobs.health.context import WEEK, CheckContext
 from memobs.health.counts import ADDS, ENTRIES, FOUND, JUDGED, RECALLS, STORED
 from memobs.health.rates import Rate
 from memobs.health.timeline import Count, Span
@@ -28,17 +28,17 @@ _MIN_SURPLUS = 0.1
 """Entries for each unit of traffic. A store that was barely growing may double its pace and mean nothing."""
 
 
-class Growth(Limits):
+class Growth(CheckLimits):
     factor: Factor = 1.5
     min_entries: Number = 100
 
 
-class Unused(Limits):
+class Unused(CheckLimits):
     max_share: Share = curves.NEVER_RECALLED_CEILING
     min_entries: Number = 50
 
 
-class Repeats(Limits):
+class Repeats(CheckLimits):
     max_share: Share = 0.10
 
 
@@ -52,7 +52,7 @@ class Copies(Repeats):
     Growth,
     learns=True,
 )
-def superlinear_growth(context: Context, limits: Growth) -> Verdict:
+def superlinear_growth(context: CheckContext, limits: Growth) -> Verdict:
     window = context.recent(_GROWTH_WINDOW)
     normal = context.normal(window.start)
     signs = [c for c in _signs_of_traffic(normal) if min(normal.of(c), window.of(c)) >= _MIN_TRAFFIC]
@@ -89,7 +89,7 @@ def _signs_of_traffic(normal: Span) -> list[Count]:
     "Read the example entries; store less of their kind, or archive what is never recalled.",
     Unused,
 )
-def never_recalled(context: Context, limits: Unused) -> Verdict:
+def never_recalled(context: CheckContext, limits: Unused) -> Verdict:
     mature, unused = context.level(_MATURE), context.level(_UNUSED)
     if mature < limits.min_entries:
         return InsufficientData(f"it takes {limits.min_entries:,} entries over seven days old")
@@ -113,7 +113,7 @@ def never_recalled(context: Context, limits: Unused) -> Verdict:
     "Mend the deduplicator, then delete the copies; `memobs why memory ID` shows the write that made one.",
     Copies,
 )
-def duplicates(context: Context, limits: Copies) -> Verdict:
+def duplicates(context: CheckContext, limits: Copies) -> Verdict:
     arriving = rates.over(context, _COPIED, limits.max_share)
     exact, near, entries = context.level(_EXACT), context.level(_NEAR), context.level(ENTRIES)
     share = min(1, (exact + near) / (entries or 1))
@@ -141,5 +141,5 @@ def duplicates(context: Context, limits: Copies) -> Verdict:
     "Extract facts from what the user said, and never from the assembled prompt.",
     Repeats,
 )
-def feedback_loop(context: Context, limits: Repeats) -> Verdict:
+def feedback_loop(context: CheckContext, limits: Repeats) -> Verdict:
     return rates.over(context, _ECHOED, limits.max_share)

@@ -15,8 +15,8 @@ from pydantic import Field
 from memobs.clock import DAY, HOUR
 from memobs.health import curves
 from memobs.health.baseline import RateBaseline, baseline_of
-from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
-from memobs.health.context import MIN_NORMAL, WEEK, Context
+from memobs.health.check import Band, CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
+from memobs.health.context import MIN_NORMAL, WEEK, CheckContext
 from memobs.health.counts import ADDS, JUDGED, NOOPS, unreadable_writes
 from memobs.health.rates import onset
 from memobs.health.timeline import Count, Span
@@ -55,18 +55,20 @@ _YOUNG_ALLOWANCE = 0.08
 _RUNNING_HOUR = 1.25
 
 
-class DriftLimits(Limits):
+class DriftLimits(CheckLimits):
     min_effect: Share = 0.06
     sigmas: Annotated[float, Field(gt=0, le=100, strict=True)] = 3.5
     min_baseline: Number = 500
 
 
-class Band(NamedTuple):
-    """The baseline, and the range that the last day's NOOP ratio must leave to be called drift."""
-
-    baseline: float
-    low: float
-    high: float
+def _noop_band(context: CheckContext, limits: DriftLimits) -> Band | None:
+    """Work out the range that the last day's NOOP ratio must leave to be called drift."""
+    day = context.recent(DAY)
+    normal, baseline = context.normal(day.start), _baseline(context, limits, _NOOP_RATIO, day.start)
+    if baseline is None or day.of(JUDGED) < _MIN_WINDOW:
+        return None
+    margin = _margin(limits, baseline, normal, day, _WINDOWS[DAY], _NOOP_RATIO)
+    return Band(baseline.value, max(0, baseline.value - margin), min(1, baseline.value + margin))
 
 
 @check(
@@ -76,8 +78,9 @@ class Band(NamedTuple):
     DriftLimits,
     severity="critical",
     learns=True,
+    band=_noop_band,
 )
-def noop_drift(context: Context, limits: DriftLimits) -> Verdict:
+def noop_drift(context: CheckContext, limits: DriftLimits) -> Verdict:
     if unreadable := unreadable_writes(context):
         return unreadable
     if context.recent(WEEK).of(JUDGED) < _MIN_WINDOW:
@@ -94,23 +97,13 @@ def noop_drift(context: Context, limits: DriftLimits) -> Verdict:
     return None
 
 
-def noop_band(context: Context, limits: Limits) -> Band | None:
-    assert isinstance(limits, DriftLimits)
-    day = context.recent(DAY)
-    normal, baseline = context.normal(day.start), _baseline(context, limits, _NOOP_RATIO, day.start)
-    if baseline is None or day.of(JUDGED) < _MIN_WINDOW:
-        return None
-    margin = _margin(limits, baseline, normal, day, _WINDOWS[DAY], _NOOP_RATIO)
-    return Band(baseline.value, max(0, baseline.value - margin), min(1, baseline.value + margin))
-
-
-def _windows(context: Context, earliest: int) -> Iterator[tuple[Span, float]]:
+def _windows(context: CheckContext, earliest: int) -> Iterator[tuple[Span, float]]:
     for length, cycle in _WINDOWS.items():
         if context.at - length >= earliest:
             yield context.recent(length), cycle
 
 
-def _baseline(context: Context, limits: DriftLimits, signal: Signal, before: int) -> RateBaseline | None:
+def _baseline(context: CheckContext, limits: DriftLimits, signal: Signal, before: int) -> RateBaseline | None:
     return context.timeline.derived(_usable_baseline, signal, context.normal(before), limits.min_baseline)
 
 
@@ -128,7 +121,7 @@ def _margin(
 
 
 def _drifted(
-    context: Context, limits: DriftLimits, signal: Signal, window: Span, cycle: float
+    context: CheckContext, limits: DriftLimits, signal: Signal, window: Span, cycle: float
 ) -> Problem | None:
     decisions = window.of(signal.whole)
     if decisions < _MIN_WINDOW or (baseline := _baseline(context, limits, signal, window.start)) is None:
@@ -151,7 +144,7 @@ def _drifted(
     since = onset(
         context, context.since(min(earliest, window.start)), signal.part, signal.whole, baseline.value, gap
     )
-    return _trouble(signal, baseline, context.since(since))
+    return _problem(signal, baseline, context.since(since))
 
 
 def _warming_up(signal: Signal, normal: Span) -> float:
@@ -170,7 +163,7 @@ def _size(signal: Signal, gap: float) -> float:
     return -gap if signal is _DUPLICATE_SHARE else abs(gap)
 
 
-def _still_drifting(context: Context, limits: DriftLimits, since: int) -> Verdict:
+def _still_drifting(context: CheckContext, limits: DriftLimits, since: int) -> Verdict:
     """A finding ends on evidence that the share is back, and not for want of evidence that it is away."""
     incident = context.since(since)
     shifts = []
@@ -183,12 +176,12 @@ def _still_drifting(context: Context, limits: DriftLimits, since: int) -> Verdic
     for size, signal, baseline in shifts:
         moved = size >= max(limits.min_effect, largest) / 2
         if moved and (context.now < context.at or not _recovered(context, limits, signal, baseline, since)):
-            return _trouble(signal, baseline, incident)
+            return _problem(signal, baseline, incident)
     return None
 
 
 def _recovered(
-    context: Context, limits: DriftLimits, signal: Signal, baseline: RateBaseline, since: int
+    context: CheckContext, limits: DriftLimits, signal: Signal, baseline: RateBaseline, since: int
 ) -> bool:
     for window, cycle in _windows(context, since + HOUR):
         if window.of(signal.whole) >= _MIN_WINDOW:
@@ -202,7 +195,7 @@ def _recovered(
     return False
 
 
-def _trouble(signal: Signal, baseline: RateBaseline, incident: Span) -> Problem:
+def _problem(signal: Signal, baseline: RateBaseline, incident: Span) -> Problem:
     value, decisions = incident.per(signal.part, signal.whole), incident.of(signal.whole)
     fell = value < baseline.value
     return Problem(

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from memobs.clock import DAY, hour_of
 from memobs.config_file import Duration
-from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
-from memobs.health.context import NORMAL, WEEK, Context
+from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
+from memobs.health.context import NORMAL, WEEK, CheckContext
 from memobs.health.counts import ENTRIES
 from memobs.health.timeline import Count, Timeline
 from memobs.store import Measure, RunSummary
@@ -24,17 +24,17 @@ _NOTICEABLE = 0.05
 _ASK_THE_SET = "`memobs golden run` says why each case missed."
 
 
-class HitDrop(Limits):
+class HitDrop(CheckLimits):
     min_drop: Share = 0.10
     min_cases: Number = 3
 
 
-class PrecisionDrop(Limits):
+class PrecisionDrop(CheckLimits):
     min_drop: Share = 0.20
     min_cases: Number = 10
 
 
-class StaleRuns(Limits):
+class StaleRuns(CheckLimits):
     max_age: Duration = WEEK
 
 
@@ -55,14 +55,14 @@ class _Comparison(NamedTuple):
     HitDrop,
     learns=True,
 )
-def golden_hit_drop(context: Context, limits: HitDrop) -> Verdict:
+def golden_hit_drop(context: CheckContext, limits: HitDrop) -> Verdict:
     comparisons = list(_comparisons(context))
     for compared in comparisons:
         run, previous, usual, *_ = compared
         drop = round(usual - (run.hit_rate or 0), 6)
         if drop >= _needed(context, limits.min_drop) and round(drop * run.scored) >= limits.min_cases:
             advice = _advice(context.timeline, compared)
-            return _trouble("hit rate", run, previous, usual, run.hit_rate or 0)._replace(action=advice)
+            return _problem("hit rate", run, previous, usual, run.hit_rate or 0)._replace(action=advice)
     return None if comparisons else _NO_PAIR
 
 
@@ -93,13 +93,13 @@ def _copied(timeline: Timeline, run: RunSummary) -> float:
     PrecisionDrop,
     learns=True,
 )
-def golden_precision_drop(context: Context, limits: PrecisionDrop) -> Verdict:
+def golden_precision_drop(context: CheckContext, limits: PrecisionDrop) -> Verdict:
     comparisons = [each for each in _comparisons(context) if each.run.scored >= limits.min_cases]
     for run, previous, hit_rate, usual, *_ in comparisons:
         # A case that misses has no precision at all, and that is golden_hit_drop's to report.
         expected = usual * min(1, (run.hit_rate or 0) / (hit_rate or 1))
         if (run.precision or 0) < expected * (1 - _needed(context, limits.min_drop)):
-            return _trouble("precision", run, previous, usual, run.precision or 0)
+            return _problem("precision", run, previous, usual, run.precision or 0)
     return None if comparisons else InsufficientData(f"{_NO_PAIR.reason}, with {limits.min_cases} cases")
 
 
@@ -109,7 +109,7 @@ def golden_precision_drop(context: Context, limits: PrecisionDrop) -> Verdict:
     StaleRuns,
     learns=True,
 )
-def golden_stale(context: Context, limits: StaleRuns) -> Verdict:
+def golden_stale(context: CheckContext, limits: StaleRuns) -> Verdict:
     lasts = [run for run in _latest(context) if run.finished_at + limits.max_age > context.accepted]
     if not lasts:
         return InsufficientData("no golden set is being run")
@@ -124,17 +124,17 @@ def golden_stale(context: Context, limits: StaleRuns) -> Verdict:
     )
 
 
-def _needed(context: Context, drop: float) -> float:
+def _needed(context: CheckContext, drop: float) -> float:
     return drop if context.problem_since is None else drop / 2
 
 
-def _latest(context: Context) -> Iterator[RunSummary]:
+def _latest(context: CheckContext) -> Iterator[RunSummary]:
     for runs in context.timeline.golden_sets.values():
         if end := bisect_right(runs, context.now, key=_FINISHED):
             yield runs[end - 1]
 
 
-def _comparisons(context: Context) -> Iterator[_Comparison]:
+def _comparisons(context: CheckContext) -> Iterator[_Comparison]:
     for run in _latest(context):
         if run.finished_at > context.now - NORMAL:
             end = run.finished_at if context.problem_since is None else context.problem_since
@@ -158,7 +158,7 @@ def _compare(timeline: Timeline, run: RunSummary, earliest: int, end: int) -> _C
     return _Comparison(run, earlier[-1], hit_rate, precision, copied, entries)
 
 
-def _trouble(score: str, run: RunSummary, previous: RunSummary, usual: float, now: float) -> Problem:
+def _problem(score: str, run: RunSummary, previous: RunSummary, usual: float, now: float) -> Problem:
     return Problem(
         f"the {score} of the golden set {run.set_name} has fallen from {usual:.0%} to {now:.0%}, "
         f"over {run.scored:,} cases",

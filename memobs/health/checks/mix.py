@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from memobs.clock import DAY
 from memobs.health import curves
-from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
-from memobs.health.context import NORMAL, Context
+from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
+from memobs.health.context import NORMAL, CheckContext
 from memobs.health.counts import ADDS, JUDGED, NOOPS, unreadable_writes
 from memobs.health.rates import at_least, onset
 from memobs.health.timeline import Count, Span
@@ -16,12 +16,12 @@ _UPDATES = Count(Measure.DECISIONS, lambda status, op, cause: status == "ok" and
 _SIGMAS = 2.0
 
 
-class Floor(Limits):
+class Floor(CheckLimits):
     floor: Share = curves.NOOP_FLOOR
     min_decisions: Number = 200
 
 
-class Ceiling(Limits):
+class Ceiling(CheckLimits):
     ceiling: Share = curves.NOOP_CEILING
     min_decisions: Number = 200
 
@@ -31,7 +31,7 @@ class Ceiling(Limits):
     "Check that the deduplicator finds existing entries, and that extraction skips small talk.",
     Floor,
 )
-def noop_low(context: Context, limits: Floor) -> Verdict:
+def noop_low(context: CheckContext, limits: Floor) -> Verdict:
     window = _window(context, limits.min_decisions)
     if isinstance(window, InsufficientData):
         return window
@@ -41,7 +41,7 @@ def noop_low(context: Context, limits: Floor) -> Verdict:
     if window.per(NOOPS, JUDGED) >= limits.floor:
         return None
     surely = 1 - at_least(window, _CHANGES, JUDGED, _SIGMAS) < limits.floor
-    return _trouble(context, window, limits.floor, surely)
+    return _problem(context, window, limits.floor, surely)
 
 
 @check(
@@ -50,28 +50,23 @@ def noop_low(context: Context, limits: Floor) -> Verdict:
     "duplicate threshold.",
     Ceiling,
 )
-def noop_high(context: Context, limits: Ceiling) -> Verdict:
+def noop_high(context: CheckContext, limits: Ceiling) -> Verdict:
     window = _window(context, limits.min_decisions)
     if isinstance(window, InsufficientData):
         return window
     if window.per(NOOPS, JUDGED) <= limits.ceiling:
         return None
     surely = at_least(window, NOOPS, JUDGED, _SIGMAS) > limits.ceiling
-    return _trouble(context, window, limits.ceiling, surely)
+    return _problem(context, window, limits.ceiling, surely)
 
 
-def _window(context: Context, min_decisions: int) -> Span | InsufficientData:
+def _window(context: CheckContext, min_decisions: int) -> Span | InsufficientData:
     window = context.last(max(600, min_decisions), JUDGED, at_least=DAY)
-    if unreadable := unreadable_writes(context):
-        return unreadable
-    return (
-        window
-        if window.of(JUDGED) >= min_decisions
-        else InsufficientData(f"it takes {min_decisions:,} decisions in a week")
-    )
+    too_few = InsufficientData(f"it takes {min_decisions:,} decisions in a week")
+    return unreadable_writes(context) or (window if window.of(JUDGED) >= min_decisions else too_few)
 
 
-def _trouble(context: Context, window: Span, limit: float, fires: bool) -> Problem:
+def _problem(context: CheckContext, window: Span, limit: float, fires: bool) -> Problem:
     ratio, decisions = window.per(NOOPS, JUDGED), window.of(JUDGED)
     low = ratio < limit
     return Problem(

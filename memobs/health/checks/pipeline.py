@@ -6,8 +6,8 @@ from itertools import groupby
 
 from memobs.clock import DAY, HOUR
 from memobs.config_file import Duration
-from memobs.health.check import InsufficientData, Limits, Number, Problem, Verdict, check
-from memobs.health.context import NORMAL, WEEK, Context
+from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Verdict, check
+from memobs.health.context import NORMAL, WEEK, CheckContext
 from memobs.health.counts import WRITES
 from memobs.health.timeline import Count
 from memobs.store import DROP_REASONS, Measure
@@ -22,11 +22,11 @@ _MISSED = 100
 """How many events a silence must have cost, at the usual pace, to be beyond chance."""
 
 
-class Silence(Limits):
+class Silence(CheckLimits):
     after: Duration = 2 * HOUR
 
 
-class Drops(Limits):
+class Drops(CheckLimits):
     min_count: Number = 10
 
 
@@ -37,7 +37,7 @@ class Drops(Limits):
     learns=True,
     fires_when_idle=True,
 )
-def silence(context: Context, limits: Silence) -> Verdict:
+def silence(context: CheckContext, limits: Silence) -> Verdict:
     month = context.recent(NORMAL)
     verdict: Verdict = InsufficientData("nothing has been recorded for two weeks")
     for name, stream in _STREAMS.items():
@@ -69,7 +69,7 @@ def silence(context: Context, limits: Silence) -> Verdict:
     return verdict
 
 
-def _longest_gap(context: Context, stream: Count, until: int) -> int:
+def _longest_gap(context: CheckContext, stream: Count, until: int) -> int:
     idle = (amount == 0 for amount in context.normal(until).hourly(stream))
     return HOUR * max((len(list(hours)) for is_idle, hours in groupby(idle) if is_idle), default=0)
 
@@ -81,7 +81,7 @@ def _longest_gap(context: Context, stream: Count, until: int) -> int:
     Drops,
     per_system=False,
 )
-def events_dropped(context: Context, limits: Drops) -> Verdict:
+def events_dropped(context: CheckContext, limits: Drops) -> Verdict:
     hours = context.recent(6 * HOUR)
     if not (count := hours.of(_DROPPED)):
         return None

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from memobs.clock import DAY, HOUR
-from memobs.health.check import InsufficientData, Limits, Number, Problem, Verdict, check
-from memobs.health.context import Context
+from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Verdict, check
+from memobs.health.context import CheckContext
 from memobs.health.counts import ENTRIES, RECALLS, plural
 from memobs.health.timeline import Count
 from memobs.store import Measure, Sample, TraceFlag
@@ -13,7 +13,7 @@ _CROSSED = Count(Measure.TRACE_FLAGS, TraceFlag.CROSS_OWNER)
 _SECRETS = Count(Measure.SECRETS)
 
 
-class Once(Limits):
+class Once(CheckLimits):
     min_count: Number = 1
 
 
@@ -24,7 +24,7 @@ class Once(Limits):
     Once,
     severity="critical",
 )
-def cross_owner(context: Context, limits: Once) -> Verdict:
+def cross_owner(context: CheckContext, limits: Once) -> Verdict:
     day = context.recent(DAY)
     if (count := day.of(_CROSSED)) < limits.min_count:
         return None if day.of(RECALLS) else InsufficientData("nothing was recalled in the last day")
@@ -43,7 +43,7 @@ def cross_owner(context: Context, limits: Once) -> Verdict:
     Once,
     severity="critical",
 )
-def secret_stored(context: Context, limits: Once) -> Verdict:
+def secret_stored(context: CheckContext, limits: Once) -> Verdict:
     if (count := context.level(_SECRETS)) < limits.min_count:
         return None if context.level(ENTRIES) else InsufficientData("there are no live entries")
     return Problem(

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from memobs.clock import DAY
 from memobs.health import rates
-from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
-from memobs.health.context import Context
+from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
+from memobs.health.context import CheckContext
 from memobs.health.counts import RECALLS, STOCKED, with_canary
 from memobs.health.rates import Rate
 from memobs.health.timeline import Count
@@ -41,17 +41,17 @@ _DROPPED = Rate(
 )
 
 
-class StaleRecalls(Limits):
+class StaleRecalls(CheckLimits):
     max_share: Share = 0.005
     min_count: Number = 3
 
 
-class Rising(Limits):
+class Rising(CheckLimits):
     rise: Share = 0.30
     max_share: Share = 0.80
 
 
-class Flat(Limits):
+class Flat(CheckLimits):
     max_share: Share = 0.80
 
 
@@ -60,14 +60,14 @@ class Flat(Limits):
     "Check that deletes and updates reach the search index, and any cache in front of it.",
     StaleRecalls,
 )
-def stale_recall(context: Context, limits: StaleRecalls) -> Verdict:
+def stale_recall(context: CheckContext, limits: StaleRecalls) -> Verdict:
     live = _stale_traces(context, limits)
     return with_canary(
         context, live, CanaryResult.UNDELETED, "the canary has deleted a fact and still found it"
     )
 
 
-def _stale_traces(context: Context, limits: StaleRecalls) -> Verdict:
+def _stale_traces(context: CheckContext, limits: StaleRecalls) -> Verdict:
     day = context.recent(DAY)
     stale, recalls = day.of(_STALE), day.of(RECALLS)
     if not recalls:
@@ -90,7 +90,7 @@ def _stale_traces(context: Context, limits: StaleRecalls) -> Verdict:
     Rising,
     learns=True,
 )
-def empty_recalls(context: Context, limits: Rising) -> Verdict:
+def empty_recalls(context: CheckContext, limits: Rising) -> Verdict:
     return rates.over_usual(context, _EMPTY, limits.rise, limits.max_share)
 
 
@@ -100,7 +100,7 @@ def empty_recalls(context: Context, limits: Rising) -> Verdict:
     "the ranking means nothing until then.",
     Flat,
 )
-def flat_scores(context: Context, limits: Flat) -> Verdict:
+def flat_scores(context: CheckContext, limits: Flat) -> Verdict:
     return rates.over(context, _FLAT, limits.max_share)
 
 
@@ -110,5 +110,5 @@ def flat_scores(context: Context, limits: Flat) -> Verdict:
     Rising,
     learns=True,
 )
-def not_injected(context: Context, limits: Rising) -> Verdict:
+def not_injected(context: CheckContext, limits: Rising) -> Verdict:
     return rates.over_usual(context, _DROPPED, limits.rise, limits.max_share)

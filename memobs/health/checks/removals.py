@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from memobs.clock import DAY
 from memobs.health import curves, rates
-from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
-from memobs.health.context import NORMAL, Context
+from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
+from memobs.health.context import NORMAL, CheckContext
 from memobs.health.counts import ENTRIES, JUDGED, LISTINGS, VANISHED_HELD, WRITES
 from memobs.health.rates import Rate
 from memobs.health.timeline import Count, Span
@@ -24,7 +24,7 @@ _DELETING = Rate(
 _VANISHED = Count(Measure.VANISHED)
 
 
-class Shrinking(Limits):
+class Shrinking(CheckLimits):
     max_share: Share = 0.10
     min_entries: Number = 20
 
@@ -40,7 +40,7 @@ class Deleting(Shrinking):
     Deleting,
     learns=True,
 )
-def delete_burst(context: Context, limits: Deleting) -> Verdict:
+def delete_burst(context: CheckContext, limits: Deleting) -> Verdict:
     day = context.since(max(context.at - DAY, context.settled))
     deleted, before = day.of(_DELETES), context.level(ENTRIES, ago=day.length)
     gone = min(deleted, before - context.level(ENTRIES))
@@ -60,7 +60,7 @@ def delete_burst(context: Context, limits: Deleting) -> Verdict:
     Shrinking,
     severity="critical",
 )
-def store_shrank(context: Context, limits: Shrinking) -> Verdict:
+def store_shrank(context: CheckContext, limits: Shrinking) -> Verdict:
     if not context.recent(NORMAL).of(LISTINGS):
         return InsufficientData("no complete inventory has been recorded")
     day = context.recent(DAY)

@@ -6,8 +6,8 @@ from math import sqrt
 
 from memobs.clock import DAY, HOUR
 from memobs.health.baseline import MIN_CLUSTERING
-from memobs.health.check import Factor, InsufficientData, Limits, Number, Problem, Verdict, check
-from memobs.health.context import MIN_NORMAL, WEEK, Context
+from memobs.health.check import CheckLimits, Factor, InsufficientData, Number, Problem, Verdict, check
+from memobs.health.context import MIN_NORMAL, WEEK, CheckContext
 from memobs.health.counts import plural
 from memobs.health.rates import onset
 from memobs.health.timeline import Count, Span
@@ -28,12 +28,12 @@ def _traces_over(bound: int) -> Count:
 _OVER = {bound: _traces_over(bound) for bound in TOKEN_BUCKETS}
 
 
-class Creep(Limits):
+class Creep(CheckLimits):
     factor: Factor = 1.3
     min_tokens: Number = 20
 
 
-class Spike(Limits):
+class Spike(CheckLimits):
     factor: Factor = 3.0
     min_tokens: Number = 500
     max_tokens: Number = 32_000
@@ -45,7 +45,7 @@ class Spike(Limits):
     Creep,
     learns=True,
 )
-def token_creep(context: Context, limits: Creep) -> Verdict:
+def token_creep(context: CheckContext, limits: Creep) -> Verdict:
     window = context.recent(_CREEP_WINDOW)
     normal = context.normal(window.start)
     if normal.length < WEEK or min(normal.of(_TRACES), window.of(_TRACES)) < _MIN_TRACES:
@@ -76,11 +76,8 @@ def token_creep(context: Context, limits: Creep) -> Verdict:
 def _counter(span: Span) -> str:
     """The counter behind most of the tokens."""
     flows = span.timeline.hours.flows(Measure.TOKENS)
-    return (
-        max(flows, key=lambda labels: sum(sum(flows[labels][a:b]) for a, b in span.ranges))[0]
-        if flows
-        else ""
-    )
+    tokens = {labels[0]: sum(sum(flow[a:b]) for a, b in span.ranges) for labels, flow in flows.items()}
+    return max(tokens, key=tokens.__getitem__, default="")
 
 
 @check(
@@ -89,7 +86,7 @@ def _counter(span: Span) -> str:
     Spike,
     learns=True,
 )
-def token_spike(context: Context, limits: Spike) -> Verdict:
+def token_spike(context: CheckContext, limits: Spike) -> Verdict:
     hours, lately = context.recent(_SPIKE_WINDOW), context.last(30, _TRACES, at_most=DAY)
     if not context.recent(DAY).of(_TRACES):
         return InsufficientData("no recall in the last day had its tokens counted")

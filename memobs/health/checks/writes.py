@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from memobs.clock import DAY, HOUR
 from memobs.health import rates
-from memobs.health.check import InsufficientData, Limits, Number, Problem, Share, Verdict, check
-from memobs.health.context import NORMAL, WEEK, Context
+from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
+from memobs.health.context import NORMAL, WEEK, CheckContext
 from memobs.health.counts import (
     ADDS,
     FOUND,
@@ -46,15 +46,15 @@ _MISSED = 50
 """How many facts would normally have been stored, before storing none is beyond chance."""
 
 
-class Failures(Limits):
+class Failures(CheckLimits):
     max_share: Share = 0.05
 
 
-class Nothing(Limits):
+class Nothing(CheckLimits):
     min_decisions: Number = 200
 
 
-class Lost(Limits):
+class Lost(CheckLimits):
     max_share: Share = 0.02
     min_count: Number = 5
 
@@ -66,7 +66,7 @@ class Lost(Limits):
     Failures,
     severity="critical",
 )
-def write_failures(context: Context, limits: Failures) -> Verdict:
+def write_failures(context: CheckContext, limits: Failures) -> Verdict:
     live = rates.over(context, _FAILED, limits.max_share)
     return with_canary(context, live, CanaryResult.FAILED, "the canary's calls have raised or timed out")
 
@@ -78,7 +78,7 @@ def write_failures(context: Context, limits: Failures) -> Verdict:
     Nothing,
     severity="critical",
 )
-def nothing_stored(context: Context, limits: Nothing) -> Verdict:
+def nothing_stored(context: CheckContext, limits: Nothing) -> Verdict:
     if problem := _never_found(context, limits):
         return problem
     if context.recent(NORMAL).of(JUDGED) < limits.min_decisions:
@@ -105,7 +105,7 @@ def nothing_stored(context: Context, limits: Nothing) -> Verdict:
     )
 
 
-def _never_found(context: Context, limits: Nothing) -> Problem | None:
+def _never_found(context: CheckContext, limits: Nothing) -> Problem | None:
     """Writes claim success, yet no search or listing has ever shown an entry. It needs no baseline."""
     month = context.recent(NORMAL)
     if month.of(_RETRIEVED) or month.of(FOUND) or (writes := month.of(_CLAIMED)) < limits.min_decisions / 2:
@@ -129,14 +129,14 @@ def _never_found(context: Context, limits: Nothing) -> Problem | None:
     Lost,
     severity="critical",
 )
-def lost_writes(context: Context, limits: Lost) -> Verdict:
+def lost_writes(context: CheckContext, limits: Lost) -> Verdict:
     live = _missing(context, limits)
     return with_canary(
         context, live, CanaryResult.LOST, "the canary has written a fact and not found it again"
     )
 
 
-def _missing(context: Context, limits: Lost) -> Verdict:
+def _missing(context: CheckContext, limits: Lost) -> Verdict:
     day = context.recent(DAY)
     # When old entries vanish with the new, the store has lost them, and that is store_shrank's to report.
     missing = _REPORTED_LOST if day.of(VANISHED_HELD) > day.of(VANISHED_UNSEEN) else _LOST

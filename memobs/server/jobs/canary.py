@@ -23,8 +23,7 @@ from memobs.events import Hit
 from memobs.integrations import adapter_for
 from memobs.integrations._hooks.proxy import native_of
 from memobs.server.scheduler import Job
-from memobs.store import CanaryResult, Database, system_meant
-from memobs.store import findings as stored
+from memobs.store import CanaryResult, Database, findings, system_meant
 
 # An ordinary personal fact, so that an extraction model keeps it, with a word that survives rewording.
 _FACT = "My boat is named {}."
@@ -57,7 +56,7 @@ class Canary:
             outcome = self._probe()
             if outcome is not CanaryResult.PASSED:
                 outcome = self._probe()  # Once may be a model's whim or a dropped connection.
-        stored.count_probe(db, system_meant(db, self.settings.system), clock.now(), outcome)
+        findings.count_probe(db, system_meant(db, self.settings.system), clock.now(), outcome)
 
     def _probe(self) -> CanaryResult:
         name, owner = f"Canary{secrets.token_hex(4)}", self.settings.owner
@@ -71,7 +70,7 @@ class Canary:
                     self._call(self.adapter.delete, hit.id, owner)
             return CanaryResult.PASSED if self._eventually(name, present=False) else CanaryResult.UNDELETED
         except (_CallError, shapes.UnreadableError) as error:
-            log.warning(f"the canary on {self.settings.target} failed: {error}", key="canary")
+            log.warning("the canary failed", target=self.settings.target, error=error, key="canary")
             return CanaryResult.FAILED
 
     def _eventually(self, name: str, present: bool) -> bool:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import httpx
 from pydantic import Field
 
-from memobs import clock
+from memobs import clock, store
 from memobs.clock import MINUTE, SECOND, SKEW
 from memobs.config_file import Config, Duration, Section
 from memobs.errors import MemobsError
@@ -20,7 +20,6 @@ from memobs.health.check import Severity
 from memobs.health.findings import Finding
 from memobs.server.scheduler import Job
 from memobs.store import Database, Posted
-from memobs.store import findings as stored
 from memobs.text.display import printable
 from memobs.text.times import minute, retry_after
 
@@ -41,11 +40,11 @@ class Webhook:
     url: str
     settings: WebhookSettings
     config: Config
-    quiet_until: float = 0
+    paused_until: float = 0
 
     def announce(self, db: Database, now: int) -> None:
         """A message counts as sent only once it is accepted, so a failed one is tried again next time."""
-        if time.monotonic() < self.quiet_until:
+        if time.monotonic() < self.paused_until:
             raise MemobsError("the webhook has asked for a pause")
         report = findings.current(db, self.config, now)
         findings.note_changes(db, report, now)
@@ -54,17 +53,17 @@ class Webhook:
             for finding in report.findings
             if self.settings.min_severity in ("warning", finding.severity)
         }
-        for posted in stored.posted(db):
+        for posted in store.findings.posted(db):
             finding, misdated = found.get(posted[:2]), posted.seen_at > now + SKEW
             if finding is not None and (finding.since <= posted.seen_at and posted.start <= now + SKEW):
                 del found[posted[:2]]
-                stored.save_posted(db, posted._replace(seen_at=now))
+                store.findings.save_posted(db, posted._replace(seen_at=now))
             elif finding is not None or misdated or now - posted.seen_at >= self.settings.resolve_after:
                 self._post(_resolved(posted))
-                stored.forget_posted(db, posted)
+                store.findings.forget_posted(db, posted)
         for finding in found.values():
             self._post(_firing(finding))
-            stored.save_posted(db, Posted(finding.system, finding.check, finding.start, now))
+            store.findings.save_posted(db, Posted(finding.system, finding.check, finding.start, now))
 
     def _post(self, message: dict[str, Any]) -> None:
         # The URL is a credential, and httpx quotes it in its errors.
@@ -73,9 +72,9 @@ class Webhook:
         except httpx.HTTPError as error:
             raise MemobsError(f"cannot reach the webhook ({type(error).__name__})") from None
         if not response.is_success:
-            self.quiet_until = time.monotonic() + min(retry_after(response.headers) or 0, _LONGEST_PAUSE)
-            passing = response.status_code in (408, 429) or response.is_server_error
-            advice = "the message will be sent again" if passing else "check its URL"
+            self.paused_until = time.monotonic() + min(retry_after(response.headers) or 0, _LONGEST_PAUSE)
+            temporary = response.status_code in (408, 429) or response.is_server_error
+            advice = "the message will be sent again" if temporary else "check its URL"
             raise MemobsError(f"the webhook answered {response.status_code}; {advice}")
 
 

@@ -6,9 +6,19 @@ import base64
 import hmac
 import ipaddress
 import socket
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from http import HTTPStatus
 from urllib.parse import urlsplit
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+CLOSED = "the page is off, because the server listens beyond loopback and MEMOBS_TOKEN is not set"
+_UNKNOWN_HOST = "this host name is not known; add it with --allow-host\n"
+_NO_TOKEN = "give MEMOBS_TOKEN as the password, with any user name, or as a bearer token\n"
 
 
 class Access:
@@ -21,25 +31,41 @@ class Access:
         own = ["localhost"] if local else ["localhost", socket.gethostname()]
         self._hosts = {_name_in(host) for host in (*own, *allowed_hosts)} - {""}
 
-    def knows_host(self, header: str | None) -> bool:
-        """A site can point a name of its own at this server, but cannot pass as an IP address."""
-        name = _name_in(header or "")
+    def guard(self, endpoint: Endpoint) -> Endpoint:
+        """Wrap *endpoint* so that it gets only the requests that may see the page."""
+
+        async def guarded(request: Request) -> Response:
+            if self.closed:
+                return PlainTextResponse(f"{CLOSED}\n", HTTPStatus.FORBIDDEN)
+            if not self._knows_host(_name_in(request.headers.get("Host", ""))):
+                return PlainTextResponse(_UNKNOWN_HOST, HTTPStatus.FORBIDDEN)
+            offered = _token_in(request.headers.get("Authorization", ""))
+            if self._token and not hmac.compare_digest(offered, self._token.encode(errors="surrogateescape")):
+                challenge = {"WWW-Authenticate": 'Basic realm="memobs", charset="UTF-8"'}
+                return PlainTextResponse(_NO_TOKEN, HTTPStatus.UNAUTHORIZED, challenge)
+            return await endpoint(request)
+
+        return guarded
+
+    def _knows_host(self, name: str) -> bool:
+        """Accept the allowed names, and any IP address.
+
+        This stops DNS rebinding: a site can point its own name at this server, but cannot be an IP address.
+        """
         with suppress(ValueError):
             return bool(ipaddress.ip_address(name))
         return name in self._hosts
 
-    def admits(self, authorization: str | None) -> bool:
-        """The token comes as a bearer token from a script, or as the password from a browser."""
-        if not self._token:
-            return not self.closed
-        scheme, _, credentials = (authorization or "").partition(" ")
-        offered = b""
-        with suppress(ValueError):
-            if scheme.lower() == "bearer":
-                offered = credentials.strip().encode("latin-1")
-            elif scheme.lower() == "basic":
-                offered = base64.b64decode(credentials).partition(b":")[2]
-        return hmac.compare_digest(offered, self._token.encode(errors="surrogateescape"))
+
+def _token_in(authorization: str) -> bytes:
+    """Read the token, which a script sends as a bearer token and a browser as the password."""
+    scheme, _, credentials = authorization.partition(" ")
+    with suppress(ValueError):
+        if scheme.lower() == "bearer":
+            return credentials.strip().encode("latin-1")
+        if scheme.lower() == "basic":
+            return base64.b64decode(credentials).partition(b":")[2]
+    return b""
 
 
 def _name_in(host: str) -> str:

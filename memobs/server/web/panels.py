@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from markupsafe import Markup
-
 from memobs.config_file import Config
 from memobs.health import curves, readings
-from memobs.health.check import all_checks
 from memobs.health.curves import Curves
 from memobs.health.findings import Report
 from memobs.health.readings import Reading, percent
-from memobs.health.thresholds import Thresholds
-from memobs.server.web.charts import Curve, Frame, Hover, Limit, Plot, draw
+from memobs.health.thresholds import Thresholds, check_named
+from memobs.server.web.charts import Curve, Hover, Limit, Plot, TimeAxis
 from memobs.server.web.rendering import count
 from memobs.store import Database, Hours, Measure, deploys
 from memobs.text.times import minute
@@ -28,85 +24,48 @@ _KINDS = 3
 _OPS = ("NOOP", "ADD", "UPDATE", "DELETE")
 
 
-class Panel(NamedTuple):
-    reading: Reading
-    svg: Markup | None
-    """None if the range holds nothing to draw."""
-    legend: Sequence[Curve]
-
-
-@dataclass(frozen=True)
-class Board:
-    """One system's panels."""
+class Board(NamedTuple):
+    """One system's panels. Each is a reading and its plot."""
 
     curves: Curves
-    frame: Frame
-    panels: list[Panel]
+    axis: TimeAxis
+    panels: list[tuple[Reading, Plot]]
 
 
 def board_of(db: Database, config: Config, data: Curves, report: Report) -> Board:
-    own = [finding for finding in report.findings if finding.system == data.system]
-    frame = Frame(
-        data.start,
-        data.end,
-        deploys.deploys(db, data.system, data.start, data.end),
-        _merged([(finding.since, finding.end or data.end) for finding in own], data),
-    )
-    limit = _limits(config, data.system)
-    band = report.noop_bands.get(data.system)
-    noop_limits = [*limit("noop_low", "floor"), *limit("noop_high", "ceiling")]
-    if band:
+    spans = [(found.since, found.end or data.end) for found in report.findings if found.system == data.system]
+    marked = deploys.deploys(db, data.system, data.start, data.end)
+    thresholds = Thresholds(config)
+
+    def limit(name: str, check: str, key: str) -> list[Limit]:
+        limits = thresholds.of(check_named(check), data.system)
+        value = getattr(limits, key)
+        return [Limit(f"{name} {percent(value)}", value)] if limits.enabled else []
+
+    noop_limits = limit("floor", "noop_low", "floor") + limit("ceiling", "noop_high", "ceiling")
+    if band := report.bands("noop_drift").get(data.system):
         noop_limits.append(Limit(f"baseline {percent(band.baseline)}", band.baseline))
 
     entries, tokens, *golden, mix, unused = readings.read(data)
     sets = [run.set_name for run in data.latest_golden] or [""]
-    plots = [
+    panels = [
         (entries, _entries(db, data)),
-        (tokens, _single(data, "Tokens", tokens.series, count)),
+        (tokens, _line(data, tokens, count)),
         *((reading, _golden(data, name)) for reading, name in zip(golden, sets, strict=True)),
         (mix, _mix(data, noop_limits)),
-        (
-            unused,
-            _single(data, "Never recalled", unused.series, percent, limit("never_recalled", "max_share")),
-        ),
+        (unused, _line(data, unused, percent, limit("ceiling", "never_recalled", "max_share"))),
     ]
     if (success := _success(data)) is not None:
-        plots.append((success, _single(data, "Success", success.series, percent)))
-    return Board(data, frame, [_panel(reading, plot, frame) for reading, plot in plots])
+        panels.append((success, _line(data, success, percent)))
+    return Board(data, TimeAxis(data.start, data.end, marked, _merged(spans, data)), panels)
 
 
-def _panel(reading: Reading, plot: Plot, frame: Frame) -> Panel:
-    if plot.peak is None:
-        return Panel(reading, None, ())
-    named = plot.stack or plot.lines
-    return Panel(
-        reading, draw(plot, frame, f"{reading.title}: {reading.value}"), named if len(named) > 1 else ()
-    )
-
-
-def _limits(config: Config, system: str) -> Callable[[str, str], list[Limit]]:
-    thresholds = Thresholds(config)
-    configured = {check.name: thresholds.of(check, system) for check in all_checks()}
-
-    def limit(check: str, setting: str) -> list[Limit]:
-        value = getattr(configured[check], setting)
-        name = "floor" if setting == "floor" else "ceiling"
-        return [Limit(f"{name} {percent(value)}", value)] if configured[check].enabled else []
-
-    return limit
-
-
-def _single(
-    data: Curves,
-    name: str,
-    series: Sequence[float | None],
-    label: Callable[[float | None], str],
-    limits: Sequence[Limit] = (),
+def _line(
+    data: Curves, reading: Reading, label: Callable[[float | None], str], limits: Sequence[Limit] = ()
 ) -> Plot:
-    hovers = _hovers(data, map(label, series))
-    return Plot(
-        label, hovers, [Curve(name, "first", _joined(data, series))], limits=limits, shares=label is percent
-    )
+    line = Curve(reading.title, "first", _joined(data, reading.series))
+    hovers = _hovers(data, map(label, reading.series))
+    return Plot(label, hovers, [line], limits=limits, shares=label is percent)
 
 
 def _entries(db: Database, data: Curves) -> Plot:

@@ -19,9 +19,9 @@ from memobs.text import times
 from memobs.text.display import printable, shorten
 
 
-def render(template: str, *, mailed: bool = False, **context: object) -> str:
-    """A page that is *mailed* has no server behind it, and so no links."""
-    return _environment(mailed).get_template(template).render(context)
+def render(template: str, *, standalone: bool = False, **context: object) -> str:
+    """A page that is *standalone* has no server behind it, and so no links."""
+    return _environment(standalone).get_template(template).render(context)
 
 
 def link(page: str, /, **parameters: object) -> str:
@@ -47,7 +47,7 @@ def _stylesheet() -> str:
 
 
 @cache
-def _environment(mailed: bool) -> Environment:
+def _environment(standalone: bool) -> Environment:
     environment = Environment(
         loader=PackageLoader("memobs.server.web"),
         autoescape=True,
@@ -61,7 +61,7 @@ def _environment(mailed: bool) -> Environment:
         stylesheet=Markup(_stylesheet()),
         policy=content_security_policy(),
         version=__version__,
-        mailed=mailed,
+        standalone=standalone,
         checks={check.name: check for check in all_checks()},
     )
     environment.filters.update(

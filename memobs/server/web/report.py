@@ -16,26 +16,6 @@ from memobs.server.web.rendering import render
 from memobs.store import Database
 
 
-def report_html(
-    db: Database, config: Config, *, span: int = 42 * DAY, system: str | None = None, with_text: bool = False
-) -> str:
-    """It holds no memory, query or owner unless *with_text*, which adds the evidence of each finding."""
-    now = clock.now()
-    with db.reading():
-        report = findings.current(db, config, now, system)
-        names = [system] if system else curves.systems(db)
-        shown = [curves.read_recent_curves(db, name, span, now, MAX_POINTS) for name in names]
-        return render(
-            "report.html",
-            mailed=True,
-            now=now,
-            report=report,
-            with_text=with_text,
-            evidence=[evidence_of(db, finding) if with_text else [] for finding in report.findings],
-            boards=[(board_of(db, config, c, report), evaluations_of(db, c.system, now)) for c in shown],
-        )
-
-
 def write_report(
     db: Database,
     config: Config,
@@ -45,7 +25,21 @@ def write_report(
     system: str | None = None,
     with_text: bool = False,
 ) -> None:
-    html = report_html(db, config, span=span, system=system, with_text=with_text)
+    """Write the report. It holds no memory, query or owner unless *with_text* adds the findings' evidence."""
+    now = clock.now()
+    with db.reading():
+        report = findings.current(db, config, now, system)
+        names = [system] if system else curves.systems(db)
+        shown = [curves.read_recent_curves(db, name, span, now, MAX_POINTS) for name in names]
+        html = render(
+            "report.html",
+            standalone=True,
+            now=now,
+            report=report,
+            with_text=with_text,
+            evidence=[evidence_of(db, finding) if with_text else [] for finding in report.findings],
+            boards=[(board_of(db, config, c, report), evaluations_of(db, c.system, now)) for c in shown],
+        )
     try:
         path.write_text(html, encoding="utf-8")
     except OSError as error:

@@ -32,7 +32,7 @@ class Page(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Request:
+class PageRequest:
     db: Database
     config: Config
     now: int

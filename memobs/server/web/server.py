@@ -6,7 +6,8 @@ import asyncio
 import os
 import socket
 import threading
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from http import HTTPStatus
 from typing import Self
 
@@ -14,7 +15,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from memobs import log
@@ -22,16 +23,13 @@ from memobs.config_file import Config
 from memobs.errors import MemobsError, StoreError
 from memobs.export.prometheus import ServedCollector, exposition
 from memobs.server.web import site
-from memobs.server.web.access import Access
-from memobs.server.web.rendering import content_security_policy
+from memobs.server.web.access import Access, Endpoint
 from memobs.store import open_database
-
-CLOSED = "the page is off, because the server listens beyond loopback and MEMOBS_TOKEN is not set"
 
 MAX_WAITING = 32
 """Requests of one kind that may be in hand. More are answered 503 at once."""
 
-_PRIVATE = [
+_PRIVACY_HEADERS = [
     ("Cache-Control", "no-store"),
     ("Referrer-Policy", "no-referrer"),
     ("X-Content-Type-Options", "nosniff"),
@@ -50,7 +48,7 @@ class Server:
         token: str | None = None,
         allowed_hosts: Iterable[str] = (),
     ) -> None:
-        self._location, self._config = location, config
+        self._location = location
         self._collector = ServedCollector(location, config)
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -61,16 +59,17 @@ class Server:
         address, port, *_ = self._socket.getsockname()
         self.access = Access(address, token, [host, *allowed_hosts])
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-        self._page_in_turn = _limited(self._page, at_once=4)
+        pages = _limited(partial(site.answer, location, config), at_once=4)
         routes = [
             Route("/metrics", _limited(self._metrics, at_once=1)),
             Route("/healthz", _limited(self._health, at_once=1)),
-            Route("/{page:path}", self._guarded_page),
+            # One route for all pages, so that they share one limit and an unknown path is guarded too.
+            Route("/{page:path}", self.access.guard(pages)),
         ]
         # No access log: a line for every scrape would bury the warnings, and a search holds memory text.
         options = uvicorn.Config(
             Starlette(routes=routes),
-            headers=_PRIVATE,
+            headers=_PRIVACY_HEADERS,
             log_config=None,
             access_log=False,
             server_header=False,
@@ -108,44 +107,19 @@ class Server:
             return PlainTextResponse("the database cannot be read\n", HTTPStatus.SERVICE_UNAVAILABLE)
         return PlainTextResponse("ok\n")
 
-    async def _guarded_page(self, request: Request) -> Response:
-        if self.access.closed:
-            return PlainTextResponse(f"{CLOSED}\n", HTTPStatus.FORBIDDEN)
-        if not self.access.knows_host(request.headers.get("Host")):
-            return PlainTextResponse(
-                "this host name is not known; add it with --allow-host\n", HTTPStatus.FORBIDDEN
-            )
-        if not self.access.admits(request.headers.get("Authorization")):
-            return PlainTextResponse(
-                "give MEMOBS_TOKEN as the password, with any user name, or as a bearer token\n",
-                HTTPStatus.UNAUTHORIZED,
-                {"WWW-Authenticate": 'Basic realm="memobs", charset="UTF-8"'},
-            )
-        return await self._page_in_turn(request)
 
-    def _page(self, request: Request) -> Response:
-        status, html = site.answer(
-            self._location,
-            self._config,
-            request.scope["path"],
-            request.scope["query_string"].decode("latin-1"),
-        )
-        policy = f"{content_security_policy()}; frame-ancestors 'none'"
-        return HTMLResponse(html, status, {"Content-Security-Policy": policy})
-
-
-def _limited(answer: Callable[[Request], Response], at_once: int) -> Callable[[Request], Awaitable[Response]]:
+def _limited(answer: Callable[[Request], Response], at_once: int) -> Endpoint:
     """Answer on a thread, a few requests at a time, since each takes a database connection."""
-    turns, waiting = asyncio.Semaphore(at_once), set[object]()
+    slots, waiting = asyncio.Semaphore(at_once), set[Request]()
 
     async def endpoint(request: Request) -> Response:
         if len(waiting) >= MAX_WAITING:
             return PlainTextResponse(
                 "too many requests\n", HTTPStatus.SERVICE_UNAVAILABLE, {"Retry-After": "5"}
             )
-        waiting.add(ticket := object())
+        waiting.add(request)
         try:
-            async with turns:
+            async with slots:
                 if await request.is_disconnected():
                     return Response(status_code=HTTPStatus.REQUEST_TIMEOUT)
                 return await run_in_threadpool(answer, request)
@@ -153,6 +127,6 @@ def _limited(answer: Callable[[Request], Response], at_once: int) -> Callable[[R
             log.bug(error, "answering a request")
             return PlainTextResponse("internal error\n", HTTPStatus.INTERNAL_SERVER_ERROR)
         finally:
-            waiting.discard(ticket)
+            waiting.discard(request)
 
     return endpoint

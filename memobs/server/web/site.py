@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from http import HTTPStatus
-from urllib.parse import parse_qsl
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
 
 from memobs import clock
 from memobs.config_file import Config
 from memobs.errors import MemobsError, StoreError
 from memobs.explain.lookup import NotFoundError
 from memobs.server.web.pages import evaluations, findings, memories, overview, turns
-from memobs.server.web.rendering import render
-from memobs.server.web.request import Request
+from memobs.server.web.rendering import content_security_policy, render
+from memobs.server.web.request import PageRequest
 from memobs.store import open_database
 
 # All at one level, so that links are relative and the page works under a proxy's prefix.
-PAGES: dict[str, Callable[[Request], str]] = {
+PAGES: dict[str, Callable[[PageRequest], str]] = {
     "/": overview.overview,
     "/findings": findings.history,
     "/finding": findings.finding,
@@ -31,15 +33,19 @@ PAGES: dict[str, Callable[[Request], str]] = {
 }
 
 
-def answer(location: str, config: Config, path: str, query: str) -> tuple[HTTPStatus, str]:
+def answer(location: str, config: Config, request: Request) -> HTMLResponse:
+    """Render the page that *request* asks for, or the error page."""
+    headers = {"Content-Security-Policy": f"{content_security_policy()}; frame-ancestors 'none'"}
+    # A form sends its empty fields too, and they mean "any".
+    query = {key: value for key, value in request.query_params.multi_items() if value}
     try:
-        if path not in PAGES:
+        if (page := PAGES.get(request.scope["path"])) is None:
             raise NotFoundError("there is no such page")
         with open_database(location) as db, db.reading():
-            return HTTPStatus.OK, PAGES[path](Request(db, config, clock.now(), dict(parse_qsl(query))))
+            return HTMLResponse(page(PageRequest(db, config, clock.now(), query)), headers=headers)
     except MemobsError as error:
         status = _status_of(error)
-        return status, render("error.html", status=status, message=str(error))
+        return HTMLResponse(render("error.html", status=status, message=str(error)), status, headers)
 
 
 def _status_of(error: MemobsError) -> HTTPStatus:

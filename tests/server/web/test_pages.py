@@ -4,6 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 import pytest
+from starlette.requests import Request
 
 import memobs
 from memobs import clock, config_file
@@ -12,6 +13,7 @@ from memobs.evaluation.golden.recording import record
 from memobs.evaluation.golden.runner import Runner
 from memobs.evaluation.golden.targets import as_target
 from memobs.server.web import site
+from memobs.server.web.charts import Curve, Plot
 from memobs.server.web.pages import turns
 from memobs.store import open_database
 from memobs.store.admin.retention import prune
@@ -25,9 +27,10 @@ bs4 = module("bs4")
 
 def fetch(location, address, status=200, settings=None):
     parts = urlsplit(address.removeprefix("."))
-    got, html = site.answer(str(location), settings or config_file.Config(), parts.path, parts.query)
-    page = bs4.BeautifulSoup(html, "html.parser")
-    assert got == status, page.main.text
+    request = Request({"type": "http", "path": parts.path, "query_string": parts.query.encode()})
+    response = site.answer(str(location), settings or config_file.Config(), request)
+    page = bs4.BeautifulSoup(response.body, "html.parser")
+    assert response.status_code == status, page.main.text
     return page
 
 
@@ -115,11 +118,32 @@ def test_a_plot_puts_each_value_where_it_belongs(store):
     for minute, op in ((0, "NOOP"), (60, "ADD"), (180, "NOOP"), (181, "ADD")):
         write(minute, op, f"m{minute}", "x")
     page = fetch(store.db.name, "/?from=2026-01-01T00:00&to=2026-01-01T04:00")
-    assert [path["d"] for path in page.select(".curve.NOOP path")] == [
-        "M 0.0 0.0 L 250.0 0.0 L 250.0 140.0 L 500.0 140.0",
-        "M 750.0 70.0 L 1000.0 70.0",
+    assert [line["points"].strip() for line in page.select(".curve.NOOP")] == [
+        "0.0,0.0 25.0,0.0 25.0,140.0 50.0,140.0",
+        "75.0,70.0 100.0,70.0",
     ]
-    assert texts(page.select(".plot")[0], ".axis.bottom text") == ["Jan 1", "01:00", "02:00", "03:00"]
+    assert texts(page.select(".plot")[0], ".x-tick") == ["Jan 1", "01:00", "02:00", "03:00"]
+
+
+def test_a_value_between_two_gaps_is_a_dot(store):
+    write(90, "NOOP", "m1", "x")
+    ask(90, {"m1": "x"})
+    page = fetch(store.db.name, "/?from=2026-01-01T00:00&to=2026-01-01T20:00")
+    assert [dot["cx"] for dot in page.select(".dot")] == ["7.5%"]
+
+
+@pytest.mark.parametrize(
+    ("peak", "ticks"),
+    [
+        (0, [0, 1, 2, 3, 4]),
+        (4.2, [0, 2, 4, 6]),
+        (100, [0, 25, 50, 75, 100]),
+        (101, [0, 50, 100, 150]),
+        (2_400_000, [0, 1e6, 2e6, 3e6]),
+    ],
+)
+def test_the_y_axis_reaches_the_peak_in_round_steps(peak, ticks):
+    assert Plot(str, [], [Curve("", "", [(0, peak)])]).ticks == ticks
 
 
 @pytest.mark.parametrize(

@@ -9,20 +9,20 @@ from memobs.health import curves, findings
 from memobs.health.thresholds import check_named
 from memobs.server.web.panels import MAX_POINTS, board_of
 from memobs.server.web.rendering import render
-from memobs.server.web.request import Request
+from memobs.server.web.request import PageRequest
 
 _HISTORY = 14 * DAY
 _BEFORE, _AFTER = 21 * DAY, 3 * DAY
 
 
-def history(request: Request) -> str:
+def history(request: PageRequest) -> str:
     start = request.moment("since")
     start = request.now - _HISTORY if start is None else min(start, request.now)
     report = findings.episodes(request.db, request.config, start, request.now, request.system)
     return render("findings.html", request=request, report=report, start=start)
 
 
-def finding(request: Request) -> str:
+def finding(request: PageRequest) -> str:
     """With ``at``, the episode that was open then. Without, the one that is open now."""
     db, check, system = request.db, check_named(request.required("check")), request.system
     at = request.number("at")
@@ -37,5 +37,5 @@ def finding(request: Request) -> str:
     if found.system:
         end = min(request.now, (found.end or request.now) + _AFTER)
         data = curves.read_recent_curves(db, found.system, end - found.since + _BEFORE, end, MAX_POINTS)
-        board = board_of(db, request.config, data, findings.Report([found], [], report.noop_bands))
+        board = board_of(db, request.config, data, findings.Report([found], report.statuses))
     return render("finding.html", finding=found, evidence=evidence_of(db, found), board=board)

@@ -5,20 +5,20 @@ from __future__ import annotations
 from memobs.explain import lookup
 from memobs.explain.life import life_of, text_before
 from memobs.server.web.rendering import render
-from memobs.server.web.request import Request
+from memobs.server.web.request import PageRequest
 from memobs.store import MemoryFilter, MemoryView, audit, memories
 
 _COPIES_SHOWN = 10
 
 
-def listing(request: Request) -> str:
+def listing(request: PageRequest) -> str:
     view = request.choice("view", MemoryView) or MemoryView.NEWEST
     wanted = MemoryFilter(view, request.name("owner"), request.system, request.text_match("text"))
     page = request.page_of(memories.search(request.db, wanted))
     return render("memories.html", request=request, page=page, view=view, views=list(MemoryView))
 
 
-def memory(request: Request) -> str:
+def memory(request: PageRequest) -> str:
     """Links name an entry by its number, which is unique; people name it by its id, which may not be."""
     if (pk := request.number("entry")) is None:
         found = lookup.namesakes(
@@ -33,7 +33,7 @@ def memory(request: Request) -> str:
     return render("memory.html", life=life_of(request.db, found[0]))
 
 
-def write(request: Request) -> str:
+def write(request: PageRequest) -> str:
     db, found = request.db, lookup.write(request.db, request.required("id"), request.number("at"))
     memory = memories.numbered(db, found.entry)
     return render(

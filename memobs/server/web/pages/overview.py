@@ -9,13 +9,13 @@ from memobs.health.curves import Curves
 from memobs.server.web.pages.evaluations import evaluations_of
 from memobs.server.web.panels import MAX_POINTS, board_of
 from memobs.server.web.rendering import render
-from memobs.server.web.request import Request
+from memobs.server.web.request import PageRequest
 
 RANGES = ("1h", "6h", "1d", "7d", "6w", "90d", "1y")
 DEFAULT_RANGE = "6w"
 
 
-def overview(request: Request) -> str:
+def overview(request: PageRequest) -> str:
     report = findings.current(request.db, request.config, request.now, with_examples=False)
     if not request.systems:
         return render("start.html", database=request.db.name, report=report)
@@ -33,7 +33,7 @@ def overview(request: Request) -> str:
     )
 
 
-def _curves(request: Request, system: str) -> Curves:
+def _curves(request: PageRequest, system: str) -> Curves:
     span = clock.parse_duration(request.query.get("range", DEFAULT_RANGE))
     start, end = request.moment("from"), request.moment("to")
     if start is None and end is None:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from memobs.explain import lookup
 from memobs.explain.story import story_of
 from memobs.server.web.rendering import render
-from memobs.server.web.request import Request
+from memobs.server.web.request import PageRequest
 from memobs.store import TurnFilter, TurnResult, turns
 
 SEARCHED_EVENTS = 200_000
 """Text has no index, so one request reads this far back, and offers to go on."""
 
 
-def listing(request: Request) -> str:
+def listing(request: PageRequest) -> str:
     wanted = TurnFilter(
         request.name("owner"),
         request.system,
@@ -30,7 +30,7 @@ def listing(request: Request) -> str:
     return render("turns.html", request=request, page=page, stopped_at=stopped_at, outcomes=list(TurnResult))
 
 
-def turn(request: Request) -> str:
+def turn(request: PageRequest) -> str:
     found = lookup.turn(request.db, request.required("id"), request.query.get("owner"))
     story = story_of(request.db, found, request.text_match("expect"), request.name("owner"))
     return render("turn.html", request=request, story=story, turn=found)
