@@ -33,7 +33,7 @@ def say(message: str, style: str = "") -> None:
 
 
 def print_block(block: RenderableType, indent: int = 0) -> None:
-    """Without the padding at the ends of lines, which wraps when it is pasted somewhere narrower."""
+    """Print a table or text with no padding at the ends of lines, which would wrap when pasted."""
     out = console()
     for segments in out.render_lines(Padding.indent(block, indent)):
         row = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
@@ -58,7 +58,7 @@ def sparkline(series: Sequence[float | None]) -> str:
     known = [value for value in series if value is not None]
     if not known:
         return ""
-    # At least a fifth of the peak tall, or noise in a flat curve would look like a swing.
+    # The scale spans at least a fifth of the peak, or noise in a flat curve would look like a swing.
     high = max(known)
     low = min(min(known), 0.8 * high)
     scale = (len(_BARS) - 1) / (high - low) if high > low else 0

@@ -1,4 +1,4 @@
-"""A memory that is small enough to read, and real enough to break. It knows nothing of memobs."""
+"""A small memory system whose deduplication can be switched off. It does not import memobs."""
 
 from __future__ import annotations
 

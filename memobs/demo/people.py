@@ -21,7 +21,7 @@ PAIRS = (
     ("main programming language", "editor"),
     ("usual airline", "favourite drink"),
 )
-"""What a request needs to know. The second of each is the weaker match, and so the first crowded out."""
+"""The two topics that a question asks about. The second matches less well, so copies crowd it out first."""
 LASTING = frozenset(PAIRS[0] + PAIRS[2])
 """Topics whose value never changes, so that golden cases about them stay true."""
 

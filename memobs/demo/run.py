@@ -1,4 +1,4 @@
-"""The story as a team would run it: with a nightly golden set, and its deploys marked."""
+"""Recording the demo's story, with a nightly golden run and a mark for its deploy."""
 
 from __future__ import annotations
 

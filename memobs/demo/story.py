@@ -24,7 +24,7 @@ _TURNS = 6
 
 
 class Story:
-    """The weeks up to *end*. Unless it is *healthy*, a deploy in the fifth breaks deduplication."""
+    """The weeks up to *end*. Unless *healthy*, a deploy in the fifth week breaks deduplication."""
 
     def __init__(self, end: datetime, seed: int = 7, healthy: bool = False) -> None:
         self.start = end - timedelta(days=DAYS)
@@ -38,7 +38,7 @@ class Story:
                 self.memory.remember(sentence, person.name)
 
     def days(self) -> Iterator[datetime]:
-        """Live one day at a time, and give the moment at which each ends, once it is stored."""
+        """Simulate and store one day at a time, yielding the time at which each ends."""
         memobs.record_inventory(self.memory.everything(), at=self.start)
         for hour in range(DAYS * 24):
             began = self.start + timedelta(hours=hour)
@@ -53,7 +53,7 @@ class Story:
                 yield end
 
     def golden_set(self) -> GoldenSet:
-        """For twenty people, two requests that each need a lasting fact."""
+        """Build two cases for each of twenty people. Each case needs a fact that never changes."""
         return GoldenSet.of(
             "core",
             [

@@ -11,7 +11,7 @@ from memobs.errors import MemobsError
 @dataclass(frozen=True)
 class Address:
     url: str
-    """With no password, and no slash at its end."""
+    """It has no password, and no slash at its end."""
     login: tuple[str, str] | None = field(default=None, repr=False)
 
     @classmethod

@@ -18,18 +18,21 @@ from memobs.health.check import Severity
 from memobs.store import NO_SYSTEM, Database, Hours, Measure, Sums, golden_runs, rollups
 
 STEP = 5 * MINUTE
-"""As far apart as samples can be before Prometheus shows a gap."""
+"""The time between samples. With more, Prometheus would show gaps."""
 HEAD = 3 * HOUR
-"""Prometheus holds this much in memory, and a block that overlaps it can cost it those samples."""
+"""Prometheus holds this much in memory, and may lose those samples if a loaded block overlaps them."""
 LOADER = "promtool tsdb create-blocks-from --max-block-duration=500h openmetrics"
-"""promtool reads the whole file again for each block, and by default a block is two hours."""
+"""It asks for long blocks, since promtool reads the whole file for each and the default is two hours."""
 
 Series: TypeAlias = dict[int, dict[str, float]]
 """At each hour, the value under each sample's name and labels. A histogram's series has several."""
 
 
 class Backfill:
-    """The whole hours from *start* to *end* that Prometheus can safely take. It reads them at once."""
+    """The history of the metrics, in whole hours from *start* to *end*, less the last 3 hours.
+
+    The constructor reads all of it from the database.
+    """
 
     def __init__(
         self, db: Database, config: Config, start: int, end: int, now: int, labels: Mapping[str, str]
@@ -39,18 +42,18 @@ class Backfill:
             metric: defaultdict(dict) for metric in catalogue() if metric.has_past
         }
         with db.reading():
-            births = {system: _birth(db, system, now) for system in curves.systems(db)}
-            self.start = max(hour_of(start), min(births.values(), default=now))
+            starts = {system: _first_hour(db, system, now) for system in curves.systems(db)}
+            self.start = max(hour_of(start), min(starts.values(), default=now))
             self.end = hour_of(min(end, now - HEAD))
             if self.start >= self.end:
                 raise MemobsError(
                     f"{db.name} has no history in that time; a backfill leaves out the last 3 hours"
                 )
-            for snapshot in _snapshots(db, config, self.start, self.end, births):
+            for snapshot in _snapshots(db, config, self.start, self.end, starts):
                 self._read(snapshot)
 
     def chunks(self) -> Iterator[str]:
-        """Each series is whole and oldest first: promtool silently drops a sample that is out of order."""
+        """Yield the file's text, each series whole and oldest first. promtool drops samples out of order."""
         for metric, found in self._series.items():
             if found:
                 name = metric.name.removesuffix("_total")
@@ -69,21 +72,24 @@ class Backfill:
         return f"{sample.name}{{{labels}}}"
 
 
-def _birth(db: Database, system: str, now: int) -> int:
+def _first_hour(db: Database, system: str, now: int) -> int:
     hours = rollups.active_hours(db, system, now) or ()
     runs = golden_runs.runs_between(db, system, 0, now)[:1]
     return hour_of(min([*hours, *(run.finished_at for run in runs)], default=now))
 
 
 def _snapshots(
-    db: Database, config: Config, start: int, end: int, births: dict[str, int]
+    db: Database, config: Config, start: int, end: int, starts: dict[str, int]
 ) -> Iterator[Snapshot]:
-    """What a scrape would have read at each hour from *start* to *end*, both included."""
+    """Yield what a scrape would have read at each hour from *start* to *end*, both included.
+
+    *starts* has each system's first hour, before which it has no samples.
+    """
     totals: dict[str, list[Sums]] = {
         system: Hours(db, system, start - HOUR, end).steps(levels=Measure) for system in rollups.totals(db)
     }
     runs = [
-        run for system in births for run in golden_runs.runs_between(db, system, 0, end + 1) if run.scored
+        run for system in starts for run in golden_runs.runs_between(db, system, 0, end + 1) if run.scored
     ]
     runs.sort(key=lambda run: run.finished_at, reverse=True)
     latest: dict[tuple[str, str], golden_runs.RunSummary] = {}
@@ -93,23 +99,26 @@ def _snapshots(
             run = runs.pop()
             latest[run.system, run.set_name] = run
         snapshot = Snapshot(db, config, at)
-        snapshot.totals = {s: sums[index] for s, sums in totals.items() if s == NO_SYSTEM or births[s] <= at}
+        snapshot.totals = {s: sums[index] for s, sums in totals.items() if s == NO_SYSTEM or starts[s] <= at}
         snapshot.latest_golden = list(latest.values())
-        snapshot.checks = _checks_at(at, episodes, births)
+        snapshot.checks = _checks_at(at, episodes, starts)
         yield snapshot
 
 
-def _checks_at(at: int, episodes: list[findings.Finding], births: dict[str, int]) -> findings.Report:
-    """Only the checks that fired at some time: the rest would be a great many zeros."""
+def _checks_at(at: int, episodes: list[findings.Finding], starts: dict[str, int]) -> findings.Report:
+    """Give the state at *at* of the checks that ever fired. The others would only add series of zeros."""
     firing: defaultdict[tuple[str, str, Severity], bool] = defaultdict(bool)
     for found in episodes:
-        if births.get(found.system, 0) <= at:
+        if starts.get(found.system, 0) <= at:
             firing[found.check, found.system, found.severity] |= found.start <= at < (found.end or at + 1)
     return findings.Report(statuses=[findings.Status(*key, state, None) for key, state in firing.items()])
 
 
 def _lines(series: Series, is_count: bool) -> Iterator[str]:
-    """Within an hour a gauge is held, and a count is spread evenly, so that a short rate shows no spike."""
+    """Yield a sample for every five minutes of *series*.
+
+    Within an hour a gauge is held, and a count is spread evenly, so that a rate over minutes shows no spike.
+    """
     last = max(series)
     for hour, values in series.items():
         later = series.get(hour + HOUR, values) if is_count else values

@@ -14,7 +14,7 @@ from memobs.health import findings
 from memobs.store import NO_SYSTEM, Database, Sums, golden_runs, rollups
 
 DATABASE_LABEL = "db"
-"""On every metric, so that two exporters of one database can be told from two databases."""
+"""Every metric has the database's id, so that two exporters of one database are not counted twice."""
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Snapshot:
     config: Config
     now: int
     judged_at: int | None = None
-    """The time of `checks`, where they were given and are older than the rest."""
+    """When `checks` were run, if they came from a cache and so are older than `now`."""
 
     @cached_property
     def totals(self) -> dict[str, Sums]:
@@ -71,7 +71,7 @@ class Metric(NamedTuple):
     help: str
     read: Reader
     has_past: bool
-    """Whether a backfill has it. Counts do, and gauges whose reader heeds the snapshot's time."""
+    """Whether a backfill includes it. A gauge needs a reader that works on a snapshot of a past time."""
 
 
 _METRICS: dict[str, Metric] = {}

@@ -18,7 +18,7 @@ _TIMEOUT = 30.0
 
 
 def push(db: Database, config: Config, gateway: Address, labels: Mapping[str, str]) -> None:
-    """Replace this database's group. Its id is in the group's key, so that it displaces no other."""
+    """Replace this database's group of metrics. The group's key holds its id, so others are untouched."""
 
     def handler(
         url: str, method: str, timeout: float | None, headers: Sequence[tuple[str, str]], data: bytes

@@ -1,4 +1,4 @@
-"""Prometheus alert rules. Those of the checks hold no threshold: they fire on the exported state."""
+"""Prometheus alert rules. A check's rule has no threshold, and fires on the check's exported state."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from memobs.health.check import Check, all_checks
 FILE_NAME = "memobs.rules.yml"
 
 _HEADER = "# Written by `memobs rules`. Thresholds belong in memobs.toml, and need no change here.\n"
-_BRIDGE = "15m"
+_LOOKBACK = "15m"
 """How long a check's last state is believed, so that restarting the exporter resolves nothing."""
 _STALE = 1800
-"""Seconds. A Pushgateway repeats its last push for ever, so only the checks' age shows that it ended."""
+"""Seconds. A Pushgateway repeats its last push for ever, so old checks are the only sign of a stop."""
 
 
 def alert_name(check: str) -> str:
@@ -45,7 +45,7 @@ def rules(job: str = "memobs", runbook_url: str | None = None) -> str:
         }
 
     def of_check(check: Check) -> dict[str, Any]:
-        state = f'last_over_time({FIRING}{{check="{check.name}"}}[{_BRIDGE}])'
+        state = f'last_over_time({FIRING}{{check="{check.name}"}}[{_LOOKBACK}])'
         return rule(
             check.name,
             f"max by ({DATABASE_LABEL}, system, check) ({state}) == 1",
@@ -58,7 +58,7 @@ def rules(job: str = "memobs", runbook_url: str | None = None) -> str:
     own = [
         rule(
             "exporter_down",
-            # Metrics that are pushed have no `up`, so it is their own absence that counts.
+            # Pushed metrics have no `up` series, so the rule also fires when they are absent.
             f"{up} == 0 or (absent({DATABASE_UP}) unless on () {up} == 0) "
             f"or time() - max by ({DATABASE_LABEL}) ({CHECKED_AT}) > {_STALE}",
             "warning",

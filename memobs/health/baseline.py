@@ -1,4 +1,4 @@
-"""What is normal for a share, and how far it strays when nothing is wrong."""
+"""The baseline of a share: its normal value, and how much it varies when nothing is wrong."""
 
 from __future__ import annotations
 
@@ -11,41 +11,42 @@ from memobs.clock import DAY
 from memobs.health.timeline import Count, Span, Timeline
 
 MIN_CLUSTERING = 2.0
-"""Decisions come in conversations, so a share has at least this many times a coin's variance."""
+"""Decisions come in conversations, so a share has at least this many times the binomial variance."""
 
 
 class RateBaseline(NamedTuple):
     value: float
     decisions: float
     clustering: float
-    """Its variance over that of independent decisions, measured without knowing the conversations."""
-    wander: float
+    """Its variance divided by the binomial variance. It is measured from hourly counts alone."""
+    daily_variance: float
     """The variance from day to day that the number of decisions does not explain."""
 
     def error(self, decisions: float, duration: int, near: float) -> float:
-        """The standard error of a window's distance from the baseline, for a share that is *near* a value."""
-        spread = max(_spread(self.value), _spread(near))
-        sampling = self.clustering * spread * (1 / decisions + 1 / self.decisions)
-        return sqrt(sampling + self.wander * min(1, DAY / duration))
+        """Give the standard error of the gap between the baseline and a window whose share is *near*."""
+        variance = max(_binomial_variance(self.value), _binomial_variance(near))
+        sampling = self.clustering * variance * (1 / decisions + 1 / self.decisions)
+        return sqrt(sampling + self.daily_variance * min(1, DAY / duration))
 
 
 def baseline_of(part: Count, whole: Count, normal: Span) -> RateBaseline:
     value, timeline = normal.per(part, whole), normal.timeline
     squares, weights = timeline.derived(_hourly_jumps, part, whole, timeline)
-    spread = _spread(value)
-    measured = normal.total(squares) / (normal.total(weights) * spread or 1)
+    variance = _binomial_variance(value)
+    measured = normal.total(squares) / (normal.total(weights) * variance or 1)
     clustering = max(MIN_CLUSTERING, measured)
     days = [(day.per(part, whole), n) for day in normal.days() if (n := day.of(whole))]
-    # Half as much again is put down to chance, or a quiet system's noise would be counted twice.
-    excess = [(daily - value) ** 2 - 1.5 * clustering * spread / n for daily, n in days]
-    wander = fmean(excess, [n for _, n in days]) if days else 0
-    return RateBaseline(value, normal.of(whole), clustering, max(0, wander))
+    # Subtract 1.5 times the sampling variance. With less, a quiet system's noise would be counted twice.
+    excess = [(daily - value) ** 2 - 1.5 * clustering * variance / n for daily, n in days]
+    daily_variance = fmean(excess, [n for _, n in days]) if days else 0
+    return RateBaseline(value, normal.of(whole), clustering, max(0, daily_variance))
 
 
 def _hourly_jumps(part: Count, whole: Count, timeline: Timeline) -> tuple[list[float], list[float]]:
-    """Running sums of the weighted, squared change from each active hour to the next, and of the weights.
+    """Give running sums of the weighted, squared change between active hours, and of the weights.
 
-    Neighbouring hours share their place in every cycle, so what differs between them is chance.
+    Neighbouring hours are at nearly the same point of the daily and weekly cycle, so the change between them
+    measures random noise.
     """
     parts, wholes = timeline.flow(part), timeline.flow(whole)
     squares, weights = [0.0] * len(wholes), [0.0] * len(wholes)
@@ -55,5 +56,5 @@ def _hourly_jumps(part: Count, whole: Count, timeline: Timeline) -> tuple[list[f
     return list(accumulate(squares, initial=0.0)), list(accumulate(weights, initial=0.0))
 
 
-def _spread(share: float) -> float:
+def _binomial_variance(share: float) -> float:
     return share * (1 - share)

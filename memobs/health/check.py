@@ -1,4 +1,4 @@
-"""What a check is. The modules of ``memobs.health.checks`` define them."""
+"""The types of a check and its verdict, and the registry. ``memobs.health.checks`` holds the checks."""
 
 from __future__ import annotations
 
@@ -28,27 +28,31 @@ class CheckLimits(Section):
 
 
 class Problem(NamedTuple):
+    """The verdict that something is wrong."""
+
     what: str
     """Completes "Since <time>, ..."."""
     since: int
     """The hour in which it seems to have begun."""
     numbers: Mapping[str, Any]
     examples: tuple[Sample, Count | None] | None = None
-    """Which records show it, and the count that says in which hour to look for them."""
+    """The kind of record to show as examples. They come from the last hour with any of the count."""
     fires: bool = True
     """If false, this keeps a finding open but does not open one, so that a value near a limit cannot flap."""
     runs: tuple[RunSummary, RunSummary] | None = None
     """Two golden runs, whose cases that got worse are the examples."""
     action: str | None = None
-    """What to do, where the evidence says more than the check's standing advice."""
+    """Replaces the check's usual advice, where the evidence points to a cause."""
 
 
 class InsufficientData(NamedTuple):
+    """The verdict that the check cannot judge."""
+
     reason: str
 
 
 Verdict: TypeAlias = Problem | InsufficientData | None
-"""None is all well."""
+"""None means that all is well."""
 
 
 class Band(NamedTuple):
@@ -68,7 +72,7 @@ class Check:
     judge: Callable[[CheckContext, Any], Verdict]
     severity: Severity
     learns: bool
-    """Whether its baseline stands still during a finding, until a person accepts the new normal."""
+    """Whether it learns a baseline, which is frozen during a finding until `memobs accept` resets it."""
     per_system: bool
     fires_when_idle: bool
     """Whether a finding can open in an hour with no recall and no write."""
@@ -92,7 +96,11 @@ def check(
     fires_when_idle: bool = False,
     band: Callable[[CheckContext, L], Band | None] | None = None,
 ) -> Callable[[_Judge[L]], _Judge[L]]:
-    """Register a function as the check of its own name."""
+    """Register the decorated function as a check, under the function's name.
+
+    *title* names the problem, and *action* says what to do about it. `Check` describes the options.
+    *fires_when_idle* matters only to a check that *learns*, since the others always can.
+    """
 
     def register(judge: _Judge[L]) -> _Judge[L]:
         name, idle = judge.__name__, fires_when_idle or not learns
@@ -103,6 +111,6 @@ def check(
 
 
 def all_checks() -> list[Check]:
-    """Those that page come first."""
+    """List every check: the critical ones first, then by name."""
     modules_in("memobs.health.checks")
     return sorted(_CHECKS.values(), key=lambda check: (check.severity, check.name))

@@ -9,7 +9,7 @@ from memobs.store import Measure
 WEEK = 7 * DAY
 MIN_NORMAL = 3 * DAY
 NORMAL = 4 * WEEK
-"""How much history makes a baseline, at the least and at the most."""
+"""A baseline covers at least `MIN_NORMAL`, and at most this."""
 
 _NORMAL_MOVES_EVERY = 6 * HOUR
 _TRAFFIC = Count(Measure.DECISIONS, plus=(Count(Measure.TRACES),))
@@ -18,19 +18,22 @@ _BULK = 5
 
 
 class CheckContext:
-    """A replay moves one of these through time. It never shows an hour that begins at or after `at`."""
+    """The data that a check judges, up to the time `at`.
+
+    A replay advances `at` hour by hour. No method returns an hour that begins at or after it.
+    """
 
     def __init__(self, timeline: Timeline, learns: bool) -> None:
         self.timeline, self._learns = timeline, learns
         self.at = timeline.end
         """The end of the last hour shown."""
         self.now = timeline.end
-        """The same, unless that hour is still running."""
+        """The present time. It is before `at` while the last hour is unfinished."""
         self.problem_since: int | None = None
         """When the problem began, while a finding is open."""
-        self.settled = 0
+        self.reset_at = 0
         """When the last finding ended, or a new normal was accepted."""
-        self.accepted = self.normal_from = 0
+        self.accepted_at = self.normal_from = 0
         """When a new normal was last accepted, and where it begins."""
         self._incidents: list[tuple[int, int]] = []
         self._normals: dict[int, Span] = {}
@@ -39,7 +42,7 @@ class CheckContext:
         return self.since(self.at - duration)
 
     def last(self, amount: float, count: Count, at_least: int = HOUR, at_most: int = WEEK) -> Span:
-        """The latest hours that hold *amount* of *count*: one on a busy system, and days on a quiet one."""
+        """Take the latest hours that hold *amount* of *count*: one on a busy system, days on a quiet one."""
         start = self.timeline.reach(amount, count, self.at)
         return self.since(max(min(start, self.at - at_least), self.at - at_most))
 
@@ -55,31 +58,35 @@ class CheckContext:
         return self.timeline.level(count, self.at - ago)
 
     def normal(self, before: int) -> Span:
-        """The four weeks before *before*. For a check that learns, no problem, past or present, is in it."""
+        """Take the baseline period, which is the four weeks before *before*.
+
+        For a check that learns, the hours of its past findings and of its open one are left out.
+        """
         end = before - before % _NORMAL_MOVES_EVERY
         if self._learns and self.problem_since is not None:
             end = self.problem_since
         if end not in self._normals:
-            self._normals[end] = self._calm_until(end)
+            self._normals[end] = self._without_incidents(end)
         return self._normals[end]
 
     def end_incident(self) -> None:
         if self._learns and self.problem_since is not None:
             self._incidents.append((self.problem_since, self.at))
             self._normals.clear()
-        self.problem_since, self.settled = None, self.at
+        self.problem_since, self.reset_at = None, self.at
 
     def accept(self, at: int, normal_from: int) -> None:
-        self.problem_since, self.settled = None, hour_of(at) + HOUR
-        self.accepted, self.normal_from = at, normal_from
+        self.problem_since, self.reset_at = None, hour_of(at) + HOUR
+        self.accepted_at, self.normal_from = at, normal_from
         self._incidents.clear()
         self._normals.clear()
 
-    def _calm_until(self, end: int) -> Span:
+    def _without_incidents(self, end: int) -> Span:
+        """Gather up to four weeks before *end*, skipping past incidents."""
         timeline = self.timeline
-        if end - NORMAL < timeline.start > timeline.born and end == self.problem_since:
+        if end - NORMAL < timeline.start > timeline.first_hour and end == self.problem_since:
             timeline = Timeline(timeline.db, timeline.system, end - NORMAL, end)
-        floor = max(self.normal_from, timeline.born, timeline.start)
+        floor = max(self.normal_from, timeline.first_hour, timeline.start)
         ranges: list[tuple[int, int]] = []
         wanted = NORMAL
         for began, ended in [*reversed(self._incidents), (0, 0)]:
@@ -96,9 +103,10 @@ Context = CheckContext
 
 
 def _after_launch(span: Span) -> Span:
-    """Without a beginning that is unlike the rest: a trial and the lull after it, or a load of old memories.
+    """Cut off a beginning that is unlike the rest of *span*.
 
-    The first would pass a few hours of real traffic off as weeks, and the second would outweigh weeks.
+    One kind is a trial followed by a lull, which would make a few hours of real traffic look like weeks of
+    history. The other is a bulk load of old entries, which would outweigh weeks of normal traffic.
     """
     if not (total := span.of(_TRAFFIC)):
         return span

@@ -1,4 +1,4 @@
-"""What several checks share."""
+"""The counts and helpers that several checks share."""
 
 from __future__ import annotations
 
@@ -28,7 +28,11 @@ _OUTCOMES = {outcome: Count(Measure.CANARY, outcome) for outcome in CanaryResult
 
 
 def with_canary(context: CheckContext, verdict: Verdict, outcome: CanaryResult, what: str) -> Verdict:
-    """Problem, if the canary ended this way in the last hour in which it ran; or else *verdict*."""
+    """Combine *verdict* with the canary's latest result.
+
+    If the canary had this *outcome* in the last hour in which it ran, within a day, the result is a
+    `Problem`. Otherwise *verdict* stands, except that any canary run counts as enough data.
+    """
     runs, count = context.last(1, _PROBES, at_most=DAY), _OUTCOMES[outcome]
     if not runs.of(count):
         return None if isinstance(verdict, InsufficientData) and runs.of(_PROBES) else verdict
@@ -42,7 +46,7 @@ def plural(count: float, noun: str, nouns: str = "") -> str:
 
 
 def unreadable_writes(context: CheckContext) -> InsufficientData | None:
-    """Why the NOOP ratio cannot be trusted, if it cannot."""
+    """Refuse to judge the NOOP ratio if over 10% of recent writes have an unknown outcome."""
     share = context.last(100, WRITES, at_least=DAY).per(UNKNOWN, WRITES)
     if share > curves.UNKNOWN_CEILING:
         return InsufficientData(f"the outcome of {share:.0%} of writes is unknown")

@@ -13,10 +13,10 @@ NOOP_FLOOR = 0.30
 NOOP_CEILING = 0.95
 NEVER_RECALLED_CEILING = 0.80
 UNKNOWN_CEILING = 0.10
-"""With more writes of unknown outcome than this, the NOOP ratio says nothing."""
+"""If a larger share of writes has an unknown outcome, the NOOP ratio cannot be trusted."""
 
 UNJUDGED_CAUSES = ("evicted", "bulk")
-"""Removals that were no judgement of a fact, and so stay out of the NOOP ratio."""
+"""Causes of removals that involve no decision about a fact. They stay out of the NOOP ratio."""
 
 _FLOWS = (Measure.DECISIONS, Measure.TOKENS, Measure.TOKEN_BUCKET, Measure.OUTCOMES)
 _LEVELS = (Measure.ENTRIES, Measure.NEVER_RECALLED)
@@ -35,7 +35,7 @@ def mean_tokens(sums: Sums) -> float | None:
 
 
 def mix(sums: Sums) -> dict[str, int]:
-    """Decisions by op. A failure is never a NOOP: only those that are ok count."""
+    """Count the decisions by op. Only those whose status is ok count, so a failure is never a NOOP."""
     counts = dict.fromkeys(OPS, 0)
     for (status, op, _), amount in sums.by_labels(Measure.DECISIONS).items():
         if status == "ok":
@@ -97,7 +97,7 @@ class Curves:
     golden_runs: list[RunSummary]
     latest_golden: list[RunSummary]
     totals: Sums
-    """Over all time, which for a level is its value now."""
+    """Sums over all time. For a level, such as entries, that is its present value."""
     last_day: Sums
     """Over the 24 hours up to `end`."""
 
@@ -114,7 +114,7 @@ def read_curves(db: Database, system: str, start: int, end: int, max_points: int
     hours = max(1, -((hour_of(start) - end) // HOUR))
     step = -(-hours // max_points) * HOUR
     if step > DAY // 2:
-        step = -(-step // DAY) * DAY  # Whole days, so that the daily cycle does not beat against the step.
+        step = -(-step // DAY) * DAY  # Whole days, so that every step holds the same daily cycle.
     start = end + (-hours * HOUR // step) * step
     with db.reading():
         window = Hours(db, system, start, end, step)

@@ -1,4 +1,4 @@
-"""Why nothing, or less than expected, is being recorded."""
+"""Finding out why nothing, or less than expected, is being recorded."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ def _database(loaded: Settings) -> Iterator[Observation]:
 
 
 def file_system_of(folder: str, mounts: str = "/proc/self/mounts") -> str | None:
-    """Its type, where Linux says."""
+    """Give the type of the file system that holds *folder*, or None if Linux's mount table is missing."""
     try:
         rows = [line.split() for line in Path(mounts).read_text(errors="replace").splitlines()]
     except OSError:

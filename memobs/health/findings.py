@@ -1,4 +1,4 @@
-"""What the checks find. The terminal, the page, the metrics and the webhook all ask here."""
+"""Running the checks and reporting their findings, for the terminal, the page, metrics and the webhook."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ from memobs.store import (
 from memobs.text.times import minute
 
 _HORIZON = 6 * WEEK
-"""How much is replayed to judge the present. `remember` carries findings that are older."""
+"""How much history is replayed to judge the present. `remember` stores the start of older findings."""
 
 _DEPLOY_LEAD = DAY
 _REMEMBER_EVERY = DAY
@@ -77,6 +77,8 @@ class Finding:
 
 
 class Status(NamedTuple):
+    """The state of one check on one system."""
+
     check: str
     system: str
     severity: Severity
@@ -106,7 +108,7 @@ class Report:
 def current(
     db: Database, config: Config, now: int, system: str | None = None, *, with_examples: bool = True
 ) -> Report:
-    """The findings open at *now*, those that page first. The cost does not grow with history."""
+    """Report the findings open at *now*, critical ones first. The cost does not grow with history."""
     report = _report(db, config, now, now, system, with_examples)
     report.findings.sort(key=lambda finding: (finding.severity, finding.start))
     return report
@@ -120,7 +122,7 @@ def episodes(db: Database, config: Config, start: int, now: int, system: str | N
 
 
 def note_changes(db: Database, report: Report, now: int) -> None:
-    """Store that the findings which have just opened or ended did so *now*, so that they keep that time."""
+    """Store *now* as the time of the findings that have just opened or ended, so that they keep it."""
     if report.just_changed:
         with suppress(StoreError):  # A database that this user may only read can still be checked.
             store.findings.save_changes(db, report.just_changed, now)
@@ -134,7 +136,7 @@ def remember(db: Database, config: Config, now: int) -> None:
     thresholds = Thresholds(config)
     for system in (*curves.systems(db), NO_SYSTEM):
         with db.reading():
-            # No further than the data goes, since an import may yet continue it.
+            # Stop where the data ends, since an import may yet add later hours.
             _, last_hour = rollups.active_hours(db, system, now) or (now, now)
             judged = store.JudgedPeriod(rollups.first_hour(db, system, now), min(now, last_hour + HOUR))
             before = store.findings.judged(db, system)
@@ -172,6 +174,7 @@ def _report(
 
 
 def _replays(db: Database, thresholds: Thresholds, system: str, start: int, now: int) -> Iterator[Replay]:
+    """Replay each enabled check of *system*, from six weeks before *start* up to *now*."""
     horizon = hour_of(start) - _HORIZON
     timeline = Timeline(db, system, horizon - NORMAL - WEEK, hour_of(now) + HOUR)
     openings = store.findings.openings(db, system, before=horizon)
@@ -218,7 +221,7 @@ def _finding(replay: Replay, episode: Episode, problem: Problem, with_examples: 
 
 
 def _likely_causes(marked: list[Deploy], since: int) -> list[Deploy]:
-    """The deploy nearest to the start of the problem, and those before it.
+    """Pick the deploy nearest to the start of the problem, and up to two before it.
 
     A later one came when the problem was under way, and is more likely its rollback than its cause.
     """

@@ -13,14 +13,16 @@ from memobs.health.timeline import Count, Span
 from memobs.store import Sample
 
 _SIZES = (30, 100, 300, 3_000)
-"""Windows, in events. The small ones see a total failure soon, and the large ones a partial one at all."""
+"""Window sizes, in events. Small ones catch a total failure soon, and large ones catch a partial one."""
 _LATELY = 100
 _MIN_COUNT = 20
-"""More than one unlucky conversation holds."""
+"""A window needs this many bad events, which is more than one unlucky conversation can have."""
 _SIGMAS = 3.0
 
 
 class Rate(NamedTuple):
+    """A share to judge: *part* counts the bad events, and *whole* all of them."""
+
     part: Count
     whole: Count
     events: str
@@ -39,7 +41,11 @@ def at_least(
 
 
 def over(context: CheckContext, rate: Rate, limit: float, usual: RateBaseline | None = None) -> Verdict:
-    """Problem, if the rate is surely over *limit* and has not come down since."""
+    """Judge whether the rate is surely over *limit*, and has not come down since.
+
+    It looks at the last 30, 100, 300 and 3,000 events. In one of those windows, 20 must be bad and the lower
+    end of the confidence interval must be over the limit.
+    """
     part, whole = rate.part, rate.whole
     if too_few := _too_few(context, rate):
         return too_few
@@ -66,13 +72,16 @@ def over(context: CheckContext, rate: Rate, limit: float, usual: RateBaseline | 
     )
 
 
-def over_usual(context: CheckContext, rate: Rate, rise: float, unlearned: float) -> Verdict:
-    """Like `over`, with a limit *rise* of the way from the usual rate to 100%, or *unlearned* until then."""
-    if context.last(_LATELY, rate.whole).per(rate.part, rate.whole) <= min(rise, unlearned) / 4:
+def over_usual(context: CheckContext, rate: Rate, rise: float, default_limit: float) -> Verdict:
+    """Judge like `over`, with a limit that is *rise* of the way from the usual rate to 100%.
+
+    Until there is a baseline, the limit is *default_limit*.
+    """
+    if context.last(_LATELY, rate.whole).per(rate.part, rate.whole) <= min(rise, default_limit) / 4:
         return _too_few(context, rate)  # No limit is this low, so the baseline need not be worked out.
     normal = context.normal(context.last(_SIZES[2], rate.whole).start)
     if normal.length < MIN_NORMAL or normal.of(rate.whole) < _SIZES[2]:
-        return over(context, rate, unlearned)
+        return over(context, rate, default_limit)
     usual = context.timeline.derived(baseline_of, rate.part, rate.whole, normal)
     return over(context, rate, usual.value + rise * (1 - usual.value), usual)
 
@@ -85,7 +94,10 @@ def _too_few(context: CheckContext, rate: Rate) -> InsufficientData | None:
 def onset(
     context: CheckContext, span: Span, part: Count, whole: Count, usual: float, direction: float = 1
 ) -> int:
-    """The hour of *span* from which a step away from the *usual* share best explains the data."""
+    """Estimate the hour of *span* in which the share stepped away from *usual*.
+
+    The sign of *direction* says whether it went up or down. An open finding keeps the onset that it has.
+    """
     if context.problem_since is not None:
         return context.problem_since
 

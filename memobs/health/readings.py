@@ -1,4 +1,4 @@
-"""Each curve in plain words. A reading describes; raising an alarm is for the checks."""
+"""Each curve described in plain words. Readings raise no alarm; the checks do that."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The state of the checks for scrapes, which must stay quick however many systems there are."""
+"""A cache of the checks' state, so that a scrape stays quick however many systems there are."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _QUICK = 0.25
 """Seconds. Checks that take less are run for every scrape."""
 _MAX_AGE = 45.0
 _REST = 20
-"""Slower ones run again after this many times as long as they took, or else after `_MAX_AGE`."""
+"""Slower checks run again after this many times their duration, or after `_MAX_AGE` seconds if sooner."""
 
 
 class CheckRun(NamedTuple):
@@ -25,7 +25,7 @@ class CheckRun(NamedTuple):
 
 
 class RecentChecks:
-    """Runs the checks, one thread at a time, and keeps the result for as long as its cost warrants."""
+    """Runs the checks, one thread at a time. The slower they are, the longer a result is reused."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -34,7 +34,7 @@ class RecentChecks:
         self._database_id = ""
         self._began = self._took = 0.0
         self.refreshed_elsewhere = False
-        """Set by whoever calls `refresh` when it is `due`. `get` then never waits for slow checks."""
+        """Whether a background thread calls `refresh`. If so, `get` never waits for slow checks."""
 
     def get(self, db: Database) -> CheckRun:
         latest = self._latest if db.id == self._database_id else None
@@ -49,7 +49,7 @@ class RecentChecks:
     def refresh(self, db: Database) -> CheckRun:
         before = self._latest
         with self._lock:
-            # Unless another thread has just done it, while this one waited.
+            # Slow checks are not run again if another thread ran them while this one waited for the lock.
             if self._latest is None or self._latest is before or self._took < _QUICK:
                 began, now = time.monotonic(), clock.now()
                 self._latest = CheckRun(findings.current(db, self._config, now, with_examples=False), now)

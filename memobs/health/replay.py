@@ -17,20 +17,23 @@ GRACE_PERIOD = 3 * DAY
 
 @dataclass
 class Episode:
+    """One unbroken period in which a check had a finding."""
+
     start: int
     since: int
     problem: Problem | None = None
-    """What the check said last; or first, once the episode has ended."""
+    """The check's latest verdict while the episode is open, and its first once it has ended."""
     seen_at: int = 0
-    """When it said so."""
+    """The time of that verdict."""
     end: int | None = None
 
 
 class Replay:
     """The episodes of a check from *start* up to *now*. *opening* is one that was open at the start.
 
-    Rollups say only in which hour a finding opened or ended, which is then dated by that hour's end, or by
-    *now* while the hour runs. *changes* gives the moment for the hours in which someone was watching.
+    Rollups show only the hour in which a finding opened or ended. The change is dated at the end of that
+    hour, or at *now* if the hour is unfinished. *changes* holds more exact times, by hour, which were stored
+    when the checks ran during that hour.
     """
 
     def __init__(
@@ -49,7 +52,7 @@ class Replay:
         self.open: Episode | None = None
         self.verdict: Verdict = InsufficientData("nothing has been recorded")
         self.just_changed = False
-        """Whether a finding opened or ended in the running hour, and that has no moment yet."""
+        """Whether a finding opened or ended in the unfinished hour, and no time is stored for that yet."""
         self._first: Problem | None = None
         self._changes = changes or {}
         context, waiting = self.context, sorted(acceptances, reverse=True)
@@ -66,21 +69,22 @@ class Replay:
             if not idle or at == timeline.end:
                 self.verdict = check.judge(context, limits)
             if not idle:
-                self._follow(self.verdict)
+                self._apply(self.verdict)
 
-    def _follow(self, verdict: Verdict) -> None:
+    def _apply(self, verdict: Verdict) -> None:
+        """Open, extend or end an episode, according to *verdict*."""
         now = self.context.now
         if isinstance(verdict, Problem):
             if self.open is None and verdict.fires:
-                self._begin(Episode(self._moment(), verdict.since))
+                self._begin(Episode(self._time_of_change(), verdict.since))
             if self.open is not None:
                 self.open.problem, self.open.seen_at = verdict, now
                 self._first = self._first or verdict
         elif self.open is not None and (verdict is None or now - self.open.seen_at > GRACE_PERIOD):
-            self._end(self.open, self._moment())
+            self._end(self.open, self._time_of_change())
             self.context.end_incident()
 
-    def _moment(self) -> int:
+    def _time_of_change(self) -> int:
         context = self.context
         noted = self._changes.get(context.at - HOUR)
         self.just_changed = noted is None and context.now < context.at

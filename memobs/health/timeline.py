@@ -1,4 +1,7 @@
-"""One system's hourly rollups, arranged so that a sum over any span of time takes constant time."""
+"""One system's hourly rollups, arranged so that a sum over any span of time takes constant time.
+
+A flow is an amount per hour, such as decisions. A level is a value at one time, such as live entries.
+"""
 
 from __future__ import annotations
 
@@ -31,8 +34,8 @@ class Timeline:
 
     def __init__(self, db: Database, system: str, start: int, end: int) -> None:
         self.db, self.system, self.end = db, system, end
-        self.born = rollups.first_hour(db, system, end - 1)
-        self.start = max(hour_of(start), self.born)
+        self.first_hour = rollups.first_hour(db, system, end - 1)
+        self.start = max(hour_of(start), self.first_hour)
         self.hours = Hours(db, system, self.start, end)
         self._running: dict[Count, list[float]] = {}
         self._levels: dict[Count, list[float]] = {}
@@ -64,12 +67,12 @@ class Timeline:
         return Span(self, ((self.index(start), self.index(end)),))
 
     def reach(self, amount: float, count: Count, end: int) -> int:
-        """How far back from *end* one must go to gather *amount*; the start, if that is not far enough."""
+        """Find the latest start from which the hours up to *end* hold *amount*, or else the first hour."""
         sums, last = self.running(count), self.index(end)
         return self.start + max(0, bisect_right(sums, sums[last] - amount, 0, last) - 1) * HOUR
 
     def derived(self, compute: Callable[..., T], *arguments: Any) -> T:
-        """``compute(*arguments)``, worked out once. A replay asks the same of each baseline many times."""
+        """Cache ``compute(*arguments)``. A replay needs the same figures of each baseline many times."""
         key = (compute, *arguments)
         if key not in self._derived:
             self._derived[key] = compute(*arguments)
@@ -77,7 +80,7 @@ class Timeline:
 
     @cached_property
     def golden_sets(self) -> dict[str, list[golden_runs.RunSummary]]:
-        """The runs that scored anything, oldest first, with the last run of a set that has stopped."""
+        """Each set's scored runs, oldest first. A set that stopped before the timeline has its last run."""
         runs = [run for run in golden_runs.latest_runs(self.db) if run.system == self.system]
         runs = [run for run in runs if run.finished_at < self.start]
         sets: dict[str, list[golden_runs.RunSummary]] = {}
@@ -148,8 +151,8 @@ class Span:
             for end in range(last, first + hours - 1, -hours):
                 yield Span(self.timeline, ((end - hours, end),))
 
-    def like(self, window: Span, period: int) -> Span:
-        """Its hours that fall at the same time of the day, or of the week, as *window*."""
+    def same_hours(self, window: Span, period: int) -> Span:
+        """Select the hours that fall at the same time of the day or week (*period*) as *window*."""
         step, width = period // HOUR, window.length // HOUR
         phase = (window.start - self.timeline.start) // HOUR % step
         ranges = [

@@ -1,4 +1,4 @@
-"""Running jobs at their intervals, once among all the agents that share a database."""
+"""Running jobs at their intervals. Of the servers that share a database, only one takes each run."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from memobs.errors import MemobsError
 from memobs.store import Database, leases, open_database
 
 _LEASE = 2 * MINUTE
-"""Renewed while a job runs. If its agent dies, another may take the job after this long."""
+"""A running job renews its lease. If its server dies, another may take the job after this long."""
 
 
 class Job(NamedTuple):
@@ -29,7 +29,7 @@ def configured_jobs(config: Config) -> list[Job]:
 
 
 class Scheduler:
-    """A thread per job, so that a slow golden set delays no check."""
+    """Runs each job on a thread of its own, so that a slow golden set delays no check."""
 
     def __init__(self, location: str, jobs: Sequence[Job]) -> None:
         self._location = location

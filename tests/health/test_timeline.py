@@ -45,7 +45,9 @@ def test_spans_agree_with_counting_by_hand(traces, a, b, wanted):
             assert 0 <= at_least(span, FAILED, ALL, 3) + 1e-9 <= span.per(FAILED, ALL) + 2e-9
             if span.length < DAY:
                 clock_hours = {at % 24 for at in range(span.start // HOUR, b)}
-                assert whole.like(span, DAY).of(OK) == ok_in(at for at in traces if at % 24 in clock_hours)
+                assert whole.same_hours(span, DAY).of(OK) == ok_in(
+                    at for at in traces if at % 24 in clock_hours
+                )
         if ok_in(range(b)) >= wanted:
             start = timeline.reach(wanted, OK, b * HOUR) // HOUR
             assert ok_in(range(start, b)) >= wanted > ok_in(range(start + 1, b))

@@ -64,7 +64,7 @@ def demo(
 
 
 def _command() -> str:
-    """How to run memobs again: `make demo` leaves it off the PATH."""
+    """Give the command that runs memobs, which is not on the PATH after `make demo`."""
     return "memobs" if shutil.which("memobs") else f"{shlex.quote(sys.executable)} -m memobs"
 
 

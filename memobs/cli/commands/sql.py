@@ -72,7 +72,7 @@ def sql(
 
 @contextmanager
 def _replacing(output: Path) -> Iterator[Path]:
-    """A query that fails half-way leaves the last good file."""
+    """Yield a draft that replaces *output* on success, so a failed query leaves the last good file."""
     draft = output.with_name(f".{output.name}.draft")
     try:
         yield draft

@@ -30,7 +30,7 @@ def report_json(report: Report) -> dict[str, Any]:
 
 
 def print_findings(report: Report) -> None:
-    """The count, then each finding, so that the output ends with what matters."""
+    """Print the count and then each finding, so that the output ends with what matters."""
     unjudged, found = len(report.unjudged), len(report.findings)
     headline = f"{found} finding{'s' * (found > 1)}." if found else "No findings."
     tally = f" {len(report.statuses) - unjudged} checks can judge"

@@ -1,4 +1,4 @@
-"""Calls through grafana-client, with each way that they fail put into words that hold no credential."""
+"""Calling Grafana through grafana-client. Each failure becomes a message that holds no credential."""
 
 from __future__ import annotations
 

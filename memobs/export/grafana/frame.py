@@ -10,9 +10,9 @@ from memobs.export.metrics.checks import FIRING
 
 _WIDTH = 24
 _ANY_SYSTEM = '{__name__=~"memobs_decisions_total|memobs_golden_hit_ratio|memobs_task_success_ratio"}'
-"""A system may have live traffic, or only evaluations."""
+"""Selects every system, whether it has live traffic or only evaluations."""
 _SYSTEM_OR_ALL = 'system=~"$system|"'
-"""An empty system is memobs itself, or a deploy that concerns every system."""
+"""Also matches an empty system, which means memobs itself, or a deploy that concerns every system."""
 
 
 class Strip(NamedTuple):
@@ -29,7 +29,7 @@ class Heading(NamedTuple):
 
 
 EACH_SYSTEM = Heading("$system", repeat="system")
-"""Under it a panel shows one system, so that its series have fixed names, and so fixed colours."""
+"""Repeats the panels under it for each system. Their series then have fixed names and colours."""
 
 
 def dashboard(
@@ -72,7 +72,7 @@ def variable(label: str, selector: str) -> Json:
 
 
 def reading_from(board: Json, datasource_uid: str | None) -> Json:
-    """*board* with a data source chosen. With none, Grafana picks its default Prometheus."""
+    """Set *board*'s data source. With none, Grafana picks its default Prometheus."""
     if datasource_uid is None:
         return board
     source, *others = board["templating"]["list"]
@@ -81,14 +81,14 @@ def reading_from(board: Json, datasource_uid: str | None) -> Json:
 
 
 def _annotations() -> list[Json]:
-    """Grafana draws these on every system's panels, so each title names its own."""
+    """Mark deploys, findings and alerts. They show on every system's panels, so titles name the system."""
 
     def annotation(name: str, colour: str, expr: str, title: str, tags: str) -> Json:
         shown = {"name": name, "iconColor": colour, "enable": True, "titleFormat": title, "tagKeys": tags}
         return {**shown, "datasource": SOURCE, "expr": expr, "step": "5m"}
 
     deploys = f"1000 * max by (system, name) (memobs_deploy_timestamp_seconds{{{_SYSTEM_OR_ALL}}})"
-    # Over the whole step, which is longer than asked for on a long range, so that a short finding is drawn.
+    # Grafana lengthens the step on a long range. Taking the maximum over it keeps a short finding visible.
     findings = (
         f"max by (system, check, severity) (max_over_time({FIRING}{{{_SYSTEM_OR_ALL}}}[$__interval])) == 1"
     )

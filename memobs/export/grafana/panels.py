@@ -29,7 +29,7 @@ def timeseries(
     limit: float | None = None,
     styles: Mapping[str, Json] | None = None,
 ) -> Json:
-    """*limit* is drawn as a dashed line. *styles* sets the look of series, by their legend."""
+    """Plot *queries* over time. *limit* is a dashed line, and *styles* sets the look of series by legend."""
     custom = {
         "drawStyle": "line",
         "lineWidth": 2 if stacking == "none" else 1,
@@ -53,7 +53,7 @@ def timeseries(
 
 
 def stat(title: str, description: str, expr: str, alarm: str = "red") -> Json:
-    """A count that should be zero. No data takes the base colour, and so is never good news."""
+    """Show a count that should be zero. "No data" is red, so that it never looks like good news."""
     options = {
         "reduceOptions": {"calcs": ["lastNotNull"]},
         "colorMode": "value",
@@ -78,7 +78,7 @@ def stat(title: str, description: str, expr: str, alarm: str = "red") -> Json:
 def table(
     title: str, description: str, expr: str, columns: Sequence[str], shown_as: Mapping[str, str]
 ) -> Json:
-    """The labels of the series that *expr* gives now. The last of *columns* takes the room that is left."""
+    """List the labels of the series that *expr* gives now. The last of *columns* takes the spare width."""
     options = {"frameIndex": 0, "showHeader": True, "cellHeight": "sm"}
     defaults = {
         "unit": "none",

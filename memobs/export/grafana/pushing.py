@@ -13,7 +13,7 @@ from memobs.export.grafana.panels import Json
 
 _CONFLICTS = (409, 412)
 _STAMP = "revision"
-"""Holds the version that Grafana gave memobs's own save. Any later save leaves it behind."""
+"""The key under which memobs notes the version that it saved. If the version differs, someone has edited."""
 _BOOKKEEPING = ("id", "version", _STAMP)
 
 
@@ -50,7 +50,7 @@ def _folder(grafana: Grafana, uid: str) -> PushStep:
         if grafana.find(what, folders.get_folder, uid) is not None:
             return PushStep(what, PushResult.UNCHANGED)
     except RefusedError as error:
-        if error.status != 403:  # Which is also what an Editor may be told of a folder that does not exist.
+        if error.status != 403:  # An Editor may get 403 for a folder that does not exist.
             raise
     try:
         grafana.call(f"create {what}", folders.create_folder, uid, uid)

@@ -33,12 +33,12 @@ def per_hour(metric: str, *by: str, where: str = "") -> str:
 
 
 def share(part: str, whole: str) -> str:
-    """With no traffic the curve has a gap, and no NaN. *part* may have labels that *whole* lacks."""
+    """Divide *part* by *whole*, with a gap and not NaN where that is 0. *part* may have more labels."""
     return f"{part} / on (system) group_left () ({whole} > 0)"
 
 
 def quantile(q: float, histogram: str, where: str) -> str:
-    """The comparison drops the NaN of a time with no calls."""
+    """A quantile of a histogram. The ``>= 0`` drops the NaN of a time with no calls."""
     return f"histogram_quantile({q}, {count(f'{histogram}_bucket', 'le', where=where)}) >= 0"
 
 
@@ -53,6 +53,7 @@ def weighted(ratio: str, weight: str, *parts: str) -> str:
 
 
 def once(expression: str, *by: str, across: str = "sum", parts: tuple[str, ...] = ()) -> str:
+    """Aggregate *expression* by the labels *by*, counting each database once."""
     grouping = f" by ({', '.join(by)}) " if by else ""
     return f"{across}{grouping}({_deduplicated(expression, *by, *parts)})"
 

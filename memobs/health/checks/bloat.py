@@ -1,4 +1,4 @@
-"""A store that fills with what nobody needs."""
+"""Checks for a store that fills with entries that nobody needs."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from memobs.health.rates import Rate
 from memobs.health.timeline import Count, Span
 from memobs.store import Measure, Sample
 
-# An entry that a listing or a search turned up was there already.
+# An entry that was first seen in a listing or a search was in the store already, so it is not growth.
 _GROWTH = Count(Measure.ENTRIES, minus=(FOUND,))
 _TIMED_WRITES = Count(Measure.LATENCY_BUCKET, "write")
 _MATURE, _UNUSED = Count(Measure.MATURE), Count(Measure.MATURE_NEVER_RECALLED)
@@ -25,7 +25,7 @@ _ECHOED = Rate(
 _GROWTH_WINDOW = 3 * DAY
 _MIN_TRAFFIC = 300
 _MIN_SURPLUS = 0.1
-"""Entries for each unit of traffic. A store that was barely growing may double its pace and mean nothing."""
+"""The least unexplained growth, in entries per recall or write. A tiny rate can double by chance."""
 
 
 class Growth(CheckLimits):
@@ -53,31 +53,38 @@ class Copies(Repeats):
     learns=True,
 )
 def superlinear_growth(context: CheckContext, limits: Growth) -> Verdict:
+    """Fire when the store grows faster than its traffic explains.
+
+    The expected growth over the last 3 days is the baseline's growth per recall or write, times the traffic.
+    The real growth must be `factor` (1.5) times that, and exceed it by `min_entries` (100) and by one entry
+    for every ten recalls or writes. It takes 10 days of history, and 300 recalls or writes in the last 3.
+    """
     window = context.recent(_GROWTH_WINDOW)
     normal = context.normal(window.start)
-    signs = [c for c in _signs_of_traffic(normal) if min(normal.of(c), window.of(c)) >= _MIN_TRAFFIC]
-    if normal.length < WEEK or not signs:
+    kinds = [c for c in _traffic_counts(normal) if min(normal.of(c), window.of(c)) >= _MIN_TRAFFIC]
+    if normal.length < WEEK or not kinds:
         return InsufficientData(
             f"it takes 10 days of history, and {_MIN_TRAFFIC} recalls or writes in the last 3"
         )
     grown, before = window.of(_GROWTH), max(0, normal.of(_GROWTH))
-    # Whichever kind of traffic has risen the most gets the chance to explain it.
-    sign = max(signs, key=lambda count: window.of(count) / normal.of(count))
-    expected = before * window.of(sign) / normal.of(sign)
-    needed = max((limits.factor - 1) * expected, _MIN_SURPLUS * window.of(sign), limits.min_entries)
+    # Use the kind of traffic that has risen most, since it explains the most growth.
+    traffic = max(kinds, key=lambda count: window.of(count) / normal.of(count))
+    expected = before * window.of(traffic) / normal.of(traffic)
+    needed = max((limits.factor - 1) * expected, _MIN_SURPLUS * window.of(traffic), limits.min_entries)
     if grown - expected < needed / 2:
         return None
     return Problem(
         f"the store has outgrown its traffic: {grown:,.0f} more entries in the last 3 days, "
         f"where the traffic explains {expected:,.0f}",
-        rates.onset(context, window, _GROWTH, sign, before / normal.of(sign)),
+        rates.onset(context, window, _GROWTH, traffic, before / normal.of(traffic)),
         {"growth": grown, "expected": expected},
         (Sample.STORED, ADDS),
         fires=grown - expected >= needed,
     )
 
 
-def _signs_of_traffic(normal: Span) -> list[Count]:
+def _traffic_counts(normal: Span) -> list[Count]:
+    """Choose the counts that can stand for traffic."""
     if normal.of(_TIMED_WRITES):
         return [RECALLS, _TIMED_WRITES]
     # Where every decision is an ADD, decisions are the growth itself and cannot explain it.
@@ -90,6 +97,10 @@ def _signs_of_traffic(normal: Span) -> list[Count]:
     Unused,
 )
 def never_recalled(context: CheckContext, limits: Unused) -> Verdict:
+    """Fire when `max_share` (80%) of the entries over seven days old have never been injected.
+
+    It takes `min_entries` (50) such entries, and 30 recalls in the last week.
+    """
     mature, unused = context.level(_MATURE), context.level(_UNUSED)
     if mature < limits.min_entries:
         return InsufficientData(f"it takes {limits.min_entries:,} entries over seven days old")
@@ -114,11 +125,16 @@ def never_recalled(context: CheckContext, limits: Unused) -> Verdict:
     Copies,
 )
 def duplicates(context: CheckContext, limits: Copies) -> Verdict:
+    """Fire when copies are `max_share` (10%) of the live entries, and number at least `min_entries` (20).
+
+    Exact and near copies both count. It also fires when surely over `max_share` of the facts being stored
+    repeat a live entry, as long as half of those copies, or half of `min_entries`, are still there.
+    """
     arriving = rates.over(context, _COPIED, limits.max_share)
     exact, near, entries = context.level(_EXACT), context.level(_NEAR), context.level(ENTRIES)
     share = min(1, (exact + near) / (entries or 1))
     if isinstance(arriving, Problem):
-        # Copies that share an id are one entry here, so there is no seeing them go.
+        # Copies that share an id count as one entry, so their removal cannot be seen. Assume they remain.
         left = exact + near + context.since(arriving.since).of(_UNNAMED)
         arriving = arriving if left >= min(arriving.numbers["count"], limits.min_entries) / 2 else None
     if exact + near < limits.min_entries or share < limits.max_share * 2 / 3:
@@ -142,4 +158,5 @@ def duplicates(context: CheckContext, limits: Copies) -> Verdict:
     Repeats,
 )
 def feedback_loop(context: CheckContext, limits: Repeats) -> Verdict:
+    """Fire when surely over `max_share` (10%) of added facts repeat a memory that had just been injected."""
     return rates.over(context, _ECHOED, limits.max_share)

@@ -24,20 +24,22 @@ from memobs.store import Measure, Sample
 
 
 class Signal(NamedTuple):
+    """A share that is watched for drift."""
+
     name: str
     part: Count
     whole: Count
 
 
 _NOOP_RATIO = Signal("NOOP ratio", NOOPS, JUDGED)
-# Over the facts offered, so that no amount of small talk moves it.
+# Messages with no fact in them are left out of the denominator, so small talk cannot move this share.
 _DUPLICATE_SHARE = Signal(
     "share of facts turned down as duplicates",
     Count(Measure.DECISIONS, lambda *labels: curves.is_noop(*labels) and labels[2] == "duplicate"),
     Count(Measure.DECISIONS, lambda *labels: curves.is_judged(*labels) and labels[2] != "empty"),
 )
 
-# Each window, and how much of the daily and weekly cycle it does not average out.
+# Each window's length, and its allowance for the daily and weekly cycle, which long windows average out.
 _WINDOWS = {
     HOUR: 0.05,
     2 * HOUR: 0.05,
@@ -49,9 +51,9 @@ _WINDOWS = {
     WEEK: 0.0,
 }
 _MIN_WINDOW = 50
-# A system that has not yet shown a whole week may do anything at its first weekend.
+# Added to the margin until the baseline covers a week, since a system's first weekend is unpredictable.
 _YOUNG_ALLOWANCE = 0.08
-# The running hour is looked at on every scrape, and each look is one more chance of a false alarm.
+# Widens the margin for the unfinished hour. It is judged at every scrape, each a chance of a false alarm.
 _RUNNING_HOUR = 1.25
 
 
@@ -81,6 +83,16 @@ def _noop_band(context: CheckContext, limits: DriftLimits) -> Band | None:
     band=_noop_band,
 )
 def noop_drift(context: CheckContext, limits: DriftLimits) -> Verdict:
+    """Fire when the NOOP ratio leaves its baseline, or the share of facts turned down as duplicates falls.
+
+    Eight windows, from an hour to a week, are compared with the four weeks before them. A window needs 50
+    decisions, and a baseline 3 days and `min_baseline` (500) decisions. The gap must be at least `min_effect`
+    (0.06), and at least `sigmas` (3.5) standard errors plus up to 0.05 for the daily and weekly cycle. Until
+    the baseline covers a week, it must be 0.08 more.
+
+    It does not fire if the same hours of earlier days or weeks explain half of the gap, or for a rise that a
+    young store's filling explains. It does not judge while over 10% of writes have an unknown outcome.
+    """
     if unreadable := unreadable_writes(context):
         return unreadable
     if context.recent(WEEK).of(JUDGED) < _MIN_WINDOW:
@@ -89,7 +101,7 @@ def noop_drift(context: CheckContext, limits: DriftLimits) -> Verdict:
         return _still_drifting(context, limits, context.problem_since)
     if _baseline(context, limits, _NOOP_RATIO, context.at - HOUR) is None:
         return InsufficientData(f"a baseline takes 3 days and {limits.min_baseline:,} decisions")
-    windows = list(_windows(context, context.settled))
+    windows = list(_windows(context, context.reset_at))
     for signal in (_NOOP_RATIO, _DUPLICATE_SHARE):
         for window, cycle in windows:
             if problem := _drifted(context, limits, signal, window, cycle):
@@ -115,6 +127,7 @@ def _usable_baseline(signal: Signal, normal: Span, min_decisions: int) -> RateBa
 def _margin(
     limits: DriftLimits, baseline: RateBaseline, normal: Span, window: Span, cycle: float, signal: Signal
 ) -> float:
+    """Work out how far *window* must be from the baseline to count as drift."""
     error = baseline.error(window.of(signal.whole), window.length, window.per(signal.part, signal.whole))
     young = _YOUNG_ALLOWANCE if normal.length < WEEK else 0
     return young + max(limits.min_effect, cycle + limits.sigmas * error)
@@ -136,11 +149,11 @@ def _drifted(
     if 0 < gap < limits.min_effect + 1.5 * _warming_up(signal, normal):
         return None
     for period in (DAY, WEEK):
-        usual = normal.like(window, period)
+        usual = normal.same_hours(window, period)
         comparable = window.length < period and usual.of(signal.whole) >= decisions / 2
         if comparable and (usual.per(signal.part, signal.whole) - baseline.value) / gap >= 0.5:
             return None
-    earliest = max(context.settled, normal.start + MIN_NORMAL, window.start - window.length - 6 * HOUR)
+    earliest = max(context.reset_at, normal.start + MIN_NORMAL, window.start - window.length - 6 * HOUR)
     since = onset(
         context, context.since(min(earliest, window.start)), signal.part, signal.whole, baseline.value, gap
     )
@@ -148,23 +161,23 @@ def _drifted(
 
 
 def _warming_up(signal: Signal, normal: Span) -> float:
-    """How much the share rose within a system's first weeks, as its store filled. It may rise further."""
+    """Measure how much the share rose in a system's first weeks, as its store filled. It may rise further."""
     timeline, middle = normal.timeline, (normal.start + normal.end) // 2
     before = timeline.span(normal.start - WEEK, normal.start)
     launched = before.of(signal.whole) / WEEK > normal.of(signal.whole) / normal.length / 2
-    if launched and normal.start > timeline.born + WEEK:
+    if launched and normal.start > timeline.first_hour + WEEK:
         return 0
     early, late = timeline.span(normal.start, middle), timeline.span(middle, normal.end)
     return late.per(signal.part, signal.whole) - early.per(signal.part, signal.whole)
 
 
 def _size(signal: Signal, gap: float) -> float:
-    """Duplicates grow more common as any store fills, so only their fall counts."""
+    """Give the size of a gap. Duplicates grow more common as any store fills, so only their fall counts."""
     return -gap if signal is _DUPLICATE_SHARE else abs(gap)
 
 
 def _still_drifting(context: CheckContext, limits: DriftLimits, since: int) -> Verdict:
-    """A finding ends on evidence that the share is back, and not for want of evidence that it is away."""
+    """Judge an open finding. It ends only when the data shows that the share is back near its baseline."""
     incident = context.since(since)
     shifts = []
     for signal in (_NOOP_RATIO, _DUPLICATE_SHARE):

@@ -1,4 +1,4 @@
-"""Runs of golden sets, each against the runs of the same cases before it."""
+"""Checks on golden sets. A set's latest run is compared with earlier runs of the same cases and k."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _NO_PAIR = InsufficientData("it takes two runs of the same golden set")
 _COPIES = Count(Measure.COPIES)
 _NOTICEABLE = 0.05
 """The share of the store that must change before the change is offered as a cause."""
-_ASK_THE_SET = "`memobs golden run` says why each case missed."
+_SEE_THE_RUN = "`memobs golden run` says why each case missed."
 
 
 class HitDrop(CheckLimits):
@@ -42,20 +42,25 @@ class _Comparison(NamedTuple):
     run: RunSummary
     previous: RunSummary
     hit_rate: float
+    """The median over the earlier runs, as are `precision` and `copied`."""
     precision: float
     copied: float
-    """These three are medians over the earlier runs. The last is the share of the store that was copies."""
+    """The share of the store that was copies."""
     entries: float
-    """At the previous run."""
+    """The number of entries at the previous run."""
 
 
 @check(
     "The golden set finds less than it did",
-    f"Look for copies that crowd the results, lost entries, or a change to retrieval. {_ASK_THE_SET}",
+    f"Look for copies that crowd the results, lost entries, or a change to retrieval. {_SEE_THE_RUN}",
     HitDrop,
     learns=True,
 )
 def golden_hit_drop(context: CheckContext, limits: HitDrop) -> Verdict:
+    """Fire when a set's latest hit rate is `min_drop` (0.10) under its median of the four weeks before.
+
+    The drop must also amount to `min_cases` (3) cases. A finding stays open while half of `min_drop` remains.
+    """
     comparisons = list(_comparisons(context))
     for compared in comparisons:
         run, previous, usual, *_ = compared
@@ -67,7 +72,10 @@ def golden_hit_drop(context: CheckContext, limits: HitDrop) -> Verdict:
 
 
 def _advice(timeline: Timeline, compared: _Comparison) -> str:
-    """A store that has only grown proves nothing either way, since every store does."""
+    """Name the likely cause of a lower hit rate: more copies, or fewer entries.
+
+    Growth alone is never offered as the cause, since every store grows.
+    """
     run = compared.run
     copied, entries = _copied(timeline, run), timeline.level(ENTRIES, run.finished_at)
     if copied - compared.copied >= _NOTICEABLE:
@@ -78,9 +86,9 @@ def _advice(timeline: Timeline, compared: _Comparison) -> str:
     if entries < compared.entries * (1 - _NOTICEABLE):
         return (
             f"The store went from {compared.entries:,.0f} to {entries:,.0f} entries, so the expected "
-            f"ones may be gone: find what removed them. {_ASK_THE_SET}"
+            f"ones may be gone: find what removed them. {_SEE_THE_RUN}"
         )
-    return f"The store's counts cannot tell a worse ranking from lost or crowded entries. {_ASK_THE_SET}"
+    return f"The store's counts cannot tell a worse ranking from lost or crowded entries. {_SEE_THE_RUN}"
 
 
 def _copied(timeline: Timeline, run: RunSummary) -> float:
@@ -94,6 +102,11 @@ def _copied(timeline: Timeline, run: RunSummary) -> float:
     learns=True,
 )
 def golden_precision_drop(context: CheckContext, limits: PrecisionDrop) -> Verdict:
+    """Fire when a set has lost `min_drop` (20%) of its precision, beyond what its lower hit rate explains.
+
+    The latest run is compared with the median of the four weeks before, and needs `min_cases` (10) scored
+    cases. A finding stays open while half of `min_drop` remains.
+    """
     comparisons = [each for each in _comparisons(context) if each.run.scored >= limits.min_cases]
     for run, previous, hit_rate, usual, *_ in comparisons:
         # A case that misses has no precision at all, and that is golden_hit_drop's to report.
@@ -110,7 +123,11 @@ def golden_precision_drop(context: CheckContext, limits: PrecisionDrop) -> Verdi
     learns=True,
 )
 def golden_stale(context: CheckContext, limits: StaleRuns) -> Verdict:
-    lasts = [run for run in _latest(context) if run.finished_at + limits.max_age > context.accepted]
+    """Fire when a golden set has not been scored for `max_age` (7 days).
+
+    A set that was already stale when `memobs accept golden_stale` was run counts as retired.
+    """
+    lasts = [run for run in _latest(context) if run.finished_at + limits.max_age > context.accepted_at]
     if not lasts:
         return InsufficientData("no golden set is being run")
     oldest = min(lasts, key=_FINISHED)
@@ -125,6 +142,7 @@ def golden_stale(context: CheckContext, limits: StaleRuns) -> Verdict:
 
 
 def _needed(context: CheckContext, drop: float) -> float:
+    """Give the drop that is needed: all of it to open a finding, and half of it to keep one open."""
     return drop if context.problem_since is None else drop / 2
 
 

@@ -1,4 +1,4 @@
-"""A NOOP ratio that is unhealthy whatever its past."""
+"""Checks on the NOOP ratio against fixed limits, with no baseline."""
 
 from __future__ import annotations
 
@@ -32,6 +32,12 @@ class Ceiling(CheckLimits):
     Floor,
 )
 def noop_low(context: CheckContext, limits: Floor) -> Verdict:
+    """Fire when the NOOP ratio is surely under `floor` (30%).
+
+    It looks at the last day, or further back to gather 600 decisions, and takes `min_decisions` (200) in a
+    week. It does not judge a system that only ever adds: one with no NOOP and under 5% UPDATE in four weeks.
+    Nor does it judge while over 10% of writes have an unknown outcome.
+    """
     window = _window(context, limits.min_decisions)
     if isinstance(window, InsufficientData):
         return window
@@ -51,6 +57,11 @@ def noop_low(context: CheckContext, limits: Floor) -> Verdict:
     Ceiling,
 )
 def noop_high(context: CheckContext, limits: Ceiling) -> Verdict:
+    """Fire when the NOOP ratio is surely over `ceiling` (95%).
+
+    It looks at the last day, or further back to gather 600 decisions, and takes `min_decisions` (200) in a
+    week. It does not judge while over 10% of writes have an unknown outcome.
+    """
     window = _window(context, limits.min_decisions)
     if isinstance(window, InsufficientData):
         return window

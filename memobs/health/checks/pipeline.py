@@ -1,4 +1,4 @@
-"""Whether memobs is seeing what happens. While it is not, the other checks are blind."""
+"""Checks that memobs is receiving and storing events. The other checks depend on that."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _BY_REASON = {reason: Count(Measure.DROPPED, reason) for reason in DROP_REASONS}
 
 _RETIRED = 2 * WEEK
 _MISSED = 100
-"""How many events a silence must have cost, at the usual pace, to be beyond chance."""
+"""A pause counts only if this many events would normally have come in it. Fewer could be chance."""
 
 
 class Silence(CheckLimits):
@@ -38,17 +38,23 @@ class Drops(CheckLimits):
     fires_when_idle=True,
 )
 def silence(context: CheckContext, limits: Silence) -> Verdict:
+    """Fire when recalls or writes have stopped for `after` (2 hours), and 100 were expected in that time.
+
+    The pause must also exceed twice the longest normal pause plus an hour, or that pause plus two days if
+    less. A young system must pause for over 3 days. Young means under a week of history, or under a day for
+    one that has never paused. After two weeks of silence a system counts as retired.
+    """
     month = context.recent(NORMAL)
     verdict: Verdict = InsufficientData("nothing has been recorded for two weeks")
     for name, stream in _STREAMS.items():
         since = month.latest(stream) + HOUR
         quiet = context.now - since
-        if not month.of(stream) or quiet > _RETIRED or since + limits.after <= context.accepted:
+        if not month.of(stream) or quiet > _RETIRED or since + limits.after <= context.accepted_at:
             continue
         verdict = None
         if quiet < limits.after:
             continue
-        normal = context.timeline.span(max(since - NORMAL, context.timeline.born), since)
+        normal = context.timeline.span(max(since - NORMAL, context.timeline.first_hour), since)
         if normal.of(stream) < _MISSED:
             continue
         longest = context.timeline.derived(_longest_gap, context, stream, since)
@@ -57,7 +63,9 @@ def silence(context: CheckContext, limits: Silence) -> Verdict:
             allowed = 3 * DAY  # A young system that rests at night may also rest at weekends.
         if quiet <= allowed:
             continue
-        usual = normal.like(context.since(since), DAY) if normal.length >= DAY and quiet < DAY else normal
+        usual = (
+            normal.same_hours(context.since(since), DAY) if normal.length >= DAY and quiet < DAY else normal
+        )
         missed = usual.of(stream) * quiet / (usual.length or HOUR)
         if missed >= _MISSED:
             return Problem(
@@ -82,6 +90,7 @@ def _longest_gap(context: CheckContext, stream: Count, until: int) -> int:
     per_system=False,
 )
 def events_dropped(context: CheckContext, limits: Drops) -> Verdict:
+    """Fire when memobs has lost `min_count` (10) events in the last 6 hours."""
     hours = context.recent(6 * HOUR)
     if not (count := hours.of(_DROPPED)):
         return None

@@ -1,4 +1,4 @@
-"""What must never happen, so that once is enough."""
+"""Checks for leaks and secrets. By default, one occurrence fires them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _CROSSED = Count(Measure.TRACE_FLAGS, TraceFlag.CROSS_OWNER)
 _SECRETS = Count(Measure.SECRETS)
 
 
-class Once(CheckLimits):
+class Occurrences(CheckLimits):
     min_count: Number = 1
 
 
@@ -21,10 +21,11 @@ class Once(CheckLimits):
     "One user's search returned another's memory",
     "Treat it as a leak: check that the owner filter is an exact match, and see who was exposed with "
     "`memobs why turn ID`.",
-    Once,
+    Occurrences,
     severity="critical",
 )
-def cross_owner(context: CheckContext, limits: Once) -> Verdict:
+def cross_owner(context: CheckContext, limits: Occurrences) -> Verdict:
+    """Fire when `min_count` (1) recalls in the last day returned an entry of another owner."""
     day = context.recent(DAY)
     if (count := day.of(_CROSSED)) < limits.min_count:
         return None if day.of(RECALLS) else InsufficientData("nothing was recalled in the last day")
@@ -40,10 +41,11 @@ def cross_owner(context: CheckContext, limits: Once) -> Verdict:
 @check(
     "The store holds a secret",
     "Rotate the credential, delete the entry, and filter secrets before they are written.",
-    Once,
+    Occurrences,
     severity="critical",
 )
-def secret_stored(context: CheckContext, limits: Once) -> Verdict:
+def secret_stored(context: CheckContext, limits: Occurrences) -> Verdict:
+    """Fire when `min_count` (1) live entries hold a key, a token or a password."""
     if (count := context.level(_SECRETS)) < limits.min_count:
         return None if context.level(ENTRIES) else InsufficientData("there are no live entries")
     return Problem(

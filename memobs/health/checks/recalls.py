@@ -1,4 +1,4 @@
-"""What searches return, and what reaches the prompt."""
+"""Checks on what searches return, and on what reaches the prompt."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def _flagged(flag: TraceFlag) -> Count:
 
 
 _STALE = _flagged(TraceFlag.STALE)
-# A newcomer has nothing to find, and is left out on both sides.
+# An owner with no entries has nothing to find, so those empty recalls are in neither count.
 _EMPTY = Rate(
     Count(Measure.TRACES, "error", plus=(STOCKED,)),
     Count(Measure.TRACES, lambda status: status in ("ok", "error"), (STOCKED,), (_flagged(TraceFlag.EMPTY),)),
@@ -61,6 +61,11 @@ class Flat(CheckLimits):
     StaleRecalls,
 )
 def stale_recall(context: CheckContext, limits: StaleRecalls) -> Verdict:
+    """Fire when deleted, replaced or outdated entries are injected.
+
+    In the last day, that must have happened in `min_count` (3) traces and in `max_share` (0.5%) of all
+    traces. It also fires when the canary still finds a fact that it has deleted.
+    """
     live = _stale_traces(context, limits)
     return with_canary(
         context, live, CanaryResult.UNDELETED, "the canary has deleted a fact and still found it"
@@ -91,6 +96,11 @@ def _stale_traces(context: CheckContext, limits: StaleRecalls) -> Verdict:
     learns=True,
 )
 def empty_recalls(context: CheckContext, limits: Rising) -> Verdict:
+    """Fire when the share of recalls that fail or find nothing has surely risen.
+
+    The limit is `rise` (0.3) of the way from the usual share to 100%, so 44% for a usual 20%. Until there is
+    a baseline it is `max_share` (80%). Empty recalls for an owner with no entries are left out.
+    """
     return rates.over_usual(context, _EMPTY, limits.rise, limits.max_share)
 
 
@@ -101,6 +111,7 @@ def empty_recalls(context: CheckContext, limits: Rising) -> Verdict:
     Flat,
 )
 def flat_scores(context: CheckContext, limits: Flat) -> Verdict:
+    """Fire when surely over `max_share` (80%) of recalls give three or more different texts one score."""
     return rates.over(context, _FLAT, limits.max_share)
 
 
@@ -111,4 +122,9 @@ def flat_scores(context: CheckContext, limits: Flat) -> Verdict:
     learns=True,
 )
 def not_injected(context: CheckContext, limits: Rising) -> Verdict:
+    """Fire when the share of prompts that hold none of their hits has surely risen.
+
+    The limit is `rise` (0.3) of the way from the usual share to 100%, so 44% for a usual 20%. Until there is
+    a baseline it is `max_share` (80%).
+    """
     return rates.over_usual(context, _DROPPED, limits.rise, limits.max_share)

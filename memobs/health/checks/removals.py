@@ -1,4 +1,4 @@
-"""Entries that leave the store."""
+"""Checks on entries that leave the store."""
 
 from __future__ import annotations
 
@@ -41,7 +41,12 @@ class Deleting(Shrinking):
     learns=True,
 )
 def delete_burst(context: CheckContext, limits: Deleting) -> Verdict:
-    day = context.since(max(context.at - DAY, context.settled))
+    """Fire when deletes shrink the store by `max_share` (10%) and by `min_entries` (20) in a day.
+
+    It also fires when the share of decisions that are DELETE is surely `rise` (0.15) of the way from its
+    usual value to 100%, or over a third until there is a baseline. Evictions do not count.
+    """
+    day = context.since(max(context.at - DAY, context.reset_at))
     deleted, before = day.of(_DELETES), context.level(ENTRIES, ago=day.length)
     gone = min(deleted, before - context.level(ENTRIES))
     if gone >= max(limits.min_entries, limits.max_share * before):
@@ -51,7 +56,7 @@ def delete_burst(context: CheckContext, limits: Deleting) -> Verdict:
             {"count": deleted, "entries": before},
             (Sample.DELETED, _DELETES),
         )
-    return rates.over_usual(context, _DELETING, limits.rise, unlearned=1 / 3)
+    return rates.over_usual(context, _DELETING, limits.rise, default_limit=1 / 3)
 
 
 @check(
@@ -61,6 +66,11 @@ def delete_burst(context: CheckContext, limits: Deleting) -> Verdict:
     severity="critical",
 )
 def store_shrank(context: CheckContext, limits: Shrinking) -> Verdict:
+    """Fire when `max_share` (10%) of the store, and `min_entries` (20), vanish in a day with no delete.
+
+    The loss must also be twice what expiry routinely takes in a day. Only a complete listing shows that an
+    entry has vanished, so it takes one in the last four weeks.
+    """
     if not context.recent(NORMAL).of(LISTINGS):
         return InsufficientData("no complete inventory has been recorded")
     day = context.recent(DAY)
@@ -82,5 +92,5 @@ def store_shrank(context: CheckContext, limits: Shrinking) -> Verdict:
 
 
 def _routine_loss(normal: Span) -> float:
-    """What expiry takes. It is the second worst day, since the worst may have been an incident."""
+    """Estimate what expiry takes in a day. Use the second worst day, as the worst may be an incident."""
     return sorted([0, 0, *(day.of(_VANISHED) for day in normal.days())])[-2]

@@ -1,4 +1,4 @@
-"""What the injected memories cost."""
+"""Checks on the tokens that injected memories take."""
 
 from __future__ import annotations
 
@@ -46,13 +46,18 @@ class Spike(CheckLimits):
     learns=True,
 )
 def token_creep(context: CheckContext, limits: Creep) -> Verdict:
+    """Fire when the mean tokens per trace over 3 days are up by `factor` (1.3) and by `min_tokens` (20).
+
+    Each of the 3 days must show half of that rise. It does not fire if task success has risen too, and does
+    not judge if the token counter has changed. It takes 10 days of history, and 100 recalls in the last 3.
+    """
     window = context.recent(_CREEP_WINDOW)
     normal = context.normal(window.start)
     if normal.length < WEEK or min(normal.of(_TRACES), window.of(_TRACES)) < _MIN_TRACES:
         return InsufficientData(f"it takes 10 days of history, and {_MIN_TRACES} recalls in the last 3")
     usual, mean = normal.per(_TOKENS, _TRACES), window.per(_TOKENS, _TRACES)
     needed = max((limits.factor - 1) * usual, limits.min_tokens)
-    # Every day must be up, or one huge prompt would do it.
+    # Every day must be up, so that one huge prompt cannot fire the check.
     if any(day.of(_TRACES) and day.per(_TOKENS, _TRACES) < usual + needed / 2 for day in window.days()):
         return None
     if context.timeline.derived(_counter, normal) != _counter(window):
@@ -74,7 +79,7 @@ def token_creep(context: CheckContext, limits: Creep) -> Verdict:
 
 
 def _counter(span: Span) -> str:
-    """The counter behind most of the tokens."""
+    """Name the token counter that counted most of the tokens in *span*."""
     flows = span.timeline.hours.flows(Measure.TOKENS)
     tokens = {labels[0]: sum(sum(flow[a:b]) for a, b in span.ranges) for labels, flow in flows.items()}
     return max(tokens, key=tokens.__getitem__, default="")
@@ -87,6 +92,14 @@ def _counter(span: Span) -> str:
     learns=True,
 )
 def token_spike(context: CheckContext, limits: Spike) -> Verdict:
+    """Fire when one trace in the last 6 hours is far too large, or when the mean jumps.
+
+    A trace is too large if it is over `max_tokens` (32,000), rounded down to a histogram bucket, or over both
+    `factor` (3) times the largest normal trace and `min_tokens` (500), rounded up to one.
+
+    The mean has jumped if, over the last 30 traces or more, it is up by `factor` and by `min_tokens`, and is
+    1.5 times that of the worst normal hour. Until there is a baseline, only `max_tokens` applies.
+    """
     hours, lately = context.recent(_SPIKE_WINDOW), context.last(30, _TRACES, at_most=DAY)
     if not context.recent(DAY).of(_TRACES):
         return InsufficientData("no recall in the last day had its tokens counted")
@@ -94,7 +107,7 @@ def token_spike(context: CheckContext, limits: Spike) -> Verdict:
     known = normal.length >= MIN_NORMAL and normal.of(_TRACES) >= _MIN_TRACES
     bound = max(bound for bound in TOKEN_BUCKETS if bound <= limits.max_tokens)
     if known:
-        bound = min(bound, context.timeline.derived(_unheard_of, normal, limits.factor, limits.min_tokens))
+        bound = min(bound, context.timeline.derived(_spike_bound, normal, limits.factor, limits.min_tokens))
     if count := hours.of(_OVER[bound]):
         return Problem(
             f"over {bound:,} tokens of memory have been injected at once, in {count:,.0f} of the last "
@@ -125,7 +138,7 @@ def _worst_hour(normal: Span) -> float:
     return max((tokens / traces for tokens, traces in hours if traces >= 5), default=0)
 
 
-def _unheard_of(normal: Span, factor: float, min_tokens: int) -> int:
-    """The first bucket's bound that is *factor* times any normal trace."""
+def _spike_bound(normal: Span, factor: float, min_tokens: int) -> int:
+    """Find the first bucket bound that is *min_tokens* or more, and *factor* times any normal trace."""
     largest = next((bound for bound in TOKEN_BUCKETS if not normal.of(_OVER[bound])), TOKEN_BUCKETS[-1])
     return next((b for b in TOKEN_BUCKETS if b >= max(factor * largest, min_tokens)), TOKEN_BUCKETS[-1])

@@ -1,4 +1,4 @@
-"""Writes that do not end in the store."""
+"""Checks for writes that do not reach the store."""
 
 from __future__ import annotations
 
@@ -43,14 +43,14 @@ _RETRIEVED = Count(Measure.HITS, "retrieved")
 _ARRIVALS = Count(Measure.ARRIVALS)
 
 _MISSED = 50
-"""How many facts would normally have been stored, before storing none is beyond chance."""
+"""Storing nothing counts only if this many facts would normally have been stored. Fewer could be chance."""
 
 
 class Failures(CheckLimits):
     max_share: Share = 0.05
 
 
-class Nothing(CheckLimits):
+class NothingStored(CheckLimits):
     min_decisions: Number = 200
 
 
@@ -67,6 +67,10 @@ class Lost(CheckLimits):
     severity="critical",
 )
 def write_failures(context: CheckContext, limits: Failures) -> Verdict:
+    """Fire when surely over `max_share` (5%) of writes raise an error or cannot be parsed.
+
+    It also fires when the canary's calls raise or time out.
+    """
     live = rates.over(context, _FAILED, limits.max_share)
     return with_canary(context, live, CanaryResult.FAILED, "the canary's calls have raised or timed out")
 
@@ -75,10 +79,18 @@ def write_failures(context: CheckContext, limits: Failures) -> Verdict:
     "Writes return and nothing is stored",
     "Write a fact by hand and search for it; "
     "check the extraction model's replies and the store's connection.",
-    Nothing,
+    NothingStored,
     severity="critical",
 )
-def nothing_stored(context: CheckContext, limits: Nothing) -> Verdict:
+def nothing_stored(context: CheckContext, limits: NothingStored) -> Verdict:
+    """Fire when the last `min_decisions` (200) decisions were all NOOP.
+
+    If the system has stored facts before, the same hours must normally have stored 50 from that many
+    decisions.
+
+    It also fires when, in the last four weeks, 100 writes (half of `min_decisions`) have been accepted and
+    100 searches made, and no search or listing has shown an entry.
+    """
     if problem := _never_found(context, limits):
         return problem
     if context.recent(NORMAL).of(JUDGED) < limits.min_decisions:
@@ -86,27 +98,27 @@ def nothing_stored(context: CheckContext, limits: Nothing) -> Verdict:
     if context.recent(HOUR).of(STORED):
         return None
     month = context.recent(NORMAL)
-    barren = context.since(month.latest(STORED) + HOUR) if month.of(STORED) else month
-    offered = barren.of(NOOPS)
+    dry_spell = context.since(month.latest(STORED) + HOUR) if month.of(STORED) else month
+    offered = dry_spell.of(NOOPS)
     if offered < limits.min_decisions:
         return None
-    normal = context.timeline.span(barren.start - NORMAL, barren.start)
+    normal = context.timeline.span(dry_spell.start - NORMAL, dry_spell.start)
     if normal.of(STORED) and context.problem_since is None:
         # A nightly or weekend job may offer thousands of facts that are all known already.
-        usual = [normal, *(normal.like(barren, period) for period in (DAY, WEEK) if barren.length < period)]
+        usual = [normal, *(normal.same_hours(dry_spell, p) for p in (DAY, WEEK) if dry_spell.length < p)]
         kept = min((span.per(STORED, JUDGED) for span in usual if span.of(JUDGED)), default=1)
         if offered * kept < _MISSED:
             return None
     return Problem(
         f"nothing has been stored: the last {offered:,.0f} decisions were all NOOP",
-        barren.first(NOOPS),
+        dry_spell.first(NOOPS),
         {"decisions": offered},
         (Sample.NOOP, NOOPS),
     )
 
 
-def _never_found(context: CheckContext, limits: Nothing) -> Problem | None:
-    """Writes claim success, yet no search or listing has ever shown an entry. It needs no baseline."""
+def _never_found(context: CheckContext, limits: NothingStored) -> Problem | None:
+    """Detect writes that claim success while no search or listing shows an entry. It needs no baseline."""
     month = context.recent(NORMAL)
     if month.of(_RETRIEVED) or month.of(FOUND) or (writes := month.of(_CLAIMED)) < limits.min_decisions / 2:
         return None
@@ -130,6 +142,13 @@ def _never_found(context: CheckContext, limits: Nothing) -> Problem | None:
     severity="critical",
 )
 def lost_writes(context: CheckContext, limits: Lost) -> Verdict:
+    """Fire when `min_count` (5) accepted writes, and `max_share` (2%) of them, go missing in a day.
+
+    A write is missing if it is reported lost, or is absent from the next complete listing.
+
+    It also fires when 50 writes (ten times `min_count`) were queued in a day and a later listing shows
+    nothing new, and when the canary cannot find a fact that it has written.
+    """
     live = _missing(context, limits)
     return with_canary(
         context, live, CanaryResult.LOST, "the canary has written a fact and not found it again"
@@ -150,10 +169,10 @@ def _missing(context: CheckContext, limits: Lost) -> Verdict:
             (Sample.LOST, _REPORTED_LOST) if reported else (Sample.VANISHED, VANISHED_UNSEEN),
             fires=lost >= limits.max_share * accepted,
         )
-    # Only what was queued well before a listing can be blamed for not being in it.
+    # A write queued just before a listing may still be on its way, so the last hour before it is left out.
     queued = context.timeline.span(day.start, day.latest(LISTINGS) - HOUR)
-    unheard = not day.of(_ARRIVALS) and not day.of(JUDGED)
-    if unheard and day.of(LISTINGS) and queued.of(_PENDING) >= 10 * limits.min_count:
+    no_results = not day.of(_ARRIVALS) and not day.of(JUDGED)
+    if no_results and day.of(LISTINGS) and queued.of(_PENDING) >= 10 * limits.min_count:
         return Problem(
             f"{queued.of(_PENDING):,.0f} writes have been queued, and a later listing shows nothing new",
             queued.first(_PENDING),

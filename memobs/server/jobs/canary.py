@@ -25,7 +25,7 @@ from memobs.integrations._hooks.proxy import native_of
 from memobs.server.scheduler import Job
 from memobs.store import CanaryResult, Database, findings, system_meant
 
-# An ordinary personal fact, so that an extraction model keeps it, with a word that survives rewording.
+# An ordinary personal fact, so that an extraction model keeps it. The made-up name survives rewording.
 _FACT = "My boat is named {}."
 _NAME = re.compile(r"canary[0-9a-f]{8}", re.IGNORECASE)
 _K = 10
@@ -55,7 +55,7 @@ class Canary:
         with not_recording(), outlet.diverted():
             outcome = self._probe()
             if outcome is not CanaryResult.PASSED:
-                outcome = self._probe()  # Once may be a model's whim or a dropped connection.
+                outcome = self._probe()  # One failure may be a model's whim or a dropped connection.
         findings.count_probe(db, system_meant(db, self.settings.system), clock.now(), outcome)
 
     def _probe(self) -> CanaryResult:
@@ -64,7 +64,7 @@ class Canary:
             self._call(self.adapter.write, _FACT.format(name), owner)
             if not self._eventually(name, present=True):
                 return CanaryResult.LOST
-            # Earlier runs' leftovers go too. Nothing else does, even if the search leaks it.
+            # Delete every canary fact, including those of earlier runs, and no other hit.
             for hit in self._search(name):
                 if hit.id is not None and _NAME.search(hit.text or ""):
                     self._call(self.adapter.delete, hit.id, owner)
@@ -74,7 +74,7 @@ class Canary:
             return CanaryResult.FAILED
 
     def _eventually(self, name: str, present: bool) -> bool:
-        """A store may take a while to index a write or a delete."""
+        """Search until *name* is present, or absent. A store may be slow to index a write or a delete."""
         for _ in range(_POLLS):
             if any(name.lower() in (hit.text or "").lower() for hit in self._search(name)) == present:
                 return True

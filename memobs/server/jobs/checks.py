@@ -1,4 +1,4 @@
-"""Keeping the start of long findings, so that no incident outlasts its baseline. It needs no set-up."""
+"""An hourly job that stores when open findings began, so long ones keep their baseline. It is always on."""
 
 from __future__ import annotations
 
@@ -10,5 +10,5 @@ from memobs.server.scheduler import Job
 
 
 def jobs(config: Config) -> list[Job]:
-    Thresholds(config)  # A mistake in the file stops the agent at once, and not each scrape later.
+    Thresholds(config)  # Refuse a bad threshold at start-up, and not at every scrape.
     return [Job("checks", clock.HOUR, lambda db: findings.remember(db, config, clock.now()))]

@@ -1,7 +1,7 @@
 """Running golden sets on a schedule, which is what makes the hit-rate curve.
 
-Each run is a process of its own. So it imports the target as it is now, and a target that hangs,
-crashes or leaks cannot take the agent with it.
+Each run is a separate process. It therefore imports the current code of the target, and a target that hangs,
+crashes or leaks cannot harm the server.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ def _run(entry: ScheduledSet, file: SetFile, folder: Path, db: Database) -> None
     options = entry.model_dump(exclude={"set", "every"}, exclude_none=True)
     command = [sys.executable, "-m", "memobs", "golden", "run", str(file.path), "--json"]
     command += [f"--{name}={value}" for name, value in options.items()]
-    # Time to start, and for each case a search and a listing.
+    # Allow time to start, and for one search and one listing in each case.
     limit = defaults.SET_UP_TIMEOUT + 2 * entry.timeout * len(file.read().cases)
     # The URL may hold a password, which a command line would show to every user of the machine.
     environment = os.environ | {"MEMOBS_DB": db.sqlalchemy_url()}
@@ -71,18 +71,19 @@ def _run(entry: ScheduledSet, file: SetFile, folder: Path, db: Database) -> None
     ) as child:
         atexit.register(child.kill)
         try:
-            report, complaints = child.communicate(timeout=min(limit, defaults.MAX_TIMEOUT))
+            report, stderr = child.communicate(timeout=min(limit, defaults.MAX_TIMEOUT))
         except subprocess.TimeoutExpired as overdue:
             child.kill()
             raise MemobsError(f"the run was stopped after {overdue.timeout:g} s") from None
         finally:
             atexit.unregister(child.kill)
     if child.returncode:
-        raise MemobsError(_why(report, complaints) or f"the run ended with status {child.returncode}")
+        raise MemobsError(_failure_reason(report, stderr) or f"the run ended with status {child.returncode}")
 
 
-def _why(report: str, complaints: str) -> str:
+def _failure_reason(report: str, stderr: str) -> str:
+    """Say why a run failed, from its JSON report or else the last line of its standard error."""
     try:
         return " ".join(json.loads(report)["failures"])
     except ValueError:
-        return complaints.strip().rpartition("\n")[2].removeprefix("memobs: ")
+        return stderr.strip().rpartition("\n")[2].removeprefix("memobs: ")

@@ -43,7 +43,10 @@ class Webhook:
     paused_until: float = 0
 
     def announce(self, db: Database, now: int) -> None:
-        """A message counts as sent only once it is accepted, so a failed one is tried again next time."""
+        """Post the findings that have opened or ended since the last run.
+
+        A message counts as sent only once it is accepted, so a failed one is tried again next time.
+        """
         if time.monotonic() < self.paused_until:
             raise MemobsError("the webhook has asked for a pause")
         report = findings.current(db, self.config, now)
@@ -127,5 +130,5 @@ def _resolved(posted: Posted) -> dict[str, Any]:
 
 
 def _text(lines: list[str]) -> str:
-    """Escaped as Slack asks, so that an id cannot ping a channel or pass for a link."""
+    """Join and escape lines as Slack asks, so that an id cannot ping a channel or pass for a link."""
     return html.escape("\n".join(map(printable, lines)), quote=False)

@@ -1,4 +1,4 @@
-"""Who may see the page. Memory text is private, and a browser will fetch any address for any site."""
+"""Who may see the page. It shows private text, and any website can make a browser request it."""
 
 from __future__ import annotations
 

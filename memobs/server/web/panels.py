@@ -83,6 +83,7 @@ def _entries(db: Database, data: Curves) -> Plot:
 
 
 def _golden(data: Curves, set_name: str) -> Plot:
+    """Plot a set's hit rate and precision, from the last run in each step."""
     runs = [run for run in data.golden_runs if run.set_name == set_name and run.scored]
     runs = list({(run.finished_at - data.start) // data.step: run for run in runs}.values())
     edges = [data.start, *((a.finished_at + b.finished_at) // 2 for a, b in pairwise(runs)), data.end]
@@ -99,7 +100,11 @@ def _golden(data: Curves, set_name: str) -> Plot:
 
 
 def _mix(data: Curves, limits: Sequence[Limit]) -> Plot:
-    """The line is the NOOP ratio. It parts from the NOOP area only where evictions are left out of it."""
+    """Plot the share of each op as an area, and the NOOP ratio as a line.
+
+    The line leaves the top of the NOOP area only where there are evictions or bulk deletes, which the ratio
+    leaves out.
+    """
     # An area cannot have a gap, so where some step has no write, each step is drawn as a column.
     placed = _joined if all(any(point.decisions.values()) for point in data.points) else _stepped
     shares = {
@@ -123,7 +128,7 @@ def _success(data: Curves) -> Reading | None:
 
 
 def _joined(data: Curves, series: Sequence[float | None]) -> list[tuple[int, float | None]]:
-    """Through the middle of each step, and out to both edges."""
+    """Place each value at the middle of its step, and extend the first and last to the edges."""
     if len(series) <= _FEW_POINTS:
         return _stepped(data, series)
     middles = [(point.at + data.step // 2, value) for point, value in zip(data.points, series, strict=True)]
@@ -131,6 +136,7 @@ def _joined(data: Curves, series: Sequence[float | None]) -> list[tuple[int, flo
 
 
 def _stepped(data: Curves, series: Sequence[float | None]) -> list[tuple[int, float | None]]:
+    """Hold each value for the whole of its step."""
     steps = zip(data.points, series, strict=True)
     return list(chain.from_iterable(((p.at, value), (p.at + data.step, value)) for p, value in steps))
 
@@ -141,7 +147,7 @@ def _hovers(data: Curves, texts: Iterable[str]) -> list[Hover]:
 
 
 def _merged(spans: list[tuple[int, int]], data: Curves) -> list[tuple[int, int]]:
-    """Overlapping findings shade a plot once."""
+    """Merge the overlapping spans in the range, so that no time is shaded twice."""
     merged: list[tuple[int, int]] = []
     for start, end in sorted(span for span in spans if span[0] < data.end and span[1] > data.start):
         if merged and start <= merged[-1][1]:

@@ -1,4 +1,4 @@
-"""Templates. Whatever they print is escaped, and the pages load nothing and run no script."""
+"""Rendering the templates. Whatever they print is escaped, and the pages load nothing and run no script."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from memobs.text.display import printable, shorten
 
 
 def render(template: str, *, standalone: bool = False, **context: object) -> str:
-    """A page that is *standalone* has no server behind it, and so no links."""
+    """Render a template. A *standalone* page is a file with no server behind it, so it gets no links."""
     return _environment(standalone).get_template(template).render(context)
 
 
@@ -79,13 +79,13 @@ def _environment(standalone: bool) -> Environment:
 
 
 def _visible(value: object) -> object:
-    """Escaping stops markup, but not the characters that reorder or hide text. Line breaks stay."""
+    """Show characters that reorder or hide text as escapes, which HTML escaping does not. Keep newlines."""
     if isinstance(value, str) and not isinstance(value, Markup):
         return "\n".join(map(printable, value.replace("\r\n", "\n").split("\n")))
     return "" if value is None else value
 
 
 def _prose(text: str) -> Markup:
-    """One of memobs's own sentences, with what is between backticks as code."""
+    """Format one of memobs's own sentences, with what is between backticks as code."""
     parts = printable(text).split("`")
     return Markup().join(Markup("<code>%s</code>") % p if i % 2 else escape(p) for i, p in enumerate(parts))

@@ -1,4 +1,4 @@
-"""What a page is asked for. A parameter that cannot be read is the reader's to mend, and says so."""
+"""A page's request and its parameters. A bad parameter raises an error that says what was expected."""
 
 from __future__ import annotations
 
@@ -55,6 +55,7 @@ class PageRequest:
         return self.query[key]
 
     def name(self, key: str) -> str | None:
+        """Read a name or an id, in the form in which the database stores it."""
         return stored_name(self.db, self.query.get(key))
 
     def text_match(self, key: str) -> TextMatch | None:

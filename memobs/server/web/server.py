@@ -27,7 +27,7 @@ from memobs.server.web.access import Access, Endpoint
 from memobs.store import open_database
 
 MAX_WAITING = 32
-"""Requests of one kind that may be in hand. More are answered 503 at once."""
+"""How many requests to one route may be running or waiting. More are answered 503 at once."""
 
 _PRIVACY_HEADERS = [
     ("Cache-Control", "no-store"),
@@ -37,7 +37,7 @@ _PRIVACY_HEADERS = [
 
 
 class Server:
-    """It listens from the moment that it is made, and answers during `serve_forever`."""
+    """The HTTP server. It binds its port when it is made, and answers requests during `serve_forever`."""
 
     def __init__(
         self,
@@ -109,7 +109,7 @@ class Server:
 
 
 def _limited(answer: Callable[[Request], Response], at_once: int) -> Endpoint:
-    """Answer on a thread, a few requests at a time, since each takes a database connection."""
+    """Run *answer* on a thread, *at_once* requests at a time, since each takes a database connection."""
     slots, waiting = asyncio.Semaphore(at_once), set[Request]()
 
     async def endpoint(request: Request) -> Response:

@@ -15,7 +15,7 @@ _RUNS_SHOWN = 15
 
 
 class GoldenChange(NamedTuple):
-    """A golden run beside the one before it."""
+    """A golden run, and the cases whose result changed since the run before it."""
 
     run: RunSummary
     previous: RunSummary | None
@@ -24,7 +24,7 @@ class GoldenChange(NamedTuple):
 
 
 class Evaluations(NamedTuple):
-    """The latest of each kind, for one system."""
+    """One system's latest golden runs and task runs, and its write quality."""
 
     system: str
     golden: list[GoldenChange]

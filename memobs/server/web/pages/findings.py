@@ -23,7 +23,7 @@ def history(request: PageRequest) -> str:
 
 
 def finding(request: PageRequest) -> str:
-    """With ``at``, the episode that was open then. Without, the one that is open now."""
+    """Show one finding: the episode that was open at ``at``, or by default the one that is open now."""
     db, check, system = request.db, check_named(request.required("check")), request.system
     at = request.number("at")
     if at is None:

@@ -1,4 +1,4 @@
-"""Memories: the list, one memory's life, and one write."""
+"""Entries: the list, one entry's history, and one write."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ def listing(request: PageRequest) -> str:
 
 
 def memory(request: PageRequest) -> str:
-    """Links name an entry by its number, which is unique; people name it by its id, which may not be."""
+    """Show one entry's history.
+
+    Links name an entry by its unique number. People name it by its id, and get a list if several share that.
+    """
     if (pk := request.number("entry")) is None:
         found = lookup.namesakes(
             request.db, request.required("id"), request.query.get("owner"), request.system

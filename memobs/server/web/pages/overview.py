@@ -1,4 +1,4 @@
-"""Findings first, then the curves."""
+"""The front page: the open findings, then the curves."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def overview(request: PageRequest) -> str:
     report = findings.current(request.db, request.config, request.now, with_examples=False)
     if not request.systems:
         return render("start.html", database=request.db.name, report=report)
-    # The system in trouble is the one that the reader came for.
+    # By default show a system that has a finding, since the reader most likely came for it.
     system = request.system or next((f.system for f in report.findings if f.system), request.systems[0])
     custom = "from" in request.query or "to" in request.query
     return render(

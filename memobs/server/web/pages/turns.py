@@ -9,7 +9,7 @@ from memobs.server.web.request import PageRequest
 from memobs.store import TurnFilter, TurnResult, turns
 
 SEARCHED_EVENTS = 200_000
-"""Text has no index, so one request reads this far back, and offers to go on."""
+"""Text has no index, so one search reads only this many events, and then offers a link to go on."""
 
 
 def listing(request: PageRequest) -> str:
