@@ -13,7 +13,7 @@ _CROSSED = Count(Measure.TRACE_FLAGS, TraceFlag.CROSS_OWNER)
 _SECRETS = Count(Measure.SECRETS)
 
 
-class Occurrences(CheckLimits):
+class MinCount(CheckLimits):
     min_count: Number = 1
 
 
@@ -21,10 +21,10 @@ class Occurrences(CheckLimits):
     "One user's search returned another's memory",
     "Treat it as a leak: check that the owner filter is an exact match, and see who was exposed with "
     "`memobs why turn ID`.",
-    Occurrences,
+    MinCount,
     severity="critical",
 )
-def cross_owner(context: CheckContext, limits: Occurrences) -> Verdict:
+def cross_owner(context: CheckContext, limits: MinCount) -> Verdict:
     """Fire when `min_count` (1) recalls in the last day returned an entry of another owner."""
     day = context.recent(DAY)
     if (count := day.of(_CROSSED)) < limits.min_count:
@@ -41,10 +41,10 @@ def cross_owner(context: CheckContext, limits: Occurrences) -> Verdict:
 @check(
     "The store holds a secret",
     "Rotate the credential, delete the entry, and filter secrets before they are written.",
-    Occurrences,
+    MinCount,
     severity="critical",
 )
-def secret_stored(context: CheckContext, limits: Occurrences) -> Verdict:
+def secret_stored(context: CheckContext, limits: MinCount) -> Verdict:
     """Fire when `min_count` (1) live entries hold a key, a token or a password."""
     if (count := context.level(_SECRETS)) < limits.min_count:
         return None if context.level(ENTRIES) else InsufficientData("there are no live entries")

@@ -17,7 +17,9 @@ from memobs import clock
 from memobs.clock import DAY, HOUR, MINUTE
 from memobs.store import Deploy
 
-_MAX_TICKS = 5
+_VALUE_STEPS = {5: 1, 8: 2, 10: 2.5, 20: 5, 40: 10}
+"""The step between ticks for a peak of up to 5, 8 and so on, times any power of ten."""
+_MAX_TIME_TICKS = 5
 _TIME_STEPS = (
     15 * MINUTE,
     *(n * HOUR for n in (1, 2, 3, 6, 12)),
@@ -69,7 +71,7 @@ class TimeAxis(NamedTuple):
     def ticks(self) -> Iterator[tuple[int, str]]:
         """Give round times, with their labels."""
         length = self.end - self.start
-        step = next((step for step in _TIME_STEPS if length <= _MAX_TICKS * step), length // _MAX_TICKS)
+        step = next((n for n in _TIME_STEPS if length <= _MAX_TIME_TICKS * n), length // _MAX_TIME_TICKS)
         for at in range(self.start + (_A_MONDAY - self.start) % step, self.end, step):
             moment = clock.to_datetime(at)
             fine = f"{moment:%H:%M}" if at % DAY else f"{moment:%b} {moment.day}"
@@ -102,10 +104,10 @@ class Plot:
         """Round values from 0 up to the top of the y axis."""
         if self.shares:
             return [0, 0.5, 1]
-        least_step = max(1, (self.peak or 0) / (_MAX_TICKS - 1))
-        unit = 10 ** floor(log10(least_step))
-        step = next(n * unit for n in (1, 2, 2.5, 5, 10) if n * unit >= least_step)
-        return [n * step for n in range(ceil((_MAX_TICKS - 1) * least_step / step) + 1)]
+        peak = max(4, self.peak or 0)
+        unit = 10 ** floor(log10(peak / 4))
+        step = next(step * unit for highest, step in _VALUE_STEPS.items() if peak <= highest * unit)
+        return [n * step for n in range(ceil(peak / step) + 1)]
 
     def y(self, value: float) -> float:
         return round(self.height * (1 - _clamped(value / self.ticks[-1])), 1)
