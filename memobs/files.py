@@ -98,6 +98,9 @@ def read_lines(stream: io.BufferedReader, name: Path | str) -> Iterator[str]:
     """
     try:
         unpacked = gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
+        # A log that was truncated while open, as logrotate's copytruncate does, starts with a run of NULs.
+        while (ahead := unpacked.peek(4)).startswith(bytes(4)):
+            unpacked.read(len(ahead) - len(ahead.lstrip(b"\0")))
         text = open_text(unpacked, errors="surrogateescape")
         while line := text.readline(MAX_LINE + 1):
             yield line

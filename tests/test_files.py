@@ -62,3 +62,10 @@ def test_files_joined_on_windows_read_whole():
 def test_a_line_past_the_limit_is_named_and_the_next_is_read():
     raw = b"x" * (files.MAX_LINE + 2**21) + b'\n{"a": 1}'
     assert lines_of(raw) == [(1, "longer than the limit of 64 MiB"), (2, {"a": 1})]
+
+
+@pytest.mark.parametrize("hole", [4, 100, 100_000])
+def test_a_log_truncated_while_open_reads_from_its_first_line(hole):
+    stream = io.BufferedReader(io.BytesIO(bytes(hole) + b"first\nsecond\n"))
+
+    assert list(files.read_lines(stream, "f")) == ["first\n", "second\n"]

@@ -10,9 +10,9 @@ from typing import Any, ParamSpec, TypedDict, Unpack
 
 from memobs import clock, settings
 from memobs.capture import calls, outlet, shapes, turns
-from memobs.capture.shapes import name_of, number_of, text_of
+from memobs.capture.shapes import name_of, text_of
 from memobs.errors import MemobsError
-from memobs.events import Hit, Inventory, Origin, Outcome, Recall, Write
+from memobs.events import Hit, Inventory, Origin, Outcome, Recall, Write, number_of
 
 P = ParamSpec("P")
 

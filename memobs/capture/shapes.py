@@ -12,8 +12,18 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 from memobs.capture import outlet
-from memobs.events import CAUSES, HIT_KEYS, OPS, STATUSES, Decision, Failure, Hit, HitLayout, HitTable
-from memobs.events import number_of as number_of
+from memobs.events import (
+    CAUSES,
+    HIT_KEYS,
+    OPS,
+    STATUSES,
+    Decision,
+    Failure,
+    Hit,
+    HitLayout,
+    HitTable,
+    number_of,
+)
 
 MAX_ITEMS = 10_000
 """Hits read from one call. The rest are not looked at, to bound the caller's time."""

@@ -17,8 +17,8 @@ from graphiti_core.search.search_config_recipes import EDGE_HYBRID_SEARCH_RRF
 from memobs import clock
 from memobs.capture import calls
 from memobs.capture.calls import Call, Site
-from memobs.capture.shapes import name_of, number_of, text_of
-from memobs.events import Decision, Failure, Hit, Write
+from memobs.capture.shapes import name_of, text_of
+from memobs.events import Decision, Failure, Hit, Write, number_of
 from memobs.integrations._hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on
 from memobs.integrations._hooks.listing import MAX_ENTRIES
 from memobs.integrations._hooks.observing import DeducedWrite, Observer, SearchCall

@@ -12,9 +12,9 @@ from contextlib import suppress
 from typing import Any
 
 from memobs.capture.calls import Site
-from memobs.capture.shapes import name_of, number_of, text_of
+from memobs.capture.shapes import name_of, text_of
 from memobs.capture.wrappers import Function
-from memobs.events import Decision, Hit
+from memobs.events import Decision, Hit, number_of
 from memobs.integrations._hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on, lost
 from memobs.integrations._hooks.diffing import changes
 from memobs.integrations._hooks.listing import Listing

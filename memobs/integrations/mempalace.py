@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from memobs.capture.calls import Site
-from memobs.capture.shapes import name_of, number_of, text_of
-from memobs.events import Decision, Hit
+from memobs.capture.shapes import name_of, text_of
+from memobs.events import Decision, Hit, number_of
 from memobs.integrations._hooks.decisions import UNKNOWN, ReturnedError, decision_on, lost
 from memobs.integrations._hooks.listing import MAX_ENTRIES
 from memobs.integrations._hooks.listing_lock import ListingLock

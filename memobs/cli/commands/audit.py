@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from memobs import clock
+from memobs import clock, store
 from memobs.cli.app import EXPLAIN, Db, Json, System, app, connect
 from memobs.cli.output import console, plain, print_block, print_json, say
 from memobs.cli.render import explaining_json
@@ -21,7 +21,6 @@ from memobs.explain import lookup
 from memobs.explain.life import text_before
 from memobs.health import curves
 from memobs.store import Database, StoredDecision
-from memobs.store import audit as marks
 from memobs.text.times import parse_moment
 
 audit = typer.Typer()
@@ -71,7 +70,7 @@ def review(
             if (answer := _ask()) == "quit":
                 break
             if answer != "skip":
-                marks.mark(database, write, answer == Mark.RIGHT, clock.now())
+                store.audit.mark(database, write, answer == Mark.RIGHT, clock.now())
         _report(database, system, start, as_json)
 
 
@@ -111,7 +110,7 @@ def mark(
             raise MemobsError(
                 f"write {id} was no judgement of a fact: it failed, or was an eviction or a bulk delete"
             )
-        marks.mark(database, write, judgement == Mark.RIGHT, clock.now())
+        store.audit.mark(database, write, judgement == Mark.RIGHT, clock.now())
     say(f"Marked the {write.op} {write.event_id} {judgement}.")
 
 

@@ -16,6 +16,7 @@ import typer
 from rich import box
 from rich.table import Table
 
+from memobs import files
 from memobs.cli.app import DATA, Db, Json, app
 from memobs.cli.output import plain, print_block, say
 from memobs.errors import MemobsError
@@ -53,7 +54,8 @@ def sql(
     from memobs.store.admin import explained
 
     format = _choose(Format.JSON if as_json else format, output)
-    query = _read_query(admin.MAX_QUERY) if query == "-" else query
+    if query == "-":
+        query = files.decode(sys.stdin.buffer.read(4 * admin.MAX_QUERY + 8), "standard input")
     write = admin.write_csv if format is Format.CSV else admin.write_json
     with analysis.connect(db, views=analysis.views_in(query)) as duck, explained():
         if output is None:
@@ -101,14 +103,6 @@ def _choose(format: Format | None, output: Path | None) -> Format:
             f"{output}: end the name in .json, .csv or .parquet, or give one of those as --format"
         )
     return Format(name)
-
-
-def _read_query(limit: int) -> str:
-    raw = sys.stdin.buffer.read(4 * limit + 8)
-    try:
-        return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise MemobsError(f"byte {error.start} of the query is not UTF-8; save it as UTF-8") from None
 
 
 def _print_table(columns: list[str], rows: list[list[Any]]) -> None:

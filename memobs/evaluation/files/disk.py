@@ -7,9 +7,6 @@ import shutil
 from pathlib import Path
 
 from memobs.errors import MemobsError
-from memobs.files import MAX_BYTES, read_text
-
-__all__ = ["MAX_BYTES", "read_text", "write"]
 
 
 def write(path: Path, content: bytes) -> None:

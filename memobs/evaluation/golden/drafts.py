@@ -8,6 +8,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
+from memobs import files
 from memobs.config_file import describe
 from memobs.errors import MemobsError
 from memobs.evaluation.files import disk, documents
@@ -56,7 +57,7 @@ class DraftsFile(BaseModel):
         path = set_path.parent / (set_path.stem + DRAFTS_SUFFIX)
         drafts = []
         if path.exists():
-            for row in documents.json_rows(disk.read_text(path), path):
+            for row in documents.json_rows(files.read_text(path), path):
                 try:
                     drafts.append(Draft.model_validate(row.fields))
                 except ValidationError as error:

@@ -20,7 +20,7 @@ from memobs.evaluation.tasks.sandbox import MemoryUnderTest, Sandbox
 from memobs.evaluation.tasks.scenarios import Scenario, Suite
 from memobs.evaluation.tasks.scores import fama
 from memobs.events import Hit
-from memobs.integrations._hooks.sync_async import then
+from memobs.integrations._hooks.sync_async import map_result
 from memobs.text.tokens import counter_for
 
 _UNTRACED = "\0"
@@ -124,4 +124,4 @@ def _by_source(sandbox: Sandbox, query: str, _: str | None, k: int) -> Any:
     def renamed(hits: Sequence[Hit]) -> list[Hit]:
         return [Hit(sandbox.source(hit) or f"{_UNTRACED}{n}", hit.text) for n, hit in enumerate(hits)]
 
-    return then(sandbox.search(query, k), renamed)
+    return map_result(sandbox.search(query, k), renamed)

@@ -17,7 +17,7 @@ from memobs.evaluation.tasks.scenarios import Message, Scenario
 from memobs.events import Hit
 from memobs.integrations import Adapter
 from memobs.integrations._hooks.listing import Listing, read_listing
-from memobs.integrations._hooks.sync_async import then
+from memobs.integrations._hooks.sync_async import map_result
 from memobs.integrations.custom import stated_by
 
 OWNER_PREFIX = "memobs-eval-"
@@ -82,7 +82,7 @@ class Sandbox:
 
     def search(self, query: str, k: int) -> Any:
         """Hits, or an awaitable of them."""
-        return then(self._adapter.recall(query, self.owner, k), partial(_read, limit=k))
+        return map_result(self._adapter.recall(query, self.owner, k), partial(_read, limit=k))
 
     def recall(self, query: str, k: int) -> Attempt:
         return self._caller.call(partial(self.search, query, k))
@@ -90,7 +90,7 @@ class Sandbox:
     def listing(self, owner: str | None = None) -> Listing | None:
         """The owner's entries, or None if the adapter cannot list them."""
         listed: Listing | None = self._caller.call(
-            lambda: then(self._adapter.list(owner or self.owner), read_listing)
+            lambda: map_result(self._adapter.list(owner or self.owner), read_listing)
         ).value
         return listed
 

@@ -79,9 +79,6 @@ def map_result(value: Any, convert: Callable[[Any], Any]) -> Any:
     return later() if inspect.isawaitable(value) else convert(value)
 
 
-then = map_result  # The name under which memobs.evaluation imports it.
-
-
 def run_on_loop(value: Any, loop: asyncio.AbstractEventLoop | None) -> Any:
     """From a background thread, run a coroutine on *loop* and return its result. Other values pass through.
 

@@ -10,9 +10,8 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from memobs.capture.shapes import number_of
 from memobs.errors import MemobsError
-from memobs.events import Hit
+from memobs.events import Hit, number_of
 from memobs.integrations._hooks.canonical import canonical
 from memobs.integrations._hooks.decisions import ReturnedError
 from memobs.integrations._hooks.listing import MAX_ENTRIES

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from memobs import owners
-from memobs.capture.shapes import name_of, number_of
+from memobs.capture.shapes import name_of
 from memobs.errors import MemobsError
-from memobs.events import Hit
+from memobs.events import Hit, number_of
 from memobs.integrations._hooks.canonical import canonical
 
 Namespace: TypeAlias = tuple[str, ...]

@@ -8,9 +8,9 @@ from time import perf_counter
 from typing import Any
 
 from memobs.capture.calls import Site
-from memobs.capture.shapes import failure_of, name_of, number_of, read_decisions, text_of
+from memobs.capture.shapes import failure_of, name_of, read_decisions, text_of
 from memobs.capture.wrappers import Function
-from memobs.events import Decision, Failure, Hit
+from memobs.events import Decision, Failure, Hit, number_of
 from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN, decision_on, lost
 from memobs.integrations._hooks.observing import DeducedWrite
 from memobs.integrations._hooks.proxy import Hook

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 
+from memobs import files
 from memobs.cli.app import connect, location
 from memobs.cli.baseline_option import BaselineOption
 from memobs.cli.commands.eval.options import JudgingOptions
@@ -16,7 +17,6 @@ from memobs.cli.output import print_json
 from memobs.cli.render.runs import print_report, print_verdict
 from memobs.errors import MemobsError
 from memobs.evaluation.common.gate import Gate
-from memobs.evaluation.files import disk
 from memobs.evaluation.tasks import reports
 from memobs.evaluation.tasks.gate import SuiteBaseline, SuiteVerdict
 from memobs.evaluation.tasks.journal import VerdictCache
@@ -39,7 +39,7 @@ class Judging:
             raise MemobsError(f"{flag} is for an LLM judge; name one with --judge")
         body = dict(map(_field, fields))
         self._models = [llm.JudgeModel.parse(spec, options.judge_url, body) for spec in dict.fromkeys(specs)]
-        self._rules = disk.read_text(prompt) if prompt else llm.RULES
+        self._rules = files.read_text(prompt) if prompt else llm.RULES
 
     @contextmanager
     def open(self) -> Iterator[tuple[Database | None, Judge, VerdictCache]]:

@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from memobs.errors import MemobsError
 from memobs.evaluation.common.hashing import short_hash
+from memobs.evaluation.common.runs import UNCATEGORISED
 from memobs.evaluation.files.rows import Row, field_name
-from memobs.evaluation.golden.runs import UNCATEGORISED
 from memobs.evaluation.tasks.judges.phrases import mentions
 from memobs.evaluation.tasks.readers.source import InputModel, NonEmptyText, OneOrMany, validated
 from memobs.evaluation.tasks.scenarios import Criterion, Message, Question, Scenario, Suite

@@ -10,8 +10,8 @@ from pydantic import AliasChoices, Field, model_validator
 
 from memobs.errors import MemobsError
 from memobs.evaluation.common.hashing import short_hash
+from memobs.evaluation.common.runs import UNCATEGORISED
 from memobs.evaluation.files.rows import field_name
-from memobs.evaluation.golden.runs import UNCATEGORISED
 from memobs.evaluation.tasks.readers import source
 from memobs.evaluation.tasks.readers.own import Expectations
 from memobs.evaluation.tasks.readers.source import LimitedText, OneOrMany

@@ -6,6 +6,7 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from memobs.evaluation.audit import Quality, quality
+from memobs.evaluation.tasks.stages import stage_named
 from memobs.explain.lookup import NotFoundError
 from memobs.server.web.rendering import render
 from memobs.server.web.request import PageRequest
@@ -74,6 +75,7 @@ def task_run(request: PageRequest) -> str:
         request=request,
         run=run,
         categories=task_runs.by_category(db, run.run_id),
+        stage_named=stage_named,
         stages=sorted(task_runs.failures_by_stage(db, run.run_id).items(), key=lambda item: -item[1]),
         page=request.page_of(result for result in task_runs.results(db, run.run_id) if not result.passed),
     )
