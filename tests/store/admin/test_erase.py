@@ -188,7 +188,7 @@ def test_what_goes_on_to_exporters_is_masked_also_on_a_retry(store):
     record = Preparer(Settings(), db.hash_key, counter_for("estimate")).prepare(event, "id")
     for _ in range(2):
         (given,) = Writer(db, 10).write([record], Receipt("writer", 1, 0))
-        assert MARK not in repr([given._replace(source=None), given.hits[0].memory, given.hits[0].key])
+        assert MARK not in repr([given, given.hits[0].memory, given.hits[0].key])
 
 
 def test_a_later_golden_run_does_not_store_her_query(store):
