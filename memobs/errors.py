@@ -1,4 +1,4 @@
-"""Failures that are for the user to mend, and so are shown without a traceback."""
+"""Failures that are for the user to fix, and so are shown without a traceback."""
 
 
 class MemobsError(Exception):

@@ -64,7 +64,7 @@ groups:
       severity: warning
     annotations:
       summary: Far more is being deleted than usual ({{ $labels.system }})
-      description: Run `memobs why memory ID` on an example; if the facts were still true, stop the writer and restore them. `memobs check` gives the numbers and examples.
+      description: Run `memobs why memory ID` on an example; if the facts were still true, stop the writes and restore the entries. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#delete_burst
   - alert: MemobsDuplicates
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="duplicates"}[15m])) == 1
@@ -72,7 +72,7 @@ groups:
       severity: warning
     annotations:
       summary: The store holds the same fact many times ({{ $labels.system }})
-      description: Mend the deduplicator, then delete the copies; `memobs why memory ID` shows the write that made one. `memobs check` gives the numbers and examples.
+      description: Fix the deduplicator, then delete the copies; `memobs why memory ID` shows the write that made one. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#duplicates
   - alert: MemobsEmptyRecalls
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="empty_recalls"}[15m])) == 1
@@ -119,7 +119,7 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: The golden set returns more that is beside the point ({{ $labels.system }})
+      summary: The golden set returns more irrelevant hits ({{ $labels.system }})
       description: 'The store is bloating: look at deduplication, and archive what is never recalled. `memobs check` gives the numbers and examples.'
       runbook: docs/runbook.md#golden_precision_drop
   - alert: MemobsGoldenStale
@@ -128,7 +128,7 @@ groups:
       severity: warning
     annotations:
       summary: A golden set has stopped running ({{ $labels.system }})
-      description: Run it, or mend its schedule or its target. If the set is retired, run `memobs accept golden_stale`. `memobs check` gives the numbers and examples.
+      description: Run it, or fix its schedule or its target. If the set is retired, run `memobs accept golden_stale`. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#golden_stale
   - alert: MemobsNeverRecalled
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="never_recalled"}[15m])) == 1
@@ -199,7 +199,7 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: A prompt took far more memory than usual ({{ $labels.system }})
+      summary: A prompt had far more recall tokens than usual ({{ $labels.system }})
       description: Run `memobs why turn ID` on an example, and put a token budget on the assemble step. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#token_spike
 - name: memobs-exporter
@@ -211,7 +211,7 @@ groups:
       severity: warning
     annotations:
       summary: No fresh metrics are coming from memobs
-      description: Start `memobs serve`, or mend the scrape target or the push. Until then no check can alert.
+      description: Start `memobs serve`, or fix the scrape target or the push. Until then no check can alert.
       runbook: docs/runbook.md#exporter_down
   - alert: MemobsDatabaseDown
     expr: memobs_database_up == 0

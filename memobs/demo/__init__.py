@@ -1,1 +1,1 @@
-"""A small memory, six simulated weeks of its life, and what memobs makes of them."""
+"""``memobs demo``: a small memory system, and six weeks of simulated traffic."""

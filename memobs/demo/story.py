@@ -43,7 +43,7 @@ class Story:
         for hour in range(DAYS * 24):
             began = self.start + timedelta(hours=hour)
             self.memory.deduplicates = self.breaks_at is None or began < self.breaks_at
-            self._live_an_hour(hour, began)
+            self._simulate_hour(hour, began)
             if hour % 24 == 23:
                 end = began + timedelta(minutes=59, seconds=59)
                 if hour % (7 * 24) == 7 * 24 - 1:
@@ -68,8 +68,8 @@ class Story:
             ],
         )
 
-    def _live_an_hour(self, hour: int, began: datetime) -> None:
-        # Days and weekends count from the start, so that the story is the same whenever it is told.
+    def _simulate_hour(self, hour: int, began: datetime) -> None:
+        # Days and weekends count from the start, so that the traffic is the same whenever the demo runs.
         busy = (1 + 0.7 * math.cos(hour / 24 * math.tau)) * (0.5 if hour // 24 % 7 >= 5 else 1)
         count = int(_CONVERSATIONS_AN_HOUR * busy + self._rng.random())
         for n in range(count):

@@ -7,9 +7,9 @@ from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from memobs.clock import HOUR, hour_of
-from memobs.evaluation.common.intervals import Estimate, wilson
 from memobs.events import OPS
 from memobs.health import curves
+from memobs.health.intervals import Estimate, wilson
 from memobs.store import Database, MarkCounts, Measure, StoredDecision, audit, rollups
 
 

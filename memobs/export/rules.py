@@ -63,7 +63,7 @@ def rules(job: str = "memobs", runbook_url: str | None = None) -> str:
             f"or time() - max by ({DATABASE_LABEL}) ({CHECKED_AT}) > {_STALE}",
             "warning",
             "No fresh metrics are coming from memobs",
-            "Start `memobs serve`, or mend the scrape target or the push. Until then no check can alert.",
+            "Start `memobs serve`, or fix the scrape target or the push. Until then no check can alert.",
             wait="5m",
         ),
         rule(

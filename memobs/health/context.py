@@ -7,11 +7,11 @@ from memobs.health.timeline import Count, Span, Timeline
 from memobs.store import Measure
 
 WEEK = 7 * DAY
-MIN_NORMAL = 3 * DAY
-NORMAL = 4 * WEEK
-"""A baseline covers at least `MIN_NORMAL`, and at most this."""
+MIN_BASELINE = 3 * DAY
+MAX_BASELINE = 4 * WEEK
+"""A baseline covers at least `MIN_BASELINE`, and at most this."""
 
-_NORMAL_MOVES_EVERY = 6 * HOUR
+_BASELINE_MOVES_EVERY = 6 * HOUR
 _TRAFFIC = Count(Measure.DECISIONS, plus=(Count(Measure.TRACES),))
 _BULK = 5
 """A day this many times as busy as any after it was a bulk load."""
@@ -35,8 +35,8 @@ class CheckContext:
         """When the last finding ended, or a new normal was accepted."""
         self.accepted_at = self.normal_from = 0
         """When a new normal was last accepted, and where it begins."""
-        self._incidents: list[tuple[int, int]] = []
-        self._normals: dict[int, Span] = {}
+        self._past_findings: list[tuple[int, int]] = []
+        self._baselines: dict[int, Span] = {}
 
     def recent(self, duration: int) -> Span:
         return self.since(self.at - duration)
@@ -57,49 +57,45 @@ class CheckContext:
     def level(self, count: Count, ago: int = 0) -> float:
         return self.timeline.level(count, self.at - ago)
 
-    def normal(self, before: int) -> Span:
+    def baseline_period(self, before: int) -> Span:
         """Take the baseline period, which is the four weeks before *before*.
 
         For a check that learns, the hours of its past findings and of its open one are left out.
         """
-        end = before - before % _NORMAL_MOVES_EVERY
+        end = before - before % _BASELINE_MOVES_EVERY
         if self._learns and self.problem_since is not None:
             end = self.problem_since
-        if end not in self._normals:
-            self._normals[end] = self._without_incidents(end)
-        return self._normals[end]
+        if end not in self._baselines:
+            self._baselines[end] = self._without_findings(end)
+        return self._baselines[end]
 
-    def end_incident(self) -> None:
+    def end_finding(self) -> None:
         if self._learns and self.problem_since is not None:
-            self._incidents.append((self.problem_since, self.at))
-            self._normals.clear()
+            self._past_findings.append((self.problem_since, self.at))
+            self._baselines.clear()
         self.problem_since, self.reset_at = None, self.at
 
     def accept(self, at: int, normal_from: int) -> None:
         self.problem_since, self.reset_at = None, hour_of(at) + HOUR
         self.accepted_at, self.normal_from = at, normal_from
-        self._incidents.clear()
-        self._normals.clear()
+        self._past_findings.clear()
+        self._baselines.clear()
 
-    def _without_incidents(self, end: int) -> Span:
+    def _without_findings(self, end: int) -> Span:
         """Gather up to four weeks before *end*, skipping past incidents."""
         timeline = self.timeline
-        if end - NORMAL < timeline.start > timeline.first_hour and end == self.problem_since:
-            timeline = Timeline(timeline.db, timeline.system, end - NORMAL, end)
+        if end - MAX_BASELINE < timeline.start > timeline.first_hour and end == self.problem_since:
+            timeline = Timeline(timeline.db, timeline.system, end - MAX_BASELINE, end)
         floor = max(self.normal_from, timeline.first_hour, timeline.start)
         ranges: list[tuple[int, int]] = []
-        wanted = NORMAL
-        for began, ended in [*reversed(self._incidents), (0, 0)]:
+        wanted = MAX_BASELINE
+        for began, ended in [*reversed(self._past_findings), (0, 0)]:
             start = max(ended, end - wanted, floor)
             if start < end:
                 ranges.insert(0, (timeline.index(start), timeline.index(end)))
                 wanted -= end - start
             end = min(end, began)
         return _after_launch(Span(timeline, ranges or [(0, 0)]))
-
-
-Context = CheckContext
-"""The name that tests/store/write/test_wrong_times.py imports."""
 
 
 def _after_launch(span: Span) -> Span:
@@ -113,7 +109,7 @@ def _after_launch(span: Span) -> Span:
     launch = span.first(_TRAFFIC, after=total / 100)
     if launch > span.start + DAY:
         span = span.since(launch)
-    for end in range(span.start + MIN_NORMAL, span.start, -DAY):
+    for end in range(span.start + MIN_BASELINE, span.start, -DAY):
         rest = span.since(end)
         busiest = max((day.of(_TRAFFIC) for day in rest.days()), default=0)
         if 0 < _BULK * busiest < span.timeline.span(end - DAY, end).of(_TRAFFIC):

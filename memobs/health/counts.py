@@ -9,7 +9,7 @@ from memobs.health.context import CheckContext
 from memobs.health.timeline import Count
 from memobs.store import CanaryResult, Measure, TraceFlag
 
-WRITES = Count(Measure.DECISIONS)
+DECISIONS = Count(Measure.DECISIONS)
 JUDGED = Count(Measure.DECISIONS, curves.is_judged)
 NOOPS = Count(Measure.DECISIONS, curves.is_noop)
 ADDS = Count(Measure.DECISIONS, lambda status, op, cause: status == "ok" and op == "ADD")
@@ -19,7 +19,7 @@ ENTRIES = Count(Measure.ENTRIES)
 LISTINGS = Count(Measure.INVENTORIES, "complete")
 FOUND = Count(Measure.ARRIVALS, "found")
 STORED = Count(Measure.DECISIONS, lambda status, op, cause: status == "ok" and op in ("ADD", "UPDATE"))
-STOCKED = Count(Measure.TRACE_FLAGS, TraceFlag.STOCKED)
+EMPTY_WITH_ENTRIES = Count(Measure.TRACE_FLAGS, TraceFlag.EMPTY_WITH_ENTRIES)
 VANISHED_UNSEEN = Count(Measure.VANISHED, "lost")
 VANISHED_HELD = Count(Measure.VANISHED, "held")
 
@@ -47,7 +47,7 @@ def plural(count: float, noun: str, nouns: str = "") -> str:
 
 def unreadable_writes(context: CheckContext) -> InsufficientData | None:
     """Refuse to judge the NOOP ratio if over 10% of recent writes have an unknown outcome."""
-    share = context.last(100, WRITES, at_least=DAY).per(UNKNOWN, WRITES)
+    share = context.last(100, DECISIONS, at_least=DAY).per(UNKNOWN, DECISIONS)
     if share > curves.UNKNOWN_CEILING:
         return InsufficientData(f"the outcome of {share:.0%} of writes is unknown")
     return None

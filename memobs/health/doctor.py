@@ -24,7 +24,7 @@ _MISDATED = {
     "past": "before 2000. `at` is in Unix seconds",
 }
 _LOSSES = {
-    "buffer_full": "the buffer was full; mend the database, or raise buffer_events and buffer_bytes",
+    "buffer_full": "the buffer was full; fix the database, or raise buffer_events and buffer_bytes",
     "invalid": "a record_* call had a bad argument; the application's log names it",
     "interrupted": "forks or a time limit cut a listing short again and again",
     "shutdown": "the database was not taking them when memobs was shut down",
@@ -44,7 +44,7 @@ def diagnose(db: str | None) -> Iterator[Observation]:
     try:
         loaded = settings.load(db=db)
     except MemobsError as error:
-        yield Observation("problem", "settings", f"{error}. Until that is mended, nothing is recorded.")
+        yield Observation("problem", "settings", f"{error}. Until that is fixed, nothing is recorded.")
     else:
         yield from _database(loaded)
     for system in support():

@@ -14,7 +14,7 @@ from memobs.config_file import Config
 from memobs.errors import StoreError
 from memobs.health import curves
 from memobs.health.check import Band, InsufficientData, Problem, Severity, all_checks
-from memobs.health.context import NORMAL, WEEK
+from memobs.health.context import MAX_BASELINE, WEEK
 from memobs.health.replay import GRACE_PERIOD, Episode, Replay
 from memobs.health.thresholds import Thresholds
 from memobs.health.timeline import Timeline
@@ -40,7 +40,7 @@ _REMEMBER_EVERY = DAY
 
 @dataclass(frozen=True)
 class Finding:
-    """One episode of one check. It holds ids and numbers, and never a memory's text or an owner."""
+    """One period during which one check fires. It holds ids and numbers, and never a memory's text or an owner."""
 
     check: str
     system: str
@@ -128,7 +128,7 @@ def note_changes(db: Database, report: Report, now: int) -> None:
             store.findings.save_changes(db, report.just_changed, now)
 
 
-def remember(db: Database, config: Config, now: int) -> None:
+def save_open(db: Database, config: Config, now: int) -> None:
     """Store when each open finding began, so that one that outlasts the horizon keeps its baseline.
 
     The first call replays the whole history, and so does the first after older history is imported.
@@ -176,7 +176,7 @@ def _report(
 def _replays(db: Database, thresholds: Thresholds, system: str, start: int, now: int) -> Iterator[Replay]:
     """Replay each enabled check of *system*, from six weeks before *start* up to *now*."""
     horizon = hour_of(start) - _HORIZON
-    timeline = Timeline(db, system, horizon - NORMAL - WEEK, hour_of(now) + HOUR)
+    timeline = Timeline(db, system, horizon - MAX_BASELINE - WEEK, hour_of(now) + HOUR)
     openings = store.findings.openings(db, system, before=horizon)
     acceptances, changes = store.findings.acceptances(db, system), store.findings.changes(db, system, horizon)
     for check in all_checks():

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from memobs.clock import HOUR
 from memobs.health.baseline import MIN_CLUSTERING, RateBaseline, baseline_of
 from memobs.health.check import InsufficientData, Problem, Verdict
-from memobs.health.context import MIN_NORMAL, WEEK, CheckContext
+from memobs.health.context import MIN_BASELINE, WEEK, CheckContext
+from memobs.health.intervals import wilson
 from memobs.health.timeline import Count, Span
 from memobs.store import Sample
 
@@ -36,8 +37,7 @@ def at_least(
     span: Span, part: Count, whole: Count, sigmas: float, clustering: float = MIN_CLUSTERING
 ) -> float:
     """The lower end of Wilson's interval for a share, widened for clustering."""
-    n, share, z2 = span.of(whole) / clustering, min(1, span.per(part, whole)), sigmas**2
-    return (n * share + z2 / 2 - sigmas * sqrt(n * share * (1 - share) + z2 / 4)) / (n + z2)
+    return wilson(min(1, span.per(part, whole)), span.of(whole) / clustering, sigmas)[0]
 
 
 def over(context: CheckContext, rate: Rate, limit: float, usual: RateBaseline | None = None) -> Verdict:
@@ -79,8 +79,8 @@ def over_usual(context: CheckContext, rate: Rate, rise: float, default_limit: fl
     """
     if context.last(_LATELY, rate.whole).per(rate.part, rate.whole) <= min(rise, default_limit) / 4:
         return _too_few(context, rate)  # No limit is this low, so the baseline need not be worked out.
-    normal = context.normal(context.last(_SIZES[2], rate.whole).start)
-    if normal.length < MIN_NORMAL or normal.of(rate.whole) < _SIZES[2]:
+    normal = context.baseline_period(context.last(_SIZES[2], rate.whole).start)
+    if normal.length < MIN_BASELINE or normal.of(rate.whole) < _SIZES[2]:
         return over(context, rate, default_limit)
     usual = context.timeline.derived(baseline_of, rate.part, rate.whole, normal)
     return over(context, rate, usual.value + rise * (1 - usual.value), usual)

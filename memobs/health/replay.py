@@ -82,7 +82,7 @@ class Replay:
                 self._first = self._first or verdict
         elif self.open is not None and (verdict is None or now - self.open.seen_at > GRACE_PERIOD):
             self._end(self.open, self._time_of_change())
-            self.context.end_incident()
+            self.context.end_finding()
 
     def _time_of_change(self) -> int:
         context = self.context

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Count:
-    """A measure, or the part of it with some labels. Make each one once: its sums are cached by identity."""
+    """A measure, perhaps filtered by label. Define each as a constant, since sums are cached per object."""
 
     measure: Measure
     where: Where = None
@@ -67,7 +67,7 @@ class Timeline:
         return Span(self, ((self.index(start), self.index(end)),))
 
     def reach(self, amount: float, count: Count, end: int) -> int:
-        """Find the latest start from which the hours up to *end* hold *amount*, or else the first hour."""
+        """Go back from *end* until the hours hold *amount*, and return that hour or else the first."""
         sums, last = self.running(count), self.index(end)
         return self.start + max(0, bisect_right(sums, sums[last] - amount, 0, last) - 1) * HOUR
 

@@ -67,8 +67,8 @@ def test_a_slide_is_one_episode(store, per_day):
 
 def test_an_incident_that_outlasts_the_horizon_keeps_its_start_and_its_baseline(any_store):
     (replayed,) = episodes(any_store, simulate(1, 1_000, 130, between(20, 130, -0.2)))
-    findings.remember(any_store.db, ONLY_DRIFT, day(30))
-    findings.remember(any_store.db, ONLY_DRIFT, day(129))
+    findings.save_open(any_store.db, ONLY_DRIFT, day(30))
+    findings.save_open(any_store.db, ONLY_DRIFT, day(129))
     report = now(any_store, day(130))
     (finding,) = report.findings
     assert (finding.start, finding.since) == (replayed.start, replayed.since)
@@ -82,7 +82,7 @@ def test_older_history_that_is_imported_later_is_replayed(store):
     traffic, split = simulate(1, 1_000, 130, between(20, 130, -0.2)), 120 * 24
     for part, start in ((slice(split, None), day(120)), (slice(split), MONDAY)):
         roll_up(store.db, Traffic(*(counts[part] for counts in traffic)), start=start)
-        findings.remember(store.db, ONLY_DRIFT, day(130))
+        findings.save_open(store.db, ONLY_DRIFT, day(130))
     (finding,) = now(store, day(130)).findings
     assert day(20) < finding.start < day(21)
 

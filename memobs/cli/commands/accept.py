@@ -37,7 +37,7 @@ def accept(
         )
     with connect(db) as database:
         require_system(database, system)
-        findings.remember(database, loaded, now)
+        findings.save_open(database, loaded, now)
         found = [f for f in findings.current(database, loaded, now, system).findings if f.check == name]
         if not found:
             raise MemobsError(f"{name} has no open finding to accept; `memobs check` lists those that do")

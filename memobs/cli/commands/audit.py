@@ -16,10 +16,10 @@ from memobs.cli.render.explaining import print_fields, print_write, table
 from memobs.cli.render.findings import require_system
 from memobs.errors import MemobsError
 from memobs.evaluation.audit import Quality, can_be_marked, quality, sample
-from memobs.evaluation.common.intervals import Estimate
 from memobs.explain import lookup
 from memobs.explain.life import text_before
 from memobs.health import curves
+from memobs.health.intervals import Estimate
 from memobs.store import Database, StoredDecision
 from memobs.text.times import parse_moment
 

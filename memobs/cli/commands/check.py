@@ -39,7 +39,7 @@ def check(
     with connect(db) as database:
         require_system(database, system)
         with suppress(StoreError):  # A database that this user may only read can still be checked.
-            findings.remember(database, loaded, now)
+            findings.save_open(database, loaded, now)
         if span is None:
             report = findings.current(database, loaded, now, system)
         else:

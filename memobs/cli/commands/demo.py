@@ -26,7 +26,7 @@ def demo(
         Path | None, typer.Option(metavar="FOLDER", help="A new or empty folder. Default: a temporary one.")
     ] = None,
 ) -> None:
-    """Run an example memory through healthy weeks and an incident, and show what memobs makes of it.
+    """Simulate six weeks of an example memory system with one incident, and show the findings.
 
     It needs no network or key, and ignores your own database and settings.
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from memobs.evaluation.common.intervals import Estimate
+from memobs.health.intervals import Estimate
 
 UNCATEGORISED = "uncategorised"
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from memobs.evaluation.common.intervals import mean_of, percentile, share_of
 from memobs.evaluation.common.runs import UNCATEGORISED, Run, Summary
 from memobs.evaluation.golden.cases import Case, GoldenSet
 from memobs.evaluation.golden.scores import JudgedHit, Scores
+from memobs.health.intervals import mean_of, percentile, share_of
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from memobs.evaluation.common.intervals import wilson
 from memobs.evaluation.common.whole_words import contains
 from memobs.evaluation.golden.cases import Case, GoldenSet
 from memobs.evaluation.golden.contents import OwnerEntries, StoreContents, is_verbatim
 from memobs.evaluation.golden.matching import is_expected
 from memobs.evaluation.golden.runs import SetRun
+from memobs.health.intervals import wilson
 from memobs.text.words import gist
 
 ENOUGH_CASES = 30

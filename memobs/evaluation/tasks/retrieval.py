@@ -8,7 +8,6 @@ from typing import Any
 
 from memobs import settings
 from memobs.errors import MemobsError
-from memobs.evaluation.common.intervals import Estimate, share_of
 from memobs.evaluation.common.runs import Summary
 from memobs.evaluation.common.tables import MAX_ROWS, ReportTable
 from memobs.evaluation.golden.cases import Case, GoldenSet
@@ -20,6 +19,7 @@ from memobs.evaluation.tasks.sandbox import MemoryUnderTest, Sandbox
 from memobs.evaluation.tasks.scenarios import Scenario, Suite
 from memobs.evaluation.tasks.scores import fama
 from memobs.events import Hit
+from memobs.health.intervals import Estimate, share_of
 from memobs.integrations._hooks.sync_async import map_result
 from memobs.text.tokens import counter_for
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memobs.evaluation.common.intervals import mean_of, share_of
 from memobs.evaluation.common.runs import Run, Summary
+from memobs.health.intervals import mean_of, share_of
 from memobs.store import TaskResult, TaskRun
 
 

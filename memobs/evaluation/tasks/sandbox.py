@@ -42,7 +42,7 @@ class MemoryUnderTest:
 
     @contextmanager
     def holding(self, scenario: Scenario) -> Iterator[tuple[Sandbox, str | None]]:
-        """Write the scenario to the memory, and delete it afterwards. Also gives the error, if any."""
+        """Write the scenario to the memory, and delete it afterwards. Yields it, and any error in writing."""
         sandbox = Sandbox(self.adapter, self.caller, scenario)
         with not_recording():
             try:

@@ -92,7 +92,7 @@ class Suite:
     name: str
     scenarios: Sequence[Scenario]
     repairs: Counter[str] = field(default_factory=Counter)
-    """What the reader mended or left out, and how often."""
+    """What the reader fixed or left out, and how often."""
     proxies: Sequence[Scenario] = ()
     """Scenarios to use instead when only retrieval is scored, if the real messages do not suit that."""
 

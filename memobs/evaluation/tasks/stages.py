@@ -35,7 +35,7 @@ class StageFinder:
     def stage_of(self, question: Question, reply: str, grade: Grade, injected: Sequence[Hit]) -> Stage:
         said = [part for part in question.must_exclude if mentions(reply, part)]
         outdated = {self._sandbox.source(hit) for hit in injected} & {*question.outdated}
-        misled = bool(outdated) or any(_held(part, injected) for part in said)
+        misled = bool(outdated) or any(_mentioned_in(part, injected) for part in said)
         if question.refuse or not grade.incomplete:
             if misled:
                 return Stage.MISLED
@@ -43,30 +43,32 @@ class StageFinder:
         # A derived answer, such as a sum or a date worked out, is in no memory and cannot be looked for.
         lacking = [(part,) for part in question.must_include if not mentions(reply, part)]
         needs = [*filter(None, [question.answers]), *lacking]
-        needs = [options for options in needs if any(_held(one, self._told) for one in options)]
+        needs = [
+            options for options in needs if any(_mentioned_in(one, self._user_messages) for one in options)
+        ]
         if not needs and not question.evidence:
             return Stage.UNKNOWN
-        if self._hold(injected, question, needs):
+        if self._has_answer(injected, question, needs):
             return Stage.MISLED if misled else Stage.INJECTED
         if self._stored is None:
             return Stage.UNKNOWN
-        if self._hold(self._stored.entries, question, needs):
+        if self._has_answer(self._stored.entries, question, needs):
             return Stage.NOT_RETRIEVED
         traced = all(map(self._sandbox.source, self._stored.entries))
         return Stage.NOT_IN_STORE if self._stored.complete and (needs or traced) else Stage.UNKNOWN
 
     @cached_property
-    def _told(self) -> list[Hit]:
+    def _user_messages(self) -> list[Hit]:
         return [Hit(text=message.written) for message in self._sandbox.scenario.messages if not message.owner]
 
-    def _hold(self, hits: Sequence[Hit], question: Question, needs: Sequence[Sequence[str]]) -> bool:
+    def _has_answer(self, hits: Sequence[Hit], question: Question, needs: Sequence[Sequence[str]]) -> bool:
         """Whether *hits* have the words that are needed, and the evidence too if every source is known."""
         sources = {self._sandbox.source(hit) for hit in hits}
-        worded = all(any(_held(one, hits) for one in options) for options in needs)
+        worded = all(any(_mentioned_in(one, hits) for one in options) for options in needs)
         if question.evidence and None not in sources:
             return worded and sources.issuperset(question.evidence)
         return worded and bool(needs)
 
 
-def _held(phrase: str, hits: Sequence[Hit]) -> bool:
+def _mentioned_in(phrase: str, hits: Sequence[Hit]) -> bool:
     return any(mentions(hit.text or "", phrase) for hit in hits)

@@ -97,7 +97,7 @@ def _annotations() -> list[Json]:
     return [
         annotation("Deploys", "blue", deploys, "Deploy {{name}} {{system}}", "system")
         | {"useValueForTime": True},
-        # Findings need no alert rules, and a backfill has their past.
+        # These come from a metric, so they show without alert rules and in backfilled history.
         annotation("Findings", "orange", findings, "{{check}} {{system}}", "system,severity"),
         # Off until chosen, or each finding would be drawn twice.
         annotation("Alerts", "red", alerts, "{{alertname}} {{system}}", "system,severity")

@@ -28,7 +28,9 @@ def checked_at(snapshot: Snapshot) -> Samples:
     return [((), (snapshot.judged_at or snapshot.now) // SECOND)]
 
 
-@metric("memobs_noop_baseline_ratio", "gauge", ["system"], "The normal NOOP ratio, held still during drift.")
+@metric(
+    "memobs_noop_baseline_ratio", "gauge", ["system"], "The baseline NOOP ratio, frozen while drift lasts."
+)
 def noop_baseline(snapshot: Snapshot) -> Samples:
     return [((system,), band.baseline) for system, band in snapshot.checks.bands("noop_drift").items()]
 

@@ -20,7 +20,7 @@ def entries(snapshot: Snapshot) -> Samples:
             yield (system, *labels), count
 
 
-@metric("memobs_recall_tokens", "histogram", ["system"], "Tokens of injected memories, per trace.")
+@metric("memobs_recall_tokens", "histogram", ["system"], "Tokens of the injected hits, per trace.")
 def recall_tokens(snapshot: Snapshot) -> Samples:
     for system, sums in snapshot.systems:
         counts = {bound: count for (bound,), count in sums.by_labels(Measure.TOKEN_BUCKET).items()}

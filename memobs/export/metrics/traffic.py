@@ -43,7 +43,9 @@ def noops(snapshot: Snapshot) -> Samples:
         yield from (((system, cause), count) for cause, count in causes.items())
 
 
-@metric("memobs_traces_total", "counter", ["system", "status"], "Assemble traces.")
+@metric(
+    "memobs_traces_total", "counter", ["system", "status"], "Traces: assemble steps, and recalls outside one."
+)
 def traces(snapshot: Snapshot) -> Samples:
     return _from_zero(snapshot, Measure.TRACES, STATUSES)
 
@@ -60,7 +62,7 @@ def flagged_traces(snapshot: Snapshot) -> Samples:
     return _from_zero(snapshot, Measure.TRACE_FLAGS, [flag.value for flag in flags])
 
 
-@metric("memobs_hits_total", "counter", ["system", "stage"], "Memories retrieved, and memories injected.")
+@metric("memobs_hits_total", "counter", ["system", "stage"], "Hits retrieved, and hits injected.")
 def hits(snapshot: Snapshot) -> Samples:
     return _from_zero(snapshot, Measure.HITS, ("retrieved", "injected"))
 
@@ -83,7 +85,7 @@ def call_duration(snapshot: Snapshot) -> Samples:
     "memobs_unresolved_total",
     "counter",
     ["system"],
-    "Mentions with no owner of an id that several owners have, which were attached to no entry.",
+    "Ids given with no owner that fit several owners' entries, and so were matched to none.",
 )
 def unresolved(snapshot: Snapshot) -> Samples:
     return [((system,), sums.of(Measure.UNRESOLVED)) for system, sums in snapshot.systems]

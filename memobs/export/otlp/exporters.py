@@ -47,7 +47,7 @@ class Exporter:
                 timeout=timeout or environment.timeout(signal)
             )
         except Exception as error:
-            # Anything can come of the user's variables, or of a clash between installed versions.
+            # A bad OTEL_* variable or mismatched package versions can raise any exception.
             raise MemobsError(
                 f"cannot set up the OTLP exporter; check the OTEL_EXPORTER_OTLP_* variables: {error}"
             ) from None

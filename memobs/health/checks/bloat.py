@@ -60,7 +60,7 @@ def superlinear_growth(context: CheckContext, limits: Growth) -> Verdict:
     for every ten recalls or writes. It takes 10 days of history, and 300 recalls or writes in the last 3.
     """
     window = context.recent(_GROWTH_WINDOW)
-    normal = context.normal(window.start)
+    normal = context.baseline_period(window.start)
     kinds = [c for c in _traffic_counts(normal) if min(normal.of(c), window.of(c)) >= _MIN_TRAFFIC]
     if normal.length < WEEK or not kinds:
         return InsufficientData(
@@ -121,14 +121,14 @@ def never_recalled(context: CheckContext, limits: Unused) -> Verdict:
 
 @check(
     "The store holds the same fact many times",
-    "Mend the deduplicator, then delete the copies; `memobs why memory ID` shows the write that made one.",
+    "Fix the deduplicator, then delete the copies; `memobs why memory ID` shows the write that made one.",
     Copies,
 )
 def duplicates(context: CheckContext, limits: Copies) -> Verdict:
     """Fire when copies are `max_share` (10%) of the live entries, and number at least `min_entries` (20).
 
     Exact and near copies both count. It also fires when surely over `max_share` of the facts being stored
-    repeat a live entry, as long as half of those copies, or half of `min_entries`, are still there.
+    repeat a live entry, while the store holds half that many, or half of `min_entries` if that is less.
     """
     arriving = rates.over(context, _COPIED, limits.max_share)
     exact, near, entries = context.level(_EXACT), context.level(_NEAR), context.level(ENTRIES)

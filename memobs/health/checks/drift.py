@@ -1,7 +1,7 @@
 """Drift of the NOOP ratio from its own past.
 
 Short windows catch a large step on a busy system, and long ones a slide on a quiet one. To fire, a
-window must be off by a minimum effect, by more than clustered decisions stray by chance, and in a way
+window must be off by a minimum effect, by more than the sampling error of clustered decisions, and in a way
 that the same hours of earlier days and weeks do not explain.
 """
 
@@ -16,7 +16,7 @@ from memobs.clock import DAY, HOUR
 from memobs.health import curves
 from memobs.health.baseline import RateBaseline, baseline_of
 from memobs.health.check import Band, CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
-from memobs.health.context import MIN_NORMAL, WEEK, CheckContext
+from memobs.health.context import MIN_BASELINE, WEEK, CheckContext
 from memobs.health.counts import ADDS, JUDGED, NOOPS, unreadable_writes
 from memobs.health.rates import onset
 from memobs.health.timeline import Count, Span
@@ -66,7 +66,7 @@ class DriftLimits(CheckLimits):
 def _noop_band(context: CheckContext, limits: DriftLimits) -> Band | None:
     """Work out the range that the last day's NOOP ratio must leave to be called drift."""
     day = context.recent(DAY)
-    normal, baseline = context.normal(day.start), _baseline(context, limits, _NOOP_RATIO, day.start)
+    normal, baseline = context.baseline_period(day.start), _baseline(context, limits, _NOOP_RATIO, day.start)
     if baseline is None or day.of(JUDGED) < _MIN_WINDOW:
         return None
     margin = _margin(limits, baseline, normal, day, _WINDOWS[DAY], _NOOP_RATIO)
@@ -116,11 +116,13 @@ def _windows(context: CheckContext, earliest: int) -> Iterator[tuple[Span, float
 
 
 def _baseline(context: CheckContext, limits: DriftLimits, signal: Signal, before: int) -> RateBaseline | None:
-    return context.timeline.derived(_usable_baseline, signal, context.normal(before), limits.min_baseline)
+    return context.timeline.derived(
+        _usable_baseline, signal, context.baseline_period(before), limits.min_baseline
+    )
 
 
 def _usable_baseline(signal: Signal, normal: Span, min_decisions: int) -> RateBaseline | None:
-    enough = normal.length >= MIN_NORMAL and normal.of(signal.whole) >= min_decisions
+    enough = normal.length >= MIN_BASELINE and normal.of(signal.whole) >= min_decisions
     return baseline_of(signal.part, signal.whole, normal) if enough else None
 
 
@@ -142,7 +144,7 @@ def _drifted(
     gap = window.of(signal.part) / decisions - baseline.value
     if _size(signal, gap) < limits.min_effect:
         return None
-    normal = context.normal(window.start)
+    normal = context.baseline_period(window.start)
     caution = _RUNNING_HOUR if context.now < context.at else 1
     if abs(gap) < caution * _margin(limits, baseline, normal, window, cycle, signal):
         return None
@@ -153,7 +155,7 @@ def _drifted(
         comparable = window.length < period and usual.of(signal.whole) >= decisions / 2
         if comparable and (usual.per(signal.part, signal.whole) - baseline.value) / gap >= 0.5:
             return None
-    earliest = max(context.reset_at, normal.start + MIN_NORMAL, window.start - window.length - 6 * HOUR)
+    earliest = max(context.reset_at, normal.start + MIN_BASELINE, window.start - window.length - 6 * HOUR)
     since = onset(
         context, context.since(min(earliest, window.start)), signal.part, signal.whole, baseline.value, gap
     )
@@ -199,7 +201,7 @@ def _recovered(
     for window, cycle in _windows(context, since + HOUR):
         if window.of(signal.whole) >= _MIN_WINDOW:
             value = window.per(signal.part, signal.whole)
-            margin = _margin(limits, baseline, context.normal(since), window, cycle, signal)
+            margin = _margin(limits, baseline, context.baseline_period(since), window, cycle, signal)
             during = context.timeline.span(since, window.start)
             moved = abs(value - during.per(signal.part, signal.whole)) if during.of(signal.whole) else 0
             back = _size(signal, value - baseline.value) < min(margin, 2 * limits.min_effect) / 2

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from memobs.clock import DAY, hour_of
 from memobs.config_file import Duration
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
-from memobs.health.context import NORMAL, WEEK, CheckContext
+from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
 from memobs.health.counts import ENTRIES
 from memobs.health.timeline import Count, Timeline
 from memobs.store import Measure, RunSummary
@@ -81,7 +81,7 @@ def _advice(timeline: Timeline, compared: _Comparison) -> str:
     if copied - compared.copied >= _NOTICEABLE:
         return (
             f"Copies went from {compared.copied:.0%} to {copied:.0%} of the store, and are probably crowding "
-            "out the right entries: mend the deduplicator, then delete them."
+            "out the right entries: fix the deduplicator, then delete them."
         )
     if entries < compared.entries * (1 - _NOTICEABLE):
         return (
@@ -96,7 +96,7 @@ def _copied(timeline: Timeline, run: RunSummary) -> float:
 
 
 @check(
-    "The golden set returns more that is beside the point",
+    "The golden set returns more irrelevant hits",
     "The store is bloating: look at deduplication, and archive what is never recalled.",
     PrecisionDrop,
     learns=True,
@@ -118,7 +118,7 @@ def golden_precision_drop(context: CheckContext, limits: PrecisionDrop) -> Verdi
 
 @check(
     "A golden set has stopped running",
-    "Run it, or mend its schedule or its target. If the set is retired, run `memobs accept golden_stale`.",
+    "Run it, or fix its schedule or its target. If the set is retired, run `memobs accept golden_stale`.",
     StaleRuns,
     learns=True,
 )
@@ -154,9 +154,9 @@ def _latest(context: CheckContext) -> Iterator[RunSummary]:
 
 def _comparisons(context: CheckContext) -> Iterator[_Comparison]:
     for run in _latest(context):
-        if run.finished_at > context.now - NORMAL:
+        if run.finished_at > context.now - MAX_BASELINE:
             end = run.finished_at if context.problem_since is None else context.problem_since
-            timeline = context.normal(end).timeline
+            timeline = context.baseline_period(end).timeline
             if found := timeline.derived(_compare, timeline, run, context.normal_from, end):
                 yield found
 
@@ -167,7 +167,7 @@ def _compare(timeline: Timeline, run: RunSummary, earliest: int, end: int) -> _C
         for other in timeline.golden_sets.get(run.set_name, ())
         if earliest <= other.finished_at < end and (other.k, other.fingerprint) == (run.k, run.fingerprint)
     ]
-    earlier = [other for other in earlier if other.finished_at >= end - NORMAL] or earlier[-1:]
+    earlier = [other for other in earlier if other.finished_at >= end - MAX_BASELINE] or earlier[-1:]
     if not earlier:
         return None
     hit_rate, precision = median(r.hit_rate or 0 for r in earlier), median(r.precision or 0 for r in earlier)

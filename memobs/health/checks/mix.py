@@ -5,7 +5,7 @@ from __future__ import annotations
 from memobs.clock import DAY
 from memobs.health import curves
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
-from memobs.health.context import NORMAL, CheckContext
+from memobs.health.context import MAX_BASELINE, CheckContext
 from memobs.health.counts import ADDS, JUDGED, NOOPS, unreadable_writes
 from memobs.health.rates import at_least, onset
 from memobs.health.timeline import Count, Span
@@ -41,7 +41,7 @@ def noop_low(context: CheckContext, limits: Floor) -> Verdict:
     window = _window(context, limits.min_decisions)
     if isinstance(window, InsufficientData):
         return window
-    month = context.recent(NORMAL)
+    month = context.recent(MAX_BASELINE)
     if context.problem_since is None and not month.of(NOOPS) and month.per(_UPDATES, JUDGED) < 0.05:
         return InsufficientData("the system only ever adds")
     if window.per(NOOPS, JUDGED) >= limits.floor:

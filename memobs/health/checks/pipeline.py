@@ -7,13 +7,17 @@ from itertools import groupby
 from memobs.clock import DAY, HOUR
 from memobs.config_file import Duration
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Verdict, check
-from memobs.health.context import NORMAL, WEEK, CheckContext
-from memobs.health.counts import WRITES
+from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
+from memobs.health.counts import DECISIONS
 from memobs.health.timeline import Count
 from memobs.store import DROP_REASONS, Measure
 
 _TRACES = Count(Measure.TRACES)
-_STREAMS = {"recall or write": Count(Measure.DECISIONS, plus=(_TRACES,)), "write": WRITES, "recall": _TRACES}
+_STREAMS = {
+    "recall or write": Count(Measure.DECISIONS, plus=(_TRACES,)),
+    "write": DECISIONS,
+    "recall": _TRACES,
+}
 _DROPPED = Count(Measure.DROPPED)
 _BY_REASON = {reason: Count(Measure.DROPPED, reason) for reason in DROP_REASONS}
 
@@ -44,7 +48,7 @@ def silence(context: CheckContext, limits: Silence) -> Verdict:
     less. A young system must pause for over 3 days. Young means under a week of history, or under a day for
     one that has never paused. After two weeks of silence a system counts as retired.
     """
-    month = context.recent(NORMAL)
+    month = context.recent(MAX_BASELINE)
     verdict: Verdict = InsufficientData("nothing has been recorded for two weeks")
     for name, stream in _STREAMS.items():
         since = month.latest(stream) + HOUR
@@ -54,12 +58,12 @@ def silence(context: CheckContext, limits: Silence) -> Verdict:
         verdict = None
         if quiet < limits.after:
             continue
-        normal = context.timeline.span(max(since - NORMAL, context.timeline.first_hour), since)
+        normal = context.timeline.span(max(since - MAX_BASELINE, context.timeline.first_hour), since)
         if normal.of(stream) < _MISSED:
             continue
         longest = context.timeline.derived(_longest_gap, context, stream, since)
         allowed = min(2 * longest + HOUR, longest + 2 * DAY)
-        if context.normal(since).length < (WEEK if longest else DAY):
+        if context.baseline_period(since).length < (WEEK if longest else DAY):
             allowed = 3 * DAY  # A young system that rests at night may also rest at weekends.
         if quiet <= allowed:
             continue
@@ -78,7 +82,7 @@ def silence(context: CheckContext, limits: Silence) -> Verdict:
 
 
 def _longest_gap(context: CheckContext, stream: Count, until: int) -> int:
-    idle = (amount == 0 for amount in context.normal(until).hourly(stream))
+    idle = (amount == 0 for amount in context.baseline_period(until).hourly(stream))
     return HOUR * max((len(list(hours)) for is_idle, hours in groupby(idle) if is_idle), default=0)
 
 

@@ -6,7 +6,7 @@ from memobs.clock import DAY
 from memobs.health import rates
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
 from memobs.health.context import CheckContext
-from memobs.health.counts import RECALLS, STOCKED, with_canary
+from memobs.health.counts import EMPTY_WITH_ENTRIES, RECALLS, with_canary
 from memobs.health.rates import Rate
 from memobs.health.timeline import Count
 from memobs.store import CanaryResult, Measure, Sample, TraceFlag
@@ -19,8 +19,13 @@ def _flagged(flag: TraceFlag) -> Count:
 _STALE = _flagged(TraceFlag.STALE)
 # An owner with no entries has nothing to find, so those empty recalls are in neither count.
 _EMPTY = Rate(
-    Count(Measure.TRACES, "error", plus=(STOCKED,)),
-    Count(Measure.TRACES, lambda status: status in ("ok", "error"), (STOCKED,), (_flagged(TraceFlag.EMPTY),)),
+    Count(Measure.TRACES, "error", plus=(EMPTY_WITH_ENTRIES,)),
+    Count(
+        Measure.TRACES,
+        lambda status: status in ("ok", "error"),
+        (EMPTY_WITH_ENTRIES,),
+        (_flagged(TraceFlag.EMPTY),),
+    ),
     "recalls",
     "failed, or found nothing for an owner who has entries",
     Sample.EMPTY,

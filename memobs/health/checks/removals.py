@@ -5,8 +5,8 @@ from __future__ import annotations
 from memobs.clock import DAY
 from memobs.health import curves, rates
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
-from memobs.health.context import NORMAL, CheckContext
-from memobs.health.counts import ENTRIES, JUDGED, LISTINGS, VANISHED_HELD, WRITES
+from memobs.health.context import MAX_BASELINE, CheckContext
+from memobs.health.counts import DECISIONS, ENTRIES, JUDGED, LISTINGS, VANISHED_HELD
 from memobs.health.rates import Rate
 from memobs.health.timeline import Count, Span
 from memobs.store import Measure, Sample
@@ -36,7 +36,7 @@ class Deleting(Shrinking):
 @check(
     "Far more is being deleted than usual",
     "Run `memobs why memory ID` on an example; if the facts were still true, "
-    "stop the writer and restore them.",
+    "stop the writes and restore the entries.",
     Deleting,
     learns=True,
 )
@@ -52,7 +52,7 @@ def delete_burst(context: CheckContext, limits: Deleting) -> Verdict:
     if gone >= max(limits.min_entries, limits.max_share * before):
         return Problem(
             f"{deleted:,.0f} entries have been deleted in a day, from a store of {before:,.0f}",
-            rates.onset(context, day, _DELETES, WRITES, 0),
+            rates.onset(context, day, _DELETES, DECISIONS, 0),
             {"count": deleted, "entries": before},
             (Sample.DELETED, _DELETES),
         )
@@ -71,8 +71,8 @@ def store_shrank(context: CheckContext, limits: Shrinking) -> Verdict:
     The loss must also be twice what expiry routinely takes in a day. Only a complete listing shows that an
     entry has vanished, so it takes one in the last four weeks.
     """
-    if not context.recent(NORMAL).of(LISTINGS):
-        return InsufficientData("no complete inventory has been recorded")
+    if not context.recent(MAX_BASELINE).of(LISTINGS):
+        return InsufficientData("no complete listing has been recorded")
     day = context.recent(DAY)
     if not day.of(_VANISHED):
         return None
@@ -80,7 +80,7 @@ def store_shrank(context: CheckContext, limits: Shrinking) -> Verdict:
     before, after = context.level(ENTRIES, ago=context.at - first), context.level(ENTRIES)
     # An entry that was never seen in the store may be a lost write, unless the count has fallen too.
     gone = max(day.of(VANISHED_HELD), min(day.of(_VANISHED), context.level(ENTRIES, ago=DAY) - after))
-    routine = context.timeline.derived(_routine_loss, context.normal(day.start))
+    routine = context.timeline.derived(_routine_loss, context.baseline_period(day.start))
     if gone < max(limits.min_entries, limits.max_share * before, 2 * routine):
         return None
     return Problem(

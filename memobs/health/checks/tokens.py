@@ -7,7 +7,7 @@ from math import sqrt
 from memobs.clock import DAY, HOUR
 from memobs.health.baseline import MIN_CLUSTERING
 from memobs.health.check import CheckLimits, Factor, InsufficientData, Number, Problem, Verdict, check
-from memobs.health.context import MIN_NORMAL, WEEK, CheckContext
+from memobs.health.context import MIN_BASELINE, WEEK, CheckContext
 from memobs.health.counts import plural
 from memobs.health.rates import onset
 from memobs.health.timeline import Count, Span
@@ -52,7 +52,7 @@ def token_creep(context: CheckContext, limits: Creep) -> Verdict:
     not judge if the token counter has changed. It takes 10 days of history, and 100 recalls in the last 3.
     """
     window = context.recent(_CREEP_WINDOW)
-    normal = context.normal(window.start)
+    normal = context.baseline_period(window.start)
     if normal.length < WEEK or min(normal.of(_TRACES), window.of(_TRACES)) < _MIN_TRACES:
         return InsufficientData(f"it takes 10 days of history, and {_MIN_TRACES} recalls in the last 3")
     usual, mean = normal.per(_TOKENS, _TRACES), window.per(_TOKENS, _TRACES)
@@ -86,7 +86,7 @@ def _counter(span: Span) -> str:
 
 
 @check(
-    "A prompt took far more memory than usual",
+    "A prompt had far more recall tokens than usual",
     "Run `memobs why turn ID` on an example, and put a token budget on the assemble step.",
     Spike,
     learns=True,
@@ -103,8 +103,8 @@ def token_spike(context: CheckContext, limits: Spike) -> Verdict:
     hours, lately = context.recent(_SPIKE_WINDOW), context.last(30, _TRACES, at_most=DAY)
     if not context.recent(DAY).of(_TRACES):
         return InsufficientData("no recall in the last day had its tokens counted")
-    normal = context.normal(min(hours.start, lately.start))
-    known = normal.length >= MIN_NORMAL and normal.of(_TRACES) >= _MIN_TRACES
+    normal = context.baseline_period(min(hours.start, lately.start))
+    known = normal.length >= MIN_BASELINE and normal.of(_TRACES) >= _MIN_TRACES
     bound = max(bound for bound in TOKEN_BUCKETS if bound <= limits.max_tokens)
     if known:
         bound = min(bound, context.timeline.derived(_spike_bound, normal, limits.factor, limits.min_tokens))
@@ -120,7 +120,7 @@ def token_spike(context: CheckContext, limits: Spike) -> Verdict:
     needed = max((limits.factor - 1) * usual, limits.min_tokens)
     if not known or mean < usual + needed / 2:
         return None
-    # An hour may belong to one user with a long memory, so the worst normal hour is no spike.
+    # One owner can dominate an hour, so the mean must also exceed the baseline's highest hour.
     fires = lately.of(_TRACES) >= 30 and mean >= max(
         usual + needed, 1.5 * context.timeline.derived(_worst_hour, normal)
     )

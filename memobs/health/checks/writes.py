@@ -5,20 +5,20 @@ from __future__ import annotations
 from memobs.clock import DAY, HOUR
 from memobs.health import rates
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
-from memobs.health.context import NORMAL, WEEK, CheckContext
+from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
 from memobs.health.counts import (
     ADDS,
+    DECISIONS,
+    EMPTY_WITH_ENTRIES,
     FOUND,
     JUDGED,
     LISTINGS,
     NOOPS,
     RECALLS,
-    STOCKED,
     STORED,
     UNKNOWN,
     VANISHED_HELD,
     VANISHED_UNSEEN,
-    WRITES,
     with_canary,
 )
 from memobs.health.rates import Rate
@@ -30,7 +30,7 @@ _FAILED = Rate(
         Measure.DECISIONS,
         lambda status, op, cause: cause == "unparsable" or (status == "error" and cause != "lost"),
     ),
-    WRITES,
+    DECISIONS,
     "writes",
     "failed",
     Sample.FAILED,
@@ -93,16 +93,16 @@ def nothing_stored(context: CheckContext, limits: NothingStored) -> Verdict:
     """
     if problem := _never_found(context, limits):
         return problem
-    if context.recent(NORMAL).of(JUDGED) < limits.min_decisions:
+    if context.recent(MAX_BASELINE).of(JUDGED) < limits.min_decisions:
         return InsufficientData(f"it takes {limits.min_decisions:,} decisions")
     if context.recent(HOUR).of(STORED):
         return None
-    month = context.recent(NORMAL)
+    month = context.recent(MAX_BASELINE)
     dry_spell = context.since(month.latest(STORED) + HOUR) if month.of(STORED) else month
     offered = dry_spell.of(NOOPS)
     if offered < limits.min_decisions:
         return None
-    normal = context.timeline.span(dry_spell.start - NORMAL, dry_spell.start)
+    normal = context.timeline.span(dry_spell.start - MAX_BASELINE, dry_spell.start)
     if normal.of(STORED) and context.problem_since is None:
         # A nightly or weekend job may offer thousands of facts that are all known already.
         usual = [normal, *(normal.same_hours(dry_spell, p) for p in (DAY, WEEK) if dry_spell.length < p)]
@@ -119,11 +119,11 @@ def nothing_stored(context: CheckContext, limits: NothingStored) -> Verdict:
 
 def _never_found(context: CheckContext, limits: NothingStored) -> Problem | None:
     """Detect writes that claim success while no search or listing shows an entry. It needs no baseline."""
-    month = context.recent(NORMAL)
+    month = context.recent(MAX_BASELINE)
     if month.of(_RETRIEVED) or month.of(FOUND) or (writes := month.of(_CLAIMED)) < limits.min_decisions / 2:
         return None
     # Where the writes are known to have added entries, only their owners' searches count.
-    searches = month.of(STOCKED if month.of(ADDS) else RECALLS)
+    searches = month.of(EMPTY_WITH_ENTRIES if month.of(ADDS) else RECALLS)
     if searches < limits.min_decisions / 2:
         return None
     return Problem(
@@ -179,4 +179,4 @@ def _missing(context: CheckContext, limits: Lost) -> Verdict:
             {"count": queued.of(_PENDING)},
             (Sample.PENDING, _PENDING),
         )
-    return None if day.of(WRITES) else InsufficientData("nothing was written in the last day")
+    return None if day.of(DECISIONS) else InsufficientData("nothing was written in the last day")

@@ -55,7 +55,7 @@ class Canary:
         with not_recording(), outlet.diverted():
             outcome = self._probe()
             if outcome is not CanaryResult.PASSED:
-                outcome = self._probe()  # One failure may be a model's whim or a dropped connection.
+                outcome = self._probe()  # One failure may be a one-off LLM reply or a dropped connection.
         findings.count_probe(db, system_meant(db, self.settings.system), clock.now(), outcome)
 
     def _probe(self) -> CanaryResult:

@@ -11,4 +11,4 @@ from memobs.server.scheduler import Job
 
 def jobs(config: Config) -> list[Job]:
     Thresholds(config)  # Refuse a bad threshold at start-up, and not at every scrape.
-    return [Job("checks", clock.HOUR, lambda db: findings.remember(db, config, clock.now()))]
+    return [Job("checks", clock.HOUR, lambda db: findings.save_open(db, config, clock.now()))]

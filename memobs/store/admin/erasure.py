@@ -168,7 +168,7 @@ def _blank_entries(db: Database, aliases: Aliases, entries: list[Entry], done: E
     done.rows["memory_entries"] += len(entries)
     done.rows["memory_versions"] += db.delete("memory_versions", "entry", [entry.pk for entry in entries])
     db.execute("UPDATE memobs_state SET revision = revision + 1")
-    # A hash would confirm a guess at the text. A number keeps only which entries are copies of which.
+    # Replace each text's hash with a number: copies still match, and nobody can test a guess.
     numbers: defaultdict[int, int] = defaultdict(count(1).__next__)
     for entry in entries:
         entry.owner, entry.id = entry.owner and aliases.of("owner", entry.owner), aliases.of("id", entry.id)
@@ -209,7 +209,7 @@ def _rewrite(
         if file.dataset == "decisions":
             deleted += f" OR {_OF_THEIR_ENTRY}"
         elif file.dataset == "hits":
-            # Their memory in someone else's trace keeps its rank, score and tokens, as it does when live.
+            # A hit on their entry in another owner's trace keeps its rank, score and tokens.
             altered.append(_OF_THEIR_ENTRY)
             new |= {c: f"if({_OF_THEIR_ENTRY}, NULL, {new.get(c, c)})" for c in MEMORY_COLUMNS}
         columns = f"* REPLACE ({', '.join(f'{value} AS {c}' for c, value in new.items())})" if new else "*"

@@ -26,7 +26,7 @@ class Measure(StrEnum):
 
     # Flows.
     DECISIONS = "decisions"  # status, op, cause; op and cause may be empty
-    ECHOES = "echoes"
+    ECHOES = "echoes"  # ADDs that repeat a hit that had just been injected
     TRACES = "traces"  # status
     TRACE_FLAGS = "trace_flags"  # a TraceFlag
     HITS = "hits"  # retrieved or injected
@@ -48,7 +48,8 @@ class Measure(StrEnum):
     # Levels.
     ENTRIES = "entries"  # scope, kind
     NEVER_RECALLED = "never_recalled"
-    MATURE = "mature"  # These two change in the future, so read them at a time, never as totals.
+    # An entry is counted in advance, at the hour when it matures. So read these two at a time, not as totals.
+    MATURE = "mature"
     MATURE_NEVER_RECALLED = "mature_never_recalled"
     COPIES = "copies"  # exact or near; live entries beyond the first that say the same
     SECRETS = "secrets"
@@ -67,7 +68,7 @@ class TraceFlag(StrEnum):
     """What can be true of a trace whose status is ok."""
 
     EMPTY = "empty"
-    STOCKED = "stocked"  # It is empty, though its owner has live entries.
+    EMPTY_WITH_ENTRIES = "stocked"  # It is empty, though its owner has live entries.
     OBSERVED = "observed"  # It has hits, and which were injected was seen rather than assumed.
     NOT_INJECTED = "not_injected"  # It is observed, and none was injected.
     SCORED = "scored"  # It has three or more different texts, all with scores.

@@ -178,7 +178,7 @@ class EventRows:
         stocked = set(map(tuple, self._db.select_for(keys, ["k0", "k1", "k2"], join)))
         for stamp in self._empty:
             if (stamp.system, stamp.owner or "", stamp.at) in stocked:
-                self._tally.add(stamp.system, Measure.TRACE_FLAGS, stamp.at, TraceFlag.STOCKED)
+                self._tally.add(stamp.system, Measure.TRACE_FLAGS, stamp.at, TraceFlag.EMPTY_WITH_ENTRIES)
 
 
 def _pack(*columns: Sequence[Any], limit: int) -> str:

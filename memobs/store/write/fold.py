@@ -90,7 +90,7 @@ class Fold:
         self.versions.fill_in(same_texts)
 
     def recalled(self, trace: TraceRecord) -> tuple[list[int | None], list[int]]:
-        """Count a trace's hits. Gives their versions, and the places of those that were out of date."""
+        """Count a trace's hits. Gives their versions, and the indexes of the stale ones."""
         at, settled, count = trace.stamp.at, self._cache.settled, self._counted.add
         versions: list[int | None] = []
         stale = []
@@ -184,7 +184,7 @@ class Fold:
             for system, owner, memory in mentions:
                 entry = self._resolve(system, owner, memory, stamp.at)
                 if entry is None:
-                    # One of several owners' entries was listed, so this listing may remove none.
+                    # The id fits several owners' entries, so this listing must remove none.
                     self._unresolved_listings.add(stamp[:3])
                 else:
                     self._keep(entry, memory, stamp.at, stamp.event_id, written=False)
@@ -336,7 +336,7 @@ class Fold:
         return version
 
     def _open(self, entry: Entry, at: int) -> None:
-        """Take the entry out of the rollups before an event that is *at* changes it. `save` puts it back."""
+        """Take the entry out of the rollups before an event at time *at* changes it. `save` puts it back."""
         if entry not in self._changed:
             self._changed[entry] = wording_of(entry)
             self._add_footprint(entry, -1)

@@ -1,4 +1,4 @@
-"""Listings that mostly repeat what is stored, at little cost.
+"""Storing a listing cheaply when most of its entries are unchanged.
 
 A listing says of each entry that it was alive at that time. Writing that into every row would rewrite
 the whole store four times an hour. So the entries that it finds unchanged are kept as one set of
@@ -28,7 +28,7 @@ _SETTLED = "e.removed_at IS NULL AND e.confirmed AND NOT e.secret AND e.first_se
 
 
 def prepare(db: Database, preparer: Preparer, event: Event, fallback_id: str) -> Record:
-    """`Preparer.prepare`, but of a listing's entries only those that differ from *db* are worked on."""
+    """Like `Preparer.prepare`, but skip the entries of a listing that are unchanged in *db*."""
     if not isinstance(event, Inventory):
         return preparer.prepare(event, fallback_id)
     try:

@@ -108,7 +108,7 @@ DECIDED_ON_ARRIVAL = {
     Measure.UNRESOLVED,
     Measure.VANISHED,
     (Measure.TRACE_FLAGS, TraceFlag.STALE),
-    (Measure.TRACE_FLAGS, TraceFlag.STOCKED),
+    (Measure.TRACE_FLAGS, TraceFlag.EMPTY_WITH_ENTRIES),
 }
 # Their totals are right in any order, but a late event may leave a change in the wrong hour.
 LEVELS = {

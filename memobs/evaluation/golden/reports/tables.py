@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from memobs.evaluation.common.intervals import Estimate
 from memobs.evaluation.common.runs import TITLES, UNCATEGORISED
 from memobs.evaluation.common.tables import ReportTable, number
 from memobs.evaluation.golden.gate import SetVerdict
 from memobs.evaluation.golden.runs import CaseResult, SetRun
+from memobs.health.intervals import Estimate
 from memobs.text.display import shorten
 from memobs.text.redaction import shown
 

@@ -42,7 +42,11 @@ class AnswerComparison:
 
     def fault(self) -> str | None:
         return (
-            self._missing() or self._denied() or self._other_time() or self._other_number() or self._gained()
+            self._missing()
+            or self._denied()
+            or self._other_time()
+            or self._other_number()
+            or self._extra_item()
         )
 
     def _missing(self) -> str | None:
@@ -104,7 +108,7 @@ class AnswerComparison:
                 return f"it counts something else as {key:.40}"
         return None
 
-    def _gained(self) -> str | None:
+    def _extra_item(self) -> str | None:
         if _DESCRIBING.search(self._asked):
             return None
         for items in (run for sentence in self._reply.sentences for run in _runs(sentence, _JOINTS)):
@@ -150,7 +154,7 @@ class AnswerComparison:
 
 
 def _meanings(term: Term) -> set[str]:
-    """The keys of the gold that *term* can stand for. A year that the gold leaves out may be added."""
+    """The keys under which *term* can match the gold answer. A date also matches without its year."""
     if term.is_time:
         return {term.key, str(Time.of(term.key)._replace(year=""))}
     return {term.key, *term.key} if term.is_unspaced else {term.key}

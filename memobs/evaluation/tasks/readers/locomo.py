@@ -72,7 +72,7 @@ def _question(id: str, qa: _Question, turns: set[str], repairs: Counter[str]) ->
     repairs["adversarial questions that have an answer, held to that answer"] += answered_trap
     named = [f"D{int(a)}:{int(b)}" for text in qa.evidence for a, b in _TURN_ID.findall(text)]
     evidence = tuple(dict.fromkeys(turn for turn in named if turn in turns))
-    repairs["evidence lists with a malformed, repeated or unknown id, mended"] += [*evidence] != qa.evidence
+    repairs["evidence lists with a malformed, repeated or unknown id, fixed"] += [*evidence] != qa.evidence
     repairs["questions with no evidence, left out of the golden set"] += not evidence
     return Question(
         id=id,

@@ -21,7 +21,7 @@ class GoldenChange(NamedTuple):
     run: RunSummary
     previous: RunSummary | None
     broke: list[Pair]
-    mended: list[Pair]
+    fixed: list[Pair]
 
 
 class Evaluations(NamedTuple):
@@ -85,5 +85,5 @@ def _change(db: Database, run: RunSummary) -> GoldenChange:
     previous = golden_runs.previous_run(db, run)
     pairs = golden_runs.paired_results(db, previous, run) if previous else []
     flipped = [pair for pair in pairs if pair.flipped]
-    broke, mended = [p for p in flipped if p.before.passed], [p for p in flipped if p.after.passed]
-    return GoldenChange(run, previous, broke, mended)
+    broke, fixed = [p for p in flipped if p.before.passed], [p for p in flipped if p.after.passed]
+    return GoldenChange(run, previous, broke, fixed)

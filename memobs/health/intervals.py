@@ -17,10 +17,10 @@ class Estimate(NamedTuple):
     n: int
 
 
-def wilson(share: float, n: float) -> tuple[float, float]:
-    centre = share + _Z**2 / (2 * n)
-    margin = _Z * sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2))
-    low, high = ((centre + side) / (1 + _Z**2 / n) for side in (-margin, margin))
+def wilson(share: float, n: float, z: float = _Z) -> tuple[float, float]:
+    """Wilson's interval for a *share* of *n*, at *z* standard errors."""
+    margin = z * sqrt(n * share * (1 - share) + z**2 / 4)
+    low, high = ((n * share + z**2 / 2 + side) / (n + z**2) for side in (-margin, margin))
     # Rounding must not leave a share of 0 or 1 outside its own interval.
     return max(0.0, min(low, share)), min(1.0, max(high, share))
 
