@@ -18,7 +18,7 @@ from memobs import clock
 from memobs.capture import calls
 from memobs.capture.calls import Call, Site
 from memobs.capture.shapes import name_of, text_of
-from memobs.events import Decision, Failure, Hit, Write, number_of
+from memobs.events import Decision, Failure, Hit, Write, date_of, number_of
 from memobs.integrations._hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on
 from memobs.integrations._hooks.listing import MAX_ENTRIES
 from memobs.integrations._hooks.observing import DeducedWrite, Observer, SearchCall
@@ -119,7 +119,8 @@ def _owner(group: Any) -> str:
 
 
 def _fact(edge: Any, score: Any = None) -> Hit:
-    return Hit(edge.uuid, edge.fact, _owner(edge.group_id), "group", "fact", number_of(score))
+    owner, created = _owner(edge.group_id), date_of(edge.created_at)
+    return Hit(edge.uuid, edge.fact, owner, "group", "fact", number_of(score), created)
 
 
 def _hits(result: Any) -> list[Hit]:

@@ -9,12 +9,13 @@ import builtins
 import functools
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, text_of
 from memobs.capture.wrappers import Function
-from memobs.events import Decision, Hit, number_of
+from memobs.events import Decision, Hit, date_of, number_of
 from memobs.integrations._hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on, lost
 from memobs.integrations._hooks.diffing import changes
 from memobs.integrations._hooks.listing import Listing
@@ -61,7 +62,11 @@ def attach(memory: Any, system: str) -> Any:
 def _entry(item: Any, score: Any = None) -> Hit:
     owner = name_of(item.metadata.user_id)
     scope, kind = "user" if owner else "cube", name_of(item.metadata.type) or "text"
-    return Hit(name_of(item.id), item.memory, owner or SHARED, scope, kind, number_of(score))
+    updated = None
+    with suppress(TypeError, ValueError, OverflowError):
+        # MemOS writes local time with no offset.
+        updated = date_of(datetime.fromisoformat(item.metadata.updated_at).astimezone())
+    return Hit(name_of(item.id), item.memory, owner or SHARED, scope, kind, number_of(score), None, updated)
 
 
 class _ScoredSearch(SearchCall):

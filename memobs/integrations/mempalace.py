@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, text_of
-from memobs.events import Decision, Hit, number_of
+from memobs.events import Decision, Hit, date_of, number_of
 from memobs.integrations._hooks.decisions import UNKNOWN, ReturnedError, decision_on, lost
 from memobs.integrations._hooks.listing import MAX_ENTRIES
 from memobs.integrations._hooks.listing_lock import ListingLock
@@ -93,7 +95,12 @@ def _checked(result: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def _entry(drawer: Mapping[str, Any], text: Any, score: Any = None) -> Hit:
     wing, room = name_of(drawer["wing"]), name_of(drawer["room"])
-    return Hit(name_of(drawer["drawer_id"]), text_of(text), wing, "wing", room, number_of(score))
+    id, updated = name_of(drawer["drawer_id"]), None
+    # A search result has only the date of filing, which would make an updated drawer look older than it is.
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        # MemPalace writes local time with no offset.
+        updated = date_of(datetime.fromisoformat(drawer["metadata"]["last_modified"]).astimezone())
+    return Hit(id, text_of(text), wing, "wing", room, number_of(score), None, updated)
 
 
 def _hits(result: Any) -> list[Hit]:
@@ -173,7 +180,7 @@ class _UpdateDrawer(_DrawerWrite):
     def _succeeded(self, was: Hit, cause: str) -> Decision:
         if self._now is None:
             return UNKNOWN
-        if self._now == was:
+        if self._now._replace(updated_at=was.updated_at) == was:
             return decision_on(was, "NOOP", cause="duplicate", evidence="diff")
         if self._now.owner != was.owner:
             self.tracked.list_again()  # The listing takes it out of the wing that it left.

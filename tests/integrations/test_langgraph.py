@@ -1,12 +1,15 @@
 import asyncio
 import copy
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from typing import TypedDict
 
 import pytest
 
 import memobs
+from memobs import clock
 from memobs.integrations import adapter_for, conformance
+from memobs.records.dates import written_at
 from tests.support import module
 from tests.support.llm import bag_of_words
 from tests.support.systems import Blocking, by_turn, concurrently, golden_hits, verdicts, warnings_in
@@ -66,6 +69,27 @@ def test_the_inventory_goes_past_the_page_limit(items, store):
     native.batch([base.PutOp(("memories", f"u{n % 3}"), f"k{n}", {"text": f"fact {n}"}) for n in range(130)])
 
     assert store.metric("memobs_entries", scope="user", kind="item") == 130
+
+
+def test_a_listing_gives_the_stores_own_date(store):
+    native = InMemoryStore()
+    native.put(ANA, "home", {"text": "Taipei"})
+    item = native.get(ANA, "home")
+    item.created_at, item.updated_at = datetime(2023, 1, 1, tzinfo=UTC), datetime(2024, 3, 1, tzinfo=UTC)
+    items = memobs.instrument(native)
+
+    assert store.db.query("SELECT written_at FROM memory_entries") == [(clock.parse_time("2024-03-01"),)]
+    items.put(ANA, "home", {"text": "Taipei"})
+    assert native.get(ANA, "home").updated_at > item.updated_at
+    assert verdicts(store) == ["NOOP duplicate"]
+
+
+def test_each_store_dates_its_hits(items):
+    before = clock.now()
+    items.put(ANA, "home", {"text": "Taipei"})
+    [hit] = adapter_for(items.target).list("ana")
+
+    assert before - clock.SECOND <= written_at(hit) <= clock.now()
 
 
 def test_a_value_changed_in_place_is_an_update(store):

@@ -10,6 +10,7 @@ import threading
 import pytest
 
 import memobs
+from memobs import clock
 from memobs.integrations import adapter_for, conformance
 from memobs.integrations.mem0 import writes
 from tests.support import ROOT, missing, module
@@ -206,6 +207,18 @@ def test_the_inventory_goes_past_the_page_limits(llm, store, tmp_path):
     assert store.metric("memobs_entries", system="mem0") == 1030
     assert len(adapter_for(memory).list("ana")) == 1030
     assert adapter_for(native).list("bo") == []
+
+
+@pytest.mark.parametrize("updated", [None, "2024-03-01T09:30:00-08:00"])
+def test_a_listing_gives_the_stores_own_date(llm, store, tmp_path, updated):
+    native, created = make("Memory", llm, tmp_path), "2023-05-08T13:56:00-07:00"
+    fill(native, 1, created_at=created, updated_at=updated)
+    memory = memobs.instrument(native)
+
+    assert store.db.query("SELECT written_at FROM memory_entries") == [
+        (clock.parse_time(updated or created),)
+    ]
+    assert [hit.created_at for hit in adapter_for(memory).list("ana")] == [created]
 
 
 def test_concurrent_writes_keep_their_own_outcomes(native, llm, store):

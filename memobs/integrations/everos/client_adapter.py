@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from memobs.errors import MemobsError
-from memobs.events import Hit, number_of
+from memobs.events import Hit, date_of, number_of
 from memobs.integrations._hooks.canonical import canonical
 from memobs.integrations._hooks.decisions import ReturnedError
 from memobs.integrations._hooks.listing import MAX_ENTRIES
@@ -47,7 +47,9 @@ def hits_of(data: Mapping[str, Any]) -> list[Hit]:
         for item in data[f"{kind}s"]:
             text = item[field] if isinstance(item[field], str) else canonical(item[field])
             owner = item[f"{scope}_id"] and owner_of(item[f"{scope}_id"], item)
-            hits.append(Hit(item["id"], text, owner, scope, kind, number_of(item.get("score"))))
+            # Episodes and cases have the time of their conversation. Profiles and skills have no date.
+            score, created = number_of(item.get("score")), date_of(item.get("timestamp"))
+            hits.append(Hit(item["id"], text, owner, scope, kind, score, created))
     return hits
 
 

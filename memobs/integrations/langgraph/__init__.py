@@ -1,25 +1,35 @@
-"""The integration for LangGraph's stores: any ``BaseStore``."""
+"""The integration for LangGraph's stores: any ``BaseStore``.
+
+LangGraph is imported on first use, so that exported items can be read through `namespaces` without it.
+"""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from memobs.capture.wrappers import Function
 from memobs.integrations._hooks.observing import Observer
 from memobs.integrations._hooks.proxy import Hook
 from memobs.integrations._hooks.sync_async import wrap_method
 from memobs.integrations.langgraph.namespaces import Namespace, NamespaceLayout
-from memobs.integrations.langgraph.store_adapter import StoreAdapter
-from memobs.integrations.langgraph.store_calls import StoreCalls
 
-adapter = StoreAdapter
+if TYPE_CHECKING:
+    from memobs.integrations.langgraph.store_adapter import StoreAdapter
+
+
+def adapter(store: Any, layout: NamespaceLayout | None = None) -> StoreAdapter:
+    from memobs.integrations.langgraph.store_adapter import StoreAdapter
+
+    return StoreAdapter(store, layout)
 
 
 def attach(store: Any, system: str, namespace: Namespace | None = None) -> Any:
+    from memobs.integrations.langgraph.store_calls import StoreCalls
+
     layout = NamespaceLayout(namespace)
-    driver = StoreAdapter(store, layout)
+    driver = adapter(store, layout)
     observer = Observer(store, system, "LangGraph's ", driver.list, driver.is_async)
     observer.tracked.loop = getattr(store, "_loop", None)
     last_put: dict[tuple[Namespace, str], int] = {}

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from memobs import owners
 from memobs.capture.shapes import name_of
 from memobs.errors import MemobsError
-from memobs.events import Hit, number_of
+from memobs.events import Hit, date_of, number_of
 from memobs.integrations._hooks.canonical import canonical
 
 Namespace: TypeAlias = tuple[str, ...]
@@ -56,7 +56,8 @@ class NamespaceLayout:
         return Hit(path_of((*rest, key)), text, owner, scope, kind, number_of(score))
 
     def hit(self, item: Any) -> Hit:
-        return self.entry(item.namespace, item.key, item.value, getattr(item, "score", None))
+        entry = self.entry(item.namespace, item.key, item.value, getattr(item, "score", None))
+        return entry._replace(created_at=date_of(item.created_at), updated_at=date_of(item.updated_at))
 
     def candidates(self, owner: str) -> list[Namespace]:
         """The namespaces that *owner* may stand for, the likeliest first."""
