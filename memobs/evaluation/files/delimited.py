@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 
 from memobs.errors import MemobsError
 from memobs.evaluation.files import grids
-from memobs.evaluation.files.grids import GridRow
+from memobs.evaluation.files.grids import GridRow, HeaderScore
 from memobs.evaluation.files.rows import FIELDS, LIST_FIELDS, Row, field_name
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
@@ -25,14 +25,14 @@ _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 
 def delimited_rows(text: str, path: Path) -> Iterator[Row]:
     if text.strip():
-        delimiter, header = _layout(text, path)
-        yield from grids.grid_rows(_lines(text, delimiter, path), header, path)
+        delimiter, header = find_layout(text, path)
+        yield from grids.grid_rows(grid_lines(text, delimiter, path), header, path)
 
 
 def with_row(text: str, fields: dict[str, Any], path: Path) -> str:
     """Append a row for *fields* to *text*, and add any column that the header lacks."""
     text = text if text.strip() else _delimiters(text, path)[0].join(FIELDS) + "\n"
-    delimiter, header = _layout(text, path)
+    delimiter, header = find_layout(text, path)
     names = [field_name(cell) for cell in header.cells]
     added = [name for name in fields if name not in names]
     lines = text.removesuffix("\n").split("\n")
@@ -63,7 +63,12 @@ def _delimiters(text: str, path: Path) -> str:
     return "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
 
 
-def _layout(text: str, path: Path) -> tuple[str, GridRow]:
+def find_layout(
+    text: str,
+    path: Path,
+    score: HeaderScore = grids.header_score,
+    no_header: Callable[[Path, list[GridRow]], MemobsError] = grids.no_header,
+) -> tuple[str, GridRow]:
     """Find the separator and the header, by which separator gives a row with the most known columns.
 
     `csv.Sniffer` cannot do this: title rows and lists such as ``a|b`` mislead it.
@@ -71,23 +76,38 @@ def _layout(text: str, path: Path) -> tuple[str, GridRow]:
     starts: dict[str, list[GridRow]] = {delimiter: [] for delimiter in _delimiters(text, path)}
     for delimiter, start in starts.items():
         with suppress(MemobsError):
-            start.extend(islice(_lines(text, delimiter, path, strict=False), grids.HEADER_WITHIN))
-    found = [
-        (delimiter, header) for delimiter, start in starts.items() if (header := grids.find_header(start))
-    ]
+            start.extend(islice(grid_lines(text, delimiter, path, strict=False), grids.HEADER_WITHIN))
+    headers = {delimiter: grids.find_header(start, score) for delimiter, start in starts.items()}
+    found = [(delimiter, header) for delimiter, header in headers.items() if header]
     if not found:
-        raise grids.no_header(path, max(starts.values(), key=lambda start: sum(len(x.cells) for x in start)))
-    return max(found, key=lambda layout: grids.header_score(layout[1]))
+        raise no_header(path, max(starts.values(), key=lambda start: sum(len(x.cells) for x in start)))
+    return max(found, key=lambda layout: score(layout[1]))
 
 
-def _lines(text: str, delimiter: str, path: Path, strict: bool = True) -> Iterator[GridRow]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
-    number = 1
-    try:
-        for cells in reader:
+def grid_lines(
+    text: str, delimiter: str, path: Path, strict: bool = True, skip: Callable[[int, str], None] | None = None
+) -> Iterator[GridRow]:
+    """Each row, with its line number. One that cannot be parsed is an error, unless *skip* is given.
+
+    *skip* then gets its number and the problem, and reading goes on from the next line.
+    """
+    stream, number = io.StringIO(text), 1
+    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    while True:
+        start, lines_before = stream.tell(), reader.line_num
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            problem = f'{error}; close each quoted cell, and write a quote inside one as ""'
+            if skip is None:
+                raise MemobsError(f"{path}:{number}: {problem}") from None
+            skip(number, problem)
+            # An unclosed quote has taken in the lines after it.
+            stream.seek(start)
+            stream.readline()
+            number += 1
+        else:
             yield GridRow(number, [_unescaped(cell) for cell in cells])
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise MemobsError(
-            f'{path}:{number}: {error}; close each quoted cell, and write a quote inside one as ""'
-        ) from None
+            number += reader.line_num - lines_before

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from memobs.errors import MemobsError
 from memobs.evaluation.files.rows import FIELDS, LIST_FIELDS, Row, field_name, meant
@@ -24,6 +24,10 @@ class GridRow(NamedTuple):
     cells: Sequence[Any]
 
 
+HeaderScore: TypeAlias = Callable[[GridRow], tuple[int, int]]
+"""Counts a row's known column names, then all its names. Both are 0 if the row cannot be the header."""
+
+
 class UnreadableCell(NamedTuple):
     """A cell with no usable value. It is an error only in a column that memobs reads."""
 
@@ -36,10 +40,10 @@ def header_score(line: GridRow) -> tuple[int, int]:
     return (len(names & {*FIELDS}), len(names)) if "query" in names else (0, 0)
 
 
-def find_header(lines: Iterable[GridRow]) -> GridRow | None:
+def find_header(lines: Iterable[GridRow], score: HeaderScore = header_score) -> GridRow | None:
     # The best row is taken, not the first, since a title above the header may be the one word "Query".
-    best = max(islice(lines, HEADER_WITHIN), key=lambda line: header_score(line)[0], default=None)
-    return best if best is not None and header_score(best)[0] else None
+    best = max(islice(lines, HEADER_WITHIN), key=lambda line: score(line)[0], default=None)
+    return best if best is not None and score(best)[0] else None
 
 
 def no_header(path: Path, lines: Iterable[GridRow]) -> MemobsError:
@@ -61,13 +65,27 @@ def grid_rows(lines: Iterable[GridRow], header: GridRow, path: Path) -> Iterator
         repeats_header = header_score(line)[0] == header_score(header)[0] > 1
         if line.number <= header.number or repeats_header or all(map(_blank, line.cells)):
             continue
-        if not all(map(_blank, line.cells[len(names) :])):
-            raise MemobsError(
-                f"{place}: the row has more cells than the header's {len(names)}; "
-                "name the column, or put quotes round text that holds the separator"
-            )
+        if problem := too_wide(line, header):
+            raise MemobsError(f"{place}: {problem}")
         cells = zip_longest(names, line.cells[: len(names)])
         yield Row(place, {name: _value(name, cell, place) for name, cell in cells if name})
+
+
+def too_wide(line: GridRow, header: GridRow) -> str | None:
+    """The problem to report if *line* has a value beyond the last column."""
+    if all(map(_blank, line.cells[len(header.cells) :])):
+        return None
+    return (
+        f"the row has more cells than the header's {len(header.cells)}; "
+        "name the column, or put quotes round text that holds the separator"
+    )
+
+
+def rounded_id(name: str, cell: str) -> str | None:
+    """The problem to report if the id in *cell* has lost its last digits, as in 1.23457E+17."""
+    if not _ROUNDED.fullmatch(cell.strip()):
+        return None
+    return f"{name} is {cell}, an id that a spreadsheet has rounded; type it as text"
 
 
 def join_cell(values: Sequence[str]) -> str:
@@ -88,8 +106,8 @@ def _value(name: str, cell: Any, place: str) -> Any:
         raise MemobsError(f"{place}: {name} {cell.problem}")
     if not isinstance(cell, str):
         return cell
-    if name in _ID_FIELDS and _ROUNDED.fullmatch(cell.strip()):
-        raise MemobsError(f"{place}: {name} is {cell}, an id that a spreadsheet has rounded; type it as text")
+    if name in _ID_FIELDS and (problem := rounded_id(name, cell)):
+        raise MemobsError(f"{place}: {problem}")
     return _split_cell(cell.strip()) if name in LIST_FIELDS else cell
 
 
