@@ -7,6 +7,7 @@ nothing here has been redacted, counted or cut short.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple, TypeAlias
 
 DEFAULT_SYSTEM = "default"
@@ -36,6 +37,8 @@ HIT_KEYS = {
     "scope": ("scope",),
     "kind": ("kind",),
     "score": ("score", "similarity"),
+    "created_at": ("created_at", "createdAt"),
+    "updated_at": ("updated_at", "updatedAt"),
 }
 """For each field of a `Hit`, the keys that a result or an imported line may hold it under."""
 
@@ -75,6 +78,9 @@ class Hit(NamedTuple):
     scope: str | None = None
     kind: str | None = None
     score: float | None = None
+    created_at: str | float | None = None
+    updated_at: str | float | None = None
+    """These two are the store's own dates, as ISO 8601 or Unix time. The writer thread parses them."""
 
 
 class HitLayout(NamedTuple):
@@ -87,11 +93,12 @@ class HitLayout(NamedTuple):
     """For each field of a `Hit`, its place in the run, or -1 if it is absent."""
 
     def read(self, run: Sequence[str | float | None]) -> Hit:
-        id, text, owner, scope, kind, score = map((*run, None).__getitem__, self.places)
+        id, text, owner, scope, kind, score, created, updated = map((*run, None).__getitem__, self.places)
         id, owner, scope, kind = (
             None if name in (None, "") else str(name) for name in (id, owner, scope, kind)
         )
-        return Hit(id, text if isinstance(text, str) else None, owner, scope, kind, number_of(score))
+        text = text if isinstance(text, str) else None
+        return Hit(id, text, owner, scope, kind, number_of(score), date_of(created), date_of(updated))
 
 
 class HitTable(Sequence[Hit]):
@@ -201,6 +208,13 @@ def number_of(value: Any) -> float | None:
         return None if value is None or isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
         return None
+
+
+def date_of(value: Any) -> str | float | None:
+    """A store's date as plain data, or None if *value* is of no type that could be one."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return value if type(value) in (str, int, float) else None
 
 
 def weigh(event: Event) -> int:

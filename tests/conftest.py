@@ -7,6 +7,7 @@ os.environ.update(
     GRAPHITI_TELEMETRY_ENABLED="false",
     LANGSMITH_TRACING="false",
     HF_HUB_DISABLE_TELEMETRY="1",
+    HF_HUB_OFFLINE="1",
     LITELLM_LOCAL_MODEL_COST_MAP="True",
 )
 
@@ -39,6 +40,8 @@ def swallowed(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("MEMOBS_SCAN_JUDGE", "words")  # The fixture `local_models` lifts this.
     monkeypatch.setenv("MEM0_DIR", str(tmp_path / "mem0"))
     with log.collecting_bugs() as bugs:
         yield bugs

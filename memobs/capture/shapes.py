@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Mapping, MappingView, Sequence
 from dataclasses import is_dataclass
+from datetime import datetime
 from enum import Enum
 from itertools import islice
 from numbers import Number
@@ -22,6 +23,7 @@ from memobs.events import (
     Hit,
     HitLayout,
     HitTable,
+    date_of,
     number_of,
 )
 
@@ -32,6 +34,7 @@ _Getter: TypeAlias = Callable[[str], Any]
 _Plan: TypeAlias = tuple[HitLayout, Callable[[Any], tuple[Any, ...]]]
 
 _ID, _TEXT, _OWNER, _SCORE = (HIT_KEYS[field] for field in ("id", "text", "owner", "score"))
+_CREATED, _UPDATED = HIT_KEYS["created_at"], HIT_KEYS["updated_at"]
 _ENVELOPES = ("results", "memories", "hits")
 _OP_NAMES = {op: op for op in OPS} | {"NONE": "NOOP"}
 
@@ -99,7 +102,7 @@ def snapshot_hits(result: Any) -> Sequence[Hit]:
     for value in values:
         if type(value) is str:
             characters += len(value)
-        elif type(value) is not float and value is not None and type(value) is not int:
+        elif type(value) is not float and value is not None and type(value) not in (int, datetime):
             return read_hits(result)
     return HitTable(layout, tuple(values), characters)
 
@@ -111,7 +114,7 @@ def _plan(keys: tuple[Any, ...]) -> _Plan | None:
     ids, texts, scores = among(_ID), among(_TEXT), among(_SCORE)
     if (len(ids), len(texts)) != (1, 1) or len(scores) > 1 or len(among(_OWNER)) > 1 or len(_plans) > 100:
         return None
-    picked = (*ids, *texts, *among((*_OWNER, "scope", "kind", "metadata")), *scores)
+    picked = (*ids, *texts, *among((*_OWNER, "scope", "kind", "metadata", *_CREATED, *_UPDATED)), *scores)
     places = tuple(next(map(picked.index, among(names)), -1) for names in HIT_KEYS.values())
     _plans[keys] = HitLayout(picked, bool(scores), places), itemgetter(*picked)
     return _plans[keys]
@@ -127,15 +130,26 @@ def read_hit(item: Any) -> Hit:
     get = _getter(item)
     id, text = _first(get, _ID), text_of(_first(get, _TEXT))
     owner, scope, kind = _first(get, _OWNER), get("scope"), get("kind")
-    metadata = get("metadata")
+    created, updated, metadata = _first(get, _CREATED), _first(get, _UPDATED), get("metadata")
     if metadata and isinstance(metadata, Mapping):
         id = _first(metadata.get, _ID) if id is None else id
         owner = _first(metadata.get, _OWNER) if owner is None else owner
         scope, kind = scope or metadata.get("scope"), kind or metadata.get("kind")
+        if created is None and updated is None:
+            created, updated = _first(metadata.get, _CREATED), _first(metadata.get, _UPDATED)
     if id is None and text is None:
         raise UnreadableError(item)
     score = number_of(_first(get, _SCORE))
-    return Hit(name_of(id), text, name_of(owner), name_of(scope), name_of(kind), score)
+    return Hit(
+        name_of(id),
+        text,
+        name_of(owner),
+        name_of(scope),
+        name_of(kind),
+        score,
+        date_of(created),
+        date_of(updated),
+    )
 
 
 def read_prompt(result: Any) -> str | tuple[Hit, ...]:

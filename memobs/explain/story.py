@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from memobs.explain import usage
+from memobs.explain.outdated import scanned_as
 from memobs.explain.usage import Use
 from memobs.explain.verdict import FactVerdict, judge
-from memobs.store import Database, StoredHit, StoredTrace, StoredTurn, TextMatch
+from memobs.meaning.options import ScanOptions
+from memobs.store import Database, FactMatch, StoredHit, StoredTrace, StoredTurn, TextMatch
 
 USE_IS_ESTIMATED = (
     "Use is an estimate, from the words that a memory shares with the answer and not the query."
@@ -21,12 +23,16 @@ class ExplainedHit(NamedTuple):
     use: Use | None
     """None unless it was injected, and both its text and the answer were recorded."""
     expected: bool
-    """Whether it holds the expected text."""
+    """Whether it holds the expected fact."""
+    problem: str | None = None
+    """``outdated`` or ``junk``, if a scan found it so."""
 
     @property
     def flags(self) -> list[str]:
         flags = {"out of date": self.hit.stale, f"belongs to {self.hit.owner}": self.hit.cross_owner}
-        return [flag for flag, applies in flags.items() if applies]
+        return [flag for flag, applies in flags.items() if applies] + [self.problem or ""] * bool(
+            self.problem
+        )
 
 
 class TurnSearch(NamedTuple):
@@ -67,14 +73,20 @@ class TurnStory:
 
 
 def story_of(
-    db: Database, turn: StoredTurn, expected: TextMatch | None = None, owner: str | None = None
+    db: Database,
+    turn: StoredTurn,
+    expected: TextMatch | None = None,
+    owner: str | None = None,
+    options: ScanOptions | None = None,
 ) -> TurnStory:
     """Explain a turn. *owner* says whose entries to look in for *expected*, if the turn does not."""
-    searches = [_search(trace, turn.answer, expected) for trace in turn.traces]
-    return TurnStory(turn, searches, judge(db, turn, expected, owner) if expected else None)
+    fact = FactMatch(expected.text) if expected else None
+    verdict = judge(db, turn, fact, owner, options) if fact else None
+    return TurnStory(turn, [_search(db, trace, turn.answer, fact) for trace in turn.traces], verdict)
 
 
-def _search(trace: StoredTrace, answer: str | None, expected: TextMatch | None) -> TurnSearch:
+def _search(db: Database, trace: StoredTrace, answer: str | None, expected: FactMatch | None) -> TurnSearch:
+    problems = scanned_as(db, trace)
     texts = {hit.rank: hit.text for hit in trace.hits if hit.injected and hit.text}
     uses = (
         dict(zip(texts, usage.estimate(answer, trace.query, [*texts.values()]), strict=True))
@@ -84,7 +96,12 @@ def _search(trace: StoredTrace, answer: str | None, expected: TextMatch | None) 
     return TurnSearch(
         trace,
         [
-            ExplainedHit(hit, uses.get(hit.rank), bool(expected and expected.found_in(hit.text)))
+            ExplainedHit(
+                hit,
+                uses.get(hit.rank),
+                bool(expected and expected.found_in(hit.text)),
+                problems.get(hit.entry),
+            )
             for hit in trace.hits
         ],
     )

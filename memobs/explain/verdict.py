@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from memobs.errors import MemobsError
 from memobs.explain.life import LifeStep, steps_of, steps_of_each
+from memobs.explain.outdated import rivals_beside
 from memobs.explain.stages import Stage
+from memobs.meaning.matching import Closeness, nearest_to
+from memobs.meaning.options import ScanOptions
 from memobs.records.scrubber import TRUNCATED
 from memobs.store import (
     UNLISTED,
@@ -17,18 +20,19 @@ from memobs.store import (
     Database,
     EntriesAt,
     Entry,
+    FactMatch,
     Match,
     StoredDecision,
     StoredHit,
     StoredTrace,
     StoredTurn,
-    TextMatch,
     memories,
 )
 from memobs.text.times import minute
 from memobs.text.words import normalise
 
 _MAY_BE_SECRET = re.compile(r"[\d@_]")
+_COMPARED, _NEAREST = 2_000, 3
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,10 @@ class FactVerdict:
     write: StoredDecision | None = None
     """The write that stored, removed or turned down the fact."""
     caveats: list[str] = field(default_factory=list)
+    nearest: list[tuple[str, str]] = field(default_factory=list)
+    """When nothing held the fact, the id and the text of the entries that are most like it."""
+    confident: bool = True
+    """False if it rests on an estimate, or on not finding the fact."""
 
     @property
     def advice(self) -> str:
@@ -57,14 +65,21 @@ class _FactInEntry(NamedTuple):
     """The step before the turn that took it away again."""
 
 
-def judge(db: Database, turn: StoredTurn, expected: TextMatch, owner: str | None = None) -> FactVerdict:
+def judge(
+    db: Database,
+    turn: StoredTurn,
+    expected: FactMatch,
+    owner: str | None = None,
+    options: ScanOptions | None = None,
+) -> FactVerdict:
+    """*options* name the models that may match by meaning. Texts that they match are added to *expected*."""
     if owner is None and len(turn.owners) > 1:
         raise MemobsError(f"turn {turn.id} has several owners ({', '.join(turn.owners[:5])}); name one")
-    return _FactTracer(db, turn, expected, owner or next(iter(turn.owners), "")).verdict()
+    return _FactTracer(db, turn, expected, owner or next(iter(turn.owners), "")).verdict(options)
 
 
 class _FactTracer:
-    def __init__(self, db: Database, turn: StoredTurn, expected: TextMatch, owner: str) -> None:
+    def __init__(self, db: Database, turn: StoredTurn, expected: FactMatch, owner: str) -> None:
         self._db, self._turn, self._expected, self._owner = db, turn, expected, owner
         self._hits = [(trace, hit) for trace in turn.traces for hit in trace.hits]
         self._at = turn.traces[-1].occurred_at if turn.traces else turn.at
@@ -72,7 +87,38 @@ class _FactTracer:
         shared = [hit.owner for _, hit in self._hits if hit.owner and not hit.cross_owner]
         self._entries = EntriesAt(db, turn.systems, list(dict.fromkeys([owner, "", *shared])), self._at)
 
-    def verdict(self) -> FactVerdict:
+    def verdict(self, options: ScanOptions | None) -> FactVerdict:
+        """Match by words, and unless that shows the fact in the prompt, by meaning too."""
+        verdict = self._furthest_stage()
+        if verdict.name is Stage.INJECTED:
+            return verdict
+        known = [(hit.id or "", hit.text) for _, hit in self._hits if hit.text] + self._entries.texts(
+            _COMPARED
+        )
+        ids = {text: id for id, text in reversed(known) if not self._expected.found_in(text)}
+        near, by_meaning = nearest_to(self._expected.text, list(reversed(ids)), options)
+        self._expected.same.update(one.text for one in near if one.closeness is Closeness.SAME)
+        if self._expected.same and (verdict := self._furthest_stage()).text in self._expected.same:
+            verdict.caveats.append("It was matched by meaning, which is an estimate.")
+            return replace(verdict, confident=False)
+
+        nearest = [(ids[one.text], one.text) for one in near[:_NEAREST]]
+        unsure = {one.text for one in near if one.closeness is Closeness.UNSURE}
+        if verdict.entry or verdict.write:
+            # The fact was found, but a memory in other words may have carried it further.
+            if doubt := next((hit for _, hit in self._hits if hit.injected and hit.text in unsure), None):
+                verdict.caveats.append(
+                    f"The memory {doubt.id} was injected, and may say the same in other words."
+                )
+            return replace(verdict, confident=not doubt and verdict.name is not Stage.UNKNOWN)
+        if verdict.name is Stage.NEVER_WRITTEN and unsure:
+            verdict = _unknown("no memory has these words, but one of the nearest may say the same")
+        elif verdict.name is Stage.NEVER_WRITTEN and known:
+            how = "An estimate by meaning found" if by_meaning else "Only words were compared, and they found"
+            verdict.caveats.append(f"{how} no match, so a memory may still say it another way.")
+        return replace(verdict, nearest=nearest, confident=verdict.name is Stage.NEVER_WRITTEN and not known)
+
+    def _furthest_stage(self) -> FactVerdict:
         """The furthest stage that the fact reached, or unknown if the record leaves that in doubt."""
         found = [(trace, hit) for trace, hit in self._hits if self._expected.found_in(hit.text)]
         if injected := [self._injected(trace, hit) for trace, hit in found if hit.injected]:
@@ -97,13 +143,15 @@ class _FactTracer:
             )
             verdict = self._about_hit(Stage.NOT_INJECTED, summary, trace, hit)
             verdict.caveats.append("Where it was cut is estimated from its tokens.")
+            return verdict
+        verdict.caveats[:0] = dict.fromkeys(rivals_beside(self._db, self._turn.traces, hit))
         return verdict
 
     def _was_cut_off(self, hit: StoredHit, entry: Entry | None) -> bool:
         versions = memories.versions_of(self._db, entry) if entry else []
         whole = next((version.tokens for version in versions if version.content == hit.text), None)
         text = normalise(hit.text or "")
-        begins = text.index(self._expected.form) / len(text)
+        begins = text.find(self._expected.form) / len(text)
         return bool(whole and hit.tokens is not None and hit.tokens / whole < begins)
 
     def _about_hit(self, name: Stage, summary: str, trace: StoredTrace, hit: StoredHit) -> FactVerdict:
@@ -242,7 +290,7 @@ def _never_written(refused: StoredDecision | None, later: _FactInEntry | None) -
         how = "a NOOP swallowed it" if refused.status == "ok" else "the write failed"
         summary = f"It was offered on {minute(refused.occurred_at)} UTC, and {how}.{afterwards}"
         return FactVerdict(Stage.NEVER_WRITTEN, summary, write=refused)
-    summary = f"No memory had held it, and no write had been offered it.{afterwards}"
+    summary = f"It was found in no memory, and in no write that was offered.{afterwards}"
     if later:
         return _about(later, Stage.NEVER_WRITTEN, summary, later.stored.write)
     return FactVerdict(Stage.NEVER_WRITTEN, summary)
@@ -254,7 +302,7 @@ def _about(fate: _FactInEntry, name: Stage, summary: str, write: StoredDecision 
 
 
 def _unknown(why: str, entry: Entry | None = None, write: StoredDecision | None = None) -> FactVerdict:
-    return FactVerdict(Stage.UNKNOWN, f"The record cannot tell: {why}.", entry, None, write)
+    return FactVerdict(Stage.UNKNOWN, f"The record cannot tell: {why}.", entry, None, write, confident=False)
 
 
 def _place(trace: StoredTrace, hit: StoredHit) -> str:

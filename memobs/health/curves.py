@@ -30,6 +30,19 @@ def never_recalled_ratio(sums: Sums) -> float | None:
     return ratio(sums.of(Measure.NEVER_RECALLED), sums.of(Measure.ENTRIES))
 
 
+def duplicate_ratio(sums: Sums) -> float | None:
+    """Reworded copies count only once a scan has found them."""
+    return ratio(sums.of(Measure.COPIES), sums.of(Measure.ENTRIES))
+
+
+def contradiction_ratio(sums: Sums) -> float | None:
+    """None until a scan has compared the entries by meaning."""
+    outdated = sums.of(Measure.OUTDATED)
+    return (
+        ratio(outdated, sums.of(Measure.ENTRIES)) if outdated or sums.of(Measure.SCANS, "meaning") else None
+    )
+
+
 def mean_tokens(sums: Sums) -> float | None:
     return ratio(sums.of(Measure.TOKENS), sums.of(Measure.TOKEN_BUCKET))
 

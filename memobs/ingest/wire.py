@@ -30,6 +30,7 @@ from memobs.events import (
     Outcome,
     Recall,
     Write,
+    date_of,
 )
 
 
@@ -59,6 +60,8 @@ Time = Annotated[int, BeforeValidator(_time, json_schema_input_type=str | float)
 Op = Annotated[str, _one_of(OPS, none="NOOP")]
 Status = Annotated[str, _one_of(STATUSES)]
 Cause = Annotated[str, _one_of(CAUSES)]
+StoreDate = Annotated[Any, BeforeValidator(date_of, json_schema_input_type=str | float | None)]
+"""Unlike `Time`, it refuses no line. A date that cannot be read is unknown."""
 Ids = Annotated[list[str], BeforeValidator(_listed)]
 
 
@@ -88,6 +91,8 @@ class MemoryShape(WireModel):
     scope: str | None = None
     kind: str | None = None
     score: float | None = None
+    created_at: StoreDate = None
+    updated_at: StoreDate = None
 
     @model_validator(mode="after")
     def _is_identified(self) -> Self:

@@ -9,7 +9,7 @@ from memobs.events import Hit
 from memobs.records.types import Stamp
 from memobs.text.words import gist, words
 
-_WINDOW = 10 * MINUTE
+WINDOW = 10 * MINUTE
 _MAX_OWNERS = 1_000
 _MAX_TOKENS = 8_000
 _MAX_QUERY = 4_000
@@ -32,7 +32,7 @@ class FeedbackDetector:
     def repeats(self, system: str, owner: str | None, at: int, text: str) -> bool:
         """Whether *text* holds an injected memory that the user had not just said again themselves."""
         when, query, hits = self._latest.get((system, owner), (0, "", []))
-        if not hits or not 0 <= at - when <= _WINDOW:
+        if not hits or not 0 <= at - when <= WINDOW:
             return False
         written, said = f" {gist(text[:100_000])} ", set(words(query))
         for memory in (gist(hit.text or "") for hit in hits):

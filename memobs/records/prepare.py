@@ -24,6 +24,7 @@ from memobs.events import (
     Write,
 )
 from memobs.owners import user_of
+from memobs.records.dates import written_at
 from memobs.records.feedback import FeedbackDetector
 from memobs.records.scrubber import Scrubber
 from memobs.records.types import (
@@ -49,6 +50,7 @@ from memobs.text.words import gist
 _CACHE_BYTES = 24 * 2**20
 _CACHE_OVERHEAD = 1_000
 _KEY, _TOKENS = attrgetter("key"), attrgetter("tokens")
+_UNSCORED = attrgetter("id", "text", "owner", "scope", "kind", "created_at", "updated_at")
 
 
 class Preparer:
@@ -88,7 +90,8 @@ class Preparer:
         name, label = self.scrubber.name, cache(self.scrubber.label)
         digest, owner_name, (_, system, everyones, *_) = self.scrubber.digest, cache(name), inventory.origin
         found = []
-        for id, text, owner, scope, kind, _ in inventory.entries:
+        for hit in inventory.entries:
+            id, text, owner, scope, kind = hit[:5]
             hashed, owner = None if text is None else digest(text), owner or everyones
             found.append(
                 Sighting(
@@ -97,6 +100,7 @@ class Preparer:
                     hashed,
                     scope and label(scope),
                     kind and label(kind),
+                    written_at(hit),
                 )
             )
         return label(system) if system else DEFAULT_SYSTEM, found
@@ -215,8 +219,8 @@ class Preparer:
             keys = list(zip(*[values[i::width] for i in range(width - scored)], strict=False))
             scores = values[width - 1 :: width] if scored else (None,) * len(keys)
         else:
-            read = Hit._make
-            names, keys, scores = (), [hit[:5] for hit in found], tuple(hit.score for hit in found)
+            read = _read_unscored
+            names, keys, scores = (), list(map(_UNSCORED, found)), tuple(hit.score for hit in found)
         known = self._known.get((system, asker, names))
         if known is None:
             known = self._known[system, asker, names] = {}
@@ -283,6 +287,7 @@ class Preparer:
             scrubber.label(hit.scope) if hit.scope else None,
             scrubber.label(hit.kind) if hit.kind else None,
             text,
+            written_at(hit),
         )
 
     def _text(self, raw: str) -> Text:
@@ -328,6 +333,10 @@ def _believable(at: int, now: int) -> tuple[int, str | None]:
         log.warning("an event is dated before 2000; `at` is in Unix seconds", key="past", at=clock.to_iso(at))
         return at, "past"
     return at, None
+
+
+def _read_unscored(run: tuple[Any, ...]) -> Hit:
+    return Hit._make((*run[:5], None, *run[5:7]))
 
 
 def _with_tenant(asker: str, hits: list[TraceHit]) -> str:

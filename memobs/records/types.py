@@ -54,6 +54,8 @@ class Memory(NamedTuple):
     scope: str | None = None
     kind: str | None = None
     text: Text | None = None
+    written_at: int | None = None
+    """When the store says that it was last written."""
 
 
 class TraceHit:
@@ -138,6 +140,7 @@ class Sighting(NamedTuple):
     digest: int | None
     scope: str | None
     kind: str | None
+    written_at: int | None
 
 
 Unchanged: TypeAlias = tuple[int, int | None, int | None, int | None, str | None, str | None]

@@ -6,7 +6,7 @@ Queries come in groups, such as ``rollups.totals(db)``, and take an open `Databa
 
 from memobs.store.connect import open_database
 from memobs.store.engines.database import Database
-from memobs.store.engines.text_match import TextMatch
+from memobs.store.engines.text_match import FactMatch, TextMatch
 from memobs.store.read import examples, history, memories, rollups, turns
 from memobs.store.read.entries_at import UNSETTLED, EntriesAt, Match
 from memobs.store.read.examples import Example, Sample
@@ -16,6 +16,7 @@ from memobs.store.read.rollups import Hours, Sums, Where
 from memobs.store.read.turns import StoredTurn, TurnFilter, TurnResult
 from memobs.store.schema.entry import UNLISTED, Entry
 from memobs.store.schema.measures import (
+    AGE_BUCKETS,
     DROP_REASONS,
     LATENCY_BUCKETS,
     NO_SYSTEM,
@@ -25,18 +26,32 @@ from memobs.store.schema.measures import (
     TraceFlag,
 )
 from memobs.store.schema.rows import StoredDecision, StoredEntry, StoredHit, StoredOutcome, StoredTrace
-from memobs.store.state import audit, deploys, findings, golden_runs, leases, task_runs
+from memobs.store.state import (
+    audit,
+    deploys,
+    findings,
+    golden_runs,
+    injections,
+    leases,
+    scans,
+    task_runs,
+    verdicts,
+)
 from memobs.store.state.audit import MarkCounts
 from memobs.store.state.deploys import Deploy
 from memobs.store.state.findings import Acceptance, JudgedPeriod, Opening, Posted
 from memobs.store.state.golden_runs import CategorySums, Pair, RunSummary, StoredResult
+from memobs.store.state.scans import ScannedEntry
 from memobs.store.state.task_runs import TaskResult, TaskRun
+from memobs.store.state.verdicts import Compared, GistPair, TextKey
 from memobs.store.write import listings
 from memobs.store.write.batch import Receipt, Writer, last_write
 from memobs.store.write.dry_run import try_writing
+from memobs.store.write.problems import ProblemRow
 from memobs.store.write.tally import OVERFLOW, UNLABELLED
 
 __all__ = [
+    "AGE_BUCKETS",
     "DROP_REASONS",
     "LATENCY_BUCKETS",
     "NO_SYSTEM",
@@ -48,12 +63,15 @@ __all__ = [
     "Acceptance",
     "CanaryResult",
     "CategorySums",
+    "Compared",
     "Database",
     "Deploy",
     "EntriesAt",
     "Entry",
     "EntryDetails",
     "Example",
+    "FactMatch",
+    "GistPair",
     "Hours",
     "Injection",
     "JudgedPeriod",
@@ -65,9 +83,11 @@ __all__ = [
     "Opening",
     "Pair",
     "Posted",
+    "ProblemRow",
     "Receipt",
     "RunSummary",
     "Sample",
+    "ScannedEntry",
     "StoredDecision",
     "StoredEntry",
     "StoredHit",
@@ -79,6 +99,7 @@ __all__ = [
     "Sums",
     "TaskResult",
     "TaskRun",
+    "TextKey",
     "TextMatch",
     "TraceFlag",
     "TurnFilter",
@@ -91,15 +112,18 @@ __all__ = [
     "findings",
     "golden_runs",
     "history",
+    "injections",
     "last_write",
     "leases",
     "listings",
     "memories",
     "open_database",
     "rollups",
+    "scans",
     "stored_name",
     "system_meant",
     "task_runs",
     "try_writing",
     "turns",
+    "verdicts",
 ]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 
-from memobs.cli.app import DATA, Db, Json, app, connect
+from memobs.cli.app import DATA, Db, Json, app, connect, location
 from memobs.cli.output import print_json, say
 from memobs.errors import MemobsError
 from memobs.text.display import printable
@@ -26,15 +27,23 @@ def erase(
 
     Example: `memobs erase --owner u-42`
     """
+    from memobs.meaning import cache
     from memobs.store import admin
 
     if not owner:
         raise MemobsError("--owner is empty; name the owner to erase")
-    with connect(db) as database:
+    # Scans of sources that ran with no database keep their verdicts in a file of the user's.
+    cached = [str(cache.cache_file())] if cache.cache_file().is_file() else []
+    only_cached = cached and db is None and not cache.exists(location(None))
+    with ExitStack() as stack:
+        places = cached if only_cached else [db, *cached]
+        database, *others = [stack.enter_context(connect(place)) for place in places]
         whom = " and ".join(map(repr, admin.owners_meant(database, owner)))
         if not yes and not _agreed(f"Erase {whom} from {database.name}? This cannot be undone. [y/N] "):
             raise MemobsError("nothing was erased; answer y, or pass --yes")
         done = admin.erase(database, owner)
+        for other in others:
+            done.rows.update(admin.erase(other, owner).rows)
     if as_json:
         print_json(
             {

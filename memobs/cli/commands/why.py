@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from memobs.cli.app import EXPLAIN, Db, Json, System, app, connect
+from memobs import config_file
+from memobs.cli.app import EXPLAIN, ConfigFile, Db, Json, System, app, connect
 from memobs.cli.output import print_json
 from memobs.cli.render import explaining, explaining_json
 from memobs.cli.render.findings import require_system
@@ -14,6 +15,7 @@ from memobs.errors import MemobsError
 from memobs.explain import lookup
 from memobs.explain.life import life_of
 from memobs.explain.story import story_of
+from memobs.meaning.options import read_options
 from memobs.store import TextMatch, stored_name
 
 why = typer.Typer(
@@ -29,19 +31,22 @@ Owner = Annotated[str | None, typer.Option(metavar="NAME", help="Whose, if sever
 def turn(
     id: Id,
     expect: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Part of the memory that the answer needed.")
+        str | None, typer.Option(metavar="TEXT", help="The fact that the answer needed, in any words.")
     ] = None,
     owner: Owner = None,
     db: Db = None,
+    config_path: ConfigFile = None,
     as_json: Json = False,
 ) -> None:
     """Show what a turn retrieved, injected, wrote and answered; and where an expected fact stopped.
 
     Example: `memobs why turn t-17 --expect peanuts`
     """
+    options = None if expect is None else read_options(config_file.load(config_path))
     expected = None if expect is None else TextMatch(expect)
     with connect(db) as database, database.reading():
-        story = story_of(database, lookup.turn(database, id, owner), expected, stored_name(database, owner))
+        found = lookup.turn(database, id, owner)
+        story = story_of(database, found, expected, stored_name(database, owner), options)
     if as_json:
         print_json(explaining_json.story(story))
     else:

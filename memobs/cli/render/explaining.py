@@ -13,6 +13,7 @@ from memobs.explain.stages import Stage
 from memobs.explain.story import ExplainedHit, TurnSearch, TurnStory
 from memobs.explain.verdict import FactVerdict
 from memobs.store import StoredDecision
+from memobs.text.display import shorten
 from memobs.text.times import second
 
 OUTCOME_STYLES = {"success": "green", "failure": "red", "unknown": "dim"}
@@ -150,6 +151,8 @@ def _print_verdict(verdict: FactVerdict) -> None:
         _indented(plain(f"Memory {verdict.entry.id}  ", "bold") + plain(verdict.text))
     if verdict.write:
         print_write(verdict.write, when=True)
+    for id, text in verdict.nearest:
+        _indented(plain(f"Near: {id}  ", "dim") + plain(shorten(text, 300)))
     for caveat in verdict.caveats:
         _indented(plain(caveat, "yellow"))
     _indented(plain("Next: ", "bold") + plain(verdict.advice))

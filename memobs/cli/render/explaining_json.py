@@ -118,7 +118,8 @@ def _candidate(candidate: ExplainedHit) -> Shape:
 def _verdict(verdict: FactVerdict) -> Shape:
     return {
         "verdict": verdict.name,
-        **_fields(verdict, "summary", "caveats"),
+        **_fields(verdict, "summary", "caveats", "confident"),
+        "nearest": [{"memory": id, "text": text} for id, text in verdict.nearest],
         "action": verdict.advice,
         "memory": verdict.entry and verdict.entry.id,
         "write": verdict.write and write(verdict.write),

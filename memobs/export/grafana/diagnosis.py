@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from memobs.export.grafana.frame import EACH_SYSTEM, Heading, Strip, dashboard
 from memobs.export.grafana.panels import Json, Query, coloured, stat, timeseries
-from memobs.export.grafana.queries import STEP, count, mean, once, per_hour, quantile, share
+from memobs.export.grafana.queries import STEP, count, mean, once, per_hour, quantile, share, weighted
 from memobs.export.metrics.pipeline import DATABASE_UP
 
 _STATUS_COLOURS = {"ok": "green", "error": "red", "cancelled": "orange", "pending": "blue", "unknown": "gray"}
@@ -20,6 +20,7 @@ def diagnosis() -> Json:
         EACH_SYSTEM,
         Strip(_writes()),
         Strip(_recalls()),
+        Strip(_contents()),
         Strip(_evaluations()),
         Heading("memobs itself"),
         Strip(_pipeline(), widths=(3, 7, 7, 7)),
@@ -64,6 +65,36 @@ def _recalls() -> list[Json]:
             "memobs_traces_total",
         ),
         _latency("recall", "If it grows with the entries, check the store's index"),
+    ]
+
+
+def _contents() -> list[Json]:
+    def of_entries(title: str, metric: str, description: str) -> Json:
+        query = Query(weighted(metric, "memobs_entries", "scope", "kind"), "share of entries")
+        return timeseries(title, description, "percentunit", query)
+
+    return [
+        of_entries(
+            "Duplicates",
+            "memobs_duplicate_ratio",
+            "Live entries that repeat another, in any words. If it climbs, check the deduplicator, then run "
+            "`memobs scan --cleanup FILE` for the ids to delete.",
+        ),
+        of_entries(
+            "Contradictions",
+            "memobs_contradiction_ratio",
+            "Live entries that a newer one contradicts, as a scan estimates. If it climbs, check that new "
+            "facts "
+            "replace old ones. With no data, run `memobs scan` to see what it lacks.",
+        ),
+        timeseries(
+            "Age of injected memories",
+            "Estimated from buckets. If it climbs by a day each day, new entries are not coming back: "
+            "check the "
+            "index. If it falls to hours, check whether old entries were lost.",
+            "s",
+            *(Query(quantile(q, "memobs_injected_age_seconds", ""), f"p{q * 100:.0f}") for q in (0.5, 0.95)),
+        ),
     ]
 
 

@@ -16,6 +16,7 @@ _GROWTH = Count(Measure.ENTRIES, minus=(FOUND,))
 _TIMED_WRITES = Count(Measure.LATENCY_BUCKET, "write")
 _MATURE, _UNUSED = Count(Measure.MATURE), Count(Measure.MATURE_NEVER_RECALLED)
 _EXACT, _NEAR = Count(Measure.COPIES, "exact"), Count(Measure.COPIES, "near")
+_REWORDED = Count(Measure.COPIES, "reworded")
 _UNNAMED = Count(Measure.COPIES_ADDED, "unnamed")
 _COPIED = Rate(Count(Measure.COPIES_ADDED), STORED, "stored facts", "repeated a live entry", Sample.COPY)
 _ECHOED = Rate(
@@ -121,32 +122,36 @@ def never_recalled(context: CheckContext, limits: Unused) -> Verdict:
 
 @check(
     "The store holds the same fact many times",
-    "Fix the deduplicator, then delete the copies; `memobs why memory ID` shows the write that made one.",
+    "Fix the deduplicator, then delete the copies; `memobs scan --cleanup FILE` lists them.",
     Copies,
 )
 def duplicates(context: CheckContext, limits: Copies) -> Verdict:
     """Fire when copies are `max_share` (10%) of the live entries, and number at least `min_entries` (20).
 
-    Exact and near copies both count. It also fires when surely over `max_share` of the facts being stored
-    repeat a live entry, while the store holds half that many, or half of `min_entries` if that is less.
+    Exact, near and reworded copies all count. It also fires when surely over `max_share` of the facts being
+    stored repeat a live entry, while the store holds half that many, or half of `min_entries` if less.
     """
     arriving = rates.over(context, _COPIED, limits.max_share)
     exact, near, entries = context.level(_EXACT), context.level(_NEAR), context.level(ENTRIES)
-    share = min(1, (exact + near) / (entries or 1))
+    reworded = context.level(_REWORDED)
+    copies = exact + near + reworded
+    share = min(1, copies / (entries or 1))
     if isinstance(arriving, Problem):
         # Copies that share an id count as one entry, so their removal cannot be seen. Assume they remain.
-        left = exact + near + context.since(arriving.since).of(_UNNAMED)
+        left = copies + context.since(arriving.since).of(_UNNAMED)
         arriving = arriving if left >= min(arriving.numbers["count"], limits.min_entries) / 2 else None
-    if exact + near < limits.min_entries or share < limits.max_share * 2 / 3:
+    if copies < limits.min_entries or share < limits.max_share * 2 / 3:
         return None if isinstance(arriving, InsufficientData) and entries >= limits.min_entries else arriving
     rising = arriving if isinstance(arriving, Problem) else None
     if rising and rising.fires and share < limits.max_share:
         return rising
+    kinds = f"{exact:,.0f} exact and {near:,.0f} near"
+    if reworded:
+        kinds = f"{exact:,.0f} exact, {near:,.0f} near and about {reworded:,.0f} reworded"
     return Problem(
-        f"copies have built up: {exact:,.0f} exact and {near:,.0f} near among {entries:,.0f} "
-        f"entries ({share:.0%})",
+        f"copies have built up: {kinds} among {entries:,.0f} entries ({share:.0%})",
         rising.since if rising else context.at - HOUR,
-        {"exact": exact, "near": near, "entries": entries, "limit": limits.max_share},
+        {"exact": exact, "near": near, "reworded": reworded, "entries": entries, "limit": limits.max_share},
         (Sample.COPY, None),
         fires=share >= limits.max_share,
     )

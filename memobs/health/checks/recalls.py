@@ -16,7 +16,7 @@ def _flagged(flag: TraceFlag) -> Count:
     return Count(Measure.TRACE_FLAGS, flag)
 
 
-_STALE = _flagged(TraceFlag.STALE)
+_STALE, _OUTDATED = _flagged(TraceFlag.STALE), _flagged(TraceFlag.OUTDATED)
 # An owner with no entries has nothing to find, so those empty recalls are in neither count.
 _EMPTY = Rate(
     Count(Measure.TRACES, "error", plus=(EMPTY_WITH_ENTRIES,)),
@@ -49,6 +49,7 @@ _DROPPED = Rate(
 class StaleRecalls(CheckLimits):
     max_share: Share = 0.005
     min_count: Number = 3
+    max_outdated_share: Share = 0.05
 
 
 class Rising(CheckLimits):
@@ -69,9 +70,12 @@ def stale_recall(context: CheckContext, limits: StaleRecalls) -> Verdict:
     """Fire when deleted, replaced or outdated entries are injected.
 
     In the last day, that must have happened in `min_count` (3) traces and in `max_share` (0.5%) of all
-    traces. It also fires when the canary still finds a fact that it has deleted.
+    traces. For entries that a scan finds to be contradicted by newer ones, which is an estimate, the share
+    is `max_outdated_share` (5%). It also fires when the canary still finds a fact that it has deleted.
     """
-    live = _stale_traces(context, limits)
+    verdicts = (_stale_traces(context, limits), _outdated_traces(context, limits))
+    problems = [verdict for verdict in verdicts if isinstance(verdict, Problem)]
+    live = max(problems, key=lambda problem: problem.fires, default=verdicts[0])
     return with_canary(
         context, live, CanaryResult.UNDELETED, "the canary has deleted a fact and still found it"
     )
@@ -91,6 +95,22 @@ def _stale_traces(context: CheckContext, limits: StaleRecalls) -> Verdict:
         {"count": stale, "total": recalls},
         (Sample.STALE, _STALE),
         fires=stale >= max(limits.min_count, limits.max_share * recalls),
+    )
+
+
+def _outdated_traces(context: CheckContext, limits: StaleRecalls) -> Problem | None:
+    day = context.recent(DAY)
+    outdated, recalls = day.of(_OUTDATED), day.of(RECALLS)
+    if not outdated or outdated < limits.max_outdated_share * recalls / 2:
+        return None
+    return Problem(
+        f"a memory that a newer one contradicts has been injected in {outdated:,.0f} of the last "
+        f"{recalls:,.0f} traces",
+        day.first(_OUTDATED),
+        {"count": outdated, "total": recalls},
+        (Sample.OUTDATED, None),
+        fires=outdated >= max(limits.min_count, limits.max_outdated_share * recalls),
+        action="Have new facts replace old ones, and delete what `memobs scan --cleanup FILE` lists.",
     )
 
 

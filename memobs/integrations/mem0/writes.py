@@ -10,7 +10,7 @@ from typing import Any
 from memobs.capture.calls import Site
 from memobs.capture.shapes import failure_of, name_of, read_decisions, text_of
 from memobs.capture.wrappers import Function
-from memobs.events import Decision, Failure, Hit, number_of
+from memobs.events import Decision, Failure, Hit, date_of, number_of
 from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN, decision_on, lost
 from memobs.integrations._hooks.observing import DeducedWrite
 from memobs.integrations._hooks.proxy import Hook
@@ -35,6 +35,8 @@ def entry_of(id: Any, payload: Mapping[str, Any], score: Any = None) -> Hit:
         _SCOPES.get(level),
         name_of(payload.get("kind")) or ("procedure" if procedural else "fact"),
         number_of(score),
+        date_of(payload.get("created_at")),
+        date_of(payload.get("updated_at")),
     )
 
 

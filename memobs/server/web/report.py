@@ -1,4 +1,4 @@
-"""The overview as one HTML file."""
+"""The overview, or a scan, as one HTML file."""
 
 from __future__ import annotations
 
@@ -10,10 +10,13 @@ from memobs.config_file import Config
 from memobs.errors import MemobsError
 from memobs.explain.evidence import evidence_of
 from memobs.health import curves, findings
+from memobs.meaning.report import ScanReport, action_for, shown_entries
 from memobs.server.web.pages.evaluations import evaluations_of
 from memobs.server.web.panels import MAX_POINTS, board_of
 from memobs.server.web.rendering import render
 from memobs.store import Database
+
+_PROBLEMS_SHOWN = 200
 
 
 def write_report(
@@ -44,3 +47,8 @@ def write_report(
         path.write_text(html, encoding="utf-8")
     except OSError as error:
         raise MemobsError(f"cannot write {path}: {error.strerror}") from None
+
+
+def scan_page(report: ScanReport) -> str:
+    helpers = {"action_for": action_for, "shown_entries": shown_entries, "most": _PROBLEMS_SHOWN}
+    return render("scan.html", standalone=True, report=report, **helpers)

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import count
 
+from memobs import clock
 from memobs.errors import MemobsError
 from memobs.owners import SEPARATOR, user_of
 from memobs.store.archive.engine import Duck, engine, explained, literal, load, parquet
@@ -22,6 +23,8 @@ from memobs.store.schema.measures import Measure
 from memobs.store.schema.tables import metadata
 from memobs.store.write.erased_labels import LABELS, names
 from memobs.store.write.erasure_filter import EVENT_TABLES, PLACEHOLDER, Aliases
+from memobs.store.write.problems import end_problems_at
+from memobs.store.write.tally import Tally
 
 _OF_THEIR_ENTRY = "entry IN (FROM their_entries)"
 _ROLLUPS = ("label_values", "rollup_totals", "rollup_hours")
@@ -51,7 +54,7 @@ def owners_meant(db: Database, name: str) -> list[str]:
     query = "SELECT DISTINCT owner FROM {} WHERE substr(owner, length(owner) - ? + 1) = ?".format
     found = {
         full
-        for table in ("memory_entries", *EVENT_TABLES)
+        for table in ("memory_entries", "scanned_owners", *EVENT_TABLES)
         for (full,) in db.query(query(table), [len(ending), ending])
     }
     if len(found) > 1:
@@ -168,6 +171,7 @@ def _blank_entries(db: Database, aliases: Aliases, entries: list[Entry], done: E
     done.rows["memory_entries"] += len(entries)
     done.rows["memory_versions"] += db.delete("memory_versions", "entry", [entry.pk for entry in entries])
     db.execute("UPDATE memobs_state SET revision = revision + 1")
+    _forget_scans(db, entries)
     # Replace each text's hash with a number: copies still match, and nobody can test a guess.
     numbers: defaultdict[int, int] = defaultdict(count(1).__next__)
     for entry in entries:
@@ -179,6 +183,22 @@ def _blank_entries(db: Database, aliases: Aliases, entries: list[Entry], done: E
         entry.digest = entry.digest and numbers[entry.digest]
         entry.gist = entry.gist and numbers[entry.gist]
     db.insert("memory_entries", COLUMNS, list(map(as_row, entries)), replacing(["pk"], COLUMNS))
+
+
+def _forget_scans(db: Database, entries: list[Entry]) -> None:
+    """End the entries' problems, and delete what scans keep of their texts under a vaguer owner or none."""
+    tally = Tally(db)
+    end_problems_at(db, tally, dict.fromkeys((entry.pk for entry in entries), clock.now()))
+    tally.save()
+    gists = [entry.gist for entry in entries if entry.gist is not None]
+    for owner in {name for entry in entries for name in ("", user_of(entry.owner))}:
+        deleted = db.delete("text_vectors", "gist", gists, "owner = ?", [owner])
+        for table in ("pair_verdicts", "wrong_verdicts"):
+            deleted += sum(
+                db.delete(table, column, gists, "owner = ?", [owner]) for column in ("gist", "other")
+            )
+        if deleted or any(entry.owner == owner for entry in entries):
+            db.execute("DELETE FROM scanned_owners WHERE owner = ?", [owner])
 
 
 def _turns(db: Database, duck: Duck, files: list[File], owner: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Looking for a piece of text, whatever its case, spacing and Unicode form."""
+"""Looking for a piece of text or a fact, whatever its case, spacing and Unicode form."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 from memobs.errors import MemobsError
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database
+from memobs.text.terms import NEGATIONS, states, terms
 from memobs.text.words import normalise
 
 _MAX_LENGTH = 8_000
@@ -34,9 +35,36 @@ class TextMatch:
 
     def may_be_in(self, db: Database, column: str) -> Sql:
         """True of every row that holds the text, and of every row that is not plain ASCII."""
-        beyond_ascii = f"length({column}) < {_BYTES[db.dialect].format(column)}"
-        if not self.form.isascii():
-            return Sql(beyond_ascii)
-        longest = sorted(re.findall("[a-z0-9]{1,100}", self.form), key=len, reverse=True)[:_WORDS]
-        likes = Sql.all(Sql(f"{column} {_LIKE[db.dialect]} ?", f"%{word}%") for word in longest)
-        return Sql.any([likes, Sql(beyond_ascii)])
+        return _may_hold(db, column, self.form)
+
+
+class FactMatch(TextMatch):
+    """A fact to search for: in whole words and any order, or as one of the texts that say the same."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.same: set[str] = set()
+
+    def found_in(self, *texts: str | None) -> bool:
+        return any(text and (text in self.same or states(text, self.text)) for text in texts)
+
+    def may_be_in(self, db: Database, column: str) -> Sql:
+        # A stem may end in letters that the word does not have, as "citi" does.
+        beginnings = " ".join(term[: max(1, len(term) - 2)] for term in terms(self.text) - NEGATIONS)
+        return Sql.any(
+            [
+                _may_hold(db, column, beginnings),
+                _may_hold(db, column, self.form),
+                Sql.among(column, self.same),
+            ]
+        )
+
+
+def _may_hold(db: Database, column: str, words: str) -> Sql:
+    beyond_ascii = Sql(f"length({column}) < {_BYTES[db.dialect].format(column)}")
+    if not words.isascii():
+        return beyond_ascii
+    longest = sorted(re.findall("[a-z0-9]{1,100}", words), key=len, reverse=True)[:_WORDS]
+    return Sql.any(
+        [Sql.all(Sql(f"{column} {_LIKE[db.dialect]} ?", f"%{word}%") for word in longest), beyond_ascii]
+    )

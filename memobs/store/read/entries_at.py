@@ -54,6 +54,16 @@ class EntriesAt:
                 found.setdefault(row[0], Match(Entry(*row), set())).versions.add(version)
         return list(found.values())
 
+    def texts(self, limit: int) -> list[tuple[str, str]]:
+        """The id and the text of the latest versions that were recorded before the moment."""
+        rows = self._db.query(
+            "SELECT e.id, v.content FROM memory_entries e JOIN memory_versions v ON v.entry = e.pk "
+            f"WHERE {self._theirs.text} AND v.content IS NOT NULL AND v.seen_at <= ? ORDER BY v.pk DESC "
+            "LIMIT ?",
+            [*self._theirs.parameters, self._at, limit],
+        )
+        return [(id, text) for id, text in rows]
+
     def unstored(self, text_match: TextMatch) -> list[StoredDecision]:
         """The decisions that were offered the text and are not known to have stored it, oldest first.
 

@@ -12,6 +12,8 @@ from memobs.store.schema.rows import StoredTrace
 
 SHOWN = 3
 _LIVE = "live_since < {end} AND coalesce(removed_at, {end}) >= {end}"
+_OPEN = "since < {end} AND coalesce(until, {end}) >= {end}"
+_FOUND = f"pk IN (SELECT entry FROM entry_problems WHERE type = '%s' AND {_OPEN})"
 _DECISIONS, _TRACES, _ENTRIES = "memory_decisions", "assemble_traces", "memory_entries"
 
 
@@ -52,7 +54,9 @@ class Sample(Enum):
     FLAT = _TRACES, "flat_scores"
     NOT_INJECTED = _TRACES, "status = 'ok' AND retrieved > 0 AND injected = 0"
 
-    COPY = _ENTRIES, f"duplicate AND {_LIVE}", "pk DESC"
+    COPY = _ENTRIES, f"(duplicate AND {_LIVE} OR {_FOUND % 'duplicate'})", "pk DESC"
+    OUTDATED = _ENTRIES, _FOUND % "contradiction", "recall_count DESC, pk"
+    JUNK = _ENTRIES, _FOUND % "junk", "recall_count DESC, pk"
     SECRET = _ENTRIES, f"secret AND {_LIVE}", "pk DESC"
     VANISHED = _ENTRIES, "removal = 'unlisted' AND removed_at BETWEEN {start} AND {end}", "removed_at DESC"
     UNUSED = _ENTRIES, f"recall_count = 0 AND {_LIVE} AND live_since < {{end}} - {MATURITY}", "pk"

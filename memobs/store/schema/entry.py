@@ -44,6 +44,7 @@ class Entry:
     recall_count: int = 0
     first_recalled_at: int | None = None
     last_recalled_at: int | None = None
+    written_at: int | None = None
 
     def seen(self, at: int) -> None:
         if at < self.first_seen_at:

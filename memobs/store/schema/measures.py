@@ -11,6 +11,7 @@ from memobs.clock import DAY
 
 TOKEN_BUCKETS = (0, 50, 100, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000, 128_000)
 LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
+AGE_BUCKETS = (3_600, *(days * 86_400 for days in (1, 7, 30, 90, 180, 365, 730)))
 
 MATURITY = 7 * DAY
 """How old an entry must be before it counts against the store for never having been recalled."""
@@ -34,6 +35,9 @@ class Measure(StrEnum):
     TOKEN_BUCKET = "token_bucket"  # the upper bound, or +Inf; not cumulative
     LATENCY = "latency"  # recall or write
     LATENCY_BUCKET = "latency_bucket"  # recall or write, the upper bound
+    AGE = "age"  # Seconds, summed over the injected entries whose date is known.
+    AGE_BUCKET = "age_bucket"  # the upper bound, or +Inf
+    SCANS = "scans"  # words or meaning, by what the judge could compare
     OUTCOMES = "outcomes"  # success, failure or unknown
     INVENTORIES = "inventories"  # complete or partial
     ARRIVALS = "arrivals"  # written, or found if a search or listing named the entry first
@@ -51,7 +55,9 @@ class Measure(StrEnum):
     # An entry is counted in advance, at the hour when it matures. So read these two at a time, not as totals.
     MATURE = "mature"
     MATURE_NEVER_RECALLED = "mature_never_recalled"
-    COPIES = "copies"  # exact or near; live entries beyond the first that say the same
+    COPIES = "copies"  # exact, near or reworded; live entries beyond the first that say the same
+    OUTDATED = "outdated"  # Live entries that a newer one contradicts.
+    JUNK = "junk"
     SECRETS = "secrets"
 
 
@@ -75,3 +81,7 @@ class TraceFlag(StrEnum):
     FLAT_SCORES = "flat_scores"
     STALE = "stale"
     CROSS_OWNER = "cross_owner"
+    OUTDATED = (
+        "outdated"  # It injected an entry that a newer one contradicts. A scan sets this, and the next.
+    )
+    JUNK = "junk"

@@ -188,7 +188,7 @@ def _named(records: Sequence[Record]) -> Iterator[_Named]:
         elif isinstance(record, InventoryRecord):
             yield from ((system, m.owner or owner, m.id, m.scope, m.kind) for m in record.entries)
     for hit in hits:
-        _, owner, scope, kind, _ = hit.memory
+        _, owner, scope, kind = hit.memory[:4]
         # The id matters only where there is no owner. Leaving it out makes most of these equal.
         yield hit.system, hit.key[1], None if hit.key[1] else hit.key[2], scope, kind
         if owner and owner != hit.asker:

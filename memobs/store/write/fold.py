@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from memobs import clock
@@ -19,12 +20,13 @@ from memobs.records.types import (
 )
 from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.entry import COLUMNS, UNLISTED, Entry, as_row
-from memobs.store.schema.measures import Measure
+from memobs.store.schema.measures import AGE_BUCKETS, Measure
 from memobs.store.write import inventories
 from memobs.store.write.duplicates import Wording, count_copies, wording_of
 from memobs.store.write.entry_cache import AmbiguousError, EntryCache, Mention
 from memobs.store.write.listings import LatestListings
-from memobs.store.write.tally import Tally
+from memobs.store.write.problems import end_problems
+from memobs.store.write.tally import Tally, buckets
 from memobs.store.write.versions import Version, Versions
 
 MAX_CACHED = 50_000
@@ -54,6 +56,8 @@ class Fold:
         self._changed: dict[Entry, Wording | None] = {}
         self._counted: set[Entry] = set()
         self._written: set[Entry] = set()
+        self._ages: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
+        """The ages of the injected entries, by system and hour."""
         self._horizon = clock.now() + clock.SKEW
         self._listings = LatestListings(db, self._horizon)
         self._unresolved_listings = unresolved_listings
@@ -92,6 +96,7 @@ class Fold:
     def recalled(self, trace: TraceRecord) -> tuple[list[int | None], list[int]]:
         """Count a trace's hits. Gives their versions, and the indexes of the stale ones."""
         at, settled, count = trace.stamp.at, self._cache.settled, self._counted.add
+        hour = at - at % clock.HOUR
         versions: list[int | None] = []
         stale = []
         for hit, injected in zip(trace.hits, trace.reached, strict=True):
@@ -107,6 +112,8 @@ class Fold:
                     entry.recall_count += 1
                     entry.last_recalled_at = at
                     count(entry)
+                    if entry.written_at:
+                        self._ages[entry.system, hour].append(at - entry.written_at)
                 versions.append(entry.version)
             else:
                 version, outdated = self._recall(hit, injected, at)
@@ -123,6 +130,8 @@ class Fold:
             entry = self._resolve(system, owner, memory, at, stated=memory.owner is not None)
             if entry is None:
                 return None, False
+        current = text is None or entry.digest in (None, text.digest)
+        dates = current and memory.written_at not in (None, entry.written_at)
         if (
             not entry.confirmed
             or at < entry.first_seen_at
@@ -130,6 +139,7 @@ class Fold:
             or (memory.scope and not entry.scope)
             or (memory.kind and not entry.kind)
             or (text and entry.digest is None)
+            or dates
         ):
             self._open(entry, at)
             entry.confirmed = True
@@ -137,6 +147,8 @@ class Fold:
             entry.label(None, memory.scope, memory.kind)
             if text and entry.digest is None:
                 self._set_text(entry, text, at)
+            if dates:
+                entry.written_at = memory.written_at
             if injected:
                 entry.first_recalled_at = min(at, entry.first_recalled_at or at)
         if injected:
@@ -144,6 +156,8 @@ class Fold:
             if entry.last_recalled_at is None or at > entry.last_recalled_at:
                 entry.last_recalled_at = at
             self._counted.add(entry)
+            if current and entry.written_at:
+                self._ages[system, at - at % clock.HOUR].append(at - entry.written_at)
             if text and hit.key == (system, entry.owner, entry.id):
                 self._cache.settled[hit] = entry
 
@@ -236,6 +250,7 @@ class Fold:
         live = [entry for entry in self._changed if entry.removed_at is None]
         for entry, at in inventories.first_to_miss(self._db, live, self._horizon):
             entry.remove(at, "", UNLISTED)
+        end_problems(self._db, self._tally, self._changed)
         count_copies(self._db, self._tally, list(self._changed.items()), self._written)
         rows = []
         for entry in self._changed:
@@ -248,7 +263,16 @@ class Fold:
         counts = [(e.pk, e.recall_count, e.last_recalled_at) for e in self._counted if e not in self._changed]
         self._db.update("memory_entries", ("pk", "recall_count", "last_recalled_at"), sorted(counts))
         self.versions.save(self.last_entry)
+        self._count_ages()
         self._changed, self._counted, self._written = {}, set(), set()
+
+    def _count_ages(self) -> None:
+        for (system, hour), ages in self._ages.items():
+            seconds = [max(0, age) // clock.SECOND for age in ages]
+            self._tally.add(system, Measure.AGE, hour, amount=sum(seconds))
+            for bound, count in buckets(AGE_BUCKETS, seconds).items():
+                self._tally.add(system, Measure.AGE_BUCKET, hour, bound, count)
+        self._ages.clear()
 
     def _save_and_trim(self) -> None:
         self.save()
@@ -317,6 +341,9 @@ class Fold:
             # Only a write outdates a text: a listing may word the same memory differently from a search.
             if written and entry.version and entry.digest is not None and entry.digest != text.digest:
                 self.versions.supersede(entry.pk, entry.digest, entry.version, at)
+            if written or entry.digest not in (None, text.digest):
+                entry.written_at = at
+            entry.written_at = memory.written_at or entry.written_at
             self._set_text(entry, text, at)
             entry.text_at = at
         elif written and text.digest != entry.digest and entry.text_at:

@@ -102,6 +102,8 @@ def test_entries_do_not_depend_on_arrival_order(steps, data):
 
 # docs/curves.md lists these. Each is decided when its event is stored, from what is known by then.
 DECIDED_ON_ARRIVAL = {
+    Measure.AGE,
+    Measure.AGE_BUCKET,
     Measure.ARRIVALS,
     Measure.COPIES_ADDED,
     Measure.ECHOES,

@@ -23,6 +23,7 @@ from memobs.evaluation.tasks.journal import VerdictCache
 from memobs.evaluation.tasks.judges import Judge, llm
 from memobs.evaluation.tasks.judges.strict import StrictJudge
 from memobs.evaluation.tasks.runs import SuiteRun
+from memobs.meaning.endpoint import JudgeModel
 from memobs.store import Database
 
 
@@ -38,7 +39,7 @@ class Judging:
             flag = "--judge-prompt" if prompt else "--judge-option"
             raise MemobsError(f"{flag} is for an LLM judge; name one with --judge")
         body = dict(map(_field, fields))
-        self._models = [llm.JudgeModel.parse(spec, options.judge_url, body) for spec in dict.fromkeys(specs)]
+        self._models = [JudgeModel.parse(spec, options.judge_url, body) for spec in dict.fromkeys(specs)]
         self._rules = files.read_text(prompt) if prompt else llm.RULES
 
     @contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from memobs.explain import lookup
 from memobs.explain.story import story_of
+from memobs.meaning.options import read_options
 from memobs.server.web.rendering import render
 from memobs.server.web.request import PageRequest
 from memobs.store import TurnFilter, TurnResult, turns
@@ -32,5 +33,6 @@ def listing(request: PageRequest) -> str:
 
 def turn(request: PageRequest) -> str:
     found = lookup.turn(request.db, request.required("id"), request.query.get("owner"))
-    story = story_of(request.db, found, request.text_match("expect"), request.name("owner"))
+    expected, options = request.text_match("expect"), read_options(request.config)
+    story = story_of(request.db, found, expected, request.name("owner"), options)
     return render("turn.html", request=request, story=story, turn=found)

@@ -70,6 +70,24 @@ CREATE TABLE deploy_marks (
     PRIMARY KEY (marked_at, system, name)
 );
 
+CREATE TABLE entry_problems (
+    entry BIGINT NOT NULL,
+    type TEXT NOT NULL,
+    since BIGINT NOT NULL,
+    system TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    other BIGINT,
+    ordered BOOLEAN NOT NULL,
+    judge TEXT NOT NULL,
+    until BIGINT,
+    PRIMARY KEY (entry, type, since)
+);
+
+CREATE INDEX entry_problems_by_other ON entry_problems (other);
+
+CREATE INDEX entry_problems_by_owner ON entry_problems (owner, system);
+
 CREATE TABLE erased_names (
     fingerprint TEXT NOT NULL,
     PRIMARY KEY (fingerprint)
@@ -171,6 +189,7 @@ CREATE TABLE memobs_state (
     last_version BIGINT NOT NULL,
     archive TEXT,
     copied TEXT,
+    scanned_trace BIGINT,
     PRIMARY KEY (database_id)
 );
 
@@ -237,6 +256,7 @@ CREATE TABLE memory_entries (
     recall_count BIGINT NOT NULL,
     first_recalled_at BIGINT,
     last_recalled_at BIGINT,
+    written_at BIGINT,
     PRIMARY KEY (pk)
 );
 
@@ -283,6 +303,15 @@ CREATE TABLE open_findings (
     PRIMARY KEY (system, check_name)
 );
 
+CREATE TABLE pair_verdicts (
+    owner TEXT NOT NULL,
+    judge TEXT NOT NULL,
+    gist BIGINT NOT NULL,
+    other BIGINT NOT NULL,
+    verdict TEXT NOT NULL,
+    PRIMARY KEY (owner, judge, gist, other)
+);
+
 CREATE TABLE posted_findings (
     system TEXT NOT NULL,
     check_name TEXT NOT NULL,
@@ -306,6 +335,15 @@ CREATE TABLE rollup_totals (
     labels TEXT NOT NULL,
     amount DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (system, measure, labels)
+);
+
+CREATE TABLE scanned_owners (
+    system TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    judge TEXT NOT NULL,
+    compared TEXT NOT NULL,
+    signature TEXT,
+    PRIMARY KEY (system, owner)
 );
 
 CREATE TABLE scheduled_jobs (
@@ -369,6 +407,14 @@ CREATE TABLE task_runs (
 
 CREATE INDEX task_runs_by_suite ON task_runs (system, suite, finished_at);
 
+CREATE TABLE text_vectors (
+    owner TEXT NOT NULL,
+    gist BIGINT NOT NULL,
+    model TEXT NOT NULL,
+    vector TEXT NOT NULL,
+    PRIMARY KEY (owner, gist, model)
+);
+
 CREATE TABLE turn_outcomes (
     pk BIGSERIAL NOT NULL,
     event_id TEXT NOT NULL,
@@ -396,6 +442,14 @@ CREATE TABLE writer_receipts (
     stored_at BIGINT NOT NULL,
     lag BIGINT NOT NULL,
     PRIMARY KEY (writer)
+);
+
+CREATE TABLE wrong_verdicts (
+    owner TEXT NOT NULL,
+    type TEXT NOT NULL,
+    gist BIGINT NOT NULL,
+    other BIGINT NOT NULL,
+    PRIMARY KEY (owner, type, gist, other)
 );
 
 ALTER TABLE memory_entries SET (fillfactor = 70);

@@ -69,6 +69,24 @@ CREATE TABLE deploy_marks (
     PRIMARY KEY (marked_at, system, name)
 );
 
+CREATE TABLE entry_problems (
+    entry INTEGER NOT NULL,
+    type TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    system TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    other INTEGER,
+    ordered BOOLEAN NOT NULL,
+    judge TEXT NOT NULL,
+    until INTEGER,
+    PRIMARY KEY (entry, type, since)
+);
+
+CREATE INDEX entry_problems_by_other ON entry_problems (other);
+
+CREATE INDEX entry_problems_by_owner ON entry_problems (owner, system);
+
 CREATE TABLE erased_names (
     fingerprint TEXT NOT NULL,
     PRIMARY KEY (fingerprint)
@@ -171,6 +189,7 @@ CREATE TABLE memobs_state (
     last_version INTEGER NOT NULL,
     archive TEXT,
     copied TEXT,
+    scanned_trace INTEGER,
     PRIMARY KEY (database_id)
 );
 
@@ -236,6 +255,7 @@ CREATE TABLE memory_entries (
     recall_count INTEGER NOT NULL,
     first_recalled_at INTEGER,
     last_recalled_at INTEGER,
+    written_at INTEGER,
     PRIMARY KEY (pk)
 );
 
@@ -281,6 +301,15 @@ CREATE TABLE open_findings (
     PRIMARY KEY (system, check_name)
 );
 
+CREATE TABLE pair_verdicts (
+    owner TEXT NOT NULL,
+    judge TEXT NOT NULL,
+    gist INTEGER NOT NULL,
+    other INTEGER NOT NULL,
+    verdict TEXT NOT NULL,
+    PRIMARY KEY (owner, judge, gist, other)
+);
+
 CREATE TABLE posted_findings (
     system TEXT NOT NULL,
     check_name TEXT NOT NULL,
@@ -304,6 +333,15 @@ CREATE TABLE rollup_totals (
     labels TEXT NOT NULL,
     amount DOUBLE NOT NULL,
     PRIMARY KEY (system, measure, labels)
+);
+
+CREATE TABLE scanned_owners (
+    system TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    judge TEXT NOT NULL,
+    compared TEXT NOT NULL,
+    signature TEXT,
+    PRIMARY KEY (system, owner)
 );
 
 CREATE TABLE scheduled_jobs (
@@ -368,6 +406,14 @@ CREATE TABLE task_runs (
 
 CREATE INDEX task_runs_by_suite ON task_runs (system, suite, finished_at);
 
+CREATE TABLE text_vectors (
+    owner TEXT NOT NULL,
+    gist INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    vector TEXT NOT NULL,
+    PRIMARY KEY (owner, gist, model)
+);
+
 CREATE TABLE turn_outcomes (
     pk INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
     event_id TEXT NOT NULL,
@@ -394,4 +440,12 @@ CREATE TABLE writer_receipts (
     stored_at INTEGER NOT NULL,
     lag INTEGER NOT NULL,
     PRIMARY KEY (writer)
+);
+
+CREATE TABLE wrong_verdicts (
+    owner TEXT NOT NULL,
+    type TEXT NOT NULL,
+    gist INTEGER NOT NULL,
+    other INTEGER NOT NULL,
+    PRIMARY KEY (owner, type, gist, other)
 );

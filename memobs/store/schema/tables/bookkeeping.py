@@ -17,6 +17,7 @@ class State(Table, table=True):
     last_version: int = integer("The highest memory_versions.pk ever given")
     archive: str | None = text("The archive's folder, unless it is the one beside a SQLite file")
     copied: str | None = text("A summary of the contents when memobs migrate copied them here")
+    scanned_trace: int | None = integer("The last assemble_traces.pk that a scan has checked for bad entries")
 
 
 class WriterReceipt(Table, table=True):

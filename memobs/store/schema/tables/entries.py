@@ -44,6 +44,7 @@ class MemoryEntry(Table, table=True):
     recall_count: int = integer("Times it was injected in live traffic")
     first_recalled_at: int | None = moment("When it was first injected")
     last_recalled_at: int | None = moment("When it was last injected")
+    written_at: int | None = moment("When its text was written, by the store's own date or else by the write")
 
 
 class MemoryVersion(Table, table=True):

@@ -1,0 +1,65 @@
+"""The files that ``memobs scan`` writes, and its exit status."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from memobs.cli.output import complain
+from memobs.cli.render.scan import cleanup_rows
+from memobs.errors import MemobsError
+from memobs.evaluation.files import disk
+from memobs.meaning.problems import ProblemType
+from memobs.meaning.report import ScanReport
+
+_ANY = "any"
+
+
+def types_named(names: Sequence[str]) -> set[str]:
+    """Read the values of ``--fail-on``, which may be plural or joined with commas."""
+    types = {word.strip().lower().removesuffix("s") for name in names for word in name.split(",")}
+    if unknown := types - {*ProblemType, _ANY}:
+        raise MemobsError(
+            f"--fail-on {min(unknown)!r:.40} is no type of problem; use {', '.join(ProblemType)} or any"
+        )
+    return types
+
+
+def check_paths(source: str | None, out: Path | None, cleanup: Path | None) -> None:
+    """Refuse a bad path before the scan rather than after it, and never write over the source."""
+    for option, path, suffixes in (
+        ("--out", out, (".html", ".htm")),
+        ("--cleanup", cleanup, (".jsonl", ".json")),
+    ):
+        if path is None:
+            continue
+        if source and path.resolve() == Path(source).resolve():
+            raise MemobsError(f"{option} {path} is the source itself; give another name")
+        if path.is_dir() or (path.is_file() and path.suffix.lower() not in suffixes):
+            raise MemobsError(f"{option} {path} exists and is not a {suffixes[0]} file; give another name")
+
+
+def write_files(report: ScanReport, out: Path | None, cleanup: Path | None) -> None:
+    if out:
+        from memobs.server.web.report import scan_page
+
+        disk.write(out, scan_page(report).encode())
+        complain(f"wrote {out}{', which holds memory text' * report.shows_text}")
+    if cleanup:
+        disk.write(cleanup, "".join(json.dumps(row) + "\n" for row in cleanup_rows(report)).encode())
+        complain(f"wrote {cleanup}")
+
+
+def fails(report: ScanReport, gated: set[str]) -> bool:
+    """Whether a gated problem was found. A gate that could not have failed is an error, and no pass."""
+    found = sorted({p.type for p in report.problems if p.type in gated or _ANY in gated})
+    if found:
+        complain(f"failed on {', '.join(found)}")
+        return True
+    for type, why in report.not_looked_for.items():
+        if type in gated:
+            raise MemobsError(f"--fail-on {type} cannot be checked, since {why}")
+    if report.unfinished and gated & {ProblemType.DUPLICATE, ProblemType.CONTRADICTION, _ANY}:
+        raise MemobsError("--fail-on cannot pass while some pairs have no verdict; scan again")
+    return False

@@ -1,0 +1,55 @@
+"""A running memory system, or an adapter, as a source. It is only listed and searched."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from memobs.errors import MemobsError
+from memobs.evaluation.common.calling import Caller
+from memobs.evaluation.golden.runner import Runner
+from memobs.evaluation.golden.targets import Target
+from memobs.events import Hit
+from memobs.ingest.sources.source import Source
+from memobs.integrations import Partial
+from memobs.text.display import shorten
+from memobs.text.redaction import shown_error
+
+MAX_ENTRIES = 1_000_000
+_LISTING_TIMEOUT = 600.0
+
+
+class LiveStore:
+    def __init__(self, name: str, target: Target) -> None:
+        self._name, self._target = name, target
+
+    def read(self, owners: Sequence[str]) -> Source:
+        """List the entries of *owners*, or of everyone if none is named."""
+        if self._target.listing is None:
+            raise MemobsError(
+                f"{self._name} is a search function, which cannot list its entries; "
+                "name the memory system itself, or an adapter"
+            )
+        source, runner = Source("a memory system"), Runner(self._target, 1, Caller(_LISTING_TIMEOUT))
+        for owner in dict.fromkeys(owners) or [None]:
+            hits, error, _ = runner.fetch(partial(self._target.listing, owner), MAX_ENTRIES)
+            if error and error.startswith("NotImplementedError") and owner is None:
+                raise MemobsError(f"{self._name} lists one owner at a time; name each with --owner")
+            if error:
+                raise MemobsError(f"listing {self._name} failed: {shorten(shown_error(error), 500)}")
+            source.entries += [hit._replace(owner=hit.owner or owner) for hit in hits if hit.text is not None]
+            if textless := sum(hit.text is None for hit in hits):
+                source.notes.append(f"{textless:,} entries were listed with no text, and are left out.")
+            if isinstance(hits, Partial) or len(hits) == MAX_ENTRIES:
+                source.notes.append(
+                    "The listing may have left entries out. Try one owner at a time, with --owner."
+                )
+        source.entries = list({hit if hit.id else n: hit for n, hit in enumerate(source.entries)}.values())
+        source.notes = list(dict.fromkeys(source.notes))
+        return source
+
+    def search(self, query: str, owner: str | None, k: int) -> Sequence[Hit]:
+        hits, error, _ = Runner(self._target, k).fetch(partial(self._target.search, query, owner, k), k)
+        if error:
+            raise MemobsError(shorten(shown_error(error), 200))
+        return list(hits)

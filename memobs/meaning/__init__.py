@@ -1,0 +1,1 @@
+"""Comparing entries by meaning: what repeats or contradicts what, and what holds no fact."""

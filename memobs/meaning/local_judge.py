@@ -1,0 +1,90 @@
+"""The local judge: rules choose the pairs, and an entailment model decides."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from memobs.meaning import repeats
+from memobs.meaning.claims import Claim, read_claim, without_speaker
+from memobs.meaning.judge import Candidate, Relation
+from memobs.meaning.models import Entailer, Entailment
+from memobs.meaning.rivals import may_conflict
+
+_RULES = 1
+"""Raise it whenever a change to the rules or thresholds should have stored pairs judged again."""
+_TRIES = 2
+"""How many fuller entries are tried for each entry. A third rarely succeeds where two have failed."""
+_RIVALS = 4
+_POSSIBLE = 0.03
+"""Below this in one direction, the model is not asked about the other."""
+
+
+class LocalJudge:
+    english_only = True
+
+    def __init__(self, model: Entailer) -> None:
+        self._model = model
+        self.name = f"{model.name}#{_RULES}"
+
+    def worth_asking(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        claim: Callable[[str], Claim] = cache(read_claim)
+        tries, rivals, chosen = Counter[tuple[str, str]](), Counter[tuple[str, str]](), []
+        for pair in sorted(candidates, key=lambda pair: -pair.similarity):
+            longer, shorter = _by_length(pair)
+            claims, both = (claim(longer), claim(shorter)), [(pair.owner, longer), (pair.owner, shorter)]
+            if min(rivals[text] for text in both) < _RIVALS and may_conflict(*claims, pair.similarity):
+                rivals.update(both)
+                chosen.append(pair)
+            elif tries[pair.owner, shorter] < _TRIES and repeats.may_repeat(*claims, pair.similarity):
+                tries[pair.owner, shorter] += 1
+                chosen.append(pair)
+        return chosen
+
+    def decide(self, candidates: Sequence[Candidate]) -> list[Relation]:
+        texts = [(without_speaker(a), without_speaker(b)) for a, b in map(_by_length, candidates)]
+        forward = self._model.weigh(texts)
+        unsettled = [n for n, pair in enumerate(candidates) if _relation(pair, forward[n], None) is None]
+        backward = dict(zip(unsettled, self._model.weigh([texts[n][::-1] for n in unsettled]), strict=True))
+        return [
+            _relation(pair, forward[n], backward.get(n)) or Relation.COMPATIBLE
+            for n, pair in enumerate(candidates)
+        ]
+
+    def notes(self) -> list[str]:
+        return []
+
+
+def _by_length(pair: Candidate) -> tuple[str, str]:
+    """The longer text, and the shorter. Equal lengths go by the text, so that no hash decides."""
+    longer, shorter = sorted((pair.first, pair.second), key=lambda text: (-len(text), text))
+    return longer, shorter
+
+
+def _relation(pair: Candidate, forward: Entailment, backward: Entailment | None) -> Relation | None:
+    """*forward* takes the longer text as the premise. The result is None if it takes *backward* to tell."""
+    texts, similarity = _by_length(pair), pair.similarity
+    longer, shorter = map(read_claim, texts)
+    longer_covers, shorter_covers = (Relation.FIRST_COVERS, Relation.SECOND_COVERS)[
+        :: 1 if texts[0] == pair.first else -1
+    ]
+    rivals = may_conflict(longer, shorter, similarity)
+    if backward is None:
+        if not rivals and repeats.covers(longer, shorter, similarity, forward.entails):
+            return longer_covers
+        contradiction = rivals and forward.contradicts > _POSSIBLE
+        return None if contradiction or forward.entails > _POSSIBLE else Relation.COMPATIBLE
+    weaker, stronger = sorted((forward.contradicts, backward.contradicts))
+    # The model is often sure in one direction only. That will do for two values of one attribute.
+    if rivals and stronger > 0.9 and weaker > (_POSSIBLE if longer.attributes & shorter.attributes else 0.25):
+        return Relation.CONTRADICTION
+    if not repeats.may_repeat(longer, shorter, similarity):
+        return Relation.COMPATIBLE
+    if repeats.are_equivalent(similarity, forward.entails, backward.entails):
+        return longer_covers
+    if repeats.covers(longer, shorter, similarity, forward.entails):
+        return longer_covers
+    if repeats.covers(shorter, longer, similarity, backward.entails):
+        return shorter_covers
+    return Relation.COMPATIBLE

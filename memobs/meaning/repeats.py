@@ -1,0 +1,56 @@
+"""Whether one claim repeats another, given what an entailment model makes of them.
+
+Entailment alone is too loose: "loves painting landscapes" entails "finds painting peaceful". So an entry is
+redundant only if each of the two entails the other, or if it adds hardly a word to the one that entails it.
+"""
+
+from __future__ import annotations
+
+from memobs.meaning.claims import Claim
+from memobs.meaning.rivals import other_choice
+
+MIN_SIMILARITY = 0.4
+
+_ENOUGH = {0: (0.5, 0.55), 1: (0.7, 0.55), 2: (0.94, 0.55)}
+"""By how many words an entry adds: the entailment and the similarity that make it redundant."""
+
+
+def may_repeat(longer: Claim, shorter: Claim, similarity: float) -> bool:
+    """Whether the pair is worth the model's time."""
+    if similarity < MIN_SIMILARITY or _differ_only_in_particulars(longer, shorter):
+        return False
+    own = len(shorter.everything - longer.everything)
+    brief = max(len(longer.everything), len(shorter.everything)) <= 6
+    return similarity >= 0.85 or (own <= 3 and (brief or 2 * own <= len(shorter.everything)))
+
+
+def covers(fuller: Claim, other: Claim, similarity: float, entailment: float) -> bool:
+    """Whether *other* can go, when *fuller* entails it with this probability."""
+    about_others = (fuller.subject | other.subject) & (fuller.relations ^ other.relations)
+    other_subject = other.subject - fuller.everything and fuller.subject - other.everything
+    if about_others or other_subject or bool(fuller.denied) != bool(other.denied):
+        return False
+    if other.values - fuller.values or other.names - fuller.everything or other_choice(fuller, other, 1):
+        return False
+    added = sum(not any(_alike(root, known) for known in fuller.everything) for root in other.topic)
+    if added not in _ENOUGH or (added == 2 and len(fuller.topic) > 4):
+        return False
+    return entailment > _ENOUGH[added][0] and similarity >= _ENOUGH[added][1]
+
+
+def are_equivalent(similarity: float, forward: float, backward: float) -> bool:
+    weaker, stronger = sorted((forward, backward))
+    return weaker > 0.9 or (weaker > 0.6 and stronger > 0.75 and similarity >= 0.55)
+
+
+def _alike(a: str, b: str) -> bool:
+    """Take "teach" and "teacher" for one word."""
+    return a == b or (min(len(a), len(b)) >= 4 and (a.startswith(b) or b.startswith(a)))
+
+
+def _differ_only_in_particulars(a: Claim, b: Claim) -> bool:
+    """As in "Paid 3.41 for coffee" and "Paid 4.10 for coffee", or one thing said of two people."""
+    own_a, own_b = a.everything - b.everything, b.everything - a.everything
+    particular = own_a <= a.names | a.values | a.subject and own_b <= b.names | b.values | b.subject
+    named = (own_a | own_b) & (a.names | a.values | b.names | b.values)
+    return bool(own_a and own_b and particular and named and a.topic & b.topic)

@@ -1,0 +1,149 @@
+"""Whether two claims give one subject rival values of something that has one value at a time.
+
+An entailment model calls any two different things a contradiction: two foods liked, two trips, two people.
+These rules choose the pairs about which it may be believed. They are for English.
+"""
+
+from __future__ import annotations
+
+from os.path import commonprefix
+
+from memobs.meaning import vocabulary
+from memobs.meaning.claims import Claim, roots
+
+_ALTERNATIVES = list(map(roots, vocabulary.ALTERNATIVES))
+_LIST_LABELS = roots(vocabulary.LIST_LABELS)
+_DEFINITE = frozenset(
+    {"the", "my", "our", "s", "favorite", "favourite", "preferred", "default", "current", "main"}
+)
+_PREFERRING = frozenset({"than", "prefers", "prefer", "rather"})
+_MAX_VALUE_WORDS = 7
+_SHORT = 5
+"""In a claim with no more roots than this, a word such as "now" or "not" is sure to bear on all of it."""
+
+
+def may_conflict(a: Claim, b: Claim, similarity: float) -> bool:
+    """*similarity* is the cosine of the two texts' vectors."""
+    if _other_subjects(a, b) or a.wished != b.wished or _is_history(a) or _is_history(b):
+        return False
+    rules = (_one_denies, _other_number, _other_value, other_choice, _same_attribute, _one_replaces, _swapped)
+    return any(rule(a, b, similarity) for rule in rules)
+
+
+def _other_subjects(a: Claim, b: Claim) -> bool:
+    """As in "Ann lives in Oslo" and "Ann's sister lives in Rome"."""
+    own_a, own_b = a.subject - b.everything, b.subject - a.everything
+    if (a.changed or b.changed) and len(a.topic) > 1 and a.topic == b.topic:
+        return False  # "Ann leads the team" and "Bob now leads the team".
+    # In "Ann thanked Bob" and "Bob left Ann", each subject is in the other claim.
+    crossed = (
+        a.subject
+        and b.subject
+        and a.subject.isdisjoint(b.subject)
+        and (a.subject & b.names or b.subject & a.names)
+    )
+    return bool((own_a and own_b) or crossed or own_a & a.relations or own_b & b.relations)
+
+
+def _is_history(claim: Claim) -> bool:
+    return claim.past and not (claim.changed or claim.denied)
+
+
+def _both_add(a: Claim, b: Claim, apart_from: frozenset[str] = frozenset()) -> bool:
+    """Whether each names something that the other does not, and so may be about another occasion."""
+    return bool(a.topic - b.everything - apart_from and b.topic - a.everything - apart_from)
+
+
+def _are_short(a: Claim, b: Claim) -> bool:
+    return max(len(a.topic), len(b.topic)) <= _SHORT
+
+
+def _one_denies(a: Claim, b: Claim, similarity: float) -> bool:
+    """As in "Plays football on Sundays" and "Gave up football"."""
+    if bool(a.denied) == bool(b.denied):
+        return False
+    denial, other = (a, b) if a.denied else (b, a)
+    if other.event and not other.changed:
+        return False
+    own_denied, own_stated = denial.denied - other.everything, other.topic - denial.everything
+    if not own_denied:
+        return _are_short(a, b) or len(denial.denied) > 1
+    if not _are_short(a, b) or (len(own_denied) == len(own_stated) == 1 and len(denial.denied) > 1):
+        return False  # The same words around two things: "afraid of spiders" and "not afraid of snakes".
+    # With no word in common, one may still name a kind of the other: "has no pets" and "has a beagle".
+    a_kind_of = max(len(a.topic), len(b.topic)) <= 3 and "a" not in denial.words
+    a_kind_of = a_kind_of and not (denial.event and denial.subject)
+    related = own_denied < denial.denied or not own_stated or a_kind_of
+    return related and similarity >= 0.4
+
+
+def _other_number(a: Claim, b: Claim, similarity: float) -> bool:
+    """As in "The timeout is 30 seconds" and "Requests time out after 10 seconds"."""
+    differ = any(x and y and x != y for x, y in ((a.values, b.values), (a.periods, b.periods)))
+    if not differ or (a.names - b.everything and b.names - a.everything) or a.relations != b.relations:
+        return False
+    occasions = (a.event and b.event) or (a.dated and b.dated and not (a.definite and b.definite))
+    if occasions and not (a.changed or b.changed):
+        return False
+    return similarity >= (0.65 if _both_add(a, b) else 0.4) and _are_short(a, b)
+
+
+def _other_value(a: Claim, b: Claim, similarity: float) -> bool:
+    """As in "The capital of Peru is Lima" and "The capital of Peru is Cusco"."""
+    lead = list(commonprefix([a.words, b.words]))  # noqa: RUF071
+    if not all(0 < len(claim.words) - len(lead) <= _MAX_VALUE_WORDS for claim in (a, b)):
+        return False
+    # Two values may begin alike, as "the United States" and "the United Kingdom" do.
+    for end in range(len(lead), max(0, len(lead) - 3), -1):
+        *before, last = lead[:end]
+        names_one = last == ":" or (last in ("is", "are", "was") and not _DEFINITE.isdisjoint(before))
+        if names_one and not roots(before) <= _LIST_LABELS:
+            return True
+        if vocabulary.SINGLE_VALUED.search(" ".join(lead[:end])):
+            return True
+    return False
+
+
+def other_choice(a: Claim, b: Claim, similarity: float) -> bool:
+    """As in "Indent with tabs" and "Indent with four spaces"."""
+    for group in () if a.one_of_many and b.one_of_many else _ALTERNATIVES:
+        of_a, of_b = group & a.everything, group & b.everything
+        if of_a and of_b and of_a != of_b:
+            return _are_short(a, b) and (similarity >= 0.6 or not _both_add(a, b, group))
+    return False
+
+
+def _same_attribute(a: Claim, b: Claim, similarity: float) -> bool:
+    """As in "Lives in Glasgow" and "Recently moved to Valencia"."""
+    shared = a.attributes & b.attributes
+    if not shared or max(len(a.topic), len(b.topic)) > _SHORT + 1:
+        return False
+    if shared == {"workplace"}:
+        return not (a.dated and b.dated)  # The office on Tuesdays, and home on Fridays.
+    if shared <= {"home", "employer"} and not (a.denied or b.denied):
+        # "Lives in Oslo" goes with "Lives in a flat", and with "Moved to Oslo".
+        return "unemployed" in (*a.words, *b.words) or not (a.names <= b.names or b.names <= a.names)
+    return True
+
+
+def _one_replaces(a: Claim, b: Claim, similarity: float) -> bool:
+    """As in "The launch is in April" and "The launch slipped to September"."""
+    if (
+        not (a.changed or b.changed)
+        or not _are_short(a, b)
+        or (a.event and b.event and a.changed != b.changed)
+    ):
+        return False
+    if a.one_of_many and b.one_of_many:
+        return False
+    one_subject = bool(a.subject & b.subject) and not a.topic & b.topic
+    return similarity >= (0.65 if one_subject else 0.35) and (
+        similarity >= 0.45 or bool(a.everything & b.everything)
+    )
+
+
+def _swapped(a: Claim, b: Claim, similarity: float) -> bool:
+    """As in "Prefers tea over coffee" and "Prefers coffee over tea"."""
+    preferences = all(_PREFERRING.intersection(claim.words) for claim in (a, b))
+    bare = len(a.topic) == len(b.topic) == 1
+    return preferences and (bare or len(a.topic & b.topic) >= 2) and similarity >= 0.65

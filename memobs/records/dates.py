@@ -1,0 +1,27 @@
+"""Reading the dates that stores give their entries."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from memobs import clock
+from memobs.errors import MemobsError
+from memobs.events import Hit, number_of
+
+
+def written_at(hit: Hit) -> int | None:
+    """When the store last wrote the entry: its ``updated_at``, or else its ``created_at``."""
+    return read_date(hit.updated_at) or read_date(hit.created_at)
+
+
+def read_date(value: str | float | None) -> int | None:
+    """Read ISO 8601, or Unix time in seconds or any finer unit. A date before 2000 is a placeholder."""
+    if not value:
+        return None
+    number = number_of(value) if not isinstance(value, str) or value[4:5].isdigit() else None
+    if number is not None and number > clock.YEAR_2000 / clock.SECOND:
+        value = next((number / unit for unit in (1, 10**3, 10**6) if number / unit < 10**11), number / 10**9)
+    with suppress(MemobsError):
+        at = clock.parse_time(value)
+        return at if at >= clock.YEAR_2000 else None
+    return None

@@ -1,0 +1,137 @@
+"""The entries that a scan of the database reads, and the problems that it stores."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from memobs.store.engines.database import Database, replacing
+from memobs.store.schema.measures import Measure
+from memobs.store.state.injections import check_again_from
+from memobs.store.write.erasure_filter import erased_among
+from memobs.store.write.problems import ROW_KEY, ProblemRow
+from memobs.store.write.tally import Tally
+
+_PROGRESS = ("system", "owner", "judge", "compared", "signature")
+_LIVE = "removed_at IS NULL AND gist IS NOT NULL AND version IS NOT NULL"
+
+
+class ScannedEntry(NamedTuple):
+    """A live entry, from the database or from a source."""
+
+    owner: str
+    id: str
+    text: str | None
+    """Redacted. None if the database keeps no text."""
+    digest: int
+    gist: int
+    tokens: int
+    secret: bool
+    written_at: int | None
+    seen_at: int = 0
+    """Since when memobs has known the entry with this text. It and the next two are 0 in a source."""
+    pk: int = 0
+    version: int = 0
+
+
+class OwnerSummary(NamedTuple):
+    entries: int
+    checksum: int
+    """It changes when one of the owner's entries is added, removed, rewritten or given a date."""
+    signature: str | None
+    """What the last complete scan of the owner left."""
+
+
+def owners_by_system(db: Database) -> defaultdict[str, dict[str, OwnerSummary]]:
+    """Every owner who has a live entry with a text."""
+    sums = (
+        "SELECT system, owner, count(*) AS entries, sum(version + coalesce(written_at, 0) / 1000000) AS "
+        "checksum "
+        f"FROM memory_entries WHERE {_LIVE} GROUP BY system, owner"
+    )
+    found: defaultdict[str, dict[str, OwnerSummary]] = defaultdict(dict)
+    for system, owner, entries, checksum, signature in db.query(
+        f"SELECT system, owner, entries, checksum, signature FROM ({sums}) e "
+        "LEFT JOIN scanned_owners USING (system, owner) ORDER BY system, owner"
+    ):
+        found[system][owner] = OwnerSummary(entries, int(checksum), signature)
+    return found
+
+
+def live_entries(db: Database, system: str, owners: Collection[str]) -> dict[str, list[ScannedEntry]]:
+    """Each owner's entries, in the order in which memobs first saw them."""
+    seen_at = "CASE WHEN v.seen_at > live_since THEN v.seen_at ELSE live_since END"
+    columns = ["owner", "id", "content", "e.digest", "gist", "coalesce(tokens, 0)", "secret", "written_at"]
+    join = (
+        "CROSS JOIN memory_entries e CROSS JOIN memory_versions v "
+        f"WHERE owner = k0 AND system = k1 AND v.pk = version AND {_LIVE}"
+    )
+    rows = db.select_for([(owner, system) for owner in owners], [*columns, seen_at, "e.pk", "version"], join)
+    found: dict[str, list[ScannedEntry]] = {owner: [] for owner in owners}
+    for entry in sorted(map(ScannedEntry._make, rows), key=lambda entry: (entry.seen_at, entry.pk)):
+        found[entry.owner].append(entry)
+    return found
+
+
+def problems_of(db: Database, entries: Iterable[int]) -> list[ProblemRow]:
+    """The problems that these entries have or have had."""
+    join = "CROSS JOIN entry_problems WHERE entry = k0"
+    return list(
+        map(ProblemRow._make, db.select_for([(pk,) for pk in set(entries)], ProblemRow._fields, join))
+    )
+
+
+def save_problems(
+    db: Database,
+    system: str,
+    scanned: Mapping[str, Sequence[ScannedEntry]],
+    found: Sequence[ProblemRow],
+    signatures: Mapping[str, str],
+) -> list[ProblemRow]:
+    """Make *found* the open problems of the owners in *scanned*, and give those that are new.
+
+    An open problem that is not found again was a mistake, so it is taken out of the past too.
+    """
+    versions = {entry.pk: entry.version for entries in scanned.values() for entry in entries}
+    with db.writing():
+        involved = {pk for row in found for pk in (row.entry, row.other) if pk is not None}
+        join = f"CROSS JOIN memory_entries WHERE pk = k0 AND version = k1 AND {_LIVE}"
+        unchanged = {
+            None,
+            *(pk for (pk,) in db.select_for([(pk, versions[pk]) for pk in involved], ["k0"], join)),
+        }
+        join = "CROSS JOIN entry_problems WHERE owner = k0 AND system = k1"
+        rows = db.select_for([(owner, system) for owner in scanned], ProblemRow._fields, join)
+        stored = sorted(map(ProblemRow._make, rows), key=lambda row: row.since)
+        # A problem that has ended once begins again no earlier than that, or the past would count it twice.
+        ended = {row[:2]: row.until for row in stored if row.until is not None}
+        wanted = {
+            row._replace(since=max(row.since, ended.get(row[:2], 0)))
+            for row in found
+            if row.entry in unchanged and row.other in unchanged
+        }
+        still_open = {row for row in stored if row.until is None}
+        added, dropped = sorted(wanted - still_open, key=lambda row: row[:3]), still_open - wanted
+
+        tally = Tally(db)
+        for row in dropped:
+            db.execute(f"DELETE FROM entry_problems WHERE {ROW_KEY}", row[:3])
+            row.add_to(tally, row.since, -1)
+        for row in added:
+            row.add_to(tally, row.since, 1)
+        db.insert("entry_problems", ProblemRow._fields, added)
+        tally.save()
+        if times := [row.since for row in (*added, *dropped) if row.type != "duplicate"]:
+            check_again_from(db, min(times))
+        erased = erased_among(db, scanned)
+        progress = [(system, o, "", "[]", signatures.get(o)) for o in scanned if o not in erased]
+        db.insert("scanned_owners", _PROGRESS, progress, replacing(_PROGRESS[:2], ["signature"]))
+    return added
+
+
+def note_scan(db: Database, system: str, by_meaning: bool, at: int) -> None:
+    with db.writing():
+        tally = Tally(db)
+        tally.add(system, Measure.SCANS, at, "meaning" if by_meaning else "words")
+        tally.save()

@@ -1,0 +1,88 @@
+"""The words of a text that carry its meaning, whatever their endings."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from memobs.text.words import UNSPACED, normalise, words
+
+STOP_WORDS = frozenset(
+    """
+    a about after all also am an and any are as at be because been before being both but by can could d did do
+    does doing during each for from had has have having he her here hers him his how i if in into is it its
+    just ll m may me might mine must my of on onto or our ours over own per re really s shall she should so
+    some such t than that the their theirs them then there these they this those through to too up us user
+    ve very was we were what when where which while who whom whose will with would you your yours
+    """.split()  # noqa: SIM905
+)
+NEGATIONS = frozenset({"no", "not", "never", "non", "none", "nobody", "nothing", "neither", "nor", "without"})
+
+_CONTRACTED = re.compile(
+    r"\b(?:(ca)n(?:no|['’]?)t|(wo)n['’]t|(\w+)n['’]t|(do|does|did|is)nt)\b", re.IGNORECASE
+)
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_CHINESE_STOP_WORDS = re.compile("用户|用戶|使用者|[我你他她的了是在]")
+_SENTENCE_END = re.compile(r"[.!?]\s|[\n。！？]")
+_CLAUSE_END = re.compile(r"[,;:，；]|\b(?:and|but|because|since|so)\b")
+_LETTER = rf"[^\W{UNSPACED}]"
+_LONGEST_WORD = 50
+
+
+def spelled_out(text: str) -> list[str]:
+    """The words of *text* in lower case, with "doesn't" and "cannot" as two words each."""
+    return words(
+        _CONTRACTED.sub(lambda m: f"{'can' if m[1] else 'will' if m[2] else m[3] or m[4]} not", text)
+    )
+
+
+def terms(text: str) -> set[str]:
+    """The stems of the words that are not stop words. In Chinese, each pair of neighbouring characters."""
+    runs = _UNSPACED_RUN.findall(_CHINESE_STOP_WORDS.sub(" ", text))
+    pairs = {run[start : start + 2] for run in runs for start in range(max(1, len(run) - 1))}
+    return pairs | {
+        stem(word) for word in spelled_out(_UNSPACED_RUN.sub(" ", text)) if word not in STOP_WORDS
+    }
+
+
+def states(text: str, fact: str) -> bool:
+    """Whether *text* has the words of *fact*, whole and in one sentence, and does not deny them.
+
+    "The user's home city is Lisbon" states "My home city is Lisbon". "Chicago" does not state "Go".
+    """
+    wanted = terms(fact) - NEGATIONS
+    if len(wanted) > 1:
+        denied = not NEGATIONS.isdisjoint(spelled_out(fact))
+        for sentence in _SENTENCE_END.split(text):
+            if wanted <= terms(sentence):
+                clauses = [terms(clause) for clause in _CLAUSE_END.split(sentence)]
+                if denied == any(clause & wanted and clause & NEGATIONS for clause in clauses):
+                    return True
+        if wanted <= terms(text) and not _SENTENCE_END.search(fact):
+            return False
+    elif (
+        wanted
+        and len(next(iter(wanted))) > 3
+        and NEGATIONS.isdisjoint(spelled_out(fact))
+        and wanted <= terms(text)
+    ):
+        return True  # A shorter word must be exact, or "Go" would be found in "going".
+    return _has_phrase(normalise(text), normalise(fact))
+
+
+def _has_phrase(text: str, phrase: str) -> bool:
+    """Whether *phrase* is in *text*, and neither begins nor ends in the middle of a word."""
+    before, after = (f"(?<!{_LETTER})", f"(?!{_LETTER})")
+    edges = [
+        edge if re.match(_LETTER, end) else "" for edge, end in ((before, phrase[:1]), (after, phrase[-1:]))
+    ]
+    return re.search(re.escape(phrase).join(edges), text) is not None
+
+
+@lru_cache(maxsize=100_000)
+def stem(word: str) -> str:
+    """Give "lives" and "living" one form."""
+    from snowballstemmer.english_stemmer import EnglishStemmer  # type: ignore[import-untyped]
+
+    # A stemmer keeps state, so threads cannot share one.
+    return str(EnglishStemmer().stemWord(word)) if len(word) <= _LONGEST_WORD else word
