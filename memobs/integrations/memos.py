@@ -9,17 +9,17 @@ import builtins
 import functools
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, text_of
 from memobs.capture.wrappers import Function
-from memobs.events import Decision, Hit, date_of, number_of
+from memobs.events import Decision, Hit, number_of
 from memobs.integrations._hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on, lost
 from memobs.integrations._hooks.diffing import changes
 from memobs.integrations._hooks.listing import Listing
 from memobs.integrations._hooks.listing_lock import lock_of
+from memobs.integrations._hooks.local_time import with_local_offset
 from memobs.integrations._hooks.observing import DeducedWrite, Observer, OpaqueWrite, SearchCall
 from memobs.integrations._hooks.proxy import Hook, native_of
 
@@ -62,10 +62,7 @@ def attach(memory: Any, system: str) -> Any:
 def _entry(item: Any, score: Any = None) -> Hit:
     owner = name_of(item.metadata.user_id)
     scope, kind = "user" if owner else "cube", name_of(item.metadata.type) or "text"
-    updated = None
-    with suppress(TypeError, ValueError, OverflowError):
-        # MemOS writes local time with no offset.
-        updated = date_of(datetime.fromisoformat(item.metadata.updated_at).astimezone())
+    updated = with_local_offset(getattr(item.metadata, "updated_at", None))
     return Hit(name_of(item.id), item.memory, owner or SHARED, scope, kind, number_of(score), None, updated)
 
 

@@ -7,16 +7,15 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, text_of
-from memobs.events import Decision, Hit, date_of, number_of
+from memobs.events import Decision, Hit, number_of
 from memobs.integrations._hooks.decisions import UNKNOWN, ReturnedError, decision_on, lost
 from memobs.integrations._hooks.listing import MAX_ENTRIES
 from memobs.integrations._hooks.listing_lock import ListingLock
+from memobs.integrations._hooks.local_time import with_local_offset
 from memobs.integrations._hooks.observing import DeducedWrite, Observer, OpaqueWrite, SearchCall
 from memobs.integrations._hooks.proxy import Hook, native_of
 from memobs.integrations.adapter import Partial
@@ -95,11 +94,9 @@ def _checked(result: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def _entry(drawer: Mapping[str, Any], text: Any, score: Any = None) -> Hit:
     wing, room = name_of(drawer["wing"]), name_of(drawer["room"])
-    id, updated = name_of(drawer["drawer_id"]), None
+    id = name_of(drawer["drawer_id"])
     # A search result has only the date of filing, which would make an updated drawer look older than it is.
-    with suppress(KeyError, TypeError, ValueError, OverflowError):
-        # MemPalace writes local time with no offset.
-        updated = date_of(datetime.fromisoformat(drawer["metadata"]["last_modified"]).astimezone())
+    updated = with_local_offset((drawer.get("metadata") or {}).get("last_modified"))
     return Hit(id, text_of(text), wing, "wing", room, number_of(score), None, updated)
 
 

@@ -77,9 +77,13 @@ class Claim:
         return self.everything & _RELATIONS
 
 
-def without_speaker(text: str) -> str:
-    """Drop a leading "User", "I" or "My". The models take "I" and "User" for two different people."""
-    return _SPEAKER.sub("", text.strip()) or text
+def as_sentence(text: str) -> str:
+    """Word an entry as the models read it best: with a capital and a full stop, and no leading "User" or "I".
+
+    They take "I" and "User" for two different people.
+    """
+    text = _SPEAKER.sub("", text.strip()) or text
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}."
 
 
 def attributes_in(text: str) -> frozenset[str]:

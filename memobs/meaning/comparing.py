@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from memobs.meaning import nearest
-from memobs.meaning.claims import attributes_in, without_speaker
+from memobs.meaning.claims import as_sentence, attributes_in
 from memobs.meaning.judge import Candidate, PairJudge
 from memobs.meaning.language import is_english
 from memobs.meaning.models import Embedder
@@ -115,7 +115,7 @@ class Comparer:
         for start in range(0, len(missing), _EMBED_AT_ONCE):
             self._advance("Embedding texts", start, len(missing))
             part = missing[start : start + _EMBED_AT_ONCE]
-            vectors = embedder.embed([without_speaker(texts[key]) for key in part])
+            vectors = embedder.embed([as_sentence(texts[key]) for key in part])
             encoded = dict(zip(part, map(_encoded, vectors), strict=True))
             found |= encoded
             if self._keep_vectors:

@@ -47,7 +47,8 @@ _TIME = re.compile(
 _AHEAD = re.compile(
     r"\b(?:will|going "
     r"to|plan(?:s|ning|ned)?|intends?|due|scheduled|until|deadline|upcoming|ends|expires|booked"
-    r"|appointment|remind|needs? to|has to|wants to|hopes? to|tickets|(?:is|are|am|'m) "
+    r"|appointment|remind|needs? to|ha(?:s|ve) to|aims? to|interview|wants to|hopes? to|tickets|"
+    r"(?:is|are|am|'m) "
     r"(?:\w+ing|set|on(?= \w+ \d| \d)))\b"
 )
 _TIMELESS = re.compile(
@@ -61,7 +62,7 @@ def expired_on(text: str, written_at: int | None, now: int) -> date | None:
 
     Without *written_at*, only a date with its year can be placed.
     """
-    line = text[:1_000].lower()
+    line = text[:1_000].lower()[: len(text)]
     times = list(_TIME.finditer(line))
     if not times or len(text) > 1_000 or _TIMELESS.search(line):
         return None
@@ -69,6 +70,8 @@ def expired_on(text: str, written_at: int | None, now: int) -> date | None:
     if read_claim(text).event and not re.search(r"\b(?:will|next|tomorrow|upcoming|planning|plans)\b", line):
         return None
     written = clock.to_datetime(written_at).date() if written_at else None
+    # A capital in the middle of the text marks a title, such as "The Day After Tomorrow".
+    times = [time for time in times if not (time["near"] and time.start() and text[time.start()].isupper())]
     ends = [end for time in times for end in _ends(time, text, written, ahead)]
     # A date from before the entry was written is history, whatever the tense.
     if not ends or max(ends) < (written or date.min):

@@ -22,23 +22,24 @@ def _any(*patterns: str) -> re.Pattern[str]:
 _SPEAKER = r"(?:the )?(?:user|assistant|ai|agent|model|bot)"
 _THING = r"(?:info(?:rmation)?|facts?|memor(?:y|ies)|details?|preferences|context|content|data|updates?)"
 _PLEASANTRY = (
-    r"hi|hello|hey|there|thanks?|thank you|so much|a "
-    r"lot|ok|okay|sure|yes|yeah|yep|no|nope|bye|goodbye|great|cool"
-    r"|good (?:morning|afternoon|evening|night)|sounds good|got it|understood|noted|will do|no problem|of "
-    r"course"
-    r"|you're welcome|perfect|alright|lol|haha|see you(?: later| soon)?|take care|have a "
-    r"(?:nice|great|good) \w+"
+    r"hi|hello|hey|there|thanks?|thank you|so much|a lot|ok|okay|sure|yes|yeah|yep|no|nope|bye|goodbye|great"
+    r"|cool|that's all(?: for now)?|(?:great|good) question|please|test(?:ing)?|123|sounds good|got it"
+    r"|good (?:morning|afternoon|evening|night)|understood|noted|will do|no problem|of course|you're welcome"
+    r"|perfect|alright|lol|haha|see you(?: later| soon)?|take care|have a (?:nice|great|good) \w+"
     r"|how are you(?: doing)?(?: today)?|hope you're (?:doing )?well|i'll (?:keep|remember) that(?: in mind)?"
     r"|你好|您好|[谢謝]{2}你?|好的|收到|明白了?|再[见見]|嗯+"
 )
+_OUT_OF_REACH = r"(?:external|real-time|personal|previous|the internet|your|that)"
 _KINDS = {
     "a refusal or an apology": _any(
         r"^(?:i'm|i am) (?:so |very |really )?(?:sorry|afraid)\b,? (?:but|i|for the|about the)\b",
         r"^(?:sorry,|i apologi[sz]e|(?:my )?apologies\b)",
         r"\bas an? (?:ai|(?:large )?language model)\b(?:,| (?:language|model|assistant|i)\b)",
         r"\bi(?:'m| am)? (?:can't|cannot|can not|unable to|not able to|won't be able to) "
-        r"(?:help|assist|comply|fulfil+|provide|access|browse|answer|extract|process|share that)\b",
-        r"\bi (?:don't|do not) have (?:access to|the ability|(?:any|enough) (?:information|context|memor))",
+        rf"(?:(?:help|assist) (?:with|you)|comply|fulfil+|extract|(?:provide|access|browse) {_OUT_OF_REACH})",
+        rf"\bi (?:don't|do not) have (?:access to {_OUT_OF_REACH}|(?:any|enough) {_THING})",
+        r"^i(?:'m| am)? (?:can't|cannot|unable to|not able to) (?:answer|provide|do that)\b",
+        r"^unfortunately,? i (?:can't|cannot|won't be able to) (?:answer|provide|offer)\b",
         r"^you're (?:absolutely |completely )?right\b",
         r"\bcould you (?:please )?(?:rephrase|clarify|provide more)",
         r"^(?:the )?(?:assistant|ai|model) (?:apologi[sz]ed|refused|declined|could not|was unable)",
@@ -47,19 +48,18 @@ _KINDS = {
     "a heartbeat or a status message": _any(
         r"^\W*(?:heartbeat|keep-?alive|health ?check|cron)"
         r"(?:_\w+|\W*$|\W+(?:ok|check|ping|poll|received|sent|at|tick|periodic|passed|job ran|\d)|\s*[:\]])",
-        r"^\W*(?:ping|pong|ack|no_reply|no-?op|test(?:ing)?(?: ?\d+| message| "
-        r"memory)?|done|success|error)\W*$",
+        r"^\W*(?:ping|pong|ack|no_reply|no-?op|done|success|error)\W*$",
+        r"^\W*test(?:ing)?(?: ?\d+| message| memory)\W*$",
         r"\ball systems (?:are )?(?:operational|normal|nominal|go)\b|\bnothing needs attention|\buptime:? \d",
-        r"^(?:status: ?(?:ok|idle|alive|healthy|running)|(?:agent|bot|assistant) is "
-        r"(?:alive|idle|online|running))",
+        r"^status: ?(?:ok|idle|alive|healthy)|^(?:agent|bot|assistant) is (?:alive|idle|online|running)",
         r"^still (?:running|alive|here)\b",
         r"\b(?:waiting for|awaiting) (?:the next|further|user) (?:instruction|input)",
         r"^(?:memory|memories|session|conversation) (?:has been |was )?"
         r"(?:updated|saved|stored|added|started|ended)(?: successfully)?\W*(?:$|at \d)",
     ),
     "a scrap of JSON or of a tool's output": _any(
-        r"^\W*(?:null|none|nil|undefined|nan|n/a|unknown|empty|true|false|todo|tbd|placeholder|object "
-        r"object)\W*$",
+        r"^\W*(?:null|none|nil|undefined|nan|n/a|unknown|empty|true|false|todo|tbd|placeholder)\W*$",
+        r"^\[object object\]$",
         r"^[\W_]*$|^```\w*$|^</?(?:tool|function|think|system|\|)[\w|]*[ >]|^lorem ipsum",
         r"^traceback \(most recent|^\w*(?:error|exception)(?: \d{3})?: |^http/\d",
         r"^\d{3} (?:bad|not found|internal|too many)",
@@ -67,6 +67,8 @@ _KINDS = {
         r"^npm (?:warn|err)",
     ),
     "a piece of a prompt": _any(
+        rf"^here (?:are|is) the (?:extracted|relevant) {_THING}\W*$",
+        r"^return the (?:result|output)s? (?:as|in) .*json",
         r"^\W*(?:system: )?you are (?:an?|the) [\w ,-]{0,50}"
         r"(?:assistant|agent|ai|bot|model|manager|organi[sz]er|extractor)\b",
         rf"^\W*(?:extract|identify|summari[sz]e|analy[sz]e) [\w ,]{{0,50}}(?:{_THING}|conversation)\b.*\b"
@@ -83,23 +85,31 @@ _KINDS = {
     "a note that there was nothing to store": _any(
         r"^(?:there (?:is|are|was|were) )?(?:no|not enough|insufficient) "
         rf"(?:(?:new|relevant|personal|specific|useful|significant|additional|user|notable) )*{_THING}"
-        r"(?:\W*$| (?:\w+ "
-        r"){0,3}(?:found|extract\w*|provided|available|shared|mentioned|store\w*|remember\w*|save\w*|given",
-        r"create))",
+        r"(?:\W*$| (?:\w+ ){0,3}(?:found|extract|provid|available|shared|mention|stor|remember|sav|creat))",
         r"^nothing (?:\w+ ){0,2}(?:to|worth) (?:remember|store|save|extract|add|report|note|record)",
         r"^(?:the |this )?(?:user|conversation|message|input|text) (?:did|does|has)(?: not|n't) "
         r"(?:contain|mention|provide|share)\w* any\b",
         r"^(?:沒有|没有|未[找发發][到现現]).{0,8}(?:信息|資訊|[记記][忆憶])",
     ),
+    "a sentence with its fact missing": _any(
+        r"^(?:the )?user(?:'s)?(?: \w+)?(?: (?:is|has|prefers|likes|wants|said|to|a|the))\W*$",
+        r"^[\w' ]{1,40}(?::| is) (?:unknown|n/a|null|not (?:specified|provided|mentioned)|<\w+>)\W*$",
+        r"^[\w' ]{1,40}(?::| is) \[(?!redacted)[\w ]+\]\W*$",
+        r"^[\[(][\w ]*(?:attached|attachment|truncated|omitted|image|file)[\w ]*[\])]$",
+    ),
     "a greeting or an acknowledgement": _any(
+        r"^(?:(?:great|good) question\W+)?"
+        r"(?:let me (?:check|look|see|think|try)|let's break|please (?:hold|wait) while)",
+        r"^(?:one moment|just a (?:moment|second))\b|^(?:can|could) you (?:try|say|do|repeat) that",
+        rf"^{_SPEAKER} (?:asked (?:a question|for help|how it \w+ help)|ended the (?:chat|conversation))\W*$",
         rf"^(?:(?:{_PLEASANTRY})(?:\W+|$)){{1,6}}$",
         r"\bhow (?:can|may) i (?:help|assist) you|\b(?:let me know if|is) there(?:'s| is)? anything else",
         r"^(?:i'd be |i'm )?happy to help",
         rf"^{_SPEAKER} (?:(?:said|says) \W?(?:{_PLEASANTRY})\W?|(?:greeted|thanked) {_SPEAKER})"
-        r"(?: and said \w+)?\W*$",
+        r"(?: and (?:said \w+|ended the \w+))?\W*$",
     ),
 }
-_JSON_LIKE = re.compile(r'^(?:```(?:json)?\s*)?(?:[\[{]\s*[\[{"\]}]|[\]},]|"\w+"\s*:)')
+_JSON_LIKE = re.compile(r'^(?:```(?:json)?\s*)?(?:\{\s*["}]|\[\s*(?:[{"]|\]$)|[\]},]|"\w+"\s*:)')
 _PLUMBING = frozenset(
     """
     role assistant user system tool tool_calls content null none true false status ok success error event id

@@ -7,16 +7,17 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from memobs.meaning import repeats
-from memobs.meaning.claims import Claim, read_claim, without_speaker
+from memobs.meaning.claims import Claim, as_sentence, read_claim
 from memobs.meaning.judge import Candidate, Relation
 from memobs.meaning.models import Entailer, Entailment
-from memobs.meaning.rivals import may_conflict
+from memobs.meaning.rivals import may_conflict, may_conflict_reworded
 
 _RULES = 1
 """Raise it whenever a change to the rules or thresholds should have stored pairs judged again."""
 _TRIES = 2
 """How many fuller entries are tried for each entry. A third rarely succeeds where two have failed."""
 _RIVALS = 4
+_SURE = 0.97
 _POSSIBLE = 0.03
 """Below this in one direction, the model is not asked about the other."""
 
@@ -34,7 +35,10 @@ class LocalJudge:
         for pair in sorted(candidates, key=lambda pair: -pair.similarity):
             longer, shorter = _by_length(pair)
             claims, both = (claim(longer), claim(shorter)), [(pair.owner, longer), (pair.owner, shorter)]
-            if min(rivals[text] for text in both) < _RIVALS and may_conflict(*claims, pair.similarity):
+            may_clash = may_conflict(*claims, pair.similarity) or may_conflict_reworded(
+                *claims, pair.similarity
+            )
+            if may_clash and min(rivals[text] for text in both) < _RIVALS:
                 rivals.update(both)
                 chosen.append(pair)
             elif tries[pair.owner, shorter] < _TRIES and repeats.may_repeat(*claims, pair.similarity):
@@ -43,7 +47,7 @@ class LocalJudge:
         return chosen
 
     def decide(self, candidates: Sequence[Candidate]) -> list[Relation]:
-        texts = [(without_speaker(a), without_speaker(b)) for a, b in map(_by_length, candidates)]
+        texts = [(as_sentence(a), as_sentence(b)) for a, b in map(_by_length, candidates)]
         forward = self._model.weigh(texts)
         unsettled = [n for n, pair in enumerate(candidates) if _relation(pair, forward[n], None) is None]
         backward = dict(zip(unsettled, self._model.weigh([texts[n][::-1] for n in unsettled]), strict=True))
@@ -69,22 +73,27 @@ def _relation(pair: Candidate, forward: Entailment, backward: Entailment | None)
     longer_covers, shorter_covers = (Relation.FIRST_COVERS, Relation.SECOND_COVERS)[
         :: 1 if texts[0] == pair.first else -1
     ]
-    rivals = may_conflict(longer, shorter, similarity)
+    rivals, reworded = (test(longer, shorter, similarity) for test in (may_conflict, may_conflict_reworded))
     if backward is None:
-        if not rivals and repeats.covers(longer, shorter, similarity, forward.entails):
+        if not rivals and repeats.covers(longer, shorter, similarity, forward):
             return longer_covers
-        contradiction = rivals and forward.contradicts > _POSSIBLE
-        return None if contradiction or forward.entails > _POSSIBLE else Relation.COMPATIBLE
+        may_clash = (rivals and forward.contradicts > _POSSIBLE) or (reworded and forward.contradicts > _SURE)
+        return None if may_clash or forward.entails > _POSSIBLE else Relation.COMPATIBLE
     weaker, stronger = sorted((forward.contradicts, backward.contradicts))
     # The model is often sure in one direction only. That will do for two values of one attribute.
-    if rivals and stronger > 0.9 and weaker > (_POSSIBLE if longer.attributes & shorter.attributes else 0.25):
+    two_values = longer.attributes & shorter.attributes or (
+        longer.values and shorter.values and similarity >= 0.7
+    )
+    if rivals and (weaker > 0.7 or (stronger > 0.9 and weaker > (_POSSIBLE if two_values else 0.25))):
+        return Relation.CONTRADICTION
+    if reworded and weaker > _SURE:
         return Relation.CONTRADICTION
     if not repeats.may_repeat(longer, shorter, similarity):
         return Relation.COMPATIBLE
     if repeats.are_equivalent(similarity, forward.entails, backward.entails):
         return longer_covers
-    if repeats.covers(longer, shorter, similarity, forward.entails):
+    if repeats.covers(longer, shorter, similarity, forward):
         return longer_covers
-    if repeats.covers(shorter, longer, similarity, backward.entails):
+    if repeats.covers(shorter, longer, similarity, backward):
         return shorter_covers
     return Relation.COMPATIBLE

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from memobs.meaning import models
-from memobs.meaning.claims import without_speaker
+from memobs.meaning.claims import as_sentence
 from memobs.meaning.comparing import MAX_TEXT
 from memobs.meaning.language import is_english
 from memobs.meaning.options import WORDS, ScanOptions
@@ -53,7 +53,7 @@ def nearest_to(fact: str, texts: Sequence[str], options: ScanOptions | None) -> 
 
 
 def _by_meaning(fact: str, texts: Sequence[str], options: ScanOptions) -> list[Near]:
-    hypothesis, premises = without_speaker(fact), list(map(without_speaker, texts))
+    hypothesis, premises = as_sentence(fact), list(map(as_sentence, texts))
     vectors = models.embedder(options.embedding_model).embed([hypothesis, *premises])
     cosines = (vectors[1:] @ vectors[0]).tolist()
     places = [

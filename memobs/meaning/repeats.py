@@ -7,6 +7,7 @@ redundant only if each of the two entails the other, or if it adds hardly a word
 from __future__ import annotations
 
 from memobs.meaning.claims import Claim
+from memobs.meaning.models import Entailment
 from memobs.meaning.rivals import other_choice
 
 MIN_SIMILARITY = 0.4
@@ -24,8 +25,8 @@ def may_repeat(longer: Claim, shorter: Claim, similarity: float) -> bool:
     return similarity >= 0.85 or (own <= 3 and (brief or 2 * own <= len(shorter.everything)))
 
 
-def covers(fuller: Claim, other: Claim, similarity: float, entailment: float) -> bool:
-    """Whether *other* can go, when *fuller* entails it with this probability."""
+def covers(fuller: Claim, other: Claim, similarity: float, weighed: Entailment) -> bool:
+    """Whether *other* can go. *weighed* takes *fuller* as the premise."""
     about_others = (fuller.subject | other.subject) & (fuller.relations ^ other.relations)
     other_subject = other.subject - fuller.everything and fuller.subject - other.everything
     if about_others or other_subject or bool(fuller.denied) != bool(other.denied):
@@ -33,9 +34,18 @@ def covers(fuller: Claim, other: Claim, similarity: float, entailment: float) ->
     if other.values - fuller.values or other.names - fuller.everything or other_choice(fuller, other, 1):
         return False
     added = sum(not any(_alike(root, known) for known in fuller.everything) for root in other.topic)
-    if added not in _ENOUGH or (added == 2 and len(fuller.topic) > 4):
+    if added not in _ENOUGH or (added == 2 and len(fuller.topic) > 4 and similarity < 0.9):
         return False
-    return entailment > _ENOUGH[added][0] and similarity >= _ENOUGH[added][1]
+    # The model is shy of entailment between two arrangements of the same words.
+    tenses = [(claim.wished, claim.event, claim.past) for claim in (fuller, other)]
+    if (
+        not added
+        and tenses[0] == tenses[1]
+        and len(fuller.everything - other.everything) <= 2
+        and similarity >= 0.79
+    ):
+        return weighed.contradicts < 0.1 and weighed.entails > 0.1
+    return weighed.entails > _ENOUGH[added][0] and similarity >= _ENOUGH[added][1]
 
 
 def are_equivalent(similarity: float, forward: float, backward: float) -> bool:

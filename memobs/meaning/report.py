@@ -15,7 +15,7 @@ from memobs.store import ScannedEntry
 
 Action: TypeAlias = Literal["delete", "keep", "review"]
 
-AGES = {"under a day": 1, "under a week": 7, "under a month": 30, "under 6 months": 183, "under a year": 365}
+AGES = {"under a day": 1, "1 to 7 days": 7, "7 to 30 days": 30, "1 to 6 months": 183, "6 to 12 months": 365}
 _OLDER = "over a year"
 
 

@@ -6,6 +6,7 @@ These rules choose the pairs about which it may be believed. They are for Englis
 
 from __future__ import annotations
 
+from difflib import SequenceMatcher
 from os.path import commonprefix
 
 from memobs.meaning import vocabulary
@@ -13,9 +14,8 @@ from memobs.meaning.claims import Claim, roots
 
 _ALTERNATIVES = list(map(roots, vocabulary.ALTERNATIVES))
 _LIST_LABELS = roots(vocabulary.LIST_LABELS)
-_DEFINITE = frozenset(
-    {"the", "my", "our", "s", "favorite", "favourite", "preferred", "default", "current", "main"}
-)
+_THE_ONE = frozenset({"favorite", "preferred", "default", "current", "main", "primary"})
+_DEFINITE = _THE_ONE | {"the", "my", "our", "s"}
 _PREFERRING = frozenset({"than", "prefers", "prefer", "rather"})
 _MAX_VALUE_WORDS = 7
 _SHORT = 5
@@ -24,10 +24,42 @@ _SHORT = 5
 
 def may_conflict(a: Claim, b: Claim, similarity: float) -> bool:
     """*similarity* is the cosine of the two texts' vectors."""
-    if _other_subjects(a, b) or a.wished != b.wished or _is_history(a) or _is_history(b):
+    if not _about_one_present(a, b):
         return False
     rules = (_one_denies, _other_number, _other_value, other_choice, _same_attribute, _one_replaces, _swapped)
     return any(rule(a, b, similarity) for rule in rules)
+
+
+def may_conflict_reworded(a: Claim, b: Claim, similarity: float) -> bool:
+    """A weaker test, after which the model must be sure: two short claims on one matter, built differently.
+
+    Compatible facts are mostly parallel, as "is saving for a car" and "is saving for a house" are.
+    """
+    near = similarity >= (0.55 if a.subject == b.subject else 0.7)
+    return near and _are_short(a, b) and _about_one_present(a, b) and _is_reworded(a, b)
+
+
+def _is_reworded(a: Claim, b: Claim) -> bool:
+    if any(claim.one_of_many or (claim.event and not claim.changed) for claim in (a, b)):
+        return False
+    if (a.dated and b.dated) or a.relations != b.relations or _are_parallel(a, b):
+        return False
+    # One person's name is too little to have in common.
+    one_thing = a.definite and len(a.subject & b.subject) > 1
+    return bool(a.topic & b.everything or b.topic & a.everything or one_thing)
+
+
+def _are_parallel(a: Claim, b: Claim) -> bool:
+    """Whether they are one sentence with a word or two exchanged."""
+    first, second = ([word for word in claim.words if word not in ("a", "an", "the")] for claim in (a, b))
+    changes = [
+        change for change in SequenceMatcher(None, first, second).get_opcodes() if change[0] != "equal"
+    ]
+    return all(kind == "replace" and abs((i2 - i1) - (j2 - j1)) <= 1 for kind, i1, i2, j1, j2 in changes)
+
+
+def _about_one_present(a: Claim, b: Claim) -> bool:
+    return not (_other_subjects(a, b) or a.wished != b.wished or _is_history(a) or _is_history(b))
 
 
 def _other_subjects(a: Claim, b: Claim) -> bool:
@@ -99,6 +131,12 @@ def _other_value(a: Claim, b: Claim, similarity: float) -> bool:
         names_one = last == ":" or (last in ("is", "are", "was") and not _DEFINITE.isdisjoint(before))
         if names_one and not roots(before) <= _LIST_LABELS:
             return True
+        if (
+            _THE_ONE.intersection(before)
+            and a.subject
+            and a.subject == b.subject == roots(before) - roots([last])
+        ):
+            return True  # "My main laptop runs Windows".
         if vocabulary.SINGLE_VALUED.search(" ".join(lead[:end])):
             return True
     return False
@@ -109,7 +147,9 @@ def other_choice(a: Claim, b: Claim, similarity: float) -> bool:
     for group in () if a.one_of_many and b.one_of_many else _ALTERNATIVES:
         of_a, of_b = group & a.everything, group & b.everything
         if of_a and of_b and of_a != of_b:
-            return _are_short(a, b) and (similarity >= 0.6 or not _both_add(a, b, group))
+            return _are_short(a, b) and (
+                not _both_add(a, b, group) or (similarity >= 0.6 and not _are_parallel(a, b))
+            )
     return False
 
 
@@ -145,5 +185,6 @@ def _one_replaces(a: Claim, b: Claim, similarity: float) -> bool:
 def _swapped(a: Claim, b: Claim, similarity: float) -> bool:
     """As in "Prefers tea over coffee" and "Prefers coffee over tea"."""
     preferences = all(_PREFERRING.intersection(claim.words) for claim in (a, b))
-    bare = len(a.topic) == len(b.topic) == 1
+    # "Prefers tea" and "Prefers coffee", or "Prefers aisle seats" and "Prefers window seats".
+    bare = len(a.topic - b.topic) == len(b.topic - a.topic) == 1 and len(a.topic) <= 2
     return preferences and (bare or len(a.topic & b.topic) >= 2) and similarity >= 0.65

@@ -69,7 +69,7 @@ PAST_VERBS = _words(
 )
 """Those that do not end in -ed."""
 MANY_AT_ONCE = _any(
-    r"likes?|loves?|enjoys?|knows?|learn\w*|experienced?|familiar|supports?|accepts?|also|interested|ha"
+    r"likes?|loves?|enjoys?|knows?|learn\w*|experienced?|familiar|supports?|accepts?|also|interested|values|appreciates?|believes?|feels?|ha"
     r"(?:s|ve) an?"
 )
 """One can like, know or support several things of a kind."""
@@ -99,7 +99,8 @@ DENIED = _any(
     "no|not|never|non|nobody|nothing|neither|without|stopped|quit|g[ai]ve[ns]? up|cancell?ed|called off",
     "dropped",
     "removed|sold|broke up|split up|ended|cut out|ditched|retired|shut down|passed away|deprecated|abandoned",
-    "discontinued|unsubscribed|scrapped|resigned|left|decided against|taken off|paid off|recovered|disabled",
+    "discontinued|unsubscribed|scrapped|resigned|left|decided against|taken off|paid off|recovered",
+    "disabled|stepped down|run out|expired",
     "turned off|archived|banned|dislikes?|hates?|avoids?|refuses?|annoying|free$",
 )
 
@@ -109,7 +110,8 @@ CHANGED = _any(
     "promoted|rescheduled|postponed|slipped|pushed (?:back )?to|raised|increased|reduced|lowered|decreased",
     "bumped",
     "extended|shortened|renamed|rewritten|transferred|converted|updated|t(?:ook|aken) over|new (?:job|role)",
-    r"(?:down|up|grown|grew) to(?= \d)|traded|swapped|ditched|just turned|these days",
+    r"(?:down|up|grown|grew) to(?= \d)|traded|swapped|ditched|just turned|got married|graduated|gave birth",
+    r"these days",
 )
 """Words that say that a value has taken the place of another."""
 
@@ -118,7 +120,7 @@ PAST = _any(
     r"first \w+ was",
     "last (?:night|week|weekend|month|year|spring|summer|autumn|fall|winter|[a-z]+day)",
     r"(?:when|while|as) (?:\w+ ){0,2}(?:was|were|child|kid|teenager|student)",
-    r"(?:\w+ed|was|were|ran|went) .*\b(?:in|from|until) (?:\w+ )?(?:19|20)\d\d",
+    r"(?:\w+ed|was|were|ran|went|met|won|bought) .*\b(?:in|from|until) (?:\w+ )?(?:19|20)\d\d",
 )
 """Words that place a fact at some earlier time, where it cannot clash with one about now."""
 
@@ -152,7 +154,7 @@ ATTRIBUTES = {
         r"(?:works?|working|employed|job|role) (?:as (?:\w+ ){1,4})?(?:at|for|by)|employer|unemployed"
     ),
     "occupation": _any(
-        r"(?:works?|working|job) (?:\w+ ){0,2}as|promoted to|occupation|profession|unemployed",
+        r"(?:works?|working|job) (?:\w+ ){0,2}as|promoted to|occupation|profession|unemployed|is retired",
         rf"(?:is|am|m|became) (?:now )?an? (?:\w+ ){{0,2}}(?:{_JOBS})",
     ),
     "partner": _any(
@@ -169,6 +171,7 @@ ATTRIBUTES = {
     "commute": _any(r"commut\w+|(?:train|bus|drives?|cycles?|bikes?|walks?|subway) to (?:work|the office)"),
     "workplace": _any("remotely|fully remote|(?:works?|working) from home|in the office|on ?site"),
     "manager": _any("(?:manager|boss) is|reports? to"),
+    "time zone": _any("time ?zone"),
     "age": _any(r"(?:is|am|m) \d+ years old|age|turned \d+"),
     "birthday": _any("birthday (?:is|falls)|born on"),
     "salary": _any("salary|earns?"),

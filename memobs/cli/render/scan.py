@@ -47,8 +47,8 @@ def print_scan(report: ScanReport, examples: int, hints: bool) -> None:
 def _ages(report: ScanReport) -> str:
     if not report.dates:
         return "None has a date." if report.entries else ""
-    counts = report.ages() | {"with no date": report.entries - len(report.dates)}
-    return f"Ages: {', '.join(f'{count:,} {age}' for age, count in counts.items() if count)}."
+    counts = report.ages() | {"no date": report.entries - len(report.dates)}
+    return f"Ages: {', '.join(f'{age} ({count:,})' for age, count in counts.items() if count)}."
 
 
 def _total_row(report: ScanReport, total: TypeTotal) -> list[object]:
