@@ -20,6 +20,7 @@ from memobs.capture import outlet
 from memobs.delivery import process
 from tests.support import ROOT
 from tests.support.postgres import PostgresServer
+from tests.support.scanning import require_models
 from tests.support.store import Store
 
 hypothesis.settings.register_profile(
@@ -82,3 +83,10 @@ def _recording_into(location):
     yield store
     memobs.shutdown()
     store.close()
+
+
+@pytest.fixture
+def local_models(monkeypatch):
+    """Lets scans and explanations use the real models, as they do by default for a user who has them."""
+    require_models()
+    monkeypatch.delenv("MEMOBS_SCAN_JUDGE")

@@ -52,6 +52,7 @@ _REPORTS = {
     "why turn": "new-ann --expect Rome",
     "why memory": "home --owner ann",
     "why write": "new-ann",
+    "scan": "store.json --judge words",
     "turns": "",
     "memories": "",
     "audit sample": "",
@@ -66,7 +67,16 @@ _REPORTS = {
     "prune": "--older-than 1d",
     "erase": "--owner ann --yes",
 }
-_KEYED_BY_DATA = ("by_category", "by_op", "evidence", "repairs", "rows", "stages")
+_KEYED_BY_DATA = (
+    "by_category",
+    "by_op",
+    "evidence",
+    "not_judged",
+    "not_looked_for",
+    "repairs",
+    "rows",
+    "stages",
+)
 
 
 def surface() -> set[str]:
@@ -132,6 +142,7 @@ def _json() -> Iterator[str]:
             memobs.shutdown()
             Path("golden.jsonl").write_text('{"query": "where?", "owner": "ann", "expected": "home"}')
             Path("events.jsonl").write_text('{"type": "outcome", "at": "2026-01-01T00:00:00Z"}')
+            Path("store.json").write_text('["Likes tea", "Likes tea"]')
             for view in VIEWS:
                 columns = analysis.sql(f"DESCRIBE {view}", db=fixture.NAME)
                 yield from (f"view {view} {column['column_name']}" for column in columns)

@@ -58,6 +58,14 @@ groups:
       summary: Writes are failing ({{ $labels.system }})
       description: Read the error with `memobs why turn ID`; rate limits and replies that cannot be parsed are the usual causes. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#write_failures
+  - alert: MemobsContradictions
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="contradictions"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: The store keeps old facts beside their replacements ({{ $labels.system }})
+      description: Have new facts update or replace old ones, then delete those that `memobs scan --cleanup FILE` lists. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#contradictions
   - alert: MemobsDeleteBurst
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="delete_burst"}[15m])) == 1
     labels:
@@ -72,7 +80,7 @@ groups:
       severity: warning
     annotations:
       summary: The store holds the same fact many times ({{ $labels.system }})
-      description: Fix the deduplicator, then delete the copies; `memobs why memory ID` shows the write that made one. `memobs check` gives the numbers and examples.
+      description: Fix the deduplicator, then delete the copies; `memobs scan --cleanup FILE` lists them. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#duplicates
   - alert: MemobsEmptyRecalls
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="empty_recalls"}[15m])) == 1
@@ -130,6 +138,14 @@ groups:
       summary: A golden set has stopped running ({{ $labels.system }})
       description: Run it, or fix its schedule or its target. If the set is retired, run `memobs accept golden_stale`. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#golden_stale
+  - alert: MemobsJunk
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="junk"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: The store holds entries with no fact in them ({{ $labels.system }})
+      description: Keep prompts, refusals and tool output out of extraction, then delete what `memobs scan --cleanup FILE` lists. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#junk
   - alert: MemobsNeverRecalled
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="never_recalled"}[15m])) == 1
     labels:

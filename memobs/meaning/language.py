@@ -19,6 +19,7 @@ _FOREIGN = frozenset(
     """.split()  # noqa: SIM905
 )
 """Common small words of other languages that are written in Latin letters."""
+_ONLY_ENGLISH = STOP_WORDS - {"a", "am", "an", "as", "do", "in", "me", "on", "so", "was"}
 
 
 def is_english(text: str) -> bool:
@@ -30,4 +31,4 @@ def is_english(text: str) -> bool:
             return False
     words = _LOWER_CASE_WORD.findall(text[:1].lower() + text[1:])
     foreign = sum(word in _FOREIGN or not word.isascii() for word in words)
-    return foreign <= sum(word in STOP_WORDS and word != "a" for word in words)
+    return foreign <= sum(word in _ONLY_ENGLISH for word in words)

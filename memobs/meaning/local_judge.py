@@ -74,17 +74,19 @@ def _relation(pair: Candidate, forward: Entailment, backward: Entailment | None)
         :: 1 if texts[0] == pair.first else -1
     ]
     rivals, reworded = (test(longer, shorter, similarity) for test in (may_conflict, may_conflict_reworded))
+    # The model is often sure in one direction only. That will do for two values of one attribute.
+    if longer.attributes & shorter.attributes:
+        least = 0.0
+    else:
+        least = _POSSIBLE if longer.values and shorter.values and similarity >= 0.7 else 0.25
     if backward is None:
         if not rivals and repeats.covers(longer, shorter, similarity, forward):
             return longer_covers
-        may_clash = (rivals and forward.contradicts > _POSSIBLE) or (reworded and forward.contradicts > _SURE)
+        may_clash = (rivals and forward.contradicts > least) or (reworded and forward.contradicts > _SURE)
         return None if may_clash or forward.entails > _POSSIBLE else Relation.COMPATIBLE
     weaker, stronger = sorted((forward.contradicts, backward.contradicts))
-    # The model is often sure in one direction only. That will do for two values of one attribute.
-    two_values = longer.attributes & shorter.attributes or (
-        longer.values and shorter.values and similarity >= 0.7
-    )
-    if rivals and (weaker > 0.7 or (stronger > 0.9 and weaker > (_POSSIBLE if two_values else 0.25))):
+    one_entails = max(forward.entails, backward.entails) > 0.5
+    if rivals and (weaker > 0.7 or (stronger > 0.9 and weaker > least and not one_entails)):
         return Relation.CONTRADICTION
     if reworded and weaker > _SURE:
         return Relation.CONTRADICTION

@@ -32,6 +32,7 @@ class Scanner:
         self.db, self.tools, self.now = db, tools, clock.now()
         self.advance: Advance = advance or (lambda doing, done, total: None)
         self._comparer = tools.judge and Comparer(db, tools.judge, tools.embedder, self.advance, keep_vectors)
+        self.judged = 0
         self.not_judged = Counter[str]()
         """Entries that could not be compared by meaning, by the reason."""
 
@@ -95,6 +96,7 @@ class Scanner:
             if reason := obstacle(entry.text, self.tools.judge):
                 self.not_judged[reason] += 1
             else:
+                self.judged += 1
                 texts.setdefault(entry.gist, entry.text or "")
         return texts
 

@@ -23,7 +23,7 @@ _CONTRACTED = re.compile(
 )
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _CHINESE_STOP_WORDS = re.compile("用户|用戶|使用者|[我你他她的了是在]")
-_SENTENCE_END = re.compile(r"[.!?]\s|[\n。！？]")
+_SENTENCE_END = re.compile(r"[.!?]\s|[。！？]|\n\s*[-*\n]")
 _CLAUSE_END = re.compile(r"[,;:，；]|\b(?:and|but|because|since|so)\b")
 _LETTER = rf"[^\W{UNSPACED}]"
 _LONGEST_WORD = 50

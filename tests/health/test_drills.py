@@ -3,6 +3,7 @@
 import copy
 import itertools
 import sqlite3
+from collections import deque
 from contextlib import closing
 
 import pytest
@@ -13,7 +14,14 @@ from memobs.clock import DAY, HOUR
 from memobs.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
+from memobs.meaning.endpoint import JudgeModel
+from memobs.meaning.junk import JunkFinder
+from memobs.meaning.llm_judge import LlmJudge
+from memobs.meaning.options import Tools
+from memobs.meaning.recorded import scan_recorded
+from memobs.meaning.scanner import Scanner
 from tests.support.assistant import Assistant
+from tests.support.llm import ScriptedLLM
 from tests.support.store import Store
 
 START = clock.parse_time("2026-01-01")
@@ -191,6 +199,24 @@ def not_injected(assistant):
     assistant.assemble = lambda hits: []
 
 
+def also_add(assistant, text):
+    def one_more(decisions, *_):
+        number = next(numbers)
+        return [*decisions, {"op": "ADD", "id": f"extra{number}", "text": text.format(number)}]
+
+    change(assistant, "remember", one_more)
+
+
+@drill(12, also=["noop_drift"])
+def contradictions(assistant):
+    also_add(assistant, "Settled in town{}")
+
+
+@drill(12, also=["noop_drift"])
+def junk(assistant):
+    also_add(assistant, "Heartbeat {}")
+
+
 @drill(2)
 def secret_stored(assistant):
     working, once = assistant.remember, iter([f"My key is {'AKIA' + 'IOSFODNN7QWERTYU'}."])
@@ -229,6 +255,20 @@ def assistant(healthy_days, store):
     return copy.deepcopy(assistant)
 
 
+def scan(store, assistant):
+    """With a scripted LLM, which holds that nobody has settled in two towns."""
+
+    def verdict(request):
+        rivals = request["messages"][-1]["content"].count("Settled in") == 2
+        return {"verdict": "contradiction" if rivals else "compatible"}
+
+    with ScriptedLLM(verdict) as llm:
+        judge = LlmJudge(JudgeModel.parse("scripted", llm.url), max_calls=10_000)
+        scanner = Scanner(store.db, Tools(judge, None, JunkFinder()))
+        scanner.now = assistant.at - HOUR
+        deque(scan_recorded(scanner))
+
+
 def episodes(store, assistant):
     return findings.episodes(store.db, Config(), START, assistant.at).findings
 
@@ -239,6 +279,7 @@ def test_every_check_has_a_drill():
 
 def test_the_same_traffic_with_no_fault_raises_nothing(assistant, store):
     assistant.live(store, max(hours for _, hours, _ in DRILLS.values()))
+    scan(store, assistant)
     report = findings.episodes(store.db, Config(), START, assistant.at)
     assert report.findings == []
     assert report.unjudged == []
@@ -250,6 +291,8 @@ def test_the_fault_is_named(name, assistant, store, monkeypatch):
     monkeypatch.setattr(clock, "now", lambda: assistant.at)  # Lost events are dated by the writer's clock.
     fault(assistant)
     assistant.live(store, hours)
+    if name in ("contradictions", "junk"):
+        scan(store, assistant)
 
     found = episodes(store, assistant)
     (finding,) = (f for f in found if f.check == name)

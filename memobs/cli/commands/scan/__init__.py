@@ -19,7 +19,7 @@ def scan(
     source: Annotated[
         str | None,
         typer.Argument(
-            metavar="[SOURCE]",
+            metavar="SOURCE",
             help="An export, an MCP memory file, a folder of Markdown, or a memory system as `module:name`. "
             "Default: the entries in the database.",
         ),

@@ -170,6 +170,8 @@ def _scan_once(
     if request.owners and not report.entries:
         raise MemobsError(f"{report.source} has no entries of {', '.join(request.owners)}")
     report.not_judged = scanner.not_judged
+    if scanner.not_judged and not scanner.judged:
+        report.not_looked_for[ProblemType.CONTRADICTION] = "the judge could read none of the entries"
     report.notes += tools.judge.notes() if tools.judge else []
     return report
 
