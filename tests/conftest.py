@@ -8,6 +8,7 @@ os.environ.update(
     LANGSMITH_TRACING="false",
     HF_HUB_DISABLE_TELEMETRY="1",
     HF_HUB_OFFLINE="1",
+    MEMOBS_SCAN_JUDGE="words",
     LITELLM_LOCAL_MODEL_COST_MAP="True",
 )
 
@@ -20,7 +21,6 @@ from memobs.capture import outlet
 from memobs.delivery import process
 from tests.support import ROOT
 from tests.support.postgres import PostgresServer
-from tests.support.scanning import require_models
 from tests.support.store import Store
 
 hypothesis.settings.register_profile(
@@ -88,5 +88,7 @@ def _recording_into(location):
 @pytest.fixture
 def local_models(monkeypatch):
     """Lets scans and explanations use the real models, as they do by default for a user who has them."""
+    from tests.support.scanning import require_models
+
     require_models()
     monkeypatch.delenv("MEMOBS_SCAN_JUDGE")

@@ -8,35 +8,39 @@ from memobs.meaning.claims import read_claim
 from memobs.meaning.comparing import MAX_TEXT
 from memobs.meaning.problems import ProblemType
 from memobs.meaning.rivals import may_conflict
-from memobs.store import Database, StoredHit, StoredTrace, memories, scans
+from memobs.store import Database, ProblemRow, StoredHit, StoredTrace, memories, scans
 from memobs.text.display import shorten
+
+_WORDS = {ProblemType.CONTRADICTION.value: "outdated", ProblemType.JUNK.value: "junk"}
 
 
 def scanned_as(db: Database, trace: StoredTrace) -> dict[int | None, str]:
     """For each entry among the hits that a scan has found to be outdated or junk at the time, that word."""
-    at, words = (
-        trace.occurred_at,
-        {ProblemType.CONTRADICTION.value: "outdated", ProblemType.JUNK.value: "junk"},
-    )
-    rows = scans.problems_of(db, (hit.entry for hit in trace.hits if hit.entry))
-    return {
-        row.entry: words[row.type]
-        for row in rows
-        if row.type in words and row.ordered and row.since < at and (row.until is None or at < row.until)
-    }
+    return {row.entry: _WORDS[row.type] for row in _problems(db, trace)}
 
 
 def rivals_beside(db: Database, traces: Sequence[StoredTrace], right: StoredHit) -> Iterator[str]:
     """A sentence for each injected hit that contradicts *right*. It uses the rules, and no model."""
     for trace in traces:
-        scanned = scanned_as(db, trace)
+        newer = {row.entry: row.other for row in _problems(db, trace) if row.other}
         for hit in trace.hits:
-            if not hit.injected or hit.entry == right.entry:
+            if not hit.injected or hit.entry is None or hit.entry == right.entry:
                 continue
-            outdated = scanned.get(hit.entry) == "outdated"
-            if outdated or _may_contradict(hit.text, right.text):
-                what = "An outdated memory" if outdated or hit.stale else _by_date(db, hit, right)
+            if newer.get(hit.entry, 0) == right.entry or _may_contradict(hit.text, right.text):
+                what = "An outdated memory" if hit.entry in newer or hit.stale else _by_date(db, hit, right)
                 yield f"{what} was injected beside it: {hit.id}, “{shorten(hit.text or '', 100)}”."
+
+
+def rivals_of(traces: Sequence[StoredTrace], fact: str) -> list[StoredHit]:
+    """The injected hits that seem to contradict a fact."""
+    return [hit for trace in traces for hit in trace.hits if hit.injected and _may_contradict(hit.text, fact)]
+
+
+def _problems(db: Database, trace: StoredTrace) -> list[ProblemRow]:
+    at, rows = trace.occurred_at, scans.problems_of(db, (hit.entry for hit in trace.hits if hit.entry))
+    return [
+        row for row in rows if row.type in _WORDS and row.ordered and row.since < at < (row.until or at + 1)
+    ]
 
 
 def _may_contradict(a: str | None, b: str | None) -> bool:

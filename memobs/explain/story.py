@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from memobs.explain import usage
+from memobs.explain.expected import ExpectedFact
 from memobs.explain.outdated import scanned_as
 from memobs.explain.usage import Use
 from memobs.explain.verdict import FactVerdict, judge
@@ -80,7 +81,7 @@ def story_of(
     options: ScanOptions | None = None,
 ) -> TurnStory:
     """Explain a turn. *owner* says whose entries to look in for *expected*, if the turn does not."""
-    fact = FactMatch(expected.text) if expected else None
+    fact = ExpectedFact(expected.text) if expected else None
     verdict = judge(db, turn, fact, owner, options) if fact else None
     return TurnStory(turn, [_search(db, trace, turn.answer, fact) for trace in turn.traces], verdict)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from memobs.errors import MemobsError
 from memobs.explain.life import LifeStep, steps_of, steps_of_each
-from memobs.explain.outdated import rivals_beside
+from memobs.explain.outdated import rivals_beside, rivals_of
 from memobs.explain.stages import Stage
 from memobs.meaning.matching import Closeness, nearest_to
 from memobs.meaning.options import ScanOptions
@@ -105,6 +105,9 @@ class _FactTracer:
         nearest = [(ids[one.text], one.text) for one in near[:_NEAREST]]
         unsure = {one.text for one in near if one.closeness is Closeness.UNSURE}
         if verdict.entry or verdict.write:
+            for rival in rivals_of(self._turn.traces, self._expected.text):
+                unsure.discard(rival.text or "")
+                verdict.caveats.append(f"The memory {rival.id} was injected, and seems to contradict it.")
             # The fact was found, but a memory in other words may have carried it further.
             if doubt := next((hit for _, hit in self._hits if hit.injected and hit.text in unsure), None):
                 verdict.caveats.append(

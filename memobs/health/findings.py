@@ -40,7 +40,7 @@ _REMEMBER_EVERY = DAY
 
 @dataclass(frozen=True)
 class Finding:
-    """One period during which one check fires. It holds ids and numbers, and never a memory's text or an owner."""
+    """One period during which one check fires. It holds ids and numbers, and no text or owner."""
 
     check: str
     system: str

@@ -1,4 +1,4 @@
-"""Where the scan of a source keeps its verdicts when there is no memobs database."""
+"""Where the scan of a source keeps its verdicts unless it is given a database."""
 
 from __future__ import annotations
 

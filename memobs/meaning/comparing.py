@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from memobs.meaning import nearest
 from memobs.meaning.claims import as_sentence, attributes_in
-from memobs.meaning.judge import Candidate, PairJudge
+from memobs.meaning.judge import PairJudge, TextPair
 from memobs.meaning.language import is_english
 from memobs.meaning.models import Embedder
 from memobs.records.scrubber import TRUNCATED
@@ -28,7 +28,7 @@ MAX_TEXT = 1_000
 """A longer text holds several facts, and is compared by its words alone."""
 _MIN_SIMILARITY = 0.3
 _SAME_ATTRIBUTE = 3
-_EMBED_AT_ONCE, _JUDGE_AT_ONCE = 500, 200
+_EMBED_AT_ONCE = 500
 
 
 class OwnerVerdicts(NamedTuple):
@@ -65,9 +65,9 @@ class Comparer:
         candidates = list(self._candidates({o: t for o, t in by_owner.items() if new[o] and len(t) > 1}, new))
         asked = [pair for pair in self._judge.worth_asking(candidates) if pair.gists not in known[pair.owner]]
         waiting: defaultdict[str, set[int]] = defaultdict(set)
-        for start in range(0, len(asked), _JUDGE_AT_ONCE):
+        for start in range(0, len(asked), self._judge.at_once):
             self._advance("Judging pairs", start, len(asked))
-            part = asked[start : start + _JUDGE_AT_ONCE]
+            part = asked[start : start + self._judge.at_once]
             judged = list(zip(part, self._judge.decide(part), strict=True))
             verdicts.save_pairs(db, name, [(p.owner, p.gists, verdict) for p, verdict in judged if verdict])
             for pair, verdict in judged:
@@ -83,7 +83,7 @@ class Comparer:
         verdicts.save_compared(db, system, {o: now for o, now in after.items() if now != before[o]}, gone)
         return {owner: OwnerVerdicts(name, known[owner], not waiting[owner]) for owner in by_owner}
 
-    def _candidates(self, by_owner: Mapping[str, Texts], new: Mapping[str, set[int]]) -> Iterator[Candidate]:
+    def _candidates(self, by_owner: Mapping[str, Texts], new: Mapping[str, set[int]]) -> Iterator[TextPair]:
         # The embedding model knows only English. An LLM judge gets its other pairs by shared words.
         english = {
             (owner, gist): text
@@ -105,9 +105,7 @@ class Comparer:
                 else:
                     near = (one for one in nearest.by_words(words, places) if one[2] >= _MIN_SIMILARITY / 2)
                 alike |= {(min(gists[a], gists[b]), max(gists[a], gists[b])): cosine for a, b, cosine in near}
-            yield from (
-                Candidate(owner, pair, texts[pair[0]], texts[pair[1]], c) for pair, c in alike.items()
-            )
+            yield from (TextPair(owner, pair, texts[pair[0]], texts[pair[1]], c) for pair, c in alike.items())
 
     def _vectors(self, embedder: Embedder, texts: Mapping[TextKey, str]) -> dict[TextKey, str]:
         found = verdicts.vectors(self._db, embedder.name, list(texts))

@@ -57,6 +57,11 @@ _TIMELESS = re.compile(
 )
 
 
+def names_a_time(text: str) -> bool:
+    """Whether the text has a time that depends on when it was written, such as "tomorrow"."""
+    return any(time["near"] or time["which"] or time["count"] for time in _TIME.finditer(text.lower()))
+
+
 def expired_on(text: str, written_at: int | None, now: int) -> date | None:
     """The last day that the entry speaks of, if that has passed and the entry still looks forward to it.
 

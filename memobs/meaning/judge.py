@@ -17,7 +17,7 @@ class Relation(StrEnum):
     COMPATIBLE = "compatible"
 
 
-class Candidate(NamedTuple):
+class TextPair(NamedTuple):
     """Two texts of one owner that are alike enough to be judged."""
 
     owner: str
@@ -31,11 +31,13 @@ class PairJudge(Protocol):
     name: str
     """It is stored with each verdict, and changes whenever the verdicts would."""
     english_only: bool
+    at_once: int
+    """How many pairs to decide before saving, which is the most that an interruption loses."""
 
-    def worth_asking(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+    def worth_asking(self, candidates: Sequence[TextPair]) -> list[TextPair]:
         """Those that `decide` should be given, the likeliest first. The rest count as compatible."""
 
-    def decide(self, candidates: Sequence[Candidate]) -> Sequence[Relation | None]:
+    def decide(self, candidates: Sequence[TextPair]) -> Sequence[Relation | None]:
         """A verdict for each, or None where there is none for now."""
 
     def notes(self) -> list[str]:

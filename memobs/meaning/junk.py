@@ -33,24 +33,26 @@ _OUT_OF_REACH = r"(?:external|real-time|personal|previous|the internet|your|that
 _KINDS = {
     "a refusal or an apology": _any(
         r"^(?:i'm|i am) (?:so |very |really )?(?:sorry|afraid)\b,? (?:but|i|for the|about the)\b",
-        r"^(?:sorry,|i apologi[sz]e|(?:my )?apologies\b)",
+        r"^(?:sorry,? (?:but )?i (?:didn't|don't|couldn't|can't) (?:quite|catch|understand|help|find))",
+        r"^(?:i apologi[sz]e|(?:my )?apologies\b)",
         r"\bas an? (?:ai|(?:large )?language model)\b(?:,| (?:language|model|assistant|i)\b)",
         r"\bi(?:'m| am)? (?:can't|cannot|can not|unable to|not able to|won't be able to) "
         rf"(?:(?:help|assist) (?:with|you)|comply|fulfil+|extract|(?:provide|access|browse) {_OUT_OF_REACH})",
         rf"\bi (?:don't|do not) have (?:access to {_OUT_OF_REACH}|(?:any|enough) {_THING})",
         r"^i(?:'m| am)? (?:can't|cannot|unable to|not able to) (?:answer|provide|do that)\b",
         r"^unfortunately,? i (?:can't|cannot|won't be able to) (?:answer|provide|offer)\b",
-        r"^you're (?:absolutely |completely )?right\b",
+        r"^you're (?:absolutely |completely )?right\W+(?:$|my mistake|i apolog|let me)",
         r"\bcould you (?:please )?(?:rephrase|clarify|provide more)",
         r"^(?:the )?(?:assistant|ai|model) (?:apologi[sz]ed|refused|declined|could not|was unable)",
         r"^(?:很?抱歉|[对對]不起).{0,12}(?:[无無]法|不能)|作[为為]一[个個](?:ai|人工智[能慧]|[语語]言模型)",
     ),
     "a heartbeat or a status message": _any(
         r"^\W*(?:heartbeat|keep-?alive|health ?check|cron)"
-        r"(?:_\w+|\W*$|\W+(?:ok|check|ping|poll|received|sent|at|tick|periodic|passed|job ran|\d)|\s*[:\]])",
+        r"(?:_\w+|\W*$|\W+(?:ok|check|ping|poll|received|sent|at|tick|periodic|passed|job ran|\d)|\])",
         r"^\W*(?:ping|pong|ack|no_reply|no-?op|done|success|error)\W*$",
         r"^\W*test(?:ing)?(?: ?\d+| message| memory)\W*$",
-        r"\ball systems (?:are )?(?:operational|normal|nominal|go)\b|\bnothing needs attention|\buptime:? \d",
+        r"\ball systems (?:are )?(?:operational|normal|nominal|go)\b|\bnothing needs attention",
+        r"\buptime:? \d+ ?s\b",
         r"^status: ?(?:ok|idle|alive|healthy)|^(?:agent|bot|assistant) is (?:alive|idle|online|running)",
         r"^still (?:running|alive|here)\b",
         r"\b(?:waiting for|awaiting) (?:the next|further|user) (?:instruction|input)",
@@ -61,7 +63,7 @@ _KINDS = {
         r"^\W*(?:null|none|nil|undefined|nan|n/a|unknown|empty|true|false|todo|tbd|placeholder)\W*$",
         r"^\[object object\]$",
         r"^[\W_]*$|^```\w*$|^</?(?:tool|function|think|system|\|)[\w|]*[ >]|^lorem ipsum",
-        r"^traceback \(most recent|^\w*(?:error|exception)(?: \d{3})?: |^http/\d",
+        r"^traceback \(most recent|^error(?: code)?:? \d{3}\b|^http/\d",
         r"^\d{3} (?:bad|not found|internal|too many)",
         r"^(?:process|command) (?:finished|exited) with|^exit code:? \d|^added \d+ packages",
         r"^npm (?:warn|err)",
@@ -78,7 +80,7 @@ _KINDS = {
         r"^here are (?:some|a few) (?:few.shot )?examples|^(?:the )?following is a conversation",
         r"^input: .*\boutput: ",
         r"^[^{]{0,40}: ?\{\{?\w+\}\}?$|^\{\{?\w+\}\}?$",
-        r"\b(?:return|respond with|output) an empty (?:list|array)",
+        rf"^if (?:nothing|.*\b(?:relevant|{_THING})\b).* (?:return|respond with) an empty (?:list|array)",
         rf"^\W*(?:return|output) (?:only )?(?:the )?(?:extracted )?{_THING}\b.*\bjson\b",
         r"^你是一[个個名位].{0,20}助[手理]",
     ),
@@ -112,7 +114,7 @@ _KINDS = {
 _JSON_LIKE = re.compile(r'^(?:```(?:json)?\s*)?(?:\{\s*["}]|\[\s*(?:[{"]|\]$)|[\]},]|"\w+"\s*:)')
 _PLUMBING = frozenset(
     """
-    role assistant user system tool tool_calls content null none true false status ok success error event id
+    role assistant user system tool calls content null none true false status ok success error event id
     type facts memory memories results result data text message code add update delete name function
     arguments
     """.split()  # noqa: SIM905
@@ -149,5 +151,4 @@ def _holds_data(text: str) -> bool:
         json.loads(text)
     except (ValueError, RecursionError):
         return len(text) > _READ  # It may have been cut to size.
-    said = set(words(text))
-    return len(said - _PLUMBING - {"calls"}) >= 2 and "role" not in said
+    return any(not word.isdigit() for word in set(words(text)) - _PLUMBING)

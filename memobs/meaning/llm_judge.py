@@ -11,7 +11,7 @@ from functools import partial
 import httpx
 
 from memobs.meaning.endpoint import JudgeModel
-from memobs.meaning.judge import Candidate, Relation
+from memobs.meaning.judge import Relation, TextPair
 
 _PROMPT = """\
 You compare two entries from the long-term memory that an assistant keeps about one user.
@@ -36,13 +36,14 @@ _TIMEOUT = 60.0
 
 class LlmJudge:
     english_only = False
+    at_once = 8
 
     def __init__(self, model: JudgeModel, max_calls: int) -> None:
         self._model, self._max_calls = model, max_calls
         self._asked = self._unasked = 0
         self.name = f"{model.name}#{_PROMPT_VERSION}"
 
-    def worth_asking(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+    def worth_asking(self, candidates: Sequence[TextPair]) -> list[TextPair]:
         uses, chosen = Counter[tuple[str, int]](), []
         for pair in sorted(candidates, key=lambda pair: -pair.similarity):
             both = [(pair.owner, gist) for gist in pair.gists]
@@ -51,7 +52,7 @@ class LlmJudge:
                 chosen.append(pair)
         return chosen
 
-    def decide(self, candidates: Sequence[Candidate]) -> list[Relation | None]:
+    def decide(self, candidates: Sequence[TextPair]) -> list[Relation | None]:
         allowed = candidates[: self._max_calls - self._asked]
         self._asked += len(allowed)
         self._unasked += len(candidates) - len(allowed)
@@ -71,7 +72,7 @@ class LlmJudge:
             notes.append(f"{model.name} gave no verdict on {model.failures:,} pairs ({model.problem}).")
         return notes
 
-    def _ask(self, client: httpx.Client, pair: Candidate) -> Relation | None:
+    def _ask(self, client: httpx.Client, pair: TextPair) -> Relation | None:
         material = json.dumps(
             dict(zip("ab", sorted((pair.first, pair.second)), strict=True)), ensure_ascii=False
         )

@@ -8,7 +8,7 @@ from functools import cache
 
 from memobs.meaning import repeats
 from memobs.meaning.claims import Claim, as_sentence, read_claim
-from memobs.meaning.judge import Candidate, Relation
+from memobs.meaning.judge import Relation, TextPair
 from memobs.meaning.models import Entailer, Entailment
 from memobs.meaning.rivals import may_conflict, may_conflict_reworded
 
@@ -24,12 +24,13 @@ _POSSIBLE = 0.03
 
 class LocalJudge:
     english_only = True
+    at_once = 200
 
     def __init__(self, model: Entailer) -> None:
         self._model = model
         self.name = f"{model.name}#{_RULES}"
 
-    def worth_asking(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+    def worth_asking(self, candidates: Sequence[TextPair]) -> list[TextPair]:
         claim: Callable[[str], Claim] = cache(read_claim)
         tries, rivals, chosen = Counter[tuple[str, str]](), Counter[tuple[str, str]](), []
         for pair in sorted(candidates, key=lambda pair: -pair.similarity):
@@ -46,7 +47,7 @@ class LocalJudge:
                 chosen.append(pair)
         return chosen
 
-    def decide(self, candidates: Sequence[Candidate]) -> list[Relation]:
+    def decide(self, candidates: Sequence[TextPair]) -> list[Relation]:
         texts = [(as_sentence(a), as_sentence(b)) for a, b in map(_by_length, candidates)]
         forward = self._model.weigh(texts)
         unsettled = [n for n, pair in enumerate(candidates) if _relation(pair, forward[n], None) is None]
@@ -60,19 +61,18 @@ class LocalJudge:
         return []
 
 
-def _by_length(pair: Candidate) -> tuple[str, str]:
+def _by_length(pair: TextPair) -> tuple[str, str]:
     """The longer text, and the shorter. Equal lengths go by the text, so that no hash decides."""
     longer, shorter = sorted((pair.first, pair.second), key=lambda text: (-len(text), text))
     return longer, shorter
 
 
-def _relation(pair: Candidate, forward: Entailment, backward: Entailment | None) -> Relation | None:
+def _relation(pair: TextPair, forward: Entailment, backward: Entailment | None) -> Relation | None:
     """*forward* takes the longer text as the premise. The result is None if it takes *backward* to tell."""
     texts, similarity = _by_length(pair), pair.similarity
     longer, shorter = map(read_claim, texts)
-    longer_covers, shorter_covers = (Relation.FIRST_COVERS, Relation.SECOND_COVERS)[
-        :: 1 if texts[0] == pair.first else -1
-    ]
+    covering = {pair.first: Relation.FIRST_COVERS, pair.second: Relation.SECOND_COVERS}
+    longer_covers, shorter_covers = (covering[text] for text in texts)
     rivals, reworded = (test(longer, shorter, similarity) for test in (may_conflict, may_conflict_reworded))
     # The model is often sure in one direction only. That will do for two values of one attribute.
     if longer.attributes & shorter.attributes:

@@ -41,7 +41,13 @@ def nearest_to(fact: str, texts: Sequence[str], options: ScanOptions | None) -> 
     wanted = terms(fact)
     shares = {text: len(wanted & terms(text[:MAX_TEXT])) / (len(wanted) or 1) for text in texts}
     by_words = sorted(shares, key=shares.__getitem__, reverse=True)
-    if options and options.judge != WORDS and len(wanted) > 1 and is_english(fact) and models.installed():
+    if (
+        options
+        and options.judge != WORDS
+        and len(fact.split()) > 1
+        and is_english(fact)
+        and models.installed()
+    ):
         readable = [text for text in by_words[:_EMBEDDED] if len(text) <= MAX_TEXT and is_english(text)]
         with suppress(models.ModelError):
             if readable:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from hashlib import blake2b
 from typing import NamedTuple
+from unicodedata import category
 
 from memobs.meaning.comparing import OwnerVerdicts
 from memobs.meaning.judge import Relation
 from memobs.store import GistPair, ScannedEntry
+
+_MAY_BE_SIGN = re.compile(r"(?<!\w)-(?=\d)|[^\w\s`^-]")
 
 
 class ProblemType(StrEnum):
@@ -37,6 +41,8 @@ class StoreProblem(NamedTuple):
     """The estimates that it rests on. One about a single text has that text's gist twice."""
     ordered: bool = True
     """False for a contradiction in which no dates show which side is the older."""
+    first_rival: ScannedEntry | None = None
+    """Of the newer entries that contradict the outdated ones, the first that was seen."""
     system: str | None = None
     """None in a scan of a source."""
 
@@ -56,6 +62,9 @@ def related(
 ) -> Iterator[StoreProblem]:
     """The duplicates and contradictions among *entries*, which are one owner's in the order first seen."""
     dated = sorted(entries, key=lambda entry: entry.written_at or entry.seen_at)
+    # A gist leaves out signs, but "-18 degrees" is no copy of "18 degrees". The newest is compared.
+    signs = {entry.gist: _signs(entry) for entry in dated}
+    dated = [entry for entry in dated if _signs(entry) == signs[entry.gist]]
     age = {entry: place for place, entry in enumerate(dated)}
     copies = defaultdict(list)
     for entry in dated:
@@ -104,7 +113,8 @@ def related(
             groups[old],
             max((groups[new][-1] for new in rivals.values()), key=age.__getitem__),
         )
-        dates = outdated[-1].written_at, current.written_at
+        dates = [entry.written_at for entry in (*outdated, current)]
+        later = (e for new in rivals.values() for e in groups[new] if age[e] > age[outdated[-1]])
         yield StoreProblem(
             ProblemType.CONTRADICTION,
             [*outdated, current],
@@ -112,8 +122,15 @@ def related(
             kept[keeper.get(current.gist, current.gist)],
             judge=verdicts.judge,
             verdicts=[pair for pair, new in rivals.items() if groups[new][-1] is current],
-            ordered=None not in dates and dates[0] != dates[1],
+            ordered=None not in dates and dates[-2] != dates[-1],
+            first_rival=min(later, key=lambda entry: (entry.seen_at, age[entry])),
         )
+
+
+def _signs(entry: ScannedEntry) -> list[str]:
+    return [
+        sign for sign in _MAY_BE_SIGN.findall(entry.text or "") if sign in "-%" or category(sign)[0] == "S"
+    ]
 
 
 def _keepers(covered: Sequence[tuple[int, int]], conflicts: Sequence[GistPair]) -> Mapping[int, int]:

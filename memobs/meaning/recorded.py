@@ -38,7 +38,10 @@ def scan_recorded(
             entries, problems, unfinished = scanner.scan(name, by_owner, inherit=True)
             rows = [row for problem in problems for row in _rows(name, problem)]
             finished = {owner: signatures.get(owner, "") for owner in batch if owner not in unfinished}
-            added = scans.save_problems(db, name, by_owner, rows, finished)
+            corrected = {
+                o for o in batch if o in owners and not (owners[o].signature or "").endswith(settings)
+            }
+            added = scans.save_problems(db, name, by_owner, rows, finished, corrected)
             _count_echoes(db, problems, {row.entry for row in added if row.type == ProblemType.DUPLICATE})
             yield Scanned(entries, [problem._replace(system=name) for problem in problems], unfinished)
         scans.note_scan(db, name, scanner.tools.judge is not None, scanner.now)
@@ -51,7 +54,7 @@ def _rows(system: str, problem: StoreProblem) -> Iterator[ProblemRow]:
     if problem.type is ProblemType.JUNK:
         pairs = [(problem.entries[0], None)]
     elif problem.type is ProblemType.CONTRADICTION:
-        pairs = [(entry, problem.entries[-1]) for entry in problem.faulty]
+        pairs = [(entry, problem.first_rival) for entry in problem.faulty]
     elif problem.type is ProblemType.DUPLICATE:
         # Exact and near copies are counted as they are stored, so only each further wording counts here.
         arrived = sorted(problem.entries, key=lambda entry: (entry.seen_at, entry.pk))

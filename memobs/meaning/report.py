@@ -6,14 +6,12 @@ from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 from statistics import median_low
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from memobs.clock import DAY
 from memobs.meaning.problems import ProblemType, StoreProblem
 from memobs.meaning.scanner import Scanned
 from memobs.store import ScannedEntry
-
-Action: TypeAlias = Literal["delete", "keep", "review"]
 
 AGES = {"under a day": 1, "1 to 7 days": 7, "7 to 30 days": 30, "1 to 6 months": 183, "6 to 12 months": 365}
 _OLDER = "over a year"
@@ -27,12 +25,6 @@ class TypeTotal(NamedTuple):
     """Those at fault. The one that is kept of duplicates, or of a contradiction, is not counted."""
     share: float
     tokens: int
-
-
-class CleanupStep(NamedTuple):
-    action: Action
-    entry: ScannedEntry
-    problem: StoreProblem
 
 
 @dataclass
@@ -88,32 +80,14 @@ class ScanReport:
         ]
         return [*unseen, *unjudged, *self.notes]
 
-    def cleanup(self) -> list[CleanupStep]:
-        """One step for each entry that is in a problem. An entry that any problem deletes is deleted."""
-        steps = [CleanupStep(action_for(p, entry), entry, p) for p in self.problems for entry in p.entries]
-        order = ("keep", "review", "delete")
-        ranked = sorted(steps, key=lambda step: order.index(step.action))
-        decided = {(step.problem.system, step.entry): step for step in ranked}
-        return [step for step in steps if decided[step.problem.system, step.entry] is step]
-
     def _total(self, type: ProblemType) -> TypeTotal:
         problems = [problem for problem in self.problems if problem.type is type]
-        problems.sort(key=lambda problem: -sum(entry.tokens for entry in problem.faulty))
+        problems.sort(key=lambda p: (-sum(entry.tokens for entry in p.faulty), p.owner, p.entries[0].pk))
         faulty = [entry for problem in problems for entry in problem.faulty]
         among = self.searched if type is ProblemType.UNREACHABLE and self.searched else self.entries
         return TypeTotal(
             type, problems, len(faulty), len(faulty) / (among or 1), sum(e.tokens for e in faulty)
         )
-
-
-def action_for(problem: StoreProblem, entry: ScannedEntry) -> Action:
-    """What to do with one entry of a problem. Only an entry that nothing is lost with is to be deleted."""
-    if not problem.ordered:
-        return "review"
-    if entry is problem.keep or (problem.type is ProblemType.CONTRADICTION and entry is problem.entries[-1]):
-        return "keep"
-    surplus = (ProblemType.DUPLICATE, ProblemType.CONTRADICTION, ProblemType.JUNK)
-    return "delete" if problem.type in surplus else "review"
 
 
 def shown_entries(problem: StoreProblem, most: int = 4) -> list[ScannedEntry]:

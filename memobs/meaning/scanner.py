@@ -11,7 +11,7 @@ from memobs.meaning.comparing import Advance, Comparer, OwnerVerdicts, obstacle
 from memobs.meaning.expiry import expired_on
 from memobs.meaning.options import WORDS, Tools
 from memobs.meaning.problems import ProblemType, StoreProblem, related
-from memobs.store import Database, ScannedEntry, verdicts
+from memobs.store import Database, ScannedEntry, erased_among, verdicts
 
 _ENTRIES_AT_ONCE = 2_000
 
@@ -64,7 +64,12 @@ class Scanner:
             problems += found
             facts[owner] = [entry for entry in entries if entry not in junk]
         if self._comparer:
-            judged = self._comparer.compare(system, {owner: self._texts(facts[owner]) for owner in facts})
+            erased = erased_among(self.db, facts)
+            self.not_judged += Counter(
+                {"belong to an erased owner": sum(len(facts[owner]) for owner in erased)}
+            )
+            texts = {owner: self._texts(entries) for owner, entries in facts.items() if owner not in erased}
+            judged = self._comparer.compare(system, texts)
         else:
             judged = self._earlier_verdicts(system, by_owner) if inherit else {}
         for owner, entries in facts.items():

@@ -47,6 +47,7 @@ from memobs.store.state.verdicts import Compared, GistPair, TextKey
 from memobs.store.write import listings
 from memobs.store.write.batch import Receipt, Writer, last_write
 from memobs.store.write.dry_run import try_writing
+from memobs.store.write.erasure_filter import erased_among
 from memobs.store.write.problems import ProblemRow
 from memobs.store.write.tally import OVERFLOW, UNLABELLED
 
@@ -108,6 +109,7 @@ __all__ = [
     "Writer",
     "audit",
     "deploys",
+    "erased_among",
     "examples",
     "findings",
     "golden_runs",

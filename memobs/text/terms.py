@@ -24,7 +24,12 @@ _CONTRACTED = re.compile(
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _CHINESE_STOP_WORDS = re.compile("用户|用戶|使用者|[我你他她的了是在]")
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？]|\n\s*[-*\n]")
+_CONJUNCTION = re.compile(r"\b(?:and|but) (?=\w+(?:s|ed)\b \w)")
+"""One that a verb follows, as in "likes cats and hates dogs"."""
 _CLAUSE_END = re.compile(r"[,;:，；]|\b(?:and|but|because|since|so)\b")
+_NAME = re.compile(r"(?<=\w )(?:May|Will|US|IT|WHO)\b")
+"""Stop words that are names when they are written so."""
+_NO_LONGER = re.compile(r"\b(?:used to|formerly|previously)\b", re.IGNORECASE)
 _LETTER = rf"[^\W{UNSPACED}]"
 _LONGEST_WORD = 50
 
@@ -38,11 +43,14 @@ def spelled_out(text: str) -> list[str]:
 
 def terms(text: str) -> set[str]:
     """The stems of the words that are not stop words. In Chinese, each pair of neighbouring characters."""
+    names = {name.lower() for name in _NAME.findall(text)}
     runs = _UNSPACED_RUN.findall(_CHINESE_STOP_WORDS.sub(" ", text))
     pairs = {run[start : start + 2] for run in runs for start in range(max(1, len(run) - 1))}
-    return pairs | {
-        stem(word) for word in spelled_out(_UNSPACED_RUN.sub(" ", text)) if word not in STOP_WORDS
-    }
+    return (
+        pairs
+        | names
+        | {stem(word) for word in spelled_out(_UNSPACED_RUN.sub(" ", text)) if word not in STOP_WORDS}
+    )
 
 
 def states(text: str, fact: str) -> bool:
@@ -50,24 +58,26 @@ def states(text: str, fact: str) -> bool:
 
     "The user's home city is Lisbon" states "My home city is Lisbon". "Chicago" does not state "Go".
     """
-    wanted = terms(fact) - NEGATIONS
-    if len(wanted) > 1:
-        denied = not NEGATIONS.isdisjoint(spelled_out(fact))
-        for sentence in _SENTENCE_END.split(text):
-            if wanted <= terms(sentence):
-                clauses = [terms(clause) for clause in _CLAUSE_END.split(sentence)]
-                if denied == any(clause & wanted and clause & NEGATIONS for clause in clauses):
-                    return True
-        if wanted <= terms(text) and not _SENTENCE_END.search(fact):
-            return False
-    elif (
-        wanted
-        and len(next(iter(wanted))) > 3
-        and NEGATIONS.isdisjoint(spelled_out(fact))
-        and wanted <= terms(text)
-    ):
-        return True  # A shorter word must be exact, or "Go" would be found in "going".
+    wanted, denied = terms(fact) - NEGATIONS, _denies(fact)
+    if len(wanted) > 1 and wanted <= terms(text) and not _SENTENCE_END.search(fact):
+        parts = _SENTENCE_END.split(text)
+        if not _CONJUNCTION.search(fact):
+            parts = [clause for sentence in parts for clause in _CONJUNCTION.split(sentence)]
+        for part in parts:
+            clauses = (clause for clause in _CLAUSE_END.split(part) if terms(clause) & wanted)
+            if wanted <= terms(part) and denied == any(map(_denies, clauses)):
+                return True
+        return False
+    if len(wanted) == 1 and not denied:
+        # A short word must be exact, or "Go" would be found in "going".
+        (term,) = wanted
+        if term in (terms(text) if len(term) > 3 else spelled_out(text)):
+            return True
     return _has_phrase(normalise(text), normalise(fact))
+
+
+def _denies(text: str) -> bool:
+    return not NEGATIONS.isdisjoint(spelled_out(text)) or bool(_NO_LONGER.search(text))
 
 
 def _has_phrase(text: str, phrase: str) -> bool:

@@ -128,23 +128,28 @@ def task(name):
 """
 
 
-def test_celery_loses_nothing_at_a_recycle_or_a_warm_shutdown(store, tmp_path):
+@pytest.mark.parametrize(
+    ("options", "stored_before_the_end"),
+    [(["--concurrency=1", "--max-tasks-per-child=5"], 100), (["--concurrency=2"], 0)],
+    ids=["recycle", "warm shutdown"],
+)
+def test_celery_loses_nothing(store, tmp_path, options, stored_before_the_end):
+    # Apart, because with this broker a thread forks the replacements, and Linux kills them when it ends.
     module("celery")
     (tmp_path / "queue").mkdir()
     (tmp_path / "done").touch()
     (tmp_path / "jobs.py").write_text(WORK + CELERY)
-    python("-c", "import jobs; [jobs.task.delay(n) for n in range(23)]")
-    options = ["--concurrency=2", "--max-tasks-per-child=5", "--without-gossip", "--without-mingle"]
+    python("-c", "import jobs; [jobs.task.delay(n) for n in range(20)]")
+    command = [sys.executable, "-m", "celery", "-A", "jobs", "worker", "--without-gossip", "--without-mingle"]
     env = os.environ | {"C_FORCE_ROOT": "1", "MEMOBS_FLUSH_INTERVAL": "600"}
-    with subprocess.Popen(
-        [sys.executable, "-m", "celery", "-A", "jobs", "worker", *options], env=env
-    ) as pool:
+    with subprocess.Popen([*command, *options], env=env) as pool:
         try:
-            eventually(lambda: (tmp_path / "done").stat().st_size == 23)
+            eventually(lambda: (tmp_path / "done").stat().st_size == 20)
+            eventually(lambda: len(store.traces) == stored_before_the_end)
         finally:
             pool.terminate()
     assert pool.returncode == 0
-    assert_exactly(store, 115)
+    assert_exactly(store, 100)
 
 
 ASGI = """

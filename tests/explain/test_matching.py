@@ -17,6 +17,12 @@ from tests.support.explaining import ask, run, verdict, write
         ("台北", "住在台北市", True),
         ("我住在台北", "用户住在台北。", True),
         ("doesn't eat meat", "Does not eat meat", True),
+        ("I have a cat", "User has a cat", True),
+        ("likes dogs", "Likes cats and dogs", True),
+        ("My birthday is May 3", "User's birthday is June 3", False),
+        ("I live in the US", "Lives in Spain", False),
+        ("I like dogs", "Likes cats and hates dogs", False),
+        ("I live in Lisbon", "Used to live in Lisbon", False),
         ("Go", "Lives in Chicago", False),
         ("Go", "Is going to Rome", False),
         ("eats meat", "Never eats meat", False),
@@ -55,3 +61,16 @@ def test_it_says_when_an_outdated_memory_was_injected_beside_the_right_one(store
     ask(9, hits)
     said = [caveat for caveat in verdict(store, "t9", "lives in Porto").caveats if "beside" in caveat]
     assert said == ["An older memory that seems outdated was injected beside it: m1, “Lives in Lisbon”."]
+
+
+def test_a_fact_about_someone_else_or_its_opposite_is_no_match(store):
+    hits = {"m1": "User's sister works at Acme", "m2": "User lives in Lisbon"}
+    for minute, (id, text) in enumerate((hits | {"m3": "User lives in Berlin"}).items()):
+        write(minute, "ADD", id, text)
+    ask(9, hits)
+    assert verdict(store, "t9", "I work at Acme").name == "unknown"
+    missed = verdict(store, "t9", "I live in Berlin")
+    assert (missed.name, missed.caveats) == (
+        "not_retrieved",
+        ["The memory m2 was injected, and seems to contradict it."],
+    )

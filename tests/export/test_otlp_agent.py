@@ -4,6 +4,7 @@ from itertools import accumulate
 
 import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
+from prometheus_client.utils import floatToGoString
 
 import memobs
 from memobs import clock, config_file
@@ -38,7 +39,7 @@ def as_prometheus(metric):
             for bound, count in zip(
                 (*point.explicit_bounds, "+Inf"), accumulate(point.bucket_counts), strict=True
             ):
-                yield f"{metric.name}_bucket", labels | {"le": str(bound)}, count
+                yield f"{metric.name}_bucket", labels | {"le": floatToGoString(bound)}, count
         else:
             yield metric.name, labels, point.as_double
 

@@ -22,7 +22,7 @@ from memobs.events import Decision, Origin, Write
 from memobs.export.backfill import LOADER
 from memobs.export.rules import rules
 from memobs.store import open_database
-from memobs.store.state import task_runs
+from memobs.store.state import scans, task_runs
 from tests.support import ROOT, cli, program
 from tests.support.dashboards import expression, expressions, filled, variables
 from tests.support.golden_runs import CASES, store_run
@@ -43,6 +43,7 @@ def record_shared(db, adds, noops, recalled, tokens, golden_cases):
     process.swap_settings(before)
     with open_database(str(db)) as database:
         store_run(database, golden_cases, "shared", at=clock.now() - DAY // 2)
+        scans.note_scan(database, "shared", True, clock.now() - DAY // 2)
 
 
 def record_what_the_demo_lacks(db):

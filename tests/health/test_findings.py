@@ -120,7 +120,7 @@ def test_the_demos_healthy_weeks_raise_nothing_and_its_incident_is_named(store):
     assert min(finding.start for finding in found) > clock.parse_time(story.breaks_at)
     assert {"noop_drift", "duplicates"} <= {finding.check for finding in found if finding.end is None}
     (lost_hits,) = (finding for finding in found if finding.check == "golden_hit_drop")
-    assert "mend the deduplicator" in lost_hits.action
+    assert "fix the deduplicator" in lost_hits.action
 
 
 @pytest.mark.parametrize(("period", "judging"), [("weekly", 13), ("monthly", 16)])

@@ -11,7 +11,7 @@ from memobs.discovery import modules_in
 from memobs.errors import MemobsError
 from memobs.meaning import endpoint
 from memobs.meaning.cache import cache_file
-from tests.support import cli, python
+from tests.support import ROOT, cli, python
 from tests.support.explaining import CONTROLS, MARKUP
 from tests.support.llm import HttpError, prompt_of
 
@@ -99,6 +99,7 @@ def test_a_bad_line_is_named_and_the_rest_are_scanned():
     done = cli("scan", "store.jsonl", "--json")
     assert "skipped line 2: not valid JSON" in done.stderr
     assert found(json.loads(done.stdout)) == [("duplicate", ["line 1", "line 3"])]
+    assert "could not be read" in cli("scan", "store.jsonl", "--fail-on", "secret", expect=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -106,7 +107,7 @@ def test_a_bad_line_is_named_and_the_rest_are_scanned():
     [
         ([], "name a SOURCE"),
         (["missing.json"], "missing.json"),
-        (["store.json", "--cleanup", "store.json"], "is the source itself"),
+        (["store.json", "--cleanup", "store.json"], "no earlier result of a scan"),
         (["store.json", "--owner", "bob"], "no entries of bob"),
         (["store.json", "--judge", "gpt"], "has no endpoint"),
         (["store.json", "--wrong", "abc"], "no problem with the id"),
@@ -158,6 +159,45 @@ def test_a_topic_file_that_the_index_does_not_name_is_unreachable(tmp_path):
             f"---\nname: {name}\ndescription: d\ntype: user\n---\nLikes {name}\n"
         )
     assert found(scan("memory")) == [("unreachable", ["jazz.md"])]
+    (folder / "jazz.md").rename(folder / "tea_old.md").write_text((folder / "tea.md").read_text())
+    assert "delete" not in {step["action"] for step in scan("memory")["cleanup"]}
+    (folder / "tea_old.md").unlink()
+    assert "unreachable, since" not in cli("scan", "memory", "--fail-on", "unreachable").stdout
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("Home is in Lisbon and is allergic to peanuts", "Home is in Porto"),
+        ("Has a dentist appointment tomorrow", "Has a dentist appointment tomorrow"),
+        ("Took the insulin dose", "Took the insulin dose"),
+        ("Lisbon", "Lisbon"),
+        ("The freezer is at -18 degrees", "The freezer is at 18 degrees"),
+        ("Needs python >= 3.10", "Needs python <= 3.10"),
+        ("Pizza 👍", "Pizza 👎"),
+    ],
+)
+def test_the_cleanup_deletes_nothing_that_may_hold_a_fact(llm_judge, texts):
+    assert "delete" not in {step["action"] for step in scan(export(*texts))["cleanup"]}
+
+
+def test_the_same_words_under_two_headings_are_left_for_review():
+    Path("notes.md").write_text("## Ana\n- Allergic to peanuts\n## Bob\n- Allergic to peanuts\n")
+    assert [step["action"] for step in scan("notes.md")["cleanup"]] == ["review", "keep"]
+
+
+def test_a_row_that_overlapping_pages_repeat_is_one_entry():
+    Path("store.jsonl").write_text('{"id": "m1", "text": "Likes tea"}\n' * 2)
+    report = scan("store.jsonl")
+    assert (report["entries"], report["problems"]) == (1, [])
+
+
+def test_a_database_that_is_merely_at_hand_is_not_upgraded():
+    released = (ROOT / "tests/fixtures/format-1/memobs.sqlite").read_bytes()
+    Path("memobs.db").write_bytes(released)
+    assert scan(export("Likes tea"))["entries"] == 1
+    assert Path("memobs.db").read_bytes() == released
+    assert scan()["entries"] > 1
 
 
 def test_an_llm_judges_any_language_and_sees_no_secret(llm_judge):
@@ -208,7 +248,7 @@ def test_erase_reaches_the_verdicts_of_a_scan_that_had_no_database(llm_judge):
     scan(source)
     assert b"ann-the-owner" in b"".join(path.read_bytes() for path in cache_file().parent.iterdir())
     assert "pair_verdicts" in cli("erase", "--owner", "ann-the-owner", "--yes").stdout
-    assert found(scan(source)) == [("contradiction", ["m0", "m1"])]
+    assert (scan(source)["not_judged"], len(llm_judge.requests)) == ({"belong to an erased owner": 2}, 1)
     assert b"ann-the-owner" not in b"".join(path.read_bytes() for path in cache_file().parent.iterdir())
 
 

@@ -3,6 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memobs.meaning.cleanup import Cleanup
 from memobs.meaning.comparing import OwnerVerdicts
 from memobs.meaning.judge import Relation
 from memobs.meaning.problems import related
@@ -13,7 +14,7 @@ from memobs.store import ScannedEntry
 
 def entries_of(*gists, dated=True):
     return [
-        ScannedEntry("ann", f"m{n}", "x" * gist, gist, gist, 1, False, n + 1 if dated else None, pk=n)
+        ScannedEntry("ann", f"m{n}", "a fact " * gist, gist, gist, 1, False, n + 1 if dated else None, pk=n)
         for n, gist in enumerate(gists)
     ]
 
@@ -25,7 +26,7 @@ def report_of(entries, verdicts):
 
 
 def actions(report):
-    return {step.entry.id: step.action for step in report.cleanup()}
+    return {step.entry.id: step.action for step in Cleanup(report.problems).steps()}
 
 
 def test_a_vague_entry_does_not_join_two_different_facts():

@@ -47,6 +47,18 @@ def test_a_problem_runs_from_its_newer_entry_until_either_goes(any_store):
         job(any_store)
 
 
+@pytest.mark.parametrize(
+    ("later", "outdated"), [(PORTO, [0, 1, 1, 1]), (LISBON, [0, 1, 1, 1]), ("Home is in Oslo", [0, 1, 2, 2])]
+)
+def test_a_later_entry_does_not_rewrite_the_past(store, later, outdated):
+    write(0, "ADD", "m1", LISBON)
+    write(60, "ADD", "m2", PORTO)
+    job(store)
+    write(120, "ADD", "m3", later)
+    job(store)
+    assert by_hour(store, Measure.OUTDATED) == outdated
+
+
 def test_the_stores_own_dates_say_which_is_outdated(store):
     entries = [
         {"id": "new", "text": PORTO, "created_at": "2024-01-01", "updated_at": "2025-06-01"},

@@ -39,6 +39,14 @@ def test_labelled_entries_that_the_rules_were_not_fitted_to():
         "The password is [REDACTED]",
         "You should ask before deleting a file",
         "住在台北",
+        '{"name": "Ana", "role": "nurse"}',
+        '{"value": true}',
+        "Cron: the database backup runs at 02:00",
+        "The SLA requires uptime 99.9%",
+        "TimeoutError: raise the pool size to 20 to fix it",
+        "The list endpoint must return an empty list when no rows match",
+        "Sorry, I am allergic to peanuts",
+        "You're right, my daughter is 7",
     ],
 )
 def test_facts_that_look_like_junk(text):

@@ -83,7 +83,7 @@ def fill_other_tables(db, owner, words):
 
 
 def add_row(db, table, owner, words):
-    samples = {str: words, int: 2**40 + 1, float: 0.1 + 0.2, bool: True}
+    samples = {str: words, int: 2**40 + len(owner), float: 0.1 + 0.2, bool: True}
     row = {
         column.name: owner if column.name == "owner" else samples[column.type.python_type]
         for column in table.columns

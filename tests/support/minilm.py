@@ -44,7 +44,7 @@ def _load():
     onnxruntime = module("onnxruntime")
     onnxruntime.disable_telemetry_events()
     tokenizer = module("tokenizers").Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
-    tokenizer.padding = None
+    tokenizer.no_padding()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    return tokenizer.compile(), onnxruntime.InferenceSession(str(Path(folder, "onnx", "model.onnx")), options)
+    return tokenizer, onnxruntime.InferenceSession(str(Path(folder, "onnx", "model.onnx")), options)

@@ -32,7 +32,7 @@ def erase(
 
     if not owner:
         raise MemobsError("--owner is empty; name the owner to erase")
-    # Scans of sources that ran with no database keep their verdicts in a file of the user's.
+    # Scans of sources keep their verdicts in a file of the user's.
     cached = [str(cache.cache_file())] if cache.cache_file().is_file() else []
     only_cached = cached and db is None and not cache.exists(location(None))
     with ExitStack() as stack:

@@ -14,8 +14,6 @@ from memobs.cli.render.findings import require_system
 from memobs.errors import MemobsError
 from memobs.explain import lookup
 from memobs.explain.life import life_of
-from memobs.explain.story import story_of
-from memobs.meaning.options import read_options
 from memobs.store import TextMatch, stored_name
 
 why = typer.Typer(
@@ -42,6 +40,9 @@ def turn(
 
     Example: `memobs why turn t-17 --expect peanuts`
     """
+    from memobs.explain.story import story_of
+    from memobs.meaning.options import read_options
+
     options = None if expect is None else read_options(config_file.load(config_path))
     expected = None if expect is None else TextMatch(expect)
     with connect(db) as database, database.reading():

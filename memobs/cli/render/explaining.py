@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from rich.table import Table
 from rich.text import Text
@@ -10,11 +11,13 @@ from rich.text import Text
 from memobs.cli.output import console, plain, print_block, say
 from memobs.explain.life import Life
 from memobs.explain.stages import Stage
-from memobs.explain.story import ExplainedHit, TurnSearch, TurnStory
-from memobs.explain.verdict import FactVerdict
 from memobs.store import StoredDecision
 from memobs.text.display import shorten
 from memobs.text.times import second
+
+if TYPE_CHECKING:
+    from memobs.explain.story import ExplainedHit, TurnSearch, TurnStory
+    from memobs.explain.verdict import FactVerdict
 
 OUTCOME_STYLES = {"success": "green", "failure": "red", "unknown": "dim"}
 

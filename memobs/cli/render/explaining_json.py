@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from memobs import clock
 from memobs.explain.life import Life
-from memobs.explain.story import ExplainedHit, TurnSearch, TurnStory
-from memobs.explain.verdict import FactVerdict
 from memobs.store import EntryDetails, StoredDecision, StoredTurn
+
+if TYPE_CHECKING:
+    from memobs.explain.story import ExplainedHit, TurnSearch, TurnStory
+    from memobs.explain.verdict import FactVerdict
 
 Shape: TypeAlias = dict[str, Any]
 

@@ -10,8 +10,9 @@ from memobs.cli.output import plain, print_block, say
 from memobs.cli.render.explaining import table
 from memobs.health.counts import plural
 from memobs.health.readings import percent
+from memobs.meaning.cleanup import Cleanup
 from memobs.meaning.problems import ProblemType, StoreProblem
-from memobs.meaning.report import ScanReport, TypeTotal, action_for, shown_entries
+from memobs.meaning.report import ScanReport, TypeTotal, shown_entries
 from memobs.text.display import shorten
 
 SKIPPED_SHOWN = 20
@@ -28,12 +29,13 @@ def print_scan(report: ScanReport, examples: int, hints: bool) -> None:
     say("")
     totals, headers = report.totals(), ["Problem", "Entries", "Share", "Tokens", ""]
     print_block(table(headers, (_total_row(report, total) for total in totals), numbers=headers[1:4]), 2)
+    cleanup = Cleanup(report.problems)
     for total in totals:
         if shown := total.problems[:examples]:
             say("")
             say(f"{total.type.capitalize()}: {len(shown)} of {len(total.problems):,}", "bold")
         for problem in shown:
-            _print_problem(problem, report.shows_text)
+            _print_problem(problem, cleanup, report.shows_text)
     say("")
     skipped = [f"{plural(len(report.skipped), 'line or file', 'lines or files')} could not be read."]
     for caveat in report.caveats() + skipped * bool(report.skipped):
@@ -63,7 +65,7 @@ def _total_row(report: ScanReport, total: TypeTotal) -> list[object]:
     return [name, f"{total.entries:,}", percent(total.share), f"{total.tokens:,}", plain(sampled, "dim")]
 
 
-def _print_problem(problem: StoreProblem, with_text: bool) -> None:
+def _print_problem(problem: StoreProblem, cleanup: Cleanup, with_text: bool) -> None:
     about = [
         problem.owner and f"owner {problem.owner}",
         problem.system and f"system {problem.system}",
@@ -73,7 +75,7 @@ def _print_problem(problem: StoreProblem, with_text: bool) -> None:
     print_block(plain(problem.id, "cyan") + plain(f"  {', '.join(filter(None, about))}", "dim"), 2)
     shown, rows = shown_entries(problem), []
     for entry in shown:
-        action = action_for(problem, entry)
+        action = cleanup.action(problem, entry)
         day = clock.to_iso(entry.written_at)[:10] if entry.written_at else ""
         text = shorten(entry.text, 200) if entry.text is not None and with_text else "(no text)"
         rows.append(
@@ -130,7 +132,7 @@ def _problem(problem: StoreProblem, with_text: bool) -> dict[str, Any]:
 
 
 def cleanup_rows(report: ScanReport) -> Iterator[dict[str, Any]]:
-    for action, entry, problem in report.cleanup():
+    for action, entry, problem in Cleanup(report.problems).steps():
         yield {
             "action": action,
             "id": entry.id,

@@ -116,19 +116,26 @@ class SourceReader:
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self.encoding, self.source = path, encoding, Source("")
-        self._ids: set[tuple[str | None, str]] = set()
+        self._ids: dict[tuple[str | None, str], str | None] = {}
+        """The text under each owner and id."""
         self._notes: dict[str, str] = {}
 
     def add(self, place: str, hit: Hit, fields: Mapping[str, Any]) -> None:
         """Add *hit*, with the dates among *fields*."""
         self._check_limit()
         id = hit.id or place
+        if hit.id and self._ids.get((hit.owner, id)) == hit.text:
+            self.note(
+                "again", f"Some entries are listed twice, such as {id!r:.60} at {place}. Each counts once."
+            )
+            return
         while (hit.owner, id) in self._ids:
+            hit = hit._replace(kind=place)  # In a context of its own, so that no clean-up deletes by this id.
             self.note(
                 "id", f"Some ids repeat, such as {id!r:.60} at {place}. Each repeat has its place added."
             )
             id = f"{id} ({place})"
-        self._ids.add((hit.owner, id))
+        self._ids[hit.owner, id] = hit.text
         created, updated = (self._date(place, fields.get(name)) for name in ("created_at", "updated_at"))
         self.source.entries.append(hit._replace(id=id, created_at=created, updated_at=updated))
 

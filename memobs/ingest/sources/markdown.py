@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import dedent
@@ -29,10 +30,13 @@ _HERMES_SEPARATOR = re.compile(r"^[ \t]*§[ \t]*$", re.MULTILINE)
 _DAILY = re.compile(r"(?:^|/)(\d{4}-\d\d-\d\d)(?:[-_ ][^/]*)?\.md$", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:\s*#.*\n)*\s*[\w-]+:(?s:.*?))\n---[ \t]*$", re.MULTILINE)
 _COMMENT = re.compile(r"(?<!`)<!--(?:(?!<!--).)*?-->", re.DOTALL)
+_HEADING = re.compile(r"#{1,6} ")
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])")
 _PASTED_BULLET = re.compile(r"^(\s*)(?:•\s*|[-*+]\xa0)")
 _FILE_NAME = re.compile(r"\]\(<?([^()<>#\n]+\.md)|(?<![\w./%:-])([\w./%-]+\.md)\b", re.IGNORECASE)
-_INDEX_LINE = re.compile(r"[*_`]*(?:\[.*?\]\([^:\n]+?\.md\b|[\w./-]+\.md[*_`]*(?:$|:| [-–—]))", re.IGNORECASE)
+_INDEX_LINE = re.compile(
+    r"[*_`]*(?:\[.{0,300}?\]\([^:\n]{1,300}?\.md\b|[\w./-]+\.md[*_`]*(?:$|:| [-–—]))", re.IGNORECASE
+)
 _PARSER = MarkdownIt("commonmark", {"html": False}).disable(["inline", "code", "reference"])
 
 
@@ -82,6 +86,7 @@ class _MarkdownFile(NamedTuple):
 class MarkdownMemory(SourceReader):
     def read(self) -> Source:
         pages = {name: _MarkdownFile.of(name, text) for name, text in self._texts()}
+        self.source.shows_reach = True
         hermes = [page for name, page in pages.items() if _HERMES_FILE.fullmatch(name)]
         daily = any(name.startswith("memory/") and _DAILY.search(name) for name in pages)
         if any(_HERMES_SEPARATOR.search(page.text) for page in hermes):
@@ -101,7 +106,7 @@ class MarkdownMemory(SourceReader):
             for page in self._only(own, pages):
                 self._add_blocks(page, *_openclaw_cut(page))
         else:
-            self.source.kind = "Markdown"
+            self.source.kind, self.source.shows_reach = "Markdown", False
             for page in pages.values():
                 (self._add_topic if page.is_topic else self._add_blocks)(page)
         return self.finish()
@@ -183,10 +188,13 @@ class MarkdownMemory(SourceReader):
     ) -> None:
         """Add each bullet and paragraph. One that has a line among those *cut* is unreachable."""
         dates = _dates(page, self._front_matter(page))
+        headings = [number for number, line in enumerate(page.lines) if _HEADING.match(line or "")]
         for start, end, text in page.blocks():
             if not (is_index and _INDEX_LINE.match(text)):
                 id = f"{page.name}:{start + 1}"
-                self.add(id, Hit(id, text), dates)
+                above = bisect_left(headings, start)
+                heading = page.lines[headings[above - 1]] if above else None
+                self.add(id, Hit(id, text, scope=page.name, kind=heading), dates)
                 if max(start, cut.start) < min(end, cut.stop):
                     self.source.unreachable[id] = why
 

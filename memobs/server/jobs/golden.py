@@ -6,11 +6,8 @@ crashes or leaks cannot harm the server.
 
 from __future__ import annotations
 
-import atexit
 import json
-import os
-import subprocess
-import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +19,7 @@ from memobs.config_file import Config, Duration, Section
 from memobs.errors import MemobsError
 from memobs.evaluation.common import defaults
 from memobs.evaluation.golden.set_file import SetFile
+from memobs.server.child import failure_of_child, run_module
 from memobs.server.scheduler import Job
 from memobs.store import Database
 
@@ -53,37 +51,13 @@ def jobs(config: Config) -> list[Job]:
 
 def _run(entry: ScheduledSet, file: SetFile, folder: Path, db: Database) -> None:
     options = entry.model_dump(exclude={"set", "every"}, exclude_none=True)
-    command = [sys.executable, "-m", "memobs", "golden", "run", str(file.path), "--json"]
+    command = ["memobs", "golden", "run", str(file.path), "--json"]
     command += [f"--{name}={value}" for name, value in options.items()]
     # Allow time to start, and for one search and one listing in each case.
     limit = defaults.SET_UP_TIMEOUT + 2 * entry.timeout * len(file.read().cases)
-    # The URL may hold a password, which a command line would show to every user of the machine.
-    environment = os.environ | {"MEMOBS_DB": db.sqlalchemy_url()}
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command,
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=pipe,
-        stderr=pipe,
-        errors="replace",
-    ) as child:
-        atexit.register(child.kill)
-        try:
-            report, stderr = child.communicate(timeout=min(limit, defaults.MAX_TIMEOUT))
-        except subprocess.TimeoutExpired as overdue:
-            child.kill()
-            raise MemobsError(f"the run was stopped after {overdue.timeout:g} s") from None
-        finally:
-            atexit.unregister(child.kill)
-    if child.returncode:
-        raise MemobsError(_failure_reason(report, stderr) or f"the run ended with status {child.returncode}")
-
-
-def _failure_reason(report: str, stderr: str) -> str:
-    """Say why a run failed, from its JSON report or else the last line of its standard error."""
-    try:
-        return " ".join(json.loads(report)["failures"])
-    except ValueError:
-        return stderr.strip().rpartition("\n")[2].removeprefix("memobs: ")
+    done = run_module(command, db, folder, min(limit, defaults.MAX_TIMEOUT))
+    if done.returncode:
+        with suppress(ValueError):
+            if failures := json.loads(done.stdout)["failures"]:
+                raise MemobsError(" ".join(failures))
+        raise failure_of_child(done)

@@ -1,17 +1,25 @@
-"""Scanning new entries on a schedule: the ``[scan]`` section. It runs unless that turns it off."""
+"""Scanning new entries on a schedule: the ``[scan]`` section. It runs unless that turns it off.
+
+Each run is a separate process, so the models neither slow the server's answers nor stay in its memory.
+"""
 
 from __future__ import annotations
 
+import json
+import sys
 from collections import deque
+from functools import partial
 
-from memobs import log
+from memobs import log, settings
 from memobs.config_file import Config
+from memobs.errors import MemobsError
 from memobs.meaning.models import ModelError
 from memobs.meaning.options import ScanOptions, read_options, tools_for
 from memobs.meaning.recorded import scan_recorded
 from memobs.meaning.scanner import Scanner
+from memobs.server.child import failure_of_child, run_module
 from memobs.server.scheduler import Job
-from memobs.store import Database
+from memobs.store import Database, open_database
 
 
 def jobs(config: Config) -> list[Job]:
@@ -19,16 +27,32 @@ def jobs(config: Config) -> list[Job]:
     if not options.enabled:
         return []
     tools_for(options)  # A bad judge or prompt stops the server from starting.
-    return [Job("scan", options.every, lambda db: _run(db, options))]
+    return [Job("scan", options.every, partial(_run, options))]
 
 
-def _run(db: Database, options: ScanOptions) -> None:
-    tools = tools_for(options)
-    try:
-        deque(scan_recorded(Scanner(db, tools), changed_only=True), maxlen=0)
-    except ModelError:
-        # The job fails, and what needs no model is still found.
-        deque(scan_recorded(Scanner(db, tools._replace(judge=None)), changed_only=True), maxlen=0)
-        raise
-    for note in tools.judge.notes() if tools.judge else ():
+def _run(options: ScanOptions, db: Database) -> None:
+    done = run_module([__name__], db, input=options.model_dump_json(exclude={"every"}))
+    if done.returncode:
+        raise failure_of_child(done)
+    for note in json.loads(done.stdout):
         log.warning("the scan is unfinished", reason=note, key="scan")
+
+
+def _scan(options: ScanOptions) -> list[str]:
+    """Scan what has changed, and say why any pair got no verdict."""
+    tools = tools_for(options)
+    with open_database(settings.load().db) as db:
+        try:
+            deque(scan_recorded(Scanner(db, tools), changed_only=True), maxlen=0)
+        except ModelError:
+            # The job fails, and what needs no model is still found.
+            deque(scan_recorded(Scanner(db, tools._replace(judge=None)), changed_only=True), maxlen=0)
+            raise
+    return tools.judge.notes() if tools.judge else []
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps(_scan(ScanOptions.model_validate_json(sys.stdin.read()))))
+    except MemobsError as error:
+        sys.exit(str(error))

@@ -10,7 +10,8 @@ from memobs.config_file import Config
 from memobs.errors import MemobsError
 from memobs.explain.evidence import evidence_of
 from memobs.health import curves, findings
-from memobs.meaning.report import ScanReport, action_for, shown_entries
+from memobs.meaning.cleanup import Cleanup
+from memobs.meaning.report import ScanReport, shown_entries
 from memobs.server.web.pages.evaluations import evaluations_of
 from memobs.server.web.panels import MAX_POINTS, board_of
 from memobs.server.web.rendering import render
@@ -50,5 +51,9 @@ def write_report(
 
 
 def scan_page(report: ScanReport) -> str:
-    helpers = {"action_for": action_for, "shown_entries": shown_entries, "most": _PROBLEMS_SHOWN}
+    helpers = {
+        "action_for": Cleanup(report.problems).action,
+        "shown_entries": shown_entries,
+        "most": _PROBLEMS_SHOWN,
+    }
     return render("scan.html", standalone=True, report=report, **helpers)

@@ -191,7 +191,7 @@ def _forget_scans(db: Database, entries: list[Entry]) -> None:
     end_problems_at(db, tally, dict.fromkeys((entry.pk for entry in entries), clock.now()))
     tally.save()
     gists = [entry.gist for entry in entries if entry.gist is not None]
-    for owner in {name for entry in entries for name in ("", user_of(entry.owner))}:
+    for owner in {"", *(user_of(e.owner) for e in entries if user_of(e.owner) != e.owner)}:
         deleted = db.delete("text_vectors", "gist", gists, "owner = ?", [owner])
         for table in ("pair_verdicts", "wrong_verdicts"):
             deleted += sum(

@@ -10,10 +10,11 @@ from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.measures import Measure
 from memobs.store.state.injections import check_again_from
 from memobs.store.write.erasure_filter import erased_among
-from memobs.store.write.problems import ROW_KEY, ProblemRow
+from memobs.store.write.problems import ProblemRow, end_problem
 from memobs.store.write.tally import Tally
 
 _PROGRESS = ("system", "owner", "judge", "compared", "signature")
+_CONTEXT = "coalesce(scope, '') || '/' || coalesce(kind, '')"
 _LIVE = "removed_at IS NULL AND gist IS NOT NULL AND version IS NOT NULL"
 
 
@@ -33,6 +34,8 @@ class ScannedEntry(NamedTuple):
     """Since when memobs has known the entry with this text. It and the next two are 0 in a source."""
     pk: int = 0
     version: int = 0
+    context: str = ""
+    """Its scope and kind. The same words may mean something else in another context."""
 
 
 class OwnerSummary(NamedTuple):
@@ -67,7 +70,9 @@ def live_entries(db: Database, system: str, owners: Collection[str]) -> dict[str
         "CROSS JOIN memory_entries e CROSS JOIN memory_versions v "
         f"WHERE owner = k0 AND system = k1 AND v.pk = version AND {_LIVE}"
     )
-    rows = db.select_for([(owner, system) for owner in owners], [*columns, seen_at, "e.pk", "version"], join)
+    rows = db.select_for(
+        [(owner, system) for owner in owners], [*columns, seen_at, "e.pk", "version", _CONTEXT], join
+    )
     found: dict[str, list[ScannedEntry]] = {owner: [] for owner in owners}
     for entry in sorted(map(ScannedEntry._make, rows), key=lambda entry: (entry.seen_at, entry.pk)):
         found[entry.owner].append(entry)
@@ -88,10 +93,12 @@ def save_problems(
     scanned: Mapping[str, Sequence[ScannedEntry]],
     found: Sequence[ProblemRow],
     signatures: Mapping[str, str],
+    corrected: Collection[str],
 ) -> list[ProblemRow]:
     """Make *found* the open problems of the owners in *scanned*, and give those that are new.
 
-    An open problem that is not found again was a mistake, so it is taken out of the past too.
+    An open problem that is not found again ended with the owner's latest entry. But for the owners whose
+    verdicts were *corrected*, by a user or another judge, it was a mistake, and is taken out of the past too.
     """
     versions = {entry.pk: entry.version for entries in scanned.values() for entry in entries}
     with db.writing():
@@ -104,20 +111,15 @@ def save_problems(
         join = "CROSS JOIN entry_problems WHERE owner = k0 AND system = k1"
         rows = db.select_for([(owner, system) for owner in scanned], ProblemRow._fields, join)
         stored = sorted(map(ProblemRow._make, rows), key=lambda row: row.since)
-        # A problem that has ended once begins again no earlier than that, or the past would count it twice.
-        ended = {row[:2]: row.until for row in stored if row.until is not None}
-        wanted = {
-            row._replace(since=max(row.since, ended.get(row[:2], 0)))
-            for row in found
-            if row.entry in unchanged and row.other in unchanged
-        }
+        current = [row for row in found if row.entry in unchanged and row.other in unchanged]
         still_open = {row for row in stored if row.until is None}
-        added, dropped = sorted(wanted - still_open, key=lambda row: row[:3]), still_open - wanted
-
-        tally = Tally(db)
+        dropped, tally = still_open - _resumed(current, stored), Tally(db)
+        latest = {owner: entries[-1].seen_at for owner, entries in scanned.items() if entries}
         for row in dropped:
-            db.execute(f"DELETE FROM entry_problems WHERE {ROW_KEY}", row[:3])
-            row.add_to(tally, row.since, -1)
+            until = row.since if row.owner in corrected else max(row.since, latest.get(row.owner, 0))
+            stored += [row._replace(until=until)] * (until > row.since)
+            end_problem(db, tally, row, until)
+        added = sorted(_resumed(current, stored) - (still_open - dropped), key=lambda row: row[:3])
         for row in added:
             row.add_to(tally, row.since, 1)
         db.insert("entry_problems", ProblemRow._fields, added)
@@ -128,6 +130,12 @@ def save_problems(
         progress = [(system, o, "", "[]", signatures.get(o)) for o in scanned if o not in erased]
         db.insert("scanned_owners", _PROGRESS, progress, replacing(_PROGRESS[:2], ["signature"]))
     return added
+
+
+def _resumed(found: Iterable[ProblemRow], stored: Iterable[ProblemRow]) -> set[ProblemRow]:
+    """A problem that has ended once begins again no earlier than that, or the past would count it twice."""
+    ended = {row[:2]: row.until for row in stored if row.until is not None}
+    return {row._replace(since=max(row.since, ended.get(row[:2], 0))) for row in found}
 
 
 def note_scan(db: Database, system: str, by_meaning: bool, at: int) -> None:

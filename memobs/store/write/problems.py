@@ -16,7 +16,7 @@ _LEVELS = {
     "contradiction": (Measure.OUTDATED, ""),
     "junk": (Measure.JUNK, ""),
 }
-ROW_KEY = "entry = ? AND type = ? AND since = ?"
+_KEY = "entry = ? AND type = ? AND since = ?"
 
 
 class ProblemRow(NamedTuple):
@@ -56,8 +56,13 @@ def end_problems_at(db: Database, tally: Tally, times: Mapping[int, int]) -> Non
         until = max(
             row.since, min(times[pk] for pk in (row.entry, row.other) if pk is not None and pk in times)
         )
-        row.add_to(tally, until, -1)
-        if until == row.since:
-            db.execute(f"DELETE FROM entry_problems WHERE {ROW_KEY}", row[:3])
-        else:
-            db.execute(f"UPDATE entry_problems SET until = ? WHERE {ROW_KEY}", [until, *row[:3]])
+        end_problem(db, tally, row, until)
+
+
+def end_problem(db: Database, tally: Tally, row: ProblemRow, until: int) -> None:
+    """One that ends as it began never was, and leaves no row."""
+    row.add_to(tally, until, -1)
+    if until == row.since:
+        db.execute(f"DELETE FROM entry_problems WHERE {_KEY}", row[:3])
+    else:
+        db.execute(f"UPDATE entry_problems SET until = ? WHERE {_KEY}", [until, *row[:3]])

@@ -93,7 +93,7 @@ def test_an_empty_database_shows_how_to_start(store):
 def test_golden_runs_show_their_flipped_cases_and_task_runs_their_cost(store):
     record_evaluations(store.db, "Question")
     listing = fetch(store.location, "/evaluations")
-    assert "1 broke 1 mended" in texts(listing, "tbody tr")[0]
+    assert "1 broke 1 fixed" in texts(listing, "tbody tr")[0]
     assert "starter exact 0% 120 250 ms" in texts(listing, "tbody tr")[2]
     broke, mended = texts(fetch(store.location, listing.select_one("tbody a")["href"]), "#flipped tbody tr")
     assert "Question 1" in broke

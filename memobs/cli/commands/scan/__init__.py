@@ -97,7 +97,7 @@ def scan(
     from memobs.meaning.options import read_options
 
     gated = outputs.types_named(fail_on or [])
-    outputs.check_paths(source, out, cleanup)
+    outputs.check_paths(out, cleanup)
     if source and system:
         raise MemobsError("--system chooses among the systems in the database; leave out either it or SOURCE")
     given = {"judge": judge, "judge_url": judge_url, "max_calls": max_calls, "prompt": prompt and str(prompt)}

@@ -10,6 +10,7 @@ from memobs.cli.output import complain
 from memobs.cli.render.scan import cleanup_rows
 from memobs.errors import MemobsError
 from memobs.evaluation.files import disk
+from memobs.files import open_bytes
 from memobs.meaning.problems import ProblemType
 from memobs.meaning.report import ScanReport
 
@@ -26,18 +27,20 @@ def types_named(names: Sequence[str]) -> set[str]:
     return types
 
 
-def check_paths(source: str | None, out: Path | None, cleanup: Path | None) -> None:
-    """Refuse a bad path before the scan rather than after it, and never write over the source."""
-    for option, path, suffixes in (
-        ("--out", out, (".html", ".htm")),
-        ("--cleanup", cleanup, (".jsonl", ".json")),
-    ):
-        if path is None:
-            continue
-        if source and path.resolve() == Path(source).resolve():
-            raise MemobsError(f"{option} {path} is the source itself; give another name")
-        if path.is_dir() or (path.is_file() and path.suffix.lower() not in suffixes):
-            raise MemobsError(f"{option} {path} exists and is not a {suffixes[0]} file; give another name")
+def check_paths(out: Path | None, cleanup: Path | None) -> None:
+    """Refuse a bad path before the scan rather than after it, and never write over a file of the store."""
+    for option, path, start in (("--out", out, b"<!doctype html>"), ("--cleanup", cleanup, b'{"action"')):
+        if path is not None and (path.is_dir() or not _is_free(path, start)):
+            raise MemobsError(
+                f"{option} {path} exists, and is no earlier result of a scan; give another name"
+            )
+
+
+def _is_free(path: Path, start: bytes) -> bool:
+    if not path.is_file():
+        return True
+    with open_bytes(path) as file:
+        return file.read(len(start)) in (b"", start)
 
 
 def write_files(report: ScanReport, out: Path | None, cleanup: Path | None) -> None:
@@ -60,6 +63,8 @@ def fails(report: ScanReport, gated: set[str]) -> bool:
     for type, why in report.not_looked_for.items():
         if type in gated:
             raise MemobsError(f"--fail-on {type} cannot be checked, since {why}")
+    if gated and report.skipped:
+        raise MemobsError("--fail-on cannot pass, since a part of the source could not be read")
     if report.unfinished and gated & {ProblemType.DUPLICATE, ProblemType.CONTRADICTION, _ANY}:
         raise MemobsError("--fail-on cannot pass while some pairs have no verdict; scan again")
     return False

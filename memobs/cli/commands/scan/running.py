@@ -99,8 +99,11 @@ def _recording_database(request: ScanRequest) -> Database:
 
 @contextmanager
 def _verdict_database(named: str | None) -> Iterator[Database]:
-    """The memobs database if there is one, or else the user's cache, or else one that is thrown away."""
-    if named is not None or cache.exists(location(None)):
+    """The database that --db names, or else the user's cache, or else one that is thrown away.
+
+    A database that is merely at hand is left alone: opening it would upgrade it under a running application.
+    """
+    if named is not None:
         with connect(named, create=True) as db:
             yield db
         return
@@ -190,7 +193,7 @@ def _scan_source(request: ScanRequest, scanner: Scanner, opened: _Opened, report
         _search_for(
             listed.sample_to_search(entries, report.problems, request.sample), opened, live, scanner, report
         )
-    elif live or "Markdown" not in source.kind:
+    elif not source.shows_reach:
         report.not_looked_for[ProblemType.UNREACHABLE] = (
             "--sample is 0" if live else "a file cannot be searched"
         )
@@ -224,7 +227,7 @@ def _mark_wrong(db: Database, report: ScanReport, ids: Sequence[str]) -> None:
     by_id = {problem.id: problem for problem in report.problems}
     for id in ids:
         if id not in by_id:
-            raise MemobsError(f"this scan found no problem with the id {id!r:.40}, so nothing was marked")
+            raise MemobsError(f"this scan found no problem with the id {id!r:.40}; it may be marked already")
         if not by_id[id].verdicts:
             raise MemobsError(
                 f"the problem {id} is no estimate, so it cannot be marked wrong; nothing was marked"

@@ -6,6 +6,7 @@ import pytest
 from memobs.errors import MemobsError
 from memobs.evaluation.tasks.judges import llm
 from memobs.evaluation.tasks.scenarios import Criterion
+from memobs.meaning import endpoint
 from tests.support.llm import HttpError, ScriptedLLM
 
 YES, NO = {"why": "It agrees.", "verdict": "yes"}, {"why": "It does not.", "verdict": "no"}
@@ -13,7 +14,7 @@ YES, NO = {"why": "It agrees.", "verdict": "yes"}, {"why": "It does not.", "verd
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(llm, "PAUSES", (0, 0))
+    monkeypatch.setattr(endpoint, "PAUSES", (0, 0))
     with ScriptedLLM() as server:
         yield server
 
@@ -22,7 +23,7 @@ def server(monkeypatch):
 def panel(server):
     with httpx.Client() as client:
         yield lambda *names, **options: llm.JudgePanel(
-            [llm.JudgeModel.parse(n, server.url) for n in names], client, {}, **options
+            [endpoint.JudgeModel.parse(n, server.url) for n in names], client, {}, **options
         )
 
 
@@ -94,7 +95,7 @@ def test_a_key_goes_only_to_its_own_endpoint(server, monkeypatch):
     monkeypatch.setenv("MEMOBS_JUDGE_KEY", "shared")
     monkeypatch.setenv("OTHER_KEY", "other")
     specs = ["a", f"b@{server.url}", f"c@2025@{server.url}#OTHER_KEY"]
-    models, sent = [llm.JudgeModel.parse(spec, server.url) for spec in specs], []
+    models, sent = [endpoint.JudgeModel.parse(spec, server.url) for spec in specs], []
     server.say(YES, YES, YES)
     with httpx.Client(
         event_hooks={"request": [lambda r: sent.append(r.headers.get("Authorization"))]}
@@ -106,9 +107,9 @@ def test_a_key_goes_only_to_its_own_endpoint(server, monkeypatch):
 
 def test_there_is_no_default_endpoint():
     with pytest.raises(MemobsError, match="has no endpoint; give --judge-url"):
-        llm.JudgeModel.parse("a", None)
+        endpoint.JudgeModel.parse("a", None)
     with pytest.raises(MemobsError, match="must be a URL"):
-        llm.JudgeModel.parse("a", "nonsense")
+        endpoint.JudgeModel.parse("a", "nonsense")
 
 
 def replying(*responses):
@@ -118,7 +119,7 @@ def replying(*responses):
 
     def judge(url="http://127.0.0.1/v1", **options):
         return llm.JudgePanel(
-            [llm.JudgeModel.parse("a", url, options)], httpx.Client(transport=transport), {}
+            [endpoint.JudgeModel.parse("a", url, options)], httpx.Client(transport=transport), {}
         )
 
     return judge, requests
@@ -160,7 +161,7 @@ def test_an_azure_deployment_gets_its_query_its_key_header_and_extra_fields(monk
 
 
 def test_the_endpoint_says_how_long_to_wait(monkeypatch):
-    monkeypatch.setattr(llm.time, "sleep", (pauses := []).append)
+    monkeypatch.setattr(endpoint.time, "sleep", (pauses := []).append)
     busy = [httpx.Response(429, headers=h) for h in ({"retry-after-ms": "1500"}, {"Retry-After": "20.5"})]
     judge, _ = replying(*busy, said(json.dumps(YES)))
     assert (ask(judge()).passed, pauses) == (True, [1.5, 20.5])
