@@ -77,6 +77,16 @@ class Claim:
         return self.everything & _RELATIONS
 
 
+def added(words: frozenset[str], to: Claim) -> frozenset[str]:
+    """The roots among *words* that the claim lacks. It has "smoker" if it has "smoke"."""
+
+    def alike(a: str, b: str) -> bool:
+        return a == b or (min(len(a), len(b)) >= 4 and (a.startswith(b) or b.startswith(a)))
+
+    known = to.everything
+    return frozenset(root for root in words if not any(alike(root, other) for other in known))
+
+
 def as_sentence(text: str) -> str:
     """Word an entry as the models read it best: with a capital and a full stop, and no leading "User" or "I".
 
@@ -88,7 +98,10 @@ def as_sentence(text: str) -> str:
 
 def attributes_in(text: str) -> frozenset[str]:
     line = " ".join(spelled_out(text))
-    return frozenset(name for name, said in vocabulary.ATTRIBUTES.items() if said.search(line))
+    favourites = (f"favourite {stem(thing)}" for thing in vocabulary.FAVOURITE.findall(line))
+    return frozenset(
+        [*favourites, *(name for name, said in vocabulary.ATTRIBUTES.items() if said.search(line))]
+    )
 
 
 @lru_cache(maxsize=20_000)

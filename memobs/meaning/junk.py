@@ -63,7 +63,7 @@ _KINDS = {
         r"^\W*(?:null|none|nil|undefined|nan|n/a|unknown|empty|true|false|todo|tbd|placeholder)\W*$",
         r"^\[object object\]$",
         r"^[\W_]*$|^```\w*$|^</?(?:tool|function|think|system|\|)[\w|]*[ >]|^lorem ipsum",
-        r"^traceback \(most recent|^error(?: code)?:? \d{3}\b|^http/\d",
+        r"^traceback \(most recent|^error(?::|(?: code:?)? \d{3}\b)|^http/\d",
         r"^\d{3} (?:bad|not found|internal|too many)",
         r"^(?:process|command) (?:finished|exited) with|^exit code:? \d|^added \d+ packages",
         r"^npm (?:warn|err)",

@@ -78,7 +78,8 @@ def _relation(pair: TextPair, forward: Entailment, backward: Entailment | None) 
     if longer.attributes & shorter.attributes:
         least = 0.0
     else:
-        least = _POSSIBLE if longer.values and shorter.values and similarity >= 0.7 else 0.25
+        marked = (longer.values and shorter.values) or longer.denied or shorter.denied
+        least = _POSSIBLE if marked and similarity >= 0.7 else 0.25
     if backward is None:
         if not rivals and repeats.covers(longer, shorter, similarity, forward):
             return longer_covers

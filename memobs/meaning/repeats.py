@@ -6,7 +6,7 @@ redundant only if each of the two entails the other, or if it adds hardly a word
 
 from __future__ import annotations
 
-from memobs.meaning.claims import Claim
+from memobs.meaning.claims import Claim, added
 from memobs.meaning.models import Entailment
 from memobs.meaning.rivals import other_choice
 
@@ -33,29 +33,24 @@ def covers(fuller: Claim, other: Claim, similarity: float, weighed: Entailment) 
         return False
     if other.values - fuller.values or other.names - fuller.everything or other_choice(fuller, other, 1):
         return False
-    added = sum(not any(_alike(root, known) for known in fuller.everything) for root in other.topic)
-    if added not in _ENOUGH or (added == 2 and len(fuller.topic) > 4 and similarity < 0.9):
+    new = len(added(other.topic, fuller))
+    if new not in _ENOUGH or (new == 2 and len(fuller.topic) > 4 and similarity < 0.9):
         return False
     # The model is shy of entailment between two arrangements of the same words.
     tenses = [(claim.wished, claim.event, claim.past) for claim in (fuller, other)]
     if (
-        not added
+        not new
         and tenses[0] == tenses[1]
         and len(fuller.everything - other.everything) <= 2
         and similarity >= 0.79
     ):
         return weighed.contradicts < 0.1 and weighed.entails > 0.1
-    return weighed.entails > _ENOUGH[added][0] and similarity >= _ENOUGH[added][1]
+    return weighed.entails > _ENOUGH[new][0] and similarity >= _ENOUGH[new][1]
 
 
 def are_equivalent(similarity: float, forward: float, backward: float) -> bool:
     weaker, stronger = sorted((forward, backward))
     return weaker > 0.9 or (weaker > 0.6 and stronger > 0.75 and similarity >= 0.55)
-
-
-def _alike(a: str, b: str) -> bool:
-    """Take "teach" and "teacher" for one word."""
-    return a == b or (min(len(a), len(b)) >= 4 and (a.startswith(b) or b.startswith(a)))
 
 
 def _differ_only_in_particulars(a: Claim, b: Claim) -> bool:

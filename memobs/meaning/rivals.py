@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from os.path import commonprefix
 
 from memobs.meaning import vocabulary
-from memobs.meaning.claims import Claim, roots
+from memobs.meaning.claims import Claim, added, roots
 
 _ALTERNATIVES = list(map(roots, vocabulary.ALTERNATIVES))
 _LIST_LABELS = roots(vocabulary.LIST_LABELS)
@@ -36,17 +36,19 @@ def may_conflict_reworded(a: Claim, b: Claim, similarity: float) -> bool:
     Compatible facts are mostly parallel, as "is saving for a car" and "is saving for a house" are.
     """
     near = similarity >= (0.55 if a.subject == b.subject else 0.7)
-    return near and _are_short(a, b) and _about_one_present(a, b) and _is_reworded(a, b)
+    return near and _are_short(a, b) and _about_one_present(a, b) and _is_reworded(a, b, similarity)
 
 
-def _is_reworded(a: Claim, b: Claim) -> bool:
-    if any(claim.one_of_many or (claim.event and not claim.changed) for claim in (a, b)):
+def _is_reworded(a: Claim, b: Claim, similarity: float) -> bool:
+    if (a.one_of_many and b.one_of_many) or any(claim.event and not claim.changed for claim in (a, b)):
         return False
-    if (a.dated and b.dated) or a.relations != b.relations or _are_parallel(a, b):
+    two_occasions = a.dated and b.dated and not (a.changed or b.changed)
+    if two_occasions or a.relations != b.relations or _are_parallel(a, b):
         return False
-    # One person's name is too little to have in common.
-    one_thing = a.definite and len(a.subject & b.subject) > 1
-    return bool(a.topic & b.everything or b.topic & a.everything or one_thing)
+    # One person's name is too little to have in common, unless both say what state they are in.
+    one_thing = a.subject & b.subject and max(len(a.subject), len(b.subject)) > 1
+    one_state = a.definite and b.definite and similarity >= 0.75
+    return bool(a.topic & b.everything or b.topic & a.everything or one_thing or one_state)
 
 
 def _are_parallel(a: Claim, b: Claim) -> bool:
@@ -97,7 +99,7 @@ def _one_denies(a: Claim, b: Claim, similarity: float) -> bool:
     denial, other = (a, b) if a.denied else (b, a)
     if other.event and not other.changed:
         return False
-    own_denied, own_stated = denial.denied - other.everything, other.topic - denial.everything
+    own_denied, own_stated = added(denial.denied, other), added(other.topic, denial)
     if not own_denied:
         return _are_short(a, b) or len(denial.denied) > 1
     if not _are_short(a, b) or (len(own_denied) == len(own_stated) == 1 and len(denial.denied) > 1):
@@ -176,7 +178,7 @@ def _one_replaces(a: Claim, b: Claim, similarity: float) -> bool:
         return False
     if a.one_of_many and b.one_of_many:
         return False
-    one_subject = bool(a.subject & b.subject) and not a.topic & b.topic
+    one_subject = bool(a.subject & b.subject) and not a.topic & b.topic and not (a.definite or b.definite)
     return similarity >= (0.65 if one_subject else 0.35) and (
         similarity >= 0.45 or bool(a.everything & b.everything)
     )

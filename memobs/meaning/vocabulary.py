@@ -110,7 +110,8 @@ CHANGED = _any(
     "promoted|rescheduled|postponed|slipped|pushed (?:back )?to|raised|increased|reduced|lowered|decreased",
     "bumped",
     "extended|shortened|renamed|rewritten|transferred|converted|updated|t(?:ook|aken) over|new (?:job|role)",
-    r"(?:down|up|grown|grew) to(?= \d)|traded|swapped|ditched|just turned|got married|graduated|gave birth",
+    r"(?:down|up|grown|grew) to(?= \d)|traded|swapped|ditched|just turned|rather than|got married",
+    r"graduated|gave birth",
     r"these days",
 )
 """Words that say that a value has taken the place of another."""
@@ -158,7 +159,7 @@ ATTRIBUTES = {
         rf"(?:is|am|m|became) (?:now )?an? (?:\w+ ){{0,2}}(?:{_JOBS})",
     ),
     "partner": _any(
-        "is single|am single|married|divorced|engaged to|dating|widowed|separated|broke up",
+        "(?:is|am|m) single|married|divorced|engaged to|dating|widowed|separated|broke up",
         "ha(?:s|ve) an? (?:girlfriend|boyfriend|wife|husband|partner)",
     ),
     "diet": _any(
@@ -186,6 +187,8 @@ ATTRIBUTES = {
     ),
 }
 """Things that a person has one of at a time, and the ways of stating each."""
+
+FAVOURITE = re.compile(r"\bfavou?rite (\w+)(?= is\b|$)")
 
 ALTERNATIVES = [
     _words(group)

@@ -70,6 +70,7 @@ def test_each_format_gives_the_same_entries(name, content, kind):
 @pytest.mark.parametrize(("name", "write"), [("a.json", list), ("a.jsonl", lines), ("a.csv", table)])
 @given(rows=RECORDS)
 def test_every_entry_is_read_back_under_an_id_of_its_own(name, write, rows):
+    rows = [row | {"memory": f"{row['memory']}{place}"} for place, row in enumerate(rows)]
     found = read(name, write(rows)).entries
 
     assert [(hit.text, hit.owner) for hit in found] == [(row["memory"], row["user_id"]) for row in rows]

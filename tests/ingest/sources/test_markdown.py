@@ -70,7 +70,7 @@ def test_an_index_with_topic_files():
     )
 
     assert source.entries == [
-        Hit("MEMORY.md:5", "Prefers short answers"),
+        Hit("MEMORY.md:5", "Prefers short answers", scope="MEMORY.md", kind="# Index"),
         Hit("my tea.md", "Likes tea.\n\n- Green", updated_at="2024-03-01T10:00:00Z"),
         Hit("pie.md", "Likes pie"),
         Hit("sub/jam.md", "Likes jam"),
@@ -105,7 +105,8 @@ def test_openclaw_loses_the_middle_of_a_long_file():
 
     assert source.kind == "OpenClaw memory"
     assert list(source.unreachable) == [f"USER.md:{line}" for line in range(31, 41)]
-    assert source.entries[-1] == Hit("memory/2024-03-01-trip.md:1", "Tea", created_at="2024-03-01")
+    daily = "memory/2024-03-01-trip.md"
+    assert source.entries[-1] == Hit(f"{daily}:1", "Tea", scope=daily, created_at="2024-03-01")
     assert len(source.entries) == 101
     assert ["SOUL.md" in note for note in source.notes] == [True]
 
