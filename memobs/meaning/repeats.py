@@ -36,6 +36,14 @@ def covers(fuller: Claim, other: Claim, similarity: float, weighed: Entailment) 
     new = len(added(other.topic, fuller))
     if new not in _ENOUGH or (new == 2 and len(fuller.topic) > 4 and similarity < 0.9):
         return False
+    # A long story entails many vague things. Most of a vague entry's words must be in the story.
+    if (
+        new
+        and 2 * new >= len(other.topic)
+        and len(added(fuller.everything, other)) > 2
+        and weighed.entails < 0.97
+    ):
+        return False
     # The model is shy of entailment between two arrangements of the same words.
     tenses = [(claim.wished, claim.event, claim.past) for claim in (fuller, other)]
     if (
