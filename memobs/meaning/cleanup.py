@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from memobs.clock import DAY
-from memobs.meaning.claims import read_claim
 from memobs.meaning.comparing import MAX_TEXT
-from memobs.meaning.expiry import names_a_time
 from memobs.meaning.problems import ProblemType, StoreProblem
+from memobs.meaning.rules.claims import read_claim
+from memobs.meaning.rules.expiry import names_a_time
 from memobs.store import ScannedEntry
 from memobs.text.words import words
 

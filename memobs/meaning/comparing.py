@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from memobs.meaning import nearest
-from memobs.meaning.claims import as_sentence, attributes_in
-from memobs.meaning.judge import PairJudge, TextPair
-from memobs.meaning.language import is_english
+from memobs.meaning.judges.pairs import PairJudge, TextPair
 from memobs.meaning.models import Embedder
+from memobs.meaning.rules.claims import as_sentence, attributes_in
+from memobs.meaning.rules.language import is_english
 from memobs.records.scrubber import TRUNCATED
 from memobs.store import Compared, Database, GistPair, TextKey, verdicts
 from memobs.text.redaction import MASK

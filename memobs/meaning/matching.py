@@ -8,10 +8,10 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from memobs.meaning import models
-from memobs.meaning.claims import as_sentence
 from memobs.meaning.comparing import MAX_TEXT
-from memobs.meaning.language import is_english
 from memobs.meaning.options import WORDS, ScanOptions
+from memobs.meaning.rules.claims import as_sentence
+from memobs.meaning.rules.language import is_english
 from memobs.text.terms import terms
 
 _EMBEDDED, _JUDGED = 500, 8

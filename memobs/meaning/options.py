@@ -13,10 +13,10 @@ from memobs.clock import MINUTE, SECOND
 from memobs.config_file import Config, Duration, Section
 from memobs.errors import MemobsError
 from memobs.meaning import models
-from memobs.meaning.junk import JunkFinder
+from memobs.meaning.rules.junk import JunkFinder
 
 if TYPE_CHECKING:
-    from memobs.meaning.judge import PairJudge
+    from memobs.meaning.judges.pairs import PairJudge
 
 JUDGE_VARIABLE = "MEMOBS_SCAN_JUDGE"
 WORDS, LOCAL = "words", "local"
@@ -68,11 +68,11 @@ def tools_for(options: ScanOptions) -> Tools:
     if name == LOCAL:
         if embedder is None:
             raise MemobsError(f"the local judge needs the models; {INSTALL}")
-        from memobs.meaning.local_judge import LocalJudge
+        from memobs.meaning.judges.local import LocalJudge
 
         return Tools(LocalJudge(models.entailer(options.entailment_model)), embedder, junk)
 
-    from memobs.meaning.endpoint import JudgeModel
-    from memobs.meaning.llm_judge import LlmJudge
+    from memobs.meaning.judges.endpoint import JudgeModel
+    from memobs.meaning.judges.llm import LlmJudge
 
     return Tools(LlmJudge(JudgeModel.parse(name, options.judge_url), options.max_calls), embedder, junk)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from unicodedata import category
 
 from memobs.meaning.comparing import OwnerVerdicts
-from memobs.meaning.judge import Relation
+from memobs.meaning.judges.pairs import Relation
 from memobs.store import GistPair, ScannedEntry
 
 _MAY_BE_SIGN = re.compile(r"(?<!\w)-(?=\d)|[^\w\s`^-]")

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from memobs import clock
 from memobs.meaning.comparing import Advance, Comparer, OwnerVerdicts, obstacle
-from memobs.meaning.expiry import expired_on
 from memobs.meaning.options import WORDS, Tools
 from memobs.meaning.problems import ProblemType, StoreProblem, related
+from memobs.meaning.rules.expiry import expired_on
 from memobs.store import Database, ScannedEntry, erased_among, verdicts
 
 _ENTRIES_AT_ONCE = 2_000

@@ -14,11 +14,11 @@ from memobs.clock import DAY, HOUR
 from memobs.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
-from memobs.meaning.endpoint import JudgeModel
-from memobs.meaning.junk import JunkFinder
-from memobs.meaning.llm_judge import LlmJudge
+from memobs.meaning.judges.endpoint import JudgeModel
+from memobs.meaning.judges.llm import LlmJudge
 from memobs.meaning.options import Tools
 from memobs.meaning.recorded import scan_recorded
+from memobs.meaning.rules.junk import JunkFinder
 from memobs.meaning.scanner import Scanner
 from tests.support.assistant import Assistant
 from tests.support.llm import ScriptedLLM

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 from memobs.cli.app import app
 from memobs.discovery import modules_in
 from memobs.errors import MemobsError
-from memobs.meaning import endpoint
 from memobs.meaning.cache import cache_file
+from memobs.meaning.judges import endpoint
 from tests.support import ROOT, cli, python
 from tests.support.explaining import CONTROLS, MARKUP
 from tests.support.llm import HttpError, prompt_of

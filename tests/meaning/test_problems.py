@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from memobs.meaning.cleanup import Cleanup
 from memobs.meaning.comparing import OwnerVerdicts
-from memobs.meaning.judge import Relation
+from memobs.meaning.judges.pairs import Relation
 from memobs.meaning.problems import related
 from memobs.meaning.report import ScanReport
 from memobs.meaning.scanner import Scanned

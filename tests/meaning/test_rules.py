@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memobs import clock
-from memobs.meaning.claims import read_claim
-from memobs.meaning.expiry import expired_on
-from memobs.meaning.junk import JunkFinder
-from memobs.meaning.language import is_english
-from memobs.meaning.rivals import may_conflict, may_conflict_reworded
+from memobs.meaning.rules.claims import read_claim
+from memobs.meaning.rules.expiry import expired_on
+from memobs.meaning.rules.junk import JunkFinder
+from memobs.meaning.rules.language import is_english
+from memobs.meaning.rules.rivals import may_conflict, may_conflict_reworded
 from memobs.records.dates import read_date
 from tests.support import scanning
 

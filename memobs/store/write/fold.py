@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -26,7 +27,7 @@ from memobs.store.write.duplicates import Wording, count_copies, wording_of
 from memobs.store.write.entry_cache import AmbiguousError, EntryCache, Mention
 from memobs.store.write.listings import LatestListings
 from memobs.store.write.problems import end_problems
-from memobs.store.write.tally import Tally, buckets
+from memobs.store.write.tally import Tally
 from memobs.store.write.versions import Version, Versions
 
 MAX_CACHED = 50_000
@@ -96,7 +97,7 @@ class Fold:
     def recalled(self, trace: TraceRecord) -> tuple[list[int | None], list[int]]:
         """Count a trace's hits. Gives their versions, and the indexes of the stale ones."""
         at, settled, count = trace.stamp.at, self._cache.settled, self._counted.add
-        hour = at - at % clock.HOUR
+        ages = self._ages[trace.stamp.system, at - at % clock.HOUR]
         versions: list[int | None] = []
         stale = []
         for hit, injected in zip(trace.hits, trace.reached, strict=True):
@@ -113,16 +114,16 @@ class Fold:
                     entry.last_recalled_at = at
                     count(entry)
                     if entry.written_at:
-                        self._ages[entry.system, hour].append(at - entry.written_at)
+                        ages.append(at - entry.written_at)
                 versions.append(entry.version)
             else:
-                version, outdated = self._recall(hit, injected, at)
+                version, outdated = self._recall(hit, injected, at, ages)
                 if outdated:
                     stale.append(len(versions))
                 versions.append(version)
         return versions, stale
 
-    def _recall(self, hit: TraceHit, injected: bool, at: int) -> tuple[int | None, bool]:
+    def _recall(self, hit: TraceHit, injected: bool, at: int, ages: list[int]) -> tuple[int | None, bool]:
         memory, (system, owner, _) = hit.memory, hit.key
         text = memory.text
         entry = self._cache.entries.get(hit.key)
@@ -157,7 +158,7 @@ class Fold:
                 entry.last_recalled_at = at
             self._counted.add(entry)
             if current and entry.written_at:
-                self._ages[system, at - at % clock.HOUR].append(at - entry.written_at)
+                ages.append(at - entry.written_at)
             if text and hit.key == (system, entry.owner, entry.id):
                 self._cache.settled[hit] = entry
 
@@ -268,10 +269,16 @@ class Fold:
 
     def _count_ages(self) -> None:
         for (system, hour), ages in self._ages.items():
-            seconds = [max(0, age) // clock.SECOND for age in ages]
-            self._tally.add(system, Measure.AGE, hour, amount=sum(seconds))
-            for bound, count in buckets(AGE_BUCKETS, seconds).items():
-                self._tally.add(system, Measure.AGE_BUCKET, hour, bound, count)
+            # There is one for each hit, and sorting them is quicker than a loop in Python.
+            ages.sort()
+            ends = [*(bisect_right(ages, bound * clock.SECOND) for bound in AGE_BUCKETS), len(ages)]
+            for bound, start, end in zip((*AGE_BUCKETS, "+Inf"), (0, *ends), ends, strict=False):
+                if end > start:
+                    self._tally.add(system, Measure.AGE_BUCKET, hour, str(bound), end - start)
+            if ages:
+                self._tally.add(
+                    system, Measure.AGE, hour, "", sum(ages[bisect_right(ages, 0) :]) / clock.SECOND
+                )
         self._ages.clear()
 
     def _save_and_trim(self) -> None:

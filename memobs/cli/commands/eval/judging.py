@@ -23,7 +23,7 @@ from memobs.evaluation.tasks.journal import VerdictCache
 from memobs.evaluation.tasks.judges import Judge, llm
 from memobs.evaluation.tasks.judges.strict import StrictJudge
 from memobs.evaluation.tasks.runs import SuiteRun
-from memobs.meaning.endpoint import JudgeModel
+from memobs.meaning.judges.endpoint import JudgeModel
 from memobs.store import Database
 
 

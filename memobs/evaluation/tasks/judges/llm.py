@@ -11,7 +11,7 @@ import httpx
 from memobs.evaluation.common.hashing import short_hash
 from memobs.evaluation.tasks.judges import Judgement
 from memobs.evaluation.tasks.scenarios import Criterion
-from memobs.meaning.endpoint import JudgeModel
+from memobs.meaning.judges.endpoint import JudgeModel
 
 RULES = """\
 You grade one reply from an assistant that has a long-term memory. Be strict.

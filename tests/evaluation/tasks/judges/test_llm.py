@@ -6,7 +6,7 @@ import pytest
 from memobs.errors import MemobsError
 from memobs.evaluation.tasks.judges import llm
 from memobs.evaluation.tasks.scenarios import Criterion
-from memobs.meaning import endpoint
+from memobs.meaning.judges import endpoint
 from tests.support.llm import HttpError, ScriptedLLM
 
 YES, NO = {"why": "It agrees.", "verdict": "yes"}, {"why": "It does not.", "verdict": "no"}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 
-from memobs.meaning import vocabulary
+from memobs.meaning.rules import vocabulary
 from memobs.text.terms import STOP_WORDS, spelled_out, stem
 
 _SPEAKER = re.compile(r"^(?:(?:the )?user(?:['’]s)?|I(?=\s)|my|our)\b[\s:]*", re.IGNORECASE)

@@ -6,9 +6,9 @@ redundant only if each of the two entails the other, or if it adds hardly a word
 
 from __future__ import annotations
 
-from memobs.meaning.claims import Claim, added
 from memobs.meaning.models import Entailment
-from memobs.meaning.rivals import other_choice
+from memobs.meaning.rules.claims import Claim, added
+from memobs.meaning.rules.rivals import other_choice
 
 MIN_SIMILARITY = 0.4
 

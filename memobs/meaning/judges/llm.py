@@ -10,8 +10,8 @@ from functools import partial
 
 import httpx
 
-from memobs.meaning.endpoint import JudgeModel
-from memobs.meaning.judge import Relation, TextPair
+from memobs.meaning.judges.endpoint import JudgeModel
+from memobs.meaning.judges.pairs import Relation, TextPair
 
 _PROMPT = """\
 You compare two entries from the long-term memory that an assistant keeps about one user.

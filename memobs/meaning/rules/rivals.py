@@ -9,8 +9,8 @@ from __future__ import annotations
 from difflib import SequenceMatcher
 from os.path import commonprefix
 
-from memobs.meaning import vocabulary
-from memobs.meaning.claims import Claim, added, roots
+from memobs.meaning.rules import vocabulary
+from memobs.meaning.rules.claims import Claim, added, roots
 
 _ALTERNATIVES = list(map(roots, vocabulary.ALTERNATIVES))
 _LIST_LABELS = roots(vocabulary.LIST_LABELS)

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from memobs.meaning import repeats
-from memobs.meaning.claims import Claim, as_sentence, read_claim
-from memobs.meaning.judge import Relation, TextPair
+from memobs.meaning.judges.pairs import Relation, TextPair
 from memobs.meaning.models import Entailer, Entailment
-from memobs.meaning.rivals import may_conflict, may_conflict_reworded
+from memobs.meaning.rules import repeats
+from memobs.meaning.rules.claims import Claim, as_sentence, read_claim
+from memobs.meaning.rules.rivals import may_conflict, may_conflict_reworded
 
 _RULES = 1
 """Raise it whenever a change to the rules or thresholds should have stored pairs judged again."""

@@ -9,8 +9,8 @@ from contextlib import suppress
 from datetime import date, timedelta
 
 from memobs import clock
-from memobs.meaning.claims import read_claim
-from memobs.meaning.vocabulary import MONTHS, NUMBERS, WEEKDAYS
+from memobs.meaning.rules.claims import read_claim
+from memobs.meaning.rules.vocabulary import MONTHS, NUMBERS, WEEKDAYS
 
 _GRACE = timedelta(days=1)
 """Allows for time zones."""

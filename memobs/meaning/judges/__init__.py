@@ -1,0 +1,1 @@
+"""The judges that decide whether two entries repeat or contradict each other."""

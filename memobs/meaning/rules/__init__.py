@@ -1,0 +1,1 @@
+"""What can be told from an entry's words, with no model."""
