@@ -55,7 +55,8 @@ class _Model:
             tokenizer = transformers.AutoTokenizer.from_pretrained(self.name)
             return tokenizer, getattr(transformers, self._class).from_pretrained(self.name).float().eval()
         except Exception as error:  # The hub's client, the tokenizer and torch each have errors of their own.
-            raise ModelError(f"cannot load the model {self.name}: {shorten(str(error), 200)}") from None
+            cause = shorten(" ".join(str(error).split()), 200)
+            raise ModelError(f"cannot load the model {self.name}: {cause}") from None
 
     def _run(self, rows: Sequence[tuple[str, ...]], read: Callable[[Any, Any], Any]) -> list[Any]:
         """Run each text or pair through the model. *read* takes a batch's inputs and outputs."""
