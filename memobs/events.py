@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TypeAlias
 
+from memobs.tags import Tags
+
 DEFAULT_SYSTEM = "default"
 
 OPS = ("ADD", "UPDATE", "DELETE", "NOOP")
@@ -67,6 +69,7 @@ class Origin(NamedTuple):
     """When the application made the call, if it stated `at` itself."""
     remote: bool = False
     """Whether the memory system runs in another process."""
+    tags: Tags = ()
 
 
 class Hit(NamedTuple):

@@ -17,3 +17,8 @@ def user_of(owner: str) -> str:
 def may_be_same(one: str, other: str) -> bool:
     """A name with no tenant may be that user of any tenant."""
     return one == other or one == user_of(other) or other == user_of(one)
+
+
+def is_personal(scope: str | None) -> bool:
+    """Whether a memory of this scope is for its owner alone. A project's or an agent's is for others too."""
+    return scope in (None, "user")

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from memobs.errors import MemobsError
+from memobs.tags import Tags, read_tags
 
 Redaction: TypeAlias = str | re.Pattern[str] | Callable[[str], str]
 
@@ -29,6 +30,7 @@ class Settings(NamedTuple):
     flush_interval: float = 2.0
     inventory_interval: float = 900.0
     spans: bool = True
+    tags: Tags = ()
 
 
 def disabled() -> bool:
@@ -126,4 +128,5 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "flush_interval": _number(float, 0.01),
     "inventory_interval": _number(float, 0),
     "spans": _switch,
+    "tags": read_tags,
 }

@@ -46,6 +46,8 @@ _CLASSES = (
 _TABLES = ("assemble_traces", "memory_decisions", "memory_entries", "golden_runs", "golden_results")
 _AGENT = f"--memory {ROOT}/examples/task_agent.py:Updating"
 _REPORTS = {
+    "compare": "--by release",
+    "damage": "--since 1d",
     "status": "",
     "check": "",
     "doctor": "",
@@ -139,6 +141,8 @@ def _json() -> Iterator[str]:
         try:
             fixture.make(Path(folder))
             memobs.record_recall("whose?", [{"id": "leaked", "owner": "bo"}], owner="ann")
+            for release in ("a", "b"):
+                memobs.record_decision("ADD", release, "Likes tea", owner="ann", tags={"release": release})
             memobs.shutdown()
             Path("golden.jsonl").write_text('{"query": "where?", "owner": "ann", "expected": "home"}')
             Path("events.jsonl").write_text('{"type": "outcome", "at": "2026-01-01T00:00:00Z"}')
@@ -148,7 +152,8 @@ def _json() -> Iterator[str]:
                 yield from (f"view {view} {column['column_name']}" for column in columns)
             for command, options in _REPORTS.items():
                 words = f"{command} {options} --json".split()
-                done = CliRunner().invoke(app, words, env={"MEMOBS_DB": fixture.NAME}, catch_exceptions=False)
+                env = {"MEMOBS_DB": fixture.NAME, "XDG_STATE_HOME": folder}
+                done = CliRunner().invoke(app, words, env=env, catch_exceptions=False)
                 yield from _keys(json.loads(done.stdout), f"json {command}: ")
         finally:
             os.chdir(before)

@@ -1,24 +1,19 @@
-# An example: critical findings page, and the rest go to chat. Put your own keys in the two files named below.
+# An example: critical incidents page, and the rest go to chat. Put your own keys in the two files named below.
 route:
   receiver: chat
-  group_by: [db, system, severity]
+  group_by: [db, system, alertname, incident, severity]
   group_wait: 30s
   repeat_interval: 1d
   routes:
+    # One fault trips several checks. Their alerts stay on Alertmanager's page, and the incident's notifies.
+    - receiver: nobody
+      matchers: [check=~".+"]
     - receiver: pager
       matchers: [severity="critical"]
       repeat_interval: 4h
 
-# One fault trips several checks. Hear of the cause, and not of each effect.
-inhibit_rules:
-  - source_matchers: [check="noop_drift"]
-    target_matchers: [check=~"noop_low|noop_high|superlinear_growth"]
-    equal: [db, system]
-  - source_matchers: [check="nothing_stored"]
-    target_matchers: [check=~"noop_high|empty_recalls"]
-    equal: [db, system]
-
 receivers:
+  - name: nobody
   - name: pager
     pagerduty_configs:
       - routing_key_file: /etc/alertmanager/pagerduty-key

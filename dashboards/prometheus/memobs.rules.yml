@@ -58,6 +58,14 @@ groups:
       summary: Writes are failing ({{ $labels.system }})
       description: Read the error with `memobs why turn ID`; rate limits and replies that cannot be parsed are the usual causes. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#write_failures
+  - alert: MemobsContentLoss
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="content_loss"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: Entries have lost much of their text ({{ $labels.system }})
+      description: Run `memobs why memory ID` on an example for its earlier text. Then check the update prompt, or the size of the store's column. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#content_loss
   - alert: MemobsContradictions
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="contradictions"}[15m])) == 1
     labels:
@@ -72,7 +80,7 @@ groups:
       severity: warning
     annotations:
       summary: Far more is being deleted than usual ({{ $labels.system }})
-      description: Run `memobs why memory ID` on an example; if the facts were still true, stop the writes and restore the entries. `memobs check` gives the numbers and examples.
+      description: Run `memobs why memory ID` on an example; if the facts were still true, stop the writes and restore the entries that `memobs damage` lists. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#delete_burst
   - alert: MemobsDuplicates
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="duplicates"}[15m])) == 1
@@ -138,6 +146,14 @@ groups:
       summary: A golden set has stopped running ({{ $labels.system }})
       description: Run it, or fix its schedule or its target. If the set is retired, run `memobs accept golden_stale`. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#golden_stale
+  - alert: MemobsIncompleteDelete
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="incomplete_delete"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: A bulk delete left entries behind ({{ $labels.system }})
+      description: Run `memobs why memory ID` on an example to see its owner. Repeat the delete until a listing and a search both come back empty. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#incomplete_delete
   - alert: MemobsJunk
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="junk"}[15m])) == 1
     labels:
@@ -178,6 +194,46 @@ groups:
       summary: Memories are retrieved and never reach the prompt ({{ $labels.system }})
       description: Run `memobs why turn ID` on an example, then check the prompt template and the token budget. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#not_injected
+  - alert: MemobsOutcomeDrop
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="outcome_drop"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: Fewer turns succeed ({{ $labels.system }})
+      description: List the failures with `memobs turns --outcome failure`, and run `memobs why turn ID` on a few to see whether memory was at fault. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#outcome_drop
+  - alert: MemobsOwnerMismatch
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="owner_mismatch"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: Memories are kept under the wrong owner, or none ({{ $labels.system }})
+      description: Check that writes and searches take the user's id from the same place, and that an update keeps it. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#owner_mismatch
+  - alert: MemobsRecallFailures
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="recall_failures"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: Searches are failing ({{ $labels.system }})
+      description: Read the error with `memobs why turn ID`; timeouts, rate limits and a store that is down are the usual causes. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#recall_failures
+  - alert: MemobsRecallSkew
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="recall_skew"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: Searches favour some entries and never return others ({{ $labels.system }})
+      description: If new entries never come back, refresh the index. If old ones never do, check the decay and the date filter. If one tops everything, read it, and delete it if it is junk. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#recall_skew
+  - alert: MemobsScoreShift
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="score_shift"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: The scores of hits have changed ({{ $labels.system }})
+      description: Check that queries and entries use one embedder, and that a distance has not become a similarity. If the change was meant, run `memobs accept score_shift`. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#score_shift
   - alert: MemobsSilence
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="silence"}[15m])) == 1
     labels:
@@ -218,6 +274,32 @@ groups:
       summary: A prompt had far more recall tokens than usual ({{ $labels.system }})
       description: Run `memobs why turn ID` on an example, and put a token budget on the assemble step. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#token_spike
+  - alert: MemobsTrafficShift
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="traffic_shift"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: Unusual traffic has moved a rate ({{ $labels.system }})
+      description: Ordinary users are not affected. Check that the job, the heavy owner or the new users are expected, and read the examples. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#traffic_shift
+- name: memobs-incidents
+  rules:
+  - alert: MemobsIncident
+    expr: max by (db, system, incident) (last_over_time(memobs_incident_start_timestamp_seconds{severity="critical"}[15m])) and on (db, system) (last_over_time(memobs_check_firing{severity="critical"}[15m]) == 1)
+    labels:
+      severity: critical
+    annotations:
+      summary: 'Memory incident {{ $labels.incident }}{{ with $labels.system }} on {{ . }}{{ end }}{{ with printf "memobs_incident_start_timestamp_seconds{db=%q,system=%q,incident=%q}" $labels.db $labels.system $labels.incident | query }}: {{ . | first | label "cause" }}{{ with . | first | label "segment" }}, only in {{ . }}{{ end }}{{ with . | first | label "deploy" }}, after the deploy of {{ . }}{{ end }}{{ end }}'
+      description: '`memobs check` gives its findings, the likeliest cause first, and what to do.'
+      runbook: docs/runbook.md#incident
+  - alert: MemobsIncident
+    expr: max by (db, system, incident) (last_over_time(memobs_incident_start_timestamp_seconds{severity="warning"}[15m])) and on (db, system) (last_over_time(memobs_check_firing{severity="warning"}[15m]) == 1)
+    labels:
+      severity: warning
+    annotations:
+      summary: 'Memory incident {{ $labels.incident }}{{ with $labels.system }} on {{ . }}{{ end }}{{ with printf "memobs_incident_start_timestamp_seconds{db=%q,system=%q,incident=%q}" $labels.db $labels.system $labels.incident | query }}: {{ . | first | label "cause" }}{{ with . | first | label "segment" }}, only in {{ . }}{{ end }}{{ with . | first | label "deploy" }}, after the deploy of {{ . }}{{ end }}{{ end }}'
+      description: '`memobs check` gives its findings, the likeliest cause first, and what to do.'
+      runbook: docs/runbook.md#incident
 - name: memobs-exporter
   rules:
   - alert: MemobsExporterDown

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from memobs.capture import outlet, shapes, turns
 from memobs.events import Assembly, Decision, Failure, Hit, Origin, Recall, Write
+from memobs.tags import merged
 
 current: ContextVar[Call | None] = ContextVar("memobs.call", default=None)
 
@@ -98,7 +99,8 @@ class RecallCall(Call):
         origin, hits, site = self.origin, self.hits, self.site
         if self.inner:
             first = self.inner[0].origin
-            origin = origin._replace(system=origin.system or first.system, owner=origin.owner or first.owner)
+            system, owner = origin.system or first.system, origin.owner or first.owner
+            origin = origin._replace(system=system, owner=owner, tags=merged(first.tags, origin.tags))
             hits = self._with_inner_details(hits)
         if site.scope or site.kind:
             hits = [hit._replace(scope=hit.scope or site.scope, kind=hit.kind or site.kind) for hit in hits]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any, ParamSpec, TypedDict, Unpack
@@ -13,6 +13,7 @@ from memobs.capture import calls, outlet, shapes, turns
 from memobs.capture.shapes import name_of, text_of
 from memobs.errors import MemobsError
 from memobs.events import Hit, Inventory, Origin, Outcome, Recall, Write, number_of
+from memobs.tags import merged
 
 P = ParamSpec("P")
 
@@ -26,6 +27,7 @@ class Keywords(TypedDict, total=False):
     system: str | None
     at: datetime | str | float | None
     event_id: object
+    tags: Mapping[str, object] | None
 
 
 def _guarded(record: Callable[P, None]) -> Callable[P, None]:
@@ -148,4 +150,5 @@ def _origin(context: Keywords) -> Origin:
         conversation=name_of(context.get("conversation")) or origin.conversation,
         event_id=name_of(context.get("event_id")),
         recorded_at=None if at is None else clock.now(),
+        tags=merged(origin.tags, turns.tags_of(context.get("tags"))),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections import deque
+from collections.abc import Mapping
 from contextvars import ContextVar, Token
 from typing import Any, Self
 from weakref import WeakSet
@@ -13,6 +14,7 @@ from memobs import clock
 from memobs.capture import outlet
 from memobs.capture.shapes import name_of, text_of
 from memobs.events import HostSpan, Origin, Outcome, Recall
+from memobs.tags import Tags, read_tags
 
 MAX_HELD = 64
 """Recalls that a turn holds for an assemble step to claim. Beyond it, the oldest is a trace of its own."""
@@ -25,11 +27,14 @@ _holding: WeakSet[Turn] = WeakSet()
 class Turn:
     """One round of inference. Make it with `turn`."""
 
-    def __init__(self, id: str, owner: str | None, conversation: str | None, system: str | None) -> None:
+    def __init__(
+        self, id: str, owner: str | None, conversation: str | None, system: str | None, tags: Tags = ()
+    ) -> None:
         self.id = id
         self.owner = owner
         self.conversation = conversation
         self.system = system
+        self._tags = tags
         self._held: deque[Recall] = deque()
         self._recalled_from: str | None = None
         self._token: Token[Turn | None] | None = None
@@ -66,7 +71,7 @@ class Turn:
         self.__exit__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Turn, (self.id, self.owner, self.conversation, self.system)
+        return Turn, (self.id, self.owner, self.conversation, self.system, self._tags)
 
     def __del__(self) -> None:
         if self._held:
@@ -74,14 +79,30 @@ class Turn:
 
 
 def turn(
-    id: object = None, *, owner: object = None, conversation: object = None, system: str | None = None
+    id: object = None,
+    *,
+    owner: object = None,
+    conversation: object = None,
+    system: str | None = None,
+    tags: Mapping[str, object] | None = None,
 ) -> Turn:
     """Mark one round of inference, in a ``with`` or ``async with`` block.
 
-    What is recorded inside carries the turn's id and conversation, and its owner and system unless
-    it names others. With no *id*, the turn gets a random one.
+    What is recorded inside carries the turn's id, conversation and *tags*, and its owner and system
+    unless it names others. With no *id*, the turn gets a random one.
     """
-    return Turn(name_of(id) or os.urandom(8).hex(), name_of(owner), name_of(conversation), name_of(system))
+    names = name_of(id) or os.urandom(8).hex(), name_of(owner), name_of(conversation), name_of(system)
+    return Turn(*names, tags_of(tags))
+
+
+def tags_of(given: object) -> Tags:
+    """Read the caller's tags. If they are not valid, the event is recorded without them."""
+    try:
+        return () if given is None else read_tags(given)
+    except Exception as error:
+        reason = error if isinstance(error, ValueError) else type(error).__name__
+        outlet.warn_once(f"tags are ignored: {reason}")
+        return ()
 
 
 def active() -> Turn | None:
@@ -93,9 +114,9 @@ def locate(within: Turn | None, at: int, system: str | None, owner: str | None) 
     """The origin of something that is happening now, in this turn and the host's current span."""
     span = _host_span() if "opentelemetry.trace" in sys.modules else None
     if within is None:
-        return tuple.__new__(Origin, (at, system, owner, None, None, None, span, None, False))
-    owner = owner or within.owner
-    return Origin(at, system or within.system, owner, within.id, within.conversation, None, span)
+        return tuple.__new__(Origin, (at, system, owner, None, None, None, span, None, False, ()))
+    names = system or within.system, owner or within.owner, within.id, within.conversation
+    return tuple.__new__(Origin, (at, *names, None, span, None, False, within._tags))
 
 
 def hold(within: Turn, recall: Recall) -> None:

@@ -9,7 +9,9 @@ import typer
 
 import memobs
 from memobs import settings
+from memobs.errors import MemobsError
 from memobs.store import Database, open_database
+from memobs.tags import Tags, read_tags
 
 WATCH, EXPLAIN, EVALUATE, EXPORT, DATA = "Watch", "Explain", "Evaluate", "Export", "Manage data"
 
@@ -19,6 +21,10 @@ Db = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 System = Annotated[str | None, typer.Option("--system", metavar="NAME", help="Only this memory system.")]
+Tagged = Annotated[
+    list[str] | None,
+    typer.Option("--tag", metavar="NAME=VALUE", help="Only events with this tag. It may be repeated."),
+]
 ConfigFile = Annotated[
     Path | None,
     typer.Option(
@@ -42,6 +48,15 @@ def location(db: str | None) -> str:
 
 def connect(db: str | None, *, create: bool = False) -> Database:
     return open_database(location(db), create=create)
+
+
+def tags_given(options: list[str] | None) -> Tags:
+    if bare := [option for option in options or () if not option.partition("=")[2].strip()]:
+        raise MemobsError(f"--tag {bare[0]!r:.60} must be NAME=VALUE, as in release=v2.4")
+    try:
+        return read_tags({name.strip(): value for name, value in (o.split("=", 1) for o in options or ())})
+    except ValueError as error:
+        raise MemobsError(f"--tag: {error}") from None
 
 
 def _print_version(wanted: bool) -> None:

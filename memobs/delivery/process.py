@@ -6,7 +6,7 @@ import atexit
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -43,6 +43,7 @@ def configure(
     flush_interval: float | None = None,
     inventory_interval: float | None = None,
     spans: bool | None = None,
+    tags: Mapping[str, object] | None = None,
 ) -> None:
     """Change settings. Those left out keep their value; what is already recorded is stored first.
 

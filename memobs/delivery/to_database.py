@@ -74,8 +74,8 @@ class ToDatabase:
         db = self._writer.db
         if self._preparer is None or db.id != self._database_id:
             # Another database has another key, so what was hashed for the last one is of no use.
-            self._preparer, self._database_id = Preparer(self._settings, db.hash_key, self._counter), db.id
-            self._waiting = None
+            self._preparer = Preparer(self._settings, db.hash_key, self._counter, self._settings.tags)
+            self._database_id, self._waiting = db.id, None
         return self._writer, self._preparer
 
     def _prepare(self, writer: Writer, preparer: Preparer, events: Sequence[Event]) -> list[Record]:

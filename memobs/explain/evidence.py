@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from memobs.health.findings import Finding
+from memobs.health.finding import Finding
 from memobs.store import (
     Database,
     EntryDetails,

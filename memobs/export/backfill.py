@@ -15,6 +15,7 @@ from memobs.export.catalogue import Metric, Snapshot, catalogue
 from memobs.export.prometheus import family
 from memobs.health import curves, findings
 from memobs.health.check import Severity
+from memobs.health.finding import Finding
 from memobs.store import NO_SYSTEM, Database, Hours, Measure, Sums, golden_runs, rollups
 
 STEP = 5 * MINUTE
@@ -105,7 +106,7 @@ def _snapshots(
         yield snapshot
 
 
-def _checks_at(at: int, episodes: list[findings.Finding], starts: dict[str, int]) -> findings.Report:
+def _checks_at(at: int, episodes: list[Finding], starts: dict[str, int]) -> findings.Report:
     """Give the state at *at* of the checks that ever fired. The others would only add series of zeros."""
     firing: defaultdict[tuple[str, str, Severity], bool] = defaultdict(bool)
     for found in episodes:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from memobs.export.catalogue import DATABASE_LABEL
-from memobs.export.metrics.checks import CHECKED_AT, FIRING
+from memobs.export.metrics.checks import CHECKED_AT, FIRING, INCIDENT
 from memobs.export.metrics.pipeline import DATABASE_UP
 from memobs.health.check import Check, all_checks
 
@@ -19,6 +19,15 @@ _LOOKBACK = "15m"
 """How long a check's last state is believed, so that restarting the exporter resolves nothing."""
 _STALE = 1800
 """Seconds. A Pushgateway repeats its last push for ever, so old checks are the only sign of a stop."""
+
+_INCIDENT_SUMMARY = (
+    "Memory incident {{ $labels.incident }}{{ with $labels.system }} on {{ . }}{{ end }}"
+    f'{{{{ with printf "{INCIDENT}{{{DATABASE_LABEL}=%q,system=%q,incident=%q}}" '
+    f"$labels.{DATABASE_LABEL} $labels.system $labels.incident | query }}}}"
+    ': {{ . | first | label "cause" }}'
+    '{{ with . | first | label "segment" }}, only in {{ . }}{{ end }}'
+    '{{ with . | first | label "deploy" }}, after the deploy of {{ . }}{{ end }}{{ end }}'
+)
 
 
 def alert_name(check: str) -> str:
@@ -54,6 +63,20 @@ def rules(job: str = "memobs", runbook_url: str | None = None) -> str:
             f"{check.action} `memobs check` gives the numbers and examples.",
         )
 
+    def of_incidents(severity: str) -> dict[str, Any]:
+        def lately(metric: str) -> str:
+            return f'last_over_time({metric}{{severity="{severity}"}}[{_LOOKBACK}])'
+
+        # Its labels leave out what may change while it is open, since new labels would notify again.
+        opened = f"max by ({DATABASE_LABEL}, system, incident) ({lately(INCIDENT)})"
+        return rule(
+            "incident",
+            f"{opened} and on ({DATABASE_LABEL}, system) ({lately(FIRING)} == 1)",
+            severity,
+            _INCIDENT_SUMMARY,
+            "`memobs check` gives its findings, the likeliest cause first, and what to do.",
+        )
+
     up = f"up{{job={json.dumps(job, ensure_ascii=False)}}}"
     own = [
         rule(
@@ -77,6 +100,7 @@ def rules(job: str = "memobs", runbook_url: str | None = None) -> str:
     ]
     groups = [
         {"name": "memobs-checks", "rules": [of_check(check) for check in all_checks()]},
+        {"name": "memobs-incidents", "rules": [of_incidents("critical"), of_incidents("warning")]},
         {"name": "memobs-exporter", "rules": own},
     ]
     return _HEADER + yaml.safe_dump({"groups": groups}, sort_keys=False, width=1_000)

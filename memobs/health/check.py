@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from math import inf
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from pydantic import Field
@@ -13,6 +14,7 @@ from memobs.discovery import modules_in
 from memobs.health.context import CheckContext
 from memobs.health.timeline import Count
 from memobs.store import RunSummary, Sample
+from memobs.tags import Segment
 
 Severity: TypeAlias = Literal["critical", "warning"]
 
@@ -25,6 +27,16 @@ class CheckLimits(Section):
     """A check's table in ``memobs.toml``."""
 
     enabled: bool = True
+
+
+class Shift(NamedTuple):
+    """The share, or the mean, that a problem is about. With it, the problem is traced to a segment."""
+
+    part: Count
+    whole: Count
+    usual: float
+    norm: float = inf
+    """The most that it may be, whatever is usual."""
 
 
 class Problem(NamedTuple):
@@ -43,6 +55,9 @@ class Problem(NamedTuple):
     """Two golden runs, whose cases that got worse are the examples."""
     action: str | None = None
     """Replaces the check's usual advice, where the evidence points to a cause."""
+    shift: Shift | None = None
+    segment: Segment | None = None
+    """Where the problem lies, if the check itself has found that out."""
 
 
 class InsufficientData(NamedTuple):
@@ -78,6 +93,10 @@ class Check:
     """Whether a finding can open in an hour with no recall and no write."""
     band: Callable[[CheckContext, Any], Band | None] | None
     """Works out the check's `Band`, for plots and metrics. Most checks have none."""
+    by_segment: tuple[Count, ...]
+    """If there are any, each segment that has enough of one of these counts is judged too."""
+    optional: bool
+    """Whether `memobs accept` can silence it, for as long as the state lasts. It has no baseline."""
 
 
 L = TypeVar("L", bound=CheckLimits)
@@ -95,6 +114,8 @@ def check(
     per_system: bool = True,
     fires_when_idle: bool = False,
     band: Callable[[CheckContext, L], Band | None] | None = None,
+    by_segment: tuple[Count, ...] = (),
+    optional: bool = False,
 ) -> Callable[[_Judge[L]], _Judge[L]]:
     """Register the decorated function as a check, under the function's name.
 
@@ -104,7 +125,9 @@ def check(
 
     def register(judge: _Judge[L]) -> _Judge[L]:
         name, idle = judge.__name__, fires_when_idle or not learns
-        _CHECKS[name] = Check(name, title, action, limits, judge, severity, learns, per_system, idle, band)
+        _CHECKS[name] = Check(
+            name, title, action, limits, judge, severity, learns, per_system, idle, band, by_segment, optional
+        )
         return judge
 
     return register

@@ -2,78 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from memobs import clock, store
+from memobs import store
 from memobs.clock import DAY, HOUR, hour_of
 from memobs.config_file import Config
 from memobs.errors import StoreError
-from memobs.health import curves
-from memobs.health.check import Band, InsufficientData, Problem, Severity, all_checks
-from memobs.health.context import MAX_BASELINE, WEEK
-from memobs.health.replay import GRACE_PERIOD, Episode, Replay
+from memobs.health import curves, incidents
+from memobs.health.check import Band, Check, InsufficientData, Problem, Severity, all_checks
+from memobs.health.context import MAX_BASELINE, WEEK, Parent, Peers
+from memobs.health.finding import Finding, findings_of
+from memobs.health.incidents import LINKED_FOR, Incident
+from memobs.health.replay import GRACE_PERIOD, Replay, key_of
 from memobs.health.thresholds import Thresholds
-from memobs.health.timeline import Timeline
-from memobs.store import (
-    NO_SYSTEM,
-    Database,
-    Deploy,
-    Example,
-    Opening,
-    deploys,
-    examples,
-    golden_runs,
-    rollups,
-)
-from memobs.text.times import minute
+from memobs.health.timeline import Count, Timeline
+from memobs.store import NO_SYSTEM, Database, Measure, Opening, rollups
 
 _HORIZON = 6 * WEEK
-"""How much history is replayed to judge the present. `remember` stores the start of older findings."""
+"""How much history is replayed to judge the present. `save_open` stores the start of older findings."""
 
-_DEPLOY_LEAD = DAY
+_MIN_IN_SEGMENT = 20
+_STREAMS = (Count(Measure.DECISIONS), Count(Measure.TRACES), Count(Measure.OUTCOMES))
 _REMEMBER_EVERY = DAY
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One period during which one check fires. It holds ids and numbers, and no text or owner."""
-
-    check: str
-    system: str
-    """Empty if it is about memobs itself."""
-    severity: Severity
-    start: int
-    """When the check first fired."""
-    end: int | None
-    since: int
-    """The hour in which the problem seems to have begun."""
-    summary: str
-    action: str
-    numbers: dict[str, Any]
-    examples: list[Example]
-    deploys: list[Deploy]
-    """Those that may have caused it, the likeliest first."""
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "check": self.check,
-            "system": self.system,
-            "severity": self.severity,
-            "start": clock.to_iso(self.start),
-            "end": None if self.end is None else clock.to_iso(self.end),
-            "summary": self.summary,
-            "action": self.action,
-            "evidence": {
-                "since": clock.to_iso(self.since),
-                **self.numbers,
-                "examples": [example._asdict() for example in self.examples],
-                "deploys": [{"at": clock.to_iso(d.at), "name": d.name} for d in self.deploys],
-            },
-        }
 
 
 class Status(NamedTuple):
@@ -93,6 +45,8 @@ class Report:
     findings: list[Finding] = field(default_factory=list)
     statuses: list[Status] = field(default_factory=list)
     """Every enabled check on every system, as of the report's end."""
+    incidents: list[Incident] = field(default_factory=list)
+    """The same findings, grouped by cause."""
     just_changed: list[tuple[str, str]] = field(default_factory=list)
     """The systems and checks whose finding opened or ended at the report's very end."""
 
@@ -111,6 +65,7 @@ def current(
     """Report the findings open at *now*, critical ones first. The cost does not grow with history."""
     report = _report(db, config, now, now, system, with_examples)
     report.findings.sort(key=lambda finding: (finding.severity, finding.start))
+    report.incidents.sort(key=lambda incident: (incident.severity, incident.start))
     return report
 
 
@@ -118,6 +73,7 @@ def episodes(db: Database, config: Config, start: int, now: int, system: str | N
     """Every finding open at some time from *start* to *now*, oldest first, each judged as of its time."""
     report = _report(db, config, start, now, system, with_examples=True)
     report.findings.sort(key=lambda finding: (finding.start, finding.severity))
+    report.incidents.sort(key=lambda incident: incident.start)
     return report
 
 
@@ -144,8 +100,9 @@ def save_open(db: Database, config: Config, now: int) -> None:
             if judged.until - start < _REMEMBER_EVERY:
                 continue
             openings = {
-                replay.check.name: Opening(replay.open.start, replay.open.since)
-                for replay in _replays(db, thresholds, system, start, judged.until)
+                replay.key: Opening(replay.open.start, replay.open.since)
+                for replays in _Judge(db, thresholds, system, start, judged.until).replay_all()
+                for replay in replays
                 if replay.open is not None
             }
         store.findings.save_openings(db, system, judged, openings)
@@ -157,79 +114,98 @@ def _report(
     report, thresholds = Report(), Thresholds(config)
     with db.reading():
         for system in (*(curves.systems(db) if only is None else [only]), NO_SYSTEM):
-            for replay in _replays(db, thresholds, system, start, now):
-                check, verdict = replay.check, replay.verdict
-                found = [
-                    _finding(replay, episode, episode.problem, with_examples)
-                    for episode in replay.episodes
-                    if episode.problem and (episode.end is None or episode.end > start)
-                ]
-                firing = any(finding.end is None for finding in found)
-                reason = verdict.reason if isinstance(verdict, InsufficientData) and not firing else None
-                report.findings += found
-                report.just_changed += [(system, check.name)] * replay.just_changed
-                band = check.band(replay.context, replay.limits) if check.band else None
-                report.statuses.append(Status(check.name, system, check.severity, firing, reason, band))
+            found: list[Finding] = []
+            for replays in _Judge(db, thresholds, system, start, now).replay_all():
+                its = findings_of(replays, start - LINKED_FOR, start if with_examples else None)
+                found += its
+                report.statuses.append(_status(replays[0], any(finding.end is None for finding in its)))
+                report.just_changed += [(system, replay.key) for replay in replays if replay.just_changed]
+            report.findings += [finding for finding in found if finding.end is None or finding.end > start]
+            report.incidents += incidents.group(found, start)
     return report
 
 
-def _replays(db: Database, thresholds: Thresholds, system: str, start: int, now: int) -> Iterator[Replay]:
-    """Replay each enabled check of *system*, from six weeks before *start* up to *now*."""
-    horizon = hour_of(start) - _HORIZON
-    timeline = Timeline(db, system, horizon - MAX_BASELINE - WEEK, hour_of(now) + HOUR)
-    openings = store.findings.openings(db, system, before=horizon)
-    acceptances, changes = store.findings.acceptances(db, system), store.findings.changes(db, system, horizon)
-    for check in all_checks():
-        name, limits = check.name, thresholds.of(check, system)
-        if check.per_system != (system != NO_SYSTEM) or not limits.enabled:
-            continue
-        accepted, changed = acceptances.get(name, ()), changes.get(name)
-        replay = partial(Replay, check, limits, timeline, now=now, acceptances=accepted, changes=changed)
+def _status(replay: Replay, firing: bool) -> Status:
+    check, verdict = replay.check, replay.verdict
+    reason = verdict.reason if isinstance(verdict, InsufficientData) and not firing else None
+    band = check.band(replay.context, replay.limits) if check.band else None
+    return Status(check.name, replay.context.timeline.system, check.severity, firing, reason, band)
+
+
+class _Judge:
+    """Replays the checks of one system, from six weeks before *start* up to *now*."""
+
+    def __init__(self, db: Database, thresholds: Thresholds, system: str, start: int, now: int) -> None:
+        self._start, self._now, self._horizon = start, now, hour_of(start) - _HORIZON
+        self._timeline = Timeline(db, system, self._horizon - MAX_BASELINE - WEEK, hour_of(now) + HOUR)
+        self._openings = store.findings.openings(db, system, before=self._horizon)
+        self._acceptances = store.findings.acceptances(db, system)
+        self._changes = store.findings.changes(db, system, self._horizon)
+        limits = {check.name: thresholds.of(check, system) for check in all_checks()}
+        self._peers = Peers(limits.__getitem__, self._accepted_at)
+        self._checks = [
+            c for c in all_checks() if c.per_system == (system != NO_SYSTEM) and limits[c.name].enabled
+        ]
+
+    def replay_all(self) -> list[list[Replay]]:
+        """Give the replays of each enabled check: that of the whole, then those of its segments."""
+        found = [self._replays(check, briefly=self._start == self._now) for check in self._checks]
+        if self._start == self._now and any(replay.open for replays in found for replay in replays):
+            # An open finding may belong to an incident whose other findings have ended.
+            return [
+                replays if replays[0].check.learns else self._replays(replays[0].check, briefly=False)
+                for replays in found
+            ]
+        return found
+
+    def _replays(self, check: Check, briefly: bool) -> list[Replay]:
+        whole = self._replay(check, self._timeline, briefly)
+        parts = self._parts(check)
+        findings = [(episode.since, episode.end or self._timeline.end) for episode in whole.episodes]
+        return [
+            whole,
+            *(self._replay(check, part, briefly, Parent(findings, _beside(part, parts))) for part in parts),
+        ]
+
+    def _parts(self, check: Check) -> list[Timeline]:
+        """Pick the segments that have been in use lately, and in which the check could fire."""
+        return [
+            part
+            for part in (self._timeline.parts if check.by_segment else ())
+            if part.segment
+            and part.segment.last_at > self._start - LINKED_FOR - WEEK
+            and part.derived(_is_only_a_part, part)
+            and any(part.running(count)[-1] >= _MIN_IN_SEGMENT for count in check.by_segment)
+        ]
+
+    def _replay(
+        self, check: Check, timeline: Timeline, briefly: bool, parent: Parent | None = None
+    ) -> Replay:
+        key = key_of(check.name, timeline.segment and timeline.segment.segment)
+        accepted = [each for name in {key, check.name} for each in self._acceptances.get(name, ())]
+
+        def since(start: int, opening: Opening | None = None) -> Replay:
+            changes = self._changes.get(key)
+            return Replay(check, self._peers, timeline, start, self._now, accepted, opening, changes, parent)
+
         # A check that does not learn needs the long replay only if it found a problem in the last few days.
-        brief = None if check.learns or start < now else replay(now - GRACE_PERIOD - HOUR)
+        brief = since(self._now - GRACE_PERIOD - HOUR) if briefly and not check.learns else None
         if brief and not brief.open and not isinstance(brief.verdict, Problem):
-            yield brief
-        else:
-            yield replay(horizon, opening=openings.get(name))
+            return brief
+        return since(self._horizon, self._openings.get(key))
+
+    def _accepted_at(self, check: str) -> int | None:
+        return min((acceptance.at for acceptance in self._acceptances.get(check, ())), default=None)
 
 
-def _finding(replay: Replay, episode: Episode, problem: Problem, with_examples: bool) -> Finding:
-    check, timeline = replay.check, replay.context.timeline
-    shown: list[Example] = []
-    if with_examples and problem.examples:
-        sample, count = problem.examples
-        span = timeline.span(episode.since, hour_of(episode.seen_at - 1) + HOUR)
-        hour = span.latest(count) if count else span.end - HOUR
-        shown = examples.find(timeline.db, sample, timeline.system, hour, hour + HOUR)
-    elif with_examples and problem.runs:
-        cases = golden_runs.worsened_cases(timeline.db, *problem.runs)
-        shown = [Example(case=case) for case in cases[: examples.SHOWN]]
-    marked = deploys.deploys(timeline.db, timeline.system, episode.since - _DEPLOY_LEAD, episode.start + 1)
-    return Finding(
-        check.name,
-        timeline.system,
-        check.severity,
-        episode.start,
-        episode.end,
-        episode.since,
-        f"Since {minute(episode.since)} UTC, {problem.what}.",
-        problem.action or check.action,
-        {name: _rounded(value) for name, value in problem.numbers.items()},
-        shown,
-        _likely_causes(marked, episode.since),
-    )
+def _is_only_a_part(part: Timeline) -> bool:
+    """Whether there has been other traffic of the same kind. If not, judging the whole is enough."""
+    own = part.span(part.start, part.end)
+    return any(0 < own.of(count) <= own.on(part.whole).of(count) - _MIN_IN_SEGMENT for count in _STREAMS)
 
 
-def _likely_causes(marked: list[Deploy], since: int) -> list[Deploy]:
-    """Pick the deploy nearest to the start of the problem, and up to two before it.
-
-    A later one came when the problem was under way, and is more likely its rollback than its cause.
-    """
-    nearest = min(marked, key=lambda deploy: abs(deploy.at - since), default=None)
-    return [deploy for deploy in reversed(marked) if nearest and deploy.at <= nearest.at][:3]
-
-
-def _rounded(value: Any) -> Any:
-    if not isinstance(value, float):
-        return value
-    return int(value) if value.is_integer() else round(value, 4)
+def _beside(part: Timeline, parts: list[Timeline]) -> int:
+    """Count the segments that were in use on the day when *part* last was."""
+    assert part.segment
+    day = part.segment.last_at
+    return sum(1 for p in parts if p.segment and p.segment.first_at <= day and p.segment.last_at >= day - DAY)

@@ -7,7 +7,7 @@ from math import ceil, fsum, sqrt
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-_Z = 1.959963984540054
+Z = 1.959963984540054
 
 
 class Estimate(NamedTuple):
@@ -17,7 +17,7 @@ class Estimate(NamedTuple):
     n: int
 
 
-def wilson(share: float, n: float, z: float = _Z) -> tuple[float, float]:
+def wilson(share: float, n: float, z: float = Z) -> tuple[float, float]:
     """Wilson's interval for a *share* of *n*, at *z* standard errors."""
     margin = z * sqrt(n * share * (1 - share) + z**2 / 4)
     low, high = ((n * share + z**2 / 2 + side) / (n + z**2) for side in (-margin, margin))
@@ -44,7 +44,7 @@ def mean_of(values: Sequence[float]) -> Estimate | None:
     if not values:
         return None
     mean = fmean(values)
-    margin = _Z * stdev(values) / sqrt(len(values)) if len(values) > 1 else 0.0
+    margin = Z * stdev(values) / sqrt(len(values)) if len(values) > 1 else 0.0
     return Estimate(mean, max(0.0, mean - margin), mean + margin, len(values))
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -14,7 +15,7 @@ from operator import add, sub
 from typing import Any, TypeVar, cast
 
 from memobs.clock import DAY, HOUR, hour_of
-from memobs.store import Database, Hours, Measure, Where, golden_runs, rollups
+from memobs.store import OVERFLOW, Database, Hours, Measure, SeenSegment, Where, golden_runs, rollups
 
 T = TypeVar("T")
 
@@ -32,11 +33,32 @@ class Count:
 class Timeline:
     """The whole hours from *start* up to *end*. Each measure is read when it is first asked for."""
 
+    segment: SeenSegment | None = None
+
     def __init__(self, db: Database, system: str, start: int, end: int) -> None:
-        self.db, self.system, self.end = db, system, end
-        self.first_hour = rollups.first_hour(db, system, end - 1)
-        self.start = max(hour_of(start), self.first_hour)
-        self.hours = Hours(db, system, self.start, end)
+        self.db, self.system, self.end, self.whole = db, system, end, self
+        """`whole` is the timeline of all the system's traffic."""
+        self._begin(start, rollups.first_hour(db, system, end - 1))
+
+    def part(self, segment: SeenSegment) -> Timeline:
+        """Make the timeline of one segment. It has flows and no levels."""
+        part = copy(self)
+        part.segment = segment
+        vars(part).pop("parts", None)
+        part._begin(self.start, max(self.first_hour, hour_of(segment.first_at)))
+        return part
+
+    @cached_property
+    def parts(self) -> list[Timeline]:
+        """The timelines of the system's segments."""
+        seen = rollups.segments(self.db, self.system, self.start, self.end)
+        return [self.part(each) for each in seen if each.segment.value != OVERFLOW]
+
+    def _begin(self, start: int, first_hour: int) -> None:
+        self.first_hour, self.start = first_hour, max(hour_of(start), first_hour)
+        self.hours = Hours(
+            self.db, self.system, self.start, self.end, segment=self.segment and self.segment.segment
+        )
         self._running: dict[Count, list[float]] = {}
         self._levels: dict[Count, list[float]] = {}
         self._derived: dict[tuple[Any, ...], Any] = {}
@@ -123,6 +145,11 @@ class Span:
         """*part* over *whole*, or 0 if there is none of the whole."""
         total = self.of(whole)
         return self.of(part) / total if total > 0 else 0.0
+
+    def on(self, timeline: Timeline) -> Span:
+        """Give the same hours of another timeline."""
+        shift = (self.timeline.start - timeline.start) // HOUR
+        return Span(timeline, [(max(0, first + shift), max(0, last + shift)) for first, last in self.ranges])
 
     def since(self, start: int) -> Span:
         index = self.timeline.index(start)

@@ -32,6 +32,7 @@ from memobs.events import (
     Write,
     date_of,
 )
+from memobs.tags import Tags, read_tags
 
 
 def _time(value: Any) -> int:
@@ -63,6 +64,9 @@ Cause = Annotated[str, _one_of(CAUSES)]
 StoreDate = Annotated[Any, BeforeValidator(date_of, json_schema_input_type=str | float | None)]
 """Unlike `Time`, it refuses no line. A date that cannot be read is unknown."""
 Ids = Annotated[list[str], BeforeValidator(_listed)]
+LineTags = Annotated[
+    Tags, BeforeValidator(read_tags, json_schema_input_type=dict[str, str | float | bool | None])
+]
 
 
 class WireModel(BaseModel):
@@ -111,6 +115,7 @@ class EventLine(WireModel):
     turn: str | None = None
     conversation: str | None = None
     event_id: str | None = None
+    tags: LineTags = Field(default_factory=tuple)
 
     def origin(self) -> Origin:
         return Origin(**self.fields_for(Origin))

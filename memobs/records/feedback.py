@@ -13,7 +13,7 @@ WINDOW = 10 * MINUTE
 _MAX_OWNERS = 1_000
 _MAX_TOKENS = 8_000
 _MAX_QUERY = 4_000
-_MIN_WORDS = 3
+_MIN_WORDS, _MIN_REWORDED = 3, 8
 
 
 class FeedbackDetector:
@@ -35,9 +35,21 @@ class FeedbackDetector:
         if not hits or not 0 <= at - when <= WINDOW:
             return False
         written, said = f" {gist(text[:100_000])} ", set(words(query))
+        its_words = set(written.split())
         for memory in (gist(hit.text or "") for hit in hits):
             parts = memory.split()
             unsaid = 2 * sum(part in said for part in parts) < len(parts)
-            if unsaid and len(parts) >= _MIN_WORDS and f" {memory} " in written:
+            if (
+                unsaid
+                and len(parts) >= _MIN_WORDS
+                and (f" {memory} " in written or _rewords(its_words, parts))
+            ):
                 return True
         return False
+
+
+def _rewords(written: set[str], memory: list[str]) -> bool:
+    """Whether a text has four in five of a long memory's words, and adds no number, as a new event would."""
+    kept = written.intersection(memory)
+    numbers = any(word[0].isdigit() for word in written - kept)
+    return len(kept) >= max(_MIN_REWORDED, 0.8 * len(set(memory)), len(written) / 2) and not numbers

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import compress
 from math import isfinite
 from operator import attrgetter
@@ -43,7 +43,9 @@ from memobs.records.types import (
     text_id,
 )
 from memobs.settings import Settings
+from memobs.tags import Tags, merged
 from memobs.text import injection
+from memobs.text.scripts import script_of
 from memobs.text.tokens import ESTIMATE, TokenCounter, estimate
 from memobs.text.words import gist
 
@@ -54,7 +56,10 @@ _UNSCORED = attrgetter("id", "text", "owner", "scope", "kind", "created_at", "up
 
 
 class Preparer:
-    def __init__(self, settings: Settings, hash_key: bytes, counter: TokenCounter) -> None:
+    """Makes records. Each gets *tags*, except where its event has its own value for one."""
+
+    def __init__(self, settings: Settings, hash_key: bytes, counter: TokenCounter, tags: Tags = ()) -> None:
+        self._own_tags, self._stored_tags = tags, lru_cache(1_000)(self._scrubbed_tags)
         self.scrubber = Scrubber(settings, hash_key)
         self.stores_text = settings.store_text
         self._counter = counter
@@ -80,9 +85,8 @@ class Preparer:
             # A listing removes what was written before it, so it must never be dated later than it was.
             stamp = stamp._replace(at=min(stamp.at, event.origin.recorded_at or clock.now()))
             complete = event.complete and (stamp.misdated != "future" or event.origin.recorded_at is not None)
-            return InventoryRecord(
-                stamp, list(map(self._memory, event.entries)), complete, len(event.entries)
-            )
+            entries = list(map(self._memory, event.entries))
+            return InventoryRecord(stamp, entries, complete, len(entries), (), names_owners(event))
         return OutcomeRecord(stamp, event.success, self.scrubber.text(event.answer))
 
     def sightings(self, inventory: Inventory) -> tuple[str, list[Sighting]]:
@@ -120,7 +124,11 @@ class Preparer:
             fingerprint=self.scrubber.fingerprint(type, system, event_id) if event_id else None,
             misdated=misdated,
             remote=origin.remote,
+            tags=self._stored_tags(origin.tags),
         )
+
+    def _scrubbed_tags(self, tags: Tags) -> Tags:
+        return tuple((name, self.scrubber.label(value)) for name, value in merged(self._own_tags, tags))
 
     def _trace(self, event: Recall | Assembly, recalls: tuple[Recall, ...], fallback_id: str) -> TraceRecord:
         if self._cached_bytes > _CACHE_BYTES:
@@ -134,6 +142,7 @@ class Preparer:
                 at=min(origin.at, first.origin.at),
                 system=origin.system or first.origin.system,
                 owner=origin.owner or first.origin.owner,
+                tags=merged(first.origin.tags, origin.tags),
             )
             latency = (latency or 0) + sum(r.latency or 0 for r in recalls if r.origin.at < event.origin.at)
             if status == "ok" and all(recall.status != "ok" for recall in recalls):
@@ -167,6 +176,7 @@ class Preparer:
         return TraceRecord(
             *(stamp, self.scrubber.text(query), hits, scores, hit_tokens, reached, status, latency),
             *(*self._error(error), assumed, tokens, counted_by, searches, assembly),
+            script=script_of(query) if query else None,
         )
 
     def _timed(self, call: Recall | Assembly, stamp: Stamp, found: int) -> TimedCall:
@@ -317,6 +327,11 @@ class Preparer:
             return None, None
         type, message = self.scrubber.label(error.type), self.scrubber.text(error.message)
         return type, f"{type}: {message}" if message else type
+
+
+def names_owners(inventory: Inventory) -> bool:
+    """Whether a good part of a listing's entries name their owners."""
+    return 4 * sum(1 for hit in inventory.entries if hit.owner) > len(inventory.entries)
 
 
 def _believable(at: int, now: int) -> tuple[int, str | None]:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from memobs.events import HostSpan
-from memobs.owners import may_be_same
+from memobs.owners import is_personal, may_be_same
+from memobs.tags import Tags
 
 TEXT_ID = "text:"
 """How the id of a memory that has none of its own begins."""
@@ -27,6 +28,7 @@ class Stamp(NamedTuple):
     misdated: str | None = None
     """``future`` if the event's time was corrected, or ``past`` if it is too old to be believed."""
     remote: bool = False
+    tags: Tags = ()
 
 
 class Text(NamedTuple):
@@ -68,8 +70,7 @@ class TraceHit:
         self.key = (system, memory.owner or asker or "", memory.id)
         self.digest = memory.text and memory.text.digest
         self.tokens = memory.text and memory.text.tokens
-        # A project's or an agent's memory is meant to reach other people.
-        personal = memory.scope in (None, "user")
+        personal = is_personal(memory.scope)
         self.cross_owner = bool(personal and memory.owner and asker and not may_be_same(memory.owner, asker))
 
 
@@ -104,6 +105,8 @@ class TraceRecord(NamedTuple):
     counter: str
     searches: Sequence[TimedCall]
     assembly: TimedCall | None
+    script: str | None = None
+    """That of the query, which is known even if no text is kept."""
 
 
 class DecisionRecord(NamedTuple):
@@ -155,11 +158,18 @@ class InventoryRecord(NamedTuple):
     size: int | None
     """How many were listed in all. None in a piece of a long listing, when more is to follow."""
     unchanged: Sequence[Unchanged] = ()
+    names_owners: bool = False
+    """Whether over a quarter of its entries name their owners, so that one with none has lost its own."""
 
     def split(self, count: int) -> tuple[InventoryRecord, InventoryRecord]:
         """The first *count* entries, and the rest, to be stored in that order."""
         first = InventoryRecord(
-            self.stamp._replace(fingerprint=None, misdated=None), self.entries[:count], False, None
+            self.stamp._replace(fingerprint=None, misdated=None),
+            self.entries[:count],
+            False,
+            None,
+            (),
+            self.names_owners,
         )
         return first, self._replace(entries=self.entries[count:])
 

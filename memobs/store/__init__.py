@@ -7,23 +7,28 @@ Queries come in groups, such as ``rollups.totals(db)``, and take an open `Databa
 from memobs.store.connect import open_database
 from memobs.store.engines.database import Database
 from memobs.store.engines.text_match import FactMatch, TextMatch
-from memobs.store.read import examples, history, memories, rollups, turns
+from memobs.store.read import changes, examples, history, memories, rollups, turns
+from memobs.store.read.changes import ChangedEntry
 from memobs.store.read.entries_at import UNSETTLED, EntriesAt, Match
 from memobs.store.read.examples import Example, Sample
 from memobs.store.read.memories import EntryDetails, Injection, MemoryFilter, MemoryView, StoredVersion
 from memobs.store.read.names import stored_name, system_meant
-from memobs.store.read.rollups import Hours, Sums, Where
+from memobs.store.read.rollups import Hours, SeenSegment, Sums, Where
 from memobs.store.read.turns import StoredTurn, TurnFilter, TurnResult
 from memobs.store.schema.entry import UNLISTED, Entry
 from memobs.store.schema.measures import (
     AGE_BUCKETS,
     DROP_REASONS,
     LATENCY_BUCKETS,
+    LOADS,
     NO_SYSTEM,
     TOKEN_BUCKETS,
+    VANISHED_AGES,
     CanaryResult,
     Measure,
+    Place,
     TraceFlag,
+    Vanishing,
 )
 from memobs.store.schema.rows import StoredDecision, StoredEntry, StoredHit, StoredOutcome, StoredTrace
 from memobs.store.state import (
@@ -44,7 +49,7 @@ from memobs.store.state.golden_runs import CategorySums, Pair, RunSummary, Store
 from memobs.store.state.scans import ScannedEntry
 from memobs.store.state.task_runs import TaskResult, TaskRun
 from memobs.store.state.verdicts import Compared, GistPair, TextKey
-from memobs.store.write import listings
+from memobs.store.write import cleanups, listings
 from memobs.store.write.batch import Receipt, Writer, last_write
 from memobs.store.write.dry_run import try_writing
 from memobs.store.write.erasure_filter import erased_among
@@ -55,15 +60,18 @@ __all__ = [
     "AGE_BUCKETS",
     "DROP_REASONS",
     "LATENCY_BUCKETS",
+    "LOADS",
     "NO_SYSTEM",
     "OVERFLOW",
     "TOKEN_BUCKETS",
     "UNLABELLED",
     "UNLISTED",
     "UNSETTLED",
+    "VANISHED_AGES",
     "Acceptance",
     "CanaryResult",
     "CategorySums",
+    "ChangedEntry",
     "Compared",
     "Database",
     "Deploy",
@@ -83,12 +91,14 @@ __all__ = [
     "MemoryView",
     "Opening",
     "Pair",
+    "Place",
     "Posted",
     "ProblemRow",
     "Receipt",
     "RunSummary",
     "Sample",
     "ScannedEntry",
+    "SeenSegment",
     "StoredDecision",
     "StoredEntry",
     "StoredHit",
@@ -105,9 +115,12 @@ __all__ = [
     "TraceFlag",
     "TurnFilter",
     "TurnResult",
+    "Vanishing",
     "Where",
     "Writer",
     "audit",
+    "changes",
+    "cleanups",
     "deploys",
     "erased_among",
     "examples",

@@ -82,7 +82,10 @@ def _is_real_password(value: str) -> bool:
 
 
 def _is_real_token(value: str) -> bool:
-    return len(value) >= 16 and _is_real_password(value)
+    described = re.fullmatch(
+        r"(?:[A-Za-z]{2,10}\d{0,4}[a-z]{0,4}-){1,2}[a-z]{4,12}", value
+    )  # "sha256-hashed"
+    return len(value) >= 16 and _is_real_password(value) and not described
 
 
 def _is_real_private_key(value: str) -> bool:

@@ -9,7 +9,7 @@ from memobs.health.check import all_checks
 from memobs.store.schema.measures import Measure
 from memobs.store.state import findings as stored
 from memobs.store.write.tally import Tally
-from tests.support.simulation import MONDAY, Traffic, np, roll_up, simulate
+from tests.support.simulation import MONDAY, Traffic, np, roll_up, simulate, simulate_tagged
 
 ONLY_DRIFT = Config(tables={"checks": {c.name: {"enabled": c.name == "noop_drift"} for c in all_checks()}})
 
@@ -35,7 +35,7 @@ def test_the_targets_hold_on_a_few_seeds(store):
     from benchmarks.drift import delay, paging_checks
 
     rule, seeds = paging_checks(store.db), range(2000, 2005)
-    assert sum(len(rule(simulate(seed, 300, 93))) for seed in seeds) <= 0.5 * len(seeds)
+    assert sum(len(rule(*simulate_tagged(seed, 300, 93))) for seed in seeds) <= 0.5 * len(seeds)
     assert median(delay(rule, seed, 5_000, lambda hours: 0.15 * (hours > 0))[1] for seed in seeds) <= 1_200
     assert median(delay(rule, seed, 300, lambda hours: 0.01 * hours / 24)[0] for seed in seeds) <= 12 * 24
 

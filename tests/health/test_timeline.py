@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memobs.clock import DAY, HOUR
-from memobs.health.rates import at_least
+from memobs.health.signals.rates import at_least
 from memobs.health.timeline import Count, Timeline
 from memobs.store import open_database
 from memobs.store.schema.measures import Measure

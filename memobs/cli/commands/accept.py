@@ -22,7 +22,7 @@ def accept(
     db: Db = None,
     config_path: ConfigFile = None,
 ) -> None:
-    """Accept an open finding as the new normal. It ends, and the check learns a baseline from its start.
+    """Accept an open finding as the new normal. It ends, and a check with a baseline learns it anew.
 
     Example: `memobs accept noop_drift --system support`
     """
@@ -31,7 +31,8 @@ def accept(
     from memobs.health.thresholds import check_named
 
     now, loaded = clock.now(), config_file.load(config_path)
-    if not check_named(name).learns:
+    check = check_named(name)
+    if not check.learns and not check.optional:
         raise MemobsError(
             f"{name} has limits and no baseline; set them under [checks.{name}] in {loaded.path}"
         )
@@ -41,8 +42,9 @@ def accept(
         found = [f for f in findings.current(database, loaded, now, system).findings if f.check == name]
         if not found:
             raise MemobsError(f"{name} has no open finding to accept; `memobs check` lists those that do")
-        if len(found) > 1:
-            raise MemobsError(f"{name} is open on {', '.join(f.system for f in found)}; choose with --system")
-        (finding,) = found
-        store.findings.accept(database, finding.system, name, store.Acceptance(now, finding.since))
-    say(f"Accepted as normal for {finding.system}: {finding.summary}")
+        if len(systems := sorted({finding.system for finding in found})) > 1:
+            raise MemobsError(f"{name} is open on {', '.join(systems)}; choose with --system")
+        for finding in found:
+            for key in finding.keys:
+                store.findings.accept(database, finding.system, key, store.Acceptance(now, finding.since))
+            say(f"Accepted as normal for {finding.system}: {finding.summary}")

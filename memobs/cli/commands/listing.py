@@ -9,7 +9,7 @@ import typer
 from rich.table import Table
 
 from memobs import clock
-from memobs.cli.app import EXPLAIN, Db, Json, System, app, connect
+from memobs.cli.app import EXPLAIN, Db, Json, System, Tagged, app, connect, tags_given
 from memobs.cli.output import plain, print_block, print_json, say
 from memobs.cli.render import explaining_json
 from memobs.cli.render.explaining import OUTCOME_STYLES, table, text_of
@@ -44,6 +44,7 @@ def list_turns(
     system: System = None,
     db: Db = None,
     as_json: Json = False,
+    tag: Tagged = None,
 ) -> None:
     """List and search turns, newest first.
 
@@ -53,7 +54,7 @@ def list_turns(
     span = parse_moment(since, now), parse_moment(until, now)
     with connect(db) as database, database.reading():
         require_system(database, system)
-        wanted = TurnFilter(stored_name(database, owner), system, *span, text_match, outcome)
+        wanted = TurnFilter(stored_name(database, owner), system, *span, text_match, outcome, tags_given(tag))
         found = list(islice(turns.search(database, wanted), limit))
     if as_json:
         return print_json({"turns": list(map(explaining_json.turn, found))})

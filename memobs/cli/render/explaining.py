@@ -31,6 +31,7 @@ def print_story(story: TurnStory) -> None:
         "owner": ", ".join(turn.owners),
         "conversation": turn.conversation,
         "system": ", ".join(turn.systems),
+        **{f"{name}:": value for name, value in turn.tags.items()},
     }
     _heading(f"Turn {turn.id}", f"{second(turn.at)} UTC", *(f"{k} {v}" for k, v in about.items() if v))
     for search in story.searches:

@@ -20,7 +20,16 @@ def turn(turn: StoredTurn) -> Shape:
         "turn": turn.id,
         "at": clock.to_iso(turn.at),
         **_fields(
-            turn, "owners", "systems", "conversation", "query", "retrieved", "injected", "outcome", "answer"
+            turn,
+            "owners",
+            "systems",
+            "conversation",
+            "tags",
+            "query",
+            "retrieved",
+            "injected",
+            "outcome",
+            "answer",
         ),
     }
 

@@ -12,7 +12,9 @@ from memobs.store import Database
 from memobs.text.times import minute
 
 if TYPE_CHECKING:
-    from memobs.health.findings import Finding, Report
+    from memobs.health.finding import Finding
+    from memobs.health.findings import Report
+    from memobs.health.incidents import Incident
 
 _STYLES = {"critical": "bold red", "warning": "bold yellow"}
 
@@ -22,23 +24,36 @@ def require_system(db: Database, system: str | None) -> None:
         raise MemobsError(f"{db.name} has no system {system!r}; it has {', '.join(known) or 'none'}")
 
 
+def one_system(db: Database, system: str | None) -> str:
+    """Give the system that the user named, or else the only one."""
+    require_system(db, system)
+    known = [system] if system else curves.systems(db)
+    if len(known) != 1:
+        several = f"has the systems {', '.join(known)}; choose with --system"
+        raise MemobsError(f"{db.name} {several if known else 'has nothing recorded yet'}")
+    return known[0]
+
+
 def report_json(report: Report) -> dict[str, Any]:
     return {
         "findings": [finding.as_json() for finding in report.findings],
+        "incidents": [incident.as_json() for incident in report.incidents],
         "cannot_judge": [{"check": s.check, "system": s.system, "reason": s.reason} for s in report.unjudged],
     }
 
 
 def print_findings(report: Report) -> None:
-    """Print the count and then each finding, so that the output ends with what matters."""
+    """Print the count and then each incident, so that the output ends with what matters."""
     unjudged, found = len(report.unjudged), len(report.findings)
-    headline = f"{found} finding{'s' * (found > 1)}." if found else "No findings."
+    incidents = len(report.incidents)
+    headline = f"{incidents} incident{'s' * (incidents > 1)}, with {found} finding{'s' * (found > 1)}."
+    headline = headline if found else "No findings."
     tally = f" {len(report.statuses) - unjudged} checks can judge"
     if unjudged:
         tally += f", and {unjudged} cannot"
     console().print(plain(headline, "bold" if found else "bold green") + plain(f"{tally}.", "dim"))
-    for finding in report.findings:
-        _print_finding(finding)
+    for incident in report.incidents:
+        _print_incident(incident)
 
 
 def print_unjudged(report: Report) -> None:
@@ -52,20 +67,35 @@ def print_unjudged(report: Report) -> None:
         say("")
 
 
-def _print_finding(finding: Finding) -> None:
-    when = f"fired {minute(finding.start)} UTC, " + (
-        f"ended {minute(finding.end)} UTC" if finding.end else "open"
-    )
-    lines = [plain(finding.summary)]
-    lines += [plain(f"Deployed {minute(deploy.at)} UTC: {deploy.name}") for deploy in finding.deploys]
-    if finding.examples:
-        lines.append(plain(f"For example: {'; '.join(map(str, finding.examples))}", "dim"))
-    lines.append(plain("Next: ", "bold") + plain(finding.action))
+def _print_incident(incident: Incident) -> None:
+    cause, *others = incident.findings
     out = console()
     out.print()
     out.print(
-        plain(f"{finding.severity.upper()} {finding.check}", _STYLES[finding.severity])
-        + plain(f"  {finding.system or 'memobs'}  {when}", "dim")
+        plain(f"{incident.severity.upper()} incident {incident.id}", _STYLES[incident.severity])
+        + plain(f"  {incident.system or 'memobs'}  began {minute(incident.start)} UTC", "dim")
     )
-    for line in lines:
-        print_block(line, indent=2)
+    if incident.deploy:
+        print_block(plain(f"Deployed {minute(incident.deploy.at)} UTC: {incident.deploy.name}"), indent=2)
+    _print_finding(cause, "The likeliest cause: " if others else "")
+    for deploy in cause.deploys:
+        if deploy != incident.deploy:
+            print_block(plain(f"Also deployed {minute(deploy.at)} UTC: {deploy.name}", "dim"), indent=4)
+    _print_advice(cause)
+    for finding in others:
+        _print_finding(finding)
+        if finding.check not in incident.effects:
+            _print_advice(finding)
+
+
+def _print_finding(finding: Finding, role: str = "") -> None:
+    state = f"ended {minute(finding.end)} UTC" if finding.end else "open"
+    name = plain(finding.check, _STYLES[finding.severity])
+    print_block(plain(role) + name + plain(f"  fired {minute(finding.start)} UTC, {state}", "dim"), indent=2)
+    print_block(plain(finding.summary), indent=4)
+
+
+def _print_advice(finding: Finding) -> None:
+    if finding.examples:
+        print_block(plain(f"For example: {'; '.join(map(str, finding.examples))}", "dim"), indent=4)
+    print_block(plain("Next: ", "bold") + plain(finding.action), indent=4)

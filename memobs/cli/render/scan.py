@@ -8,8 +8,8 @@ from typing import Any
 from memobs import clock
 from memobs.cli.output import plain, print_block, say
 from memobs.cli.render.explaining import table
-from memobs.health.counts import plural
 from memobs.health.readings import percent
+from memobs.health.signals.counts import plural
 from memobs.meaning.cleanup import Cleanup
 from memobs.meaning.problems import ProblemType, StoreProblem
 from memobs.meaning.report import ScanReport, TypeTotal, shown_entries

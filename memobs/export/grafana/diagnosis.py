@@ -7,6 +7,7 @@ from memobs.export.grafana.panels import Json, Query, coloured, stat, timeseries
 from memobs.export.grafana.queries import STEP, count, mean, once, per_hour, quantile, share, weighted
 from memobs.export.metrics.pipeline import DATABASE_UP
 
+_FLAGGED, _SKEW = "memobs_flagged_traces_total", "same_top|passed_over"
 _STATUS_COLOURS = {"ok": "green", "error": "red", "cancelled": "orange", "pending": "blue", "unknown": "gray"}
 
 
@@ -20,7 +21,9 @@ def diagnosis() -> Json:
         EACH_SYSTEM,
         Strip(_writes()),
         Strip(_recalls()),
+        Strip(_ranking()),
         Strip(_contents()),
+        Strip(_books()),
         Strip(_evaluations()),
         Heading("memobs itself"),
         Strip(_pipeline(), widths=(3, 7, 7, 7)),
@@ -56,7 +59,7 @@ def _recalls() -> list[Json]:
             "deletes are not reaching the index. `cross_owner`: treat it as a leak. `flat_scores`: check the "
             "distance metric. `not_injected`: check the prompt template and the token budget.",
             "percentunit",
-            Query(share(count("memobs_flagged_traces_total", "flag"), answered), "{{flag}}"),
+            Query(share(count(_FLAGGED, "flag", where=f'flag!~"{_SKEW}"'), answered), "{{flag}}"),
         ),
         _statuses(
             "Recall statuses, per hour",
@@ -65,6 +68,49 @@ def _recalls() -> list[Json]:
             "memobs_traces_total",
         ),
         _latency("recall", "If it grows with the entries, check the store's index"),
+    ]
+
+
+def _ranking() -> list[Json]:
+    answered = count("memobs_traces_total", where='status="ok"')
+    return [
+        timeseries(
+            "Scores",
+            "The last day's mean score of the first hit (`top`), and its gap to the last (`spread`). If "
+            "either "
+            "jumps, check that queries and entries use one embedder, and the distance metric.",
+            "none",
+            Query(mean("memobs_last_day_score", "of"), "{{of}}"),
+        ),
+        timeseries(
+            "Skewed recalls",
+            "The share of recalls with each sign. `same_top`: one entry tops unrelated searches, so read it. "
+            "`passed_over`: an entry is always retrieved and never injected, so check the token budget.",
+            "percentunit",
+            Query(share(count(_FLAGGED, "flag", where=f'flag=~"{_SKEW}"'), answered), "{{flag}}"),
+        ),
+    ]
+
+
+def _books() -> list[Json]:
+    return [
+        timeseries(
+            "Discrepancies, per hour",
+            "`text_loss`: check the update prompt and the size of the store's column. `left_behind`: "
+            "repeat the "
+            "bulk delete. `orphans` and `unread`: check that writes and searches use the same owner.",
+            "short",
+            Query(per_hour("memobs_discrepancies_total", "kind"), "{{kind}}"),
+        ),
+        timeseries(
+            "Where decisions are made, per hour",
+            "A job's decisions are `background`, or `after_recall` if it searches first. They can move the "
+            "NOOP "
+            "ratio without paging. If they appear unexpectedly, check what was scheduled.",
+            "short",
+            Query(per_hour("memobs_decision_places_total", "place"), "{{place}}"),
+            stacking="normal",
+        ),
     ]
 
 

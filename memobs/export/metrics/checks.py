@@ -7,6 +7,7 @@ from memobs.export.catalogue import Samples, Snapshot, metric
 from memobs.store import deploys
 
 FIRING = "memobs_check_firing"
+INCIDENT = "memobs_incident_start_timestamp_seconds"
 CHECKED_AT = "memobs_checks_timestamp_seconds"
 _DEPLOYS = 10
 
@@ -16,6 +17,18 @@ _DEPLOYS = 10
 )
 def firing(snapshot: Snapshot) -> Samples:
     return [((s.system, s.check, s.severity), int(s.firing)) for s in snapshot.checks.statuses]
+
+
+@metric(
+    INCIDENT,
+    "gauge",
+    ["system", "incident", "severity", "cause", "segment", "deploy"],
+    "When each open incident seems to have begun. The cause is the check that is likeliest to name it.",
+)
+def incidents(snapshot: Snapshot) -> Samples:
+    for each in snapshot.checks.incidents:
+        where = str(each.segment or ""), each.deploy.name if each.deploy else ""
+        yield (each.system, each.id, each.severity, each.checks[0], *where), each.start // SECOND
 
 
 @metric("memobs_check_judging", "gauge", ["system", "check"], "1 if the check has enough data to judge.")

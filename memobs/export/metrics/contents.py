@@ -32,3 +32,15 @@ def injected_age(snapshot: Snapshot) -> Samples:
     for system, sums in snapshot.systems:
         counts = {bound: count for (bound,), count in sums.by_labels(Measure.AGE_BUCKET).items()}
         yield (system,), Histogram.of(AGE_BUCKETS, counts, sums.of(Measure.AGE))
+
+
+@metric(
+    "memobs_discrepancies_total",
+    "counter",
+    ["system", "kind"],
+    "Signs that the store differs from what was written: a text cut short, an entry that a bulk delete left, "
+    "one listed without its owner, or one stored for an owner who never searches. Each sighting counts.",
+)
+def discrepancies(snapshot: Snapshot) -> Samples:
+    kinds = (Measure.TEXT_LOSS, Measure.LEFT_BEHIND, Measure.ORPHANS, Measure.UNREAD)
+    return [((system, kind.value), sums.of(kind)) for system, sums in snapshot.systems for kind in kinds]

@@ -8,10 +8,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from memobs.clock import DAY, HOUR, hour_of
 from memobs.events import STATUSES
 from memobs.export.catalogue import Histogram, Samples, Snapshot, metric
 from memobs.health import curves
-from memobs.store import LATENCY_BUCKETS, Measure, TraceFlag
+from memobs.store import LATENCY_BUCKETS, Hours, Measure, Place, TraceFlag
 
 
 def _from_zero(snapshot: Snapshot, measure: Measure, values: Sequence[str]) -> Samples:
@@ -58,6 +59,8 @@ def flagged_traces(snapshot: Snapshot) -> Samples:
         TraceFlag.CROSS_OWNER,
         TraceFlag.FLAT_SCORES,
         TraceFlag.NOT_INJECTED,
+        TraceFlag.SAME_TOP,
+        TraceFlag.PASSED_OVER,
     )
     return _from_zero(snapshot, Measure.TRACE_FLAGS, [flag.value for flag in flags])
 
@@ -89,3 +92,28 @@ def call_duration(snapshot: Snapshot) -> Samples:
 )
 def unresolved(snapshot: Snapshot) -> Samples:
     return [((system,), sums.of(Measure.UNRESOLVED)) for system, sums in snapshot.systems]
+
+
+@metric(
+    "memobs_decision_places_total",
+    "counter",
+    ["system", "place"],
+    "Write decisions by where they were made: in a turn, after a recall, in the background or in a clean-up.",
+)
+def decision_places(snapshot: Snapshot) -> Samples:
+    return _from_zero(snapshot, Measure.COHORTS, [place.value for place in Place])
+
+
+@metric(
+    "memobs_last_day_score",
+    "gauge",
+    ["system", "of"],
+    "Means over the last day's recalls with three scored hits: the first hit's score, and its gap to the "
+    "last.",
+)
+def scores(snapshot: Snapshot) -> Samples:
+    end = hour_of(snapshot.now) + HOUR
+    for system, _ in snapshot.systems:
+        day = Hours(snapshot.db, system, end - DAY, end, DAY)
+        for of in ("top", "spread"):
+            yield (system, of), curves.ratio(*(day.flow(Measure.SCORES, name)[0] for name in (of, "count")))

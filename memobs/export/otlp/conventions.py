@@ -113,6 +113,7 @@ def _identity(stamp: Stamp, with_text: bool) -> Attributes:
         "gen_ai.conversation.id": stamp.conversation,
         "memobs.turn.id": stamp.turn,
         "memobs.event.id": stamp.event_id,
+        **{f"memobs.tag.{name}": value for name, value in stamp.tags},
         # An owner is often an email address, and erasing one cannot reach a collector.
         "memobs.owner": stamp.owner if with_text else None,
     }

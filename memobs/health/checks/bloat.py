@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from statistics import median
+
 from memobs.clock import DAY, HOUR
-from memobs.health import curves, rates
+from memobs.health import curves
 from memobs.health.check import CheckLimits, Factor, InsufficientData, Number, Problem, Share, Verdict, check
-from memobs.health.context import WEEK, CheckContext
-from memobs.health.counts import ADDS, ENTRIES, FOUND, JUDGED, RECALLS, STORED
-from memobs.health.rates import Rate
+from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
+from memobs.health.signals import cohorts, rates
+from memobs.health.signals.counts import ADDS, ENTRIES, FOUND, JUDGED, LISTINGS, RECALLS, STORED
+from memobs.health.signals.rates import Rate
 from memobs.health.timeline import Count, Span
 from memobs.store import Measure, Sample
 
 # An entry that was first seen in a listing or a search was in the store already, so it is not growth.
-_GROWTH = Count(Measure.ENTRIES, minus=(FOUND,))
+# Nor does one that expires or moves make up for what is written.
+_GROWTH = Count(Measure.ENTRIES, plus=(Count(Measure.VANISHED),), minus=(FOUND,))
 _TIMED_WRITES = Count(Measure.LATENCY_BUCKET, "write")
 _MATURE, _UNUSED = Count(Measure.MATURE), Count(Measure.MATURE_NEVER_RECALLED)
 _EXACT, _NEAR = Count(Measure.COPIES, "exact"), Count(Measure.COPIES, "near")
@@ -67,7 +71,8 @@ def superlinear_growth(context: CheckContext, limits: Growth) -> Verdict:
         return InsufficientData(
             f"it takes 10 days of history, and {_MIN_TRAFFIC} recalls or writes in the last 3"
         )
-    grown, before = window.of(_GROWTH), max(0, normal.of(_GROWTH))
+    grown = window.of(_GROWTH) - _added_by_others(context, normal, window)
+    before = context.timeline.derived(_usual_growth, normal)
     # Use the kind of traffic that has risen most, since it explains the most growth.
     traffic = max(kinds, key=lambda count: window.of(count) / normal.of(count))
     expected = before * window.of(traffic) / normal.of(traffic)
@@ -82,6 +87,20 @@ def superlinear_growth(context: CheckContext, limits: Growth) -> Verdict:
         (Sample.STORED, ADDS),
         fires=grown - expected >= needed,
     )
+
+
+def _usual_growth(normal: Span) -> float:
+    """Sum the growth of the baseline, as if days on which the store shrank had been typical ones."""
+    days = [day.of(_GROWTH) for day in normal.days()] or [0]
+    return max(0, normal.of(_GROWTH) + sum(median(days) - day for day in days if day < 0))
+
+
+def _added_by_others(context: CheckContext, normal: Span, window: Span) -> float:
+    """Count the further ADDs of jobs, heavy owners and a wave of newcomers."""
+    ordinary = cohorts.ordinary(context)
+    adds = ordinary._replace(newcomers=not cohorts.wave(ordinary, normal, window)).of(ADDS)
+    now, usually = (span.of(ADDS) - span.of(adds) for span in (window, normal))
+    return max(0, now - usually * window.length / normal.length)
 
 
 def _traffic_counts(normal: Span) -> list[Count]:
@@ -134,7 +153,10 @@ def duplicates(context: CheckContext, limits: Copies) -> Verdict:
     arriving = rates.over(context, _COPIED, limits.max_share)
     exact, near, entries = context.level(_EXACT), context.level(_NEAR), context.level(ENTRIES)
     reworded = context.level(_REWORDED)
-    copies = exact + near + reworded
+    # A migration's new ids look like copies of the old ones, until a listing shows that those are gone.
+    month = context.recent(MAX_BASELINE)
+    unlisted = context.since(month.latest(LISTINGS) + HOUR).of(FOUND) if month.of(LISTINGS) else 0
+    copies = max(0, exact + near - unlisted) + reworded
     share = min(1, copies / (entries or 1))
     if isinstance(arriving, Problem):
         # Copies that share an id count as one entry, so their removal cannot be seen. Assume they remain.
@@ -161,6 +183,7 @@ def duplicates(context: CheckContext, limits: Copies) -> Verdict:
     "Injected memories are being stored again",
     "Extract facts from what the user said, and never from the assembled prompt.",
     Repeats,
+    by_segment=(_ECHOED.part,),
 )
 def feedback_loop(context: CheckContext, limits: Repeats) -> Verdict:
     """Fire when surely over `max_share` (10%) of added facts repeat a memory that had just been injected."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from memobs.clock import HOUR
-from memobs.health import rates
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
 from memobs.health.context import WEEK, CheckContext
-from memobs.health.counts import ENTRIES, RECALLS
-from memobs.health.rates import Rate
+from memobs.health.signals import rates
+from memobs.health.signals.counts import ENTRIES, RECALLS
+from memobs.health.signals.rates import Rate
 from memobs.health.timeline import Count
 from memobs.store import Measure, Sample, TraceFlag
 

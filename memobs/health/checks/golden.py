@@ -12,7 +12,7 @@ from memobs.clock import DAY, hour_of
 from memobs.config_file import Duration
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
 from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
-from memobs.health.counts import ENTRIES
+from memobs.health.signals.counts import ENTRIES
 from memobs.health.timeline import Count, Timeline
 from memobs.store import Measure, RunSummary
 

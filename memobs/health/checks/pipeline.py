@@ -6,9 +6,11 @@ from itertools import groupby
 
 from memobs.clock import DAY, HOUR
 from memobs.config_file import Duration
-from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Verdict, check
+from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
 from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
-from memobs.health.counts import DECISIONS
+from memobs.health.intervals import wilson
+from memobs.health.signals.baseline import MIN_CLUSTERING
+from memobs.health.signals.counts import DECISIONS, FOUND
 from memobs.health.timeline import Count
 from memobs.store import DROP_REASONS, Measure
 
@@ -28,6 +30,7 @@ _MISSED = 100
 
 class Silence(CheckLimits):
     after: Duration = 2 * HOUR
+    min_writes_per_recall: Share = 0.02
 
 
 class Drops(CheckLimits):
@@ -47,6 +50,9 @@ def silence(context: CheckContext, limits: Silence) -> Verdict:
     The pause must also exceed twice the longest normal pause plus an hour, or that pause plus two days if
     less. A young system must pause for over 3 days. Young means under a week of history, or under a day for
     one that has never paused. After two weeks of silence a system counts as retired.
+
+    Until it is accepted, it also fires when there have surely been under `min_writes_per_recall` (0.02)
+    writes or new entries for each recall, over at least 3 days.
     """
     month = context.recent(MAX_BASELINE)
     verdict: Verdict = InsufficientData("nothing has been recorded for two weeks")
@@ -70,7 +76,7 @@ def silence(context: CheckContext, limits: Silence) -> Verdict:
         usual = (
             normal.same_hours(context.since(since), DAY) if normal.length >= DAY and quiet < DAY else normal
         )
-        missed = usual.of(stream) * quiet / (usual.length or HOUR)
+        missed = usual.of(stream) * quiet / (usual.length or HOUR) * _lull(normal, stream)
         if missed >= _MISSED:
             return Problem(
                 f"no {name} has been recorded, for {quiet / HOUR:,.0f} hours in which about {missed:,.0f} "
@@ -78,7 +84,36 @@ def silence(context: CheckContext, limits: Silence) -> Verdict:
                 since,
                 {"hours": quiet / HOUR, "expected": round(missed)},
             )
-    return verdict
+    return (None if context.accepted_at else _hardly_writes(context, limits)) or verdict
+
+
+def _lull(normal: Span, stream: Count) -> float:
+    """Give under 1 if traffic had dwindled to under a third in the last two days, as over a holiday."""
+    lately = normal.since(normal.end - 2 * DAY)
+    return min(1, 3 * lately.of(stream) / lately.length / (normal.of(stream) / normal.length))
+
+
+def _hardly_writes(context: CheckContext, limits: Silence) -> Problem | None:
+    day = context.recent(DAY)
+    if day.of(DECISIONS) > 2 * limits.min_writes_per_recall * max(100, day.of(_TRACES)):
+        return None
+    month = context.recent(MAX_BASELINE)
+    month = month.since(month.first(_TRACES) + HOUR)  # A first listing finds what was there already.
+    writes, recalls = month.of(DECISIONS), month.of(_TRACES)
+    if month.length < 3 * DAY or not context.recent(WEEK).of(_TRACES):
+        return None
+    share = min(1, (writes + month.of(FOUND)) / (recalls or 1))
+    if share >= limits.min_writes_per_recall:
+        return None
+    return Problem(
+        f"recalls have gone on and writes have not: {writes:,.0f} were recorded beside {recalls:,.0f} "
+        "recalls",
+        month.start,
+        {"writes": writes, "recalls": recalls},
+        fires=wilson(share, recalls / MIN_CLUSTERING, 2)[1] < limits.min_writes_per_recall,
+        action="Check that the code that writes memories runs, and is instrumented. If this memory is only "
+        "read, run `memobs accept silence`.",
+    )
 
 
 def _longest_gap(context: CheckContext, stream: Count, until: int) -> int:

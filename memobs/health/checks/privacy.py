@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from memobs.clock import DAY, HOUR
-from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Verdict, check
+from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Shift, Verdict, check
 from memobs.health.context import CheckContext
-from memobs.health.counts import ENTRIES, RECALLS, plural
+from memobs.health.signals.counts import ENTRIES, RECALLS, plural
 from memobs.health.timeline import Count
 from memobs.store import Measure, Sample, TraceFlag
 
@@ -35,6 +35,7 @@ def cross_owner(context: CheckContext, limits: MinCount) -> Verdict:
         day.first(_CROSSED),
         {"count": count, "total": day.of(RECALLS)},
         (Sample.CROSS_OWNER, _CROSSED),
+        shift=Shift(_CROSSED, RECALLS, 0, 0),
     )
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from memobs.clock import DAY
-from memobs.health import rates
-from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
+from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Shift, Verdict, check
 from memobs.health.context import CheckContext
-from memobs.health.counts import EMPTY_WITH_ENTRIES, RECALLS, with_canary
-from memobs.health.rates import Rate
+from memobs.health.signals import rates
+from memobs.health.signals.counts import EMPTY_RECALLS, FAILED_RECALLS, RECALLS, with_canary
+from memobs.health.signals.rates import Rate
 from memobs.health.timeline import Count
 from memobs.store import CanaryResult, Measure, Sample, TraceFlag
 
@@ -16,26 +16,11 @@ def _flagged(flag: TraceFlag) -> Count:
     return Count(Measure.TRACE_FLAGS, flag)
 
 
-_STALE, _OUTDATED = _flagged(TraceFlag.STALE), _flagged(TraceFlag.OUTDATED)
-# An owner with no entries has nothing to find, so those empty recalls are in neither count.
-_EMPTY = Rate(
-    Count(Measure.TRACES, "error", plus=(EMPTY_WITH_ENTRIES,)),
-    Count(
-        Measure.TRACES,
-        lambda status: status in ("ok", "error"),
-        (EMPTY_WITH_ENTRIES,),
-        (_flagged(TraceFlag.EMPTY),),
-    ),
-    "recalls",
-    "failed, or found nothing for an owner who has entries",
-    Sample.EMPTY,
+_STALE = Rate(
+    _flagged(TraceFlag.STALE), RECALLS, "traces", "a deleted, replaced or outdated memory", Sample.STALE
 )
-_FLAT = Rate(
-    _flagged(TraceFlag.FLAT_SCORES),
-    _flagged(TraceFlag.SCORED),
-    "recalls with three scored hits",
-    "gave every hit the same score",
-    Sample.FLAT,
+_OUTDATED = Rate(
+    _flagged(TraceFlag.OUTDATED), RECALLS, "traces", "a memory that a newer one contradicts", Sample.OUTDATED
 )
 _DROPPED = Rate(
     _flagged(TraceFlag.NOT_INJECTED),
@@ -43,6 +28,13 @@ _DROPPED = Rate(
     "assembled prompts with hits",
     "held none of them",
     Sample.NOT_INJECTED,
+)
+_PASSED_OVER = Rate(
+    _flagged(TraceFlag.PASSED_OVER),
+    _DROPPED.whole,
+    _DROPPED.events,
+    "left out an entry that is retrieved again and again, and has never been injected",
+    Sample.PASSED_OVER,
 )
 
 
@@ -57,8 +49,13 @@ class Rising(CheckLimits):
     max_share: Share = 0.80
 
 
-class Flat(CheckLimits):
-    max_share: Share = 0.80
+class Dropping(Rising):
+    max_passed_over_share: Share = 0.20
+
+
+class RecallFailures(CheckLimits):
+    rise: Share = 0.02
+    max_share: Share = 0.05
 
 
 @check(
@@ -73,44 +70,32 @@ def stale_recall(context: CheckContext, limits: StaleRecalls) -> Verdict:
     traces. For entries that a scan finds to be contradicted by newer ones, which is an estimate, the share
     is `max_outdated_share` (5%). It also fires when the canary still finds a fact that it has deleted.
     """
-    verdicts = (_stale_traces(context, limits), _outdated_traces(context, limits))
-    problems = [verdict for verdict in verdicts if isinstance(verdict, Problem)]
-    live = max(problems, key=lambda problem: problem.fires, default=verdicts[0])
+    if not context.recent(DAY).of(RECALLS):
+        live: Verdict = InsufficientData("nothing was recalled in the last day")
+    else:
+        outdated = _injected(context, _OUTDATED, limits.min_count, limits.max_outdated_share)
+        advice = "Have new facts replace old ones, and delete what `memobs scan --cleanup FILE` lists."
+        live = rates.first_problem(
+            _injected(context, _STALE, limits.min_count, limits.max_share),
+            outdated and outdated._replace(action=advice, examples=(Sample.OUTDATED, None), shift=None),
+        )
     return with_canary(
         context, live, CanaryResult.UNDELETED, "the canary has deleted a fact and still found it"
     )
 
 
-def _stale_traces(context: CheckContext, limits: StaleRecalls) -> Verdict:
+def _injected(context: CheckContext, rate: Rate, min_count: int, max_share: float) -> Problem | None:
     day = context.recent(DAY)
-    stale, recalls = day.of(_STALE), day.of(RECALLS)
-    if not recalls:
-        return InsufficientData("nothing was recalled in the last day")
-    if not stale or stale < limits.max_share * recalls / 2:
+    count, recalls = day.of(rate.part), day.of(RECALLS)
+    if not count or count < max_share * recalls / 2:
         return None
     return Problem(
-        f"a deleted, replaced or outdated memory has been injected in {stale:,.0f} of the last "
-        f"{recalls:,.0f} traces",
-        day.first(_STALE),
-        {"count": stale, "total": recalls},
-        (Sample.STALE, _STALE),
-        fires=stale >= max(limits.min_count, limits.max_share * recalls),
-    )
-
-
-def _outdated_traces(context: CheckContext, limits: StaleRecalls) -> Problem | None:
-    day = context.recent(DAY)
-    outdated, recalls = day.of(_OUTDATED), day.of(RECALLS)
-    if not outdated or outdated < limits.max_outdated_share * recalls / 2:
-        return None
-    return Problem(
-        f"a memory that a newer one contradicts has been injected in {outdated:,.0f} of the last "
-        f"{recalls:,.0f} traces",
-        day.first(_OUTDATED),
-        {"count": outdated, "total": recalls},
-        (Sample.OUTDATED, None),
-        fires=outdated >= max(limits.min_count, limits.max_outdated_share * recalls),
-        action="Have new facts replace old ones, and delete what `memobs scan --cleanup FILE` lists.",
+        f"{rate.fault} has been injected in {count:,.0f} of the last {recalls:,.0f} traces",
+        day.first(rate.part),
+        {"count": count, "total": recalls},
+        (rate.sample, rate.part),
+        fires=count >= max(min_count, max_share * recalls),
+        shift=Shift(rate.part, RECALLS, 0, max_share),
     )
 
 
@@ -119,37 +104,49 @@ def _outdated_traces(context: CheckContext, limits: StaleRecalls) -> Problem | N
     "Check that the embedder and its dimensions match the index, then the filters and the score threshold.",
     Rising,
     learns=True,
+    by_segment=(EMPTY_RECALLS.part,),
 )
 def empty_recalls(context: CheckContext, limits: Rising) -> Verdict:
-    """Fire when the share of recalls that fail or find nothing has surely risen.
+    """Fire when the share of recalls that find nothing has surely risen.
 
-    The limit is `rise` (0.3) of the way from the usual share to 100%, so 44% for a usual 20%. Until there is
-    a baseline it is `max_share` (80%). Empty recalls for an owner with no entries are left out.
+    The limit is `rise` (0.3) of the way from the usual share to 100%, so 44% for a usual 20%, and at most
+    `max_share` (80%). Empty recalls for an owner with no entries are left out.
     """
-    return rates.over_usual(context, _EMPTY, limits.rise, limits.max_share)
+    return rates.over_usual(context, EMPTY_RECALLS, limits.rise, limits.max_share)
 
 
 @check(
-    "Every hit has the same score",
-    "Check the store's distance metric and how it is turned into a score; "
-    "the ranking means nothing until then.",
-    Flat,
+    "Searches are failing",
+    "Read the error with `memobs why turn ID`; timeouts, rate limits and a store that is down are the "
+    "usual causes.",
+    RecallFailures,
+    learns=True,
+    by_segment=(FAILED_RECALLS.part,),
 )
-def flat_scores(context: CheckContext, limits: Flat) -> Verdict:
-    """Fire when surely over `max_share` (80%) of recalls give three or more different texts one score."""
-    return rates.over(context, _FLAT, limits.max_share)
+def recall_failures(context: CheckContext, limits: RecallFailures) -> Verdict:
+    """Fire when the share of recalls that raise or are cancelled has surely risen.
+
+    The limit is `rise` (0.02) of the way from the usual share to 100%, and at most `max_share` (5%).
+    """
+    return rates.over_usual(context, FAILED_RECALLS, limits.rise, limits.max_share)
 
 
 @check(
     "Memories are retrieved and never reach the prompt",
     "Run `memobs why turn ID` on an example, then check the prompt template and the token budget.",
-    Rising,
+    Dropping,
     learns=True,
+    by_segment=(_DROPPED.part, _PASSED_OVER.part),
 )
-def not_injected(context: CheckContext, limits: Rising) -> Verdict:
+def not_injected(context: CheckContext, limits: Dropping) -> Verdict:
     """Fire when the share of prompts that hold none of their hits has surely risen.
 
-    The limit is `rise` (0.3) of the way from the usual share to 100%, so 44% for a usual 20%. Until there is
-    a baseline it is `max_share` (80%).
+    The limit is `rise` (0.3) of the way from the usual share to 100%, and at most `max_share` (80%). It also
+    fires when surely over `max_passed_over_share` (20%) of prompts leave out an entry that has been passed
+    over ten times and never injected, though worse hits were, or though it came in a list with no scores.
     """
-    return rates.over_usual(context, _DROPPED, limits.rise, limits.max_share)
+    most = limits.max_passed_over_share
+    passed_over = rates.over_usual(context, _PASSED_OVER, most, most)
+    return rates.first_problem(
+        rates.over_usual(context, _DROPPED, limits.rise, limits.max_share), passed_over
+    )

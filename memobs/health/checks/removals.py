@@ -1,96 +1,143 @@
-"""Checks on entries that leave the store."""
+"""Checks on deletes: too many, or one that did not finish."""
 
 from __future__ import annotations
 
-from memobs.clock import DAY
-from memobs.health import curves, rates
-from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
-from memobs.health.context import MAX_BASELINE, CheckContext
-from memobs.health.counts import DECISIONS, ENTRIES, JUDGED, LISTINGS, VANISHED_HELD
-from memobs.health.rates import Rate
+from memobs.clock import DAY, HOUR
+from memobs.health import curves
+from memobs.health.check import CheckLimits, Number, Problem, Share, Verdict, check
+from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
+from memobs.health.signals import cohorts, rates, vanishing
+from memobs.health.signals.cohorts import EVERYONE
+from memobs.health.signals.counts import DECISIONS, ENTRIES, JUDGED, LISTINGS, UPDATES
+from memobs.health.signals.rates import Rate
 from memobs.health.timeline import Count, Span
-from memobs.store import Measure, Sample
+from memobs.store import Measure, Sample, Vanishing
 
-_DELETES = Count(
-    Measure.DECISIONS, lambda status, op, cause: (status, op) == ("ok", "DELETE") and cause != "evicted"
+
+def _judged(*ops: str, but: tuple[str, ...] = ()) -> Count:
+    return Count(
+        Measure.DECISIONS,
+        lambda *labels: curves.is_judged(*labels) and labels[1] in ops and labels[2] not in but,
+    )
+
+
+_DELETING = Rate(_judged("DELETE"), JUDGED, "decisions", "were DELETE", Sample.DELETED)
+_CHANGES = _judged("ADD", "UPDATE", "DELETE")
+_RETIRING = Rate(
+    _judged("DELETE", but=("requested", "merged")), _CHANGES, "changes", "retired a fact", Sample.DELETED
 )
-_DELETING = Rate(
-    Count(Measure.DECISIONS, lambda *labels: curves.is_judged(*labels) and labels[1] == "DELETE"),
-    JUDGED,
-    "decisions",
-    "were DELETE",
+_NOT_REPLACING = Rate(
+    _judged("DELETE", but=("requested", "merged", "superseded")),
+    _CHANGES,
+    "changes",
+    "deleted a fact, and none updated one",
     Sample.DELETED,
 )
-_VANISHED = Count(Measure.VANISHED)
+_IN_BULK = EVERYONE.of(Count(Measure.DECISIONS, lambda *labels: labels == ("ok", "DELETE", "bulk")))
+_ERASED = Count(Measure.VANISHED, Vanishing.ERASED)
+_OWNERS_CLEARED, _ALL_CLEARED = Count(Measure.BULK_DELETES, "owner"), Count(Measure.BULK_DELETES, "everyone")
+_BULK_DELETES = Count(Measure.BULK_DELETES)
+_LEFT, _STILL_LISTED = Count(Measure.LEFT_BEHIND), Count(Measure.LEFT_BEHIND, "listed")
+_LARGE_EXPIRY = 1 / 3
 
 
-class Shrinking(CheckLimits):
+class Deleting(CheckLimits):
     max_share: Share = 0.10
     min_entries: Number = 20
-
-
-class Deleting(Shrinking):
     rise: Share = 0.15
+    max_retired_share: Share = 0.20
 
 
 @check(
     "Far more is being deleted than usual",
     "Run `memobs why memory ID` on an example; if the facts were still true, "
-    "stop the writes and restore the entries.",
+    "stop the writes and restore the entries that `memobs damage` lists.",
     Deleting,
     learns=True,
+    fires_when_idle=True,
 )
 def delete_burst(context: CheckContext, limits: Deleting) -> Verdict:
     """Fire when deletes shrink the store by `max_share` (10%) and by `min_entries` (20) in a day.
 
-    It also fires when the share of decisions that are DELETE is surely `rise` (0.15) of the way from its
-    usual value to 100%, or over a third until there is a baseline. Evictions do not count.
+    It also fires when the share of ordinary decisions that are DELETE is surely `rise` (0.15) of the way from
+    its usual value to 100%. Until that is accepted, it fires when over `max_retired_share` (20%) of changes
+    are deletes that nobody requested, or half as many in a system that never updates. Evictions, clean-ups
+    and the erasure of one or two owners among many do not count.
     """
     day = context.since(max(context.at - DAY, context.reset_at))
-    deleted, before = day.of(_DELETES), context.level(ENTRIES, ago=day.length)
-    gone = min(deleted, before - context.level(ENTRIES))
-    if gone >= max(limits.min_entries, limits.max_share * before):
-        return Problem(
-            f"{deleted:,.0f} entries have been deleted in a day, from a store of {before:,.0f}",
-            rates.onset(context, day, _DELETES, DECISIONS, 0),
-            {"count": deleted, "entries": before},
-            (Sample.DELETED, _DELETES),
-        )
-    return rates.over_usual(context, _DELETING, limits.rise, default_limit=1 / 3)
+    if sudden := _deleted_at_once(context, limits, day) or _expired_at_once(context, limits, day):
+        return sudden
+    ordinary = cohorts.ordinary(context)
+    verdicts = [rates.over_usual(context, _DELETING.among(ordinary), limits.rise, norm=1 / 3)]
+    if not context.accepted_at and context.recent(WEEK).of(_RETIRING.part):
+        verdicts.append(rates.over(context, _RETIRING.among(ordinary), limits.max_retired_share))
+        if not context.recent(MAX_BASELINE).of(UPDATES):
+            verdicts.append(rates.over(context, _NOT_REPLACING.among(ordinary), limits.max_retired_share / 2))
+    return rates.first_problem(*verdicts)
 
 
-@check(
-    "Entries have left the store with no delete",
-    "Stop any repair, migration or expiry job, and compare the store with its last backup.",
-    Shrinking,
-    severity="critical",
-)
-def store_shrank(context: CheckContext, limits: Shrinking) -> Verdict:
-    """Fire when `max_share` (10%) of the store, and `min_entries` (20), vanish in a day with no delete.
-
-    The loss must also be twice what expiry routinely takes in a day. Only a complete listing shows that an
-    entry has vanished, so it takes one in the last four weeks.
-    """
-    if not context.recent(MAX_BASELINE).of(LISTINGS):
-        return InsufficientData("no complete listing has been recorded")
-    day = context.recent(DAY)
-    if not day.of(_VANISHED):
+def _deleted_at_once(context: CheckContext, limits: Deleting, day: Span) -> Problem | None:
+    before = context.level(ENTRIES, ago=day.length)
+    least = max(limits.min_entries, limits.max_share * before)
+    if before - context.level(ENTRIES) < least:
         return None
-    first = day.first(_VANISHED)
-    before, after = context.level(ENTRIES, ago=context.at - first), context.level(ENTRIES)
-    # An entry that was never seen in the store may be a lost write, unless the count has fallen too.
-    gone = max(day.of(VANISHED_HELD), min(day.of(_VANISHED), context.level(ENTRIES, ago=DAY) - after))
-    routine = context.timeline.derived(_routine_loss, context.baseline_period(day.start))
-    if gone < max(limits.min_entries, limits.max_share * before, 2 * routine):
+    # A bulk delete that gave no ids shows in the next listing, which may be days later.
+    deletes, runs = EVERYONE.of(_DELETING.part), context.recent(WEEK) if day.of(_ERASED) else day
+    deleted = day.of(deletes)
+    if runs.of(_OWNERS_CLEARED) not in (1, 2) or runs.of(_ALL_CLEARED):
+        deleted += day.of(_IN_BULK) + day.of(_ERASED)
+    if deleted < least:
         return None
+    count = max((deletes, _IN_BULK, _ERASED), key=day.of)
     return Problem(
-        f"{gone:,.0f} entries have vanished with no delete recorded, which leaves {after:,.0f}",
-        first,
-        {"count": gone, "entries": after},
-        (Sample.VANISHED, _VANISHED),
+        f"{deleted:,.0f} entries have been deleted in a day, from a store of {before:,.0f}",
+        day.first(count) if count is _ERASED else rates.onset(context, day, count, DECISIONS, 0),
+        {"count": deleted, "entries": before},
+        (Sample.UNLISTED if count is _ERASED else Sample.DELETED, count),
     )
 
 
-def _routine_loss(normal: Span) -> float:
-    """Estimate what expiry takes in a day. Use the second worst day, as the worst may be an incident."""
-    return sorted([0, 0, *(day.of(_VANISHED) for day in normal.days())])[-2]
+def _expired_at_once(context: CheckContext, limits: Deleting, day: Span) -> Problem | None:
+    if (vanished := day.of(vanishing.VANISHED)) < limits.min_entries:
+        return None
+    expired, before = vanished - sum(vanishing.not_expired(day)), context.level(ENTRIES, ago=day.length)
+    earlier = context.timeline.span(day.start - MAX_BASELINE, day.start)
+    if expired < max(limits.min_entries, _LARGE_EXPIRY * before, earlier.of(vanishing.VANISHED)):
+        return None
+    return Problem(
+        f"{expired:,.0f} old entries have gone in a day, as if they had expired, from a store of "
+        f"{before:,.0f}",
+        day.first(vanishing.VANISHED),
+        {"count": expired, "entries": before},
+        (Sample.VANISHED, vanishing.VANISHED),
+        action="If no expiry was meant to remove them, compare the store with its last backup.",
+    )
+
+
+@check(
+    "A bulk delete left entries behind",
+    "Run `memobs why memory ID` on an example to see its owner. Repeat the delete until a listing and a "
+    "search "
+    "both come back empty.",
+    CheckLimits,
+    optional=True,
+)
+def incomplete_delete(context: CheckContext, limits: CheckLimits) -> Verdict:
+    """Fire when an owner's older entries are listed or recalled after a bulk delete of them all.
+
+    A bulk delete was meant to take all if it gave no ids, stopped at a multiple of 50, or took 20 or more and
+    most of the entries.
+    """
+    days = context.recent(3 * DAY)
+    if not days.of(_LEFT):
+        return None
+    last = days.latest(_LEFT)
+    if context.at - last > DAY and context.since(last + HOUR).of(LISTINGS):
+        return None
+    seen = "listed" if context.timeline.span(last, last + HOUR).of(_STILL_LISTED) else "recalled"
+    return Problem(
+        f"entries that a bulk delete should have removed have still been {seen}",
+        context.timeline.span(last - MAX_BASELINE, days.first(_LEFT) + HOUR).latest(_BULK_DELETES),
+        {"sightings": days.of(_LEFT)},
+        (Sample.LEFT_BEHIND, _LEFT),
+    )

@@ -5,17 +5,13 @@ from __future__ import annotations
 from math import sqrt
 
 from memobs.clock import DAY, HOUR
-from memobs.health.baseline import MIN_CLUSTERING
-from memobs.health.check import CheckLimits, Factor, InsufficientData, Number, Problem, Verdict, check
+from memobs.health.check import CheckLimits, Factor, InsufficientData, Number, Problem, Shift, Verdict, check
 from memobs.health.context import MIN_BASELINE, WEEK, CheckContext
-from memobs.health.counts import plural
-from memobs.health.rates import onset
+from memobs.health.signals.baseline import MIN_CLUSTERING
+from memobs.health.signals.counts import COUNTED_TRACES, FAILED_TURNS, SUCCESSES, TOKENS, plural
+from memobs.health.signals.rates import onset
 from memobs.health.timeline import Count, Span
 from memobs.store import TOKEN_BUCKETS, Measure, Sample
-
-_TOKENS, _TRACES = Count(Measure.TOKENS), Count(Measure.TOKEN_BUCKET)
-_SUCCESSES = Count(Measure.OUTCOMES, "success")
-_OUTCOMES = Count(Measure.OUTCOMES, lambda outcome: outcome != "unknown")
 
 _MIN_TRACES = 100
 _CREEP_WINDOW, _SPIKE_WINDOW = 3 * DAY, 6 * HOUR
@@ -37,6 +33,7 @@ class Spike(CheckLimits):
     factor: Factor = 3.0
     min_tokens: Number = 500
     max_tokens: Number = 32_000
+    max_mean: Number = 10_000
 
 
 @check(
@@ -44,6 +41,7 @@ class Spike(CheckLimits):
     "Lower k or the token budget, or shorten the entries; `memobs why turn ID` shows what each one cost.",
     Creep,
     learns=True,
+    by_segment=(COUNTED_TRACES,),
 )
 def token_creep(context: CheckContext, limits: Creep) -> Verdict:
     """Fire when the mean tokens per trace over 3 days are up by `factor` (1.3) and by `min_tokens` (20).
@@ -53,28 +51,30 @@ def token_creep(context: CheckContext, limits: Creep) -> Verdict:
     """
     window = context.recent(_CREEP_WINDOW)
     normal = context.baseline_period(window.start)
-    if normal.length < WEEK or min(normal.of(_TRACES), window.of(_TRACES)) < _MIN_TRACES:
+    if normal.length < WEEK or min(normal.of(COUNTED_TRACES), window.of(COUNTED_TRACES)) < _MIN_TRACES:
         return InsufficientData(f"it takes 10 days of history, and {_MIN_TRACES} recalls in the last 3")
-    usual, mean = normal.per(_TOKENS, _TRACES), window.per(_TOKENS, _TRACES)
+    usual, mean = normal.per(TOKENS, COUNTED_TRACES), window.per(TOKENS, COUNTED_TRACES)
     needed = max((limits.factor - 1) * usual, limits.min_tokens)
     # Every day must be up, so that one huge prompt cannot fire the check.
-    if any(day.of(_TRACES) and day.per(_TOKENS, _TRACES) < usual + needed / 2 for day in window.days()):
+    spans = window.days() if context.problem_since is None else [window]
+    if any(day.of(COUNTED_TRACES) and day.per(TOKENS, COUNTED_TRACES) < usual + needed / 2 for day in spans):
         return None
     if context.timeline.derived(_counter, normal) != _counter(window):
         return InsufficientData("the token counter has changed since the baseline")
     success = "task success is unknown"
-    if min(normal.of(_OUTCOMES), window.of(_OUTCOMES)) >= 30:
-        before, after = normal.per(_SUCCESSES, _OUTCOMES), window.per(_SUCCESSES, _OUTCOMES)
-        chance = 2 * sqrt(MIN_CLUSTERING * before * (1 - before) / window.of(_OUTCOMES))
+    if min(normal.of(FAILED_TURNS.whole), window.of(FAILED_TURNS.whole)) >= 30:
+        before, after = normal.per(SUCCESSES, FAILED_TURNS.whole), window.per(SUCCESSES, FAILED_TURNS.whole)
+        chance = 2 * sqrt(MIN_CLUSTERING * before * (1 - before) / window.of(FAILED_TURNS.whole))
         if after - before > max(0.02, chance):
             return None
         success = f"task success went from {before:.0%} to {after:.0%}"
     return Problem(
         f"recall tokens have risen from {usual:,.0f} to {mean:,.0f} a trace, while {success}",
-        onset(context, window, _TOKENS, _TRACES, usual),
+        onset(context, window, TOKENS, COUNTED_TRACES, usual),
         {"baseline": usual, "observed": mean},
-        (Sample.LARGEST, _TRACES),
+        (Sample.LARGEST, COUNTED_TRACES),
         fires=mean >= usual + needed,
+        shift=Shift(TOKENS, COUNTED_TRACES, usual),
     )
 
 
@@ -90,6 +90,7 @@ def _counter(span: Span) -> str:
     "Run `memobs why turn ID` on an example, and put a token budget on the assemble step.",
     Spike,
     learns=True,
+    by_segment=(COUNTED_TRACES,),
 )
 def token_spike(context: CheckContext, limits: Spike) -> Verdict:
     """Fire when one trace in the last 6 hours is far too large, or when the mean jumps.
@@ -98,43 +99,55 @@ def token_spike(context: CheckContext, limits: Spike) -> Verdict:
     `factor` (3) times the largest normal trace and `min_tokens` (500), rounded up to one.
 
     The mean has jumped if, over the last 30 traces or more, it is up by `factor` and by `min_tokens`, and is
-    1.5 times that of the worst normal hour. Until there is a baseline, only `max_tokens` applies.
+    1.5 times that of the worst normal hour. Those two tests need a baseline. Until it is accepted, a mean
+    over `max_mean` (10,000) fires too.
     """
-    hours, lately = context.recent(_SPIKE_WINDOW), context.last(30, _TRACES, at_most=DAY)
-    if not context.recent(DAY).of(_TRACES):
+    hours, lately = context.recent(_SPIKE_WINDOW), context.last(30, COUNTED_TRACES, at_most=DAY)
+    if not context.recent(DAY).of(COUNTED_TRACES):
         return InsufficientData("no recall in the last day had its tokens counted")
     normal = context.baseline_period(min(hours.start, lately.start))
-    known = normal.length >= MIN_BASELINE and normal.of(_TRACES) >= _MIN_TRACES
+    known = normal.length >= MIN_BASELINE and normal.of(COUNTED_TRACES) >= _MIN_TRACES
     bound = max(bound for bound in TOKEN_BUCKETS if bound <= limits.max_tokens)
     if known:
         bound = min(bound, context.timeline.derived(_spike_bound, normal, limits.factor, limits.min_tokens))
     if count := hours.of(_OVER[bound]):
         return Problem(
             f"over {bound:,} tokens of memory have been injected at once, in {count:,.0f} of the last "
-            f"{plural(hours.of(_TRACES), 'trace')}",
+            f"{plural(hours.of(COUNTED_TRACES), 'trace')}",
             hours.first(_OVER[bound]),
             {"count": count, "limit": bound},
             (Sample.LARGEST, _OVER[bound]),
+            shift=Shift(_OVER[bound], COUNTED_TRACES, 0),
         )
-    usual, mean = normal.per(_TOKENS, _TRACES), lately.per(_TOKENS, _TRACES)
+    usual, mean = normal.per(TOKENS, COUNTED_TRACES), lately.per(TOKENS, COUNTED_TRACES)
+    if mean > limits.max_mean * 2 / 3 and not context.accepted_at and not (known and usual < mean / 2):
+        return Problem(
+            f"recall tokens have been {mean:,.0f} a trace, on average",
+            lately.start,
+            {"observed": mean, "limit": limits.max_mean},
+            (Sample.LARGEST, COUNTED_TRACES),
+            fires=mean > limits.max_mean and lately.of(COUNTED_TRACES) >= 30,
+            shift=Shift(TOKENS, COUNTED_TRACES, 0, limits.max_mean),
+        )
     needed = max((limits.factor - 1) * usual, limits.min_tokens)
     if not known or mean < usual + needed / 2:
         return None
     # One owner can dominate an hour, so the mean must also exceed the baseline's highest hour.
-    fires = lately.of(_TRACES) >= 30 and mean >= max(
+    fires = lately.of(COUNTED_TRACES) >= 30 and mean >= max(
         usual + needed, 1.5 * context.timeline.derived(_worst_hour, normal)
     )
     return Problem(
         f"recall tokens have jumped from {usual:,.0f} to {mean:,.0f} a trace",
-        onset(context, lately, _TOKENS, _TRACES, usual),
+        onset(context, lately, TOKENS, COUNTED_TRACES, usual),
         {"baseline": usual, "observed": mean},
-        (Sample.LARGEST, _TRACES),
+        (Sample.LARGEST, COUNTED_TRACES),
         fires,
+        shift=Shift(TOKENS, COUNTED_TRACES, usual),
     )
 
 
 def _worst_hour(normal: Span) -> float:
-    hours = zip(normal.hourly(_TOKENS), normal.hourly(_TRACES), strict=True)
+    hours = zip(normal.hourly(TOKENS), normal.hourly(COUNTED_TRACES), strict=True)
     return max((tokens / traces for tokens, traces in hours if traces >= 5), default=0)
 
 

@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 from memobs.text.words import words
 
-_RULES = 1
+_RULES = 2
 """Raise it whenever a change here should have stored entries looked at again."""
 _READ = 400
 _MIN_QUOTED = 6
@@ -111,12 +111,22 @@ _KINDS = {
         r"(?: and (?:said \w+|ended the \w+))?\W*$",
     ),
 }
+_SPOKEN = re.compile(r"(?i)\s*(?:assistant|ai|agent|bot): *(?=\S)")
+_SIGNAL_WORD = re.compile(r"[A-Z]+(?:_[A-Z]+)+\W*")
+"""A reply that only a program reads, such as NO_REPLY."""
 _JSON_LIKE = re.compile(r'^(?:```(?:json)?\s*)?(?:\{\s*["}]|\[\s*(?:[{"]|\]$)|[\]},]|"\w+"\s*:)')
 _PLUMBING = frozenset(
     """
     role assistant user system tool calls content null none true false status ok success error event id
     type facts memory memories results result data text message code add update delete name function
     arguments
+    """.split()  # noqa: SIM905
+)
+
+_ENVELOPE = frozenset(
+    """
+    envelope channel sent received timestamp ts time at seq sequence sender from to chat conversation session
+    thread message msg request trace run id type event version
     """.split()  # noqa: SIM905
 )
 
@@ -131,6 +141,10 @@ class JunkFinder:
 
     def kind_of(self, text: str) -> str | None:
         """What kind of junk the text is, or None if it may hold a fact."""
+        if spoken := _SPOKEN.match(text):
+            text = text[spoken.end() :]
+            if _SIGNAL_WORD.fullmatch(text):
+                return "a heartbeat or a status message"
         start = " ".join(text[:_READ].lower().replace("’", "'").split())
         if _JSON_LIKE.match(start):
             return None if _holds_data(text) else "a scrap of JSON or of a tool's output"
@@ -148,7 +162,14 @@ def _runs(sequence: list[str]) -> set[tuple[str, ...]]:
 def _holds_data(text: str) -> bool:
     """Whether it is whole JSON with more in it than a protocol's words. Some stores keep facts that way."""
     try:
-        json.loads(text)
+        value = json.loads(text)
     except (ValueError, RecursionError):
         return len(text) > _READ  # It may have been cut to size.
-    return any(not word.isdigit() for word in set(words(text)) - _PLUMBING)
+    return not _is_an_envelope(value) and any(not word.isdigit() for word in set(words(text)) - _PLUMBING)
+
+
+def _is_an_envelope(value: object) -> bool:
+    """Whether it only says how a message travelled: it has three or more such keys, and no phrase."""
+    if not isinstance(value, dict) or len(value) < 3:
+        return False
+    return set(words(" ".join(value))) <= _ENVELOPE and not any(" " in str(each) for each in value.values())

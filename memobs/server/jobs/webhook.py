@@ -1,4 +1,4 @@
-"""Posting each finding once, and once more when it ends, in a form that Slack accepts."""
+"""Posting each incident once, and once more when it ends, in a form that Slack accepts."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from memobs.config_file import Config, Duration, Section
 from memobs.errors import MemobsError
 from memobs.health import findings
 from memobs.health.check import Severity
-from memobs.health.findings import Finding
+from memobs.health.incidents import EFFECTS, Incident
+from memobs.health.thresholds import check_named
 from memobs.server.scheduler import Job
 from memobs.store import Database, Posted
 from memobs.text.display import printable
@@ -43,7 +44,7 @@ class Webhook:
     paused_until: float = 0
 
     def announce(self, db: Database, now: int) -> None:
-        """Post the findings that have opened or ended since the last run.
+        """Post the incidents that have opened or ended since the last run.
 
         A message counts as sent only once it is accepted, so a failed one is tried again next time.
         """
@@ -51,22 +52,26 @@ class Webhook:
             raise MemobsError("the webhook has asked for a pause")
         report = findings.current(db, self.config, now)
         findings.note_changes(db, report, now)
-        found = {
-            (finding.system, finding.check): finding
-            for finding in report.findings
-            if self.settings.min_severity in ("warning", finding.severity)
-        }
+        found = [i for i in report.incidents if self.settings.min_severity in ("warning", i.severity)]
         for posted in store.findings.posted(db):
-            finding, misdated = found.get(posted[:2]), posted.seen_at > now + SKEW
-            if finding is not None and (finding.since <= posted.seen_at and posted.start <= now + SKEW):
-                del found[posted[:2]]
-                store.findings.save_posted(db, posted._replace(seen_at=now))
-            elif finding is not None or misdated or now - posted.seen_at >= self.settings.resolve_after:
+            incident = max(found, key=lambda each: _likeness(posted, each, now), default=None)
+            if incident and _likeness(posted, incident, now):
+                found.remove(incident)
+                if _has_news(posted, incident):
+                    self._post(_firing(incident))
+                checks = tuple(dict.fromkeys([*posted.checks, *incident.checks]))
+                store.findings.save_posted(db, posted._replace(seen_at=now, checks=checks))
+                continue
+            relapsed = any(i.system == posted.system and set(i.checks) & set(posted.checks) for i in found)
+            if relapsed or posted.seen_at > now + SKEW or now - posted.seen_at >= self.settings.resolve_after:
                 self._post(_resolved(posted))
                 store.findings.forget_posted(db, posted)
-        for finding in found.values():
-            self._post(_firing(finding))
-            store.findings.save_posted(db, Posted(finding.system, finding.check, finding.start, now))
+        for incident in found:
+            self._post(_firing(incident))
+            key = f"{incident.checks[0]} {incident.id}"
+            store.findings.save_posted(
+                db, Posted(incident.system, key, incident.fired_at, now, tuple(incident.checks))
+            )
 
     def _post(self, message: dict[str, Any]) -> None:
         # The URL is a credential, and httpx quotes it in its errors.
@@ -107,25 +112,51 @@ def configured(config: Config) -> Webhook | None:
     return Webhook(url, settings, config)
 
 
-def _firing(finding: Finding) -> dict[str, Any]:
+def _likeness(posted: Posted, incident: Incident, now: int) -> int:
+    """Give 2 if it is the incident that was posted, 1 if it has taken over that one's findings, or else 0."""
+    if posted.system != incident.system or posted.start > now + SKEW:
+        return 0
+    if posted.key.partition(" ")[2] == incident.id:
+        return 2
+    return int(any(f.check in posted.checks and f.since <= posted.seen_at for f in incident.findings))
+
+
+def _has_news(posted: Posted, incident: Incident) -> bool:
+    """Whether it has become critical, or gained a critical finding that is no cause or effect of the rest."""
+    critical = {finding.check for finding in incident.findings if finding.severity == "critical"}
+    if not any(check_named(name).severity == "critical" for name in posted.checks):
+        return bool(critical)
+    explained = {effect for check in posted.checks for effect in EFFECTS.get(check, ())}
+    new = critical - set(posted.checks) - explained
+    return any(set(EFFECTS.get(check, ())).isdisjoint(posted.checks) for check in new)
+
+
+def _firing(incident: Incident) -> dict[str, Any]:
+    cause, *others = incident.findings
     lines = [
-        f"{finding.severity.upper()} {finding.check} on {finding.system or 'memobs'}",
-        finding.summary,
-        *(f"Deployed {minute(deploy.at)} UTC: {deploy.name}" for deploy in finding.deploys),
-        *([f"For example: {'; '.join(map(str, finding.examples))}"] if finding.examples else []),
-        f"Next: {finding.action}",
+        f"{incident.severity.upper()} {cause.check} on {incident.system or 'memobs'}, incident {incident.id}",
+        cause.summary,
+        *([f"Deployed {minute(incident.deploy.at)} UTC: {incident.deploy.name}"] if incident.deploy else []),
+        *([f"For example: {'; '.join(map(str, cause.examples))}"] if cause.examples else []),
+        f"Next: {cause.action}",
+        *(f"Also {finding.check}: {finding.summary}" for finding in others),
     ]
-    return {"text": _text(lines), "status": "firing", "finding": finding.as_json()}
+    return {
+        "text": _text(lines),
+        "status": "firing",
+        "finding": cause.as_json(),
+        "incident": incident.as_json(),
+    }
 
 
 def _resolved(posted: Posted) -> dict[str, Any]:
+    (check, _, id), system = posted.key.partition(" "), posted.system
     start, end = clock.to_iso(posted.start), clock.to_iso(posted.seen_at)
     return {
-        "text": _text(
-            [f"RESOLVED {posted.check} on {posted.system or 'memobs'}, open from {start} to {end}"]
-        ),
+        "text": _text([f"RESOLVED {check} on {system or 'memobs'}, open from {start} to {end}"]),
         "status": "resolved",
-        "finding": {"check": posted.check, "system": posted.system, "start": start, "end": end},
+        "finding": {"check": check, "system": system, "start": start, "end": end},
+        "incident": {"id": id or None, "system": system, "checks": list(posted.checks), "end": end},
     }
 
 

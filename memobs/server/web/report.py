@@ -41,7 +41,7 @@ def write_report(
             now=now,
             report=report,
             with_text=with_text,
-            evidence=[evidence_of(db, finding) if with_text else [] for finding in report.findings],
+            evidence=[evidence_of(db, each.findings[0]) if with_text else [] for each in report.incidents],
             boards=[(board_of(db, config, c, report), evaluations_of(db, c.system, now)) for c in shown],
         )
     try:

@@ -25,9 +25,10 @@ from memobs.store.write.erased_labels import LABELS, names
 from memobs.store.write.erasure_filter import EVENT_TABLES, PLACEHOLDER, Aliases
 from memobs.store.write.problems import end_problems_at
 from memobs.store.write.tally import Tally
+from memobs.tags import Segment
 
 _OF_THEIR_ENTRY = "entry IN (FROM their_entries)"
-_ROLLUPS = ("label_values", "rollup_totals", "rollup_hours")
+_ROLLUPS = ("label_values", "rollup_totals", "rollup_hours", "tag_values", "segment_hours", "deploy_marks")
 
 
 @dataclass
@@ -81,6 +82,7 @@ def _erase(db: Database, owner: str, done: Erasure) -> None:
             aliases.remember("owner", [owner])
             aliases.remember("user", {user_of(owner)} - {owner})
             _rename_labels(db, aliases, owner, done)
+            _delete_segments(db, owner, done)
             _blank_entries(db, aliases, _entries(db, "owner = ?", [owner]), done)
 
         files = archive.files()
@@ -155,6 +157,24 @@ def _rename_labels(db: Database, aliases: Aliases, owner: str, done: Erasure) ->
             done.labels += 1
 
 
+def _delete_segments(db: Database, owner: str, done: Erasure) -> None:
+    """Delete the counts of each tag value that names the owner and is theirs alone. The totals stay."""
+    for system, name, value, sole_owner in db.select(["system", "name", "value", "sole_owner"], "tag_values"):
+        if not names(value, owner):
+            continue
+        if sole_owner is None:
+            done.labels_kept.append(value)
+            continue
+        db.delete("tag_values", "value", [value], "system = ? AND name = ?", [system, name])
+        db.delete("segment_hours", "segment", [str(Segment(name, value))], "system = ?", [system])
+        for table in ("open_findings", "finding_changes", "accepted_normals"):
+            ending = f" {Segment(name, value)}"
+            mentions = "substr(check_name, length(check_name) - ? + 1) = ?"
+            db.execute(f"DELETE FROM {table} WHERE system = ? AND {mentions}", [system, len(ending), ending])
+        db.delete("deploy_marks", "name", [value], "system = ?", [system])
+        done.labels += 1
+
+
 def _rename_in_rollups(db: Database, place: int, value: str, alias: str) -> None:
     """Rename a label in the rollups. Of the measures, only ``ENTRIES`` has a scope and a kind."""
     measure = str(Measure.ENTRIES)
@@ -176,9 +196,6 @@ def _blank_entries(db: Database, aliases: Aliases, entries: list[Entry], done: E
     numbers: defaultdict[int, int] = defaultdict(count(1).__next__)
     for entry in entries:
         entry.owner, entry.id = entry.owner and aliases.of("owner", entry.owner), aliases.of("id", entry.id)
-        entry.secret, entry.duplicate, entry.confirmed = map(
-            bool, (entry.secret, entry.duplicate, entry.confirmed)
-        )
         entry.version = entry.changed_by = None
         entry.digest = entry.digest and numbers[entry.digest]
         entry.gist = entry.gist and numbers[entry.gist]

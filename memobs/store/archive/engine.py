@@ -70,4 +70,5 @@ def literal(text: str | Path) -> str:
 def parquet(paths: Iterable[Path]) -> str:
     """The rows of exactly these files, for a FROM clause."""
     unglobbed = ("".join(f"[{c}]" if c in "*?[" else c for c in str(path)) for path in paths)
-    return f"read_parquet([{', '.join(map(literal, unglobbed))}], hive_partitioning = false)"
+    files = ", ".join(map(literal, unglobbed))
+    return f"read_parquet([{files}], hive_partitioning = false, union_by_name = true)"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
+from memobs.store.engines.database import to_json
+
 
 class Sql:
     def __init__(self, text: str, *parameters: object) -> None:
@@ -25,6 +27,11 @@ class Sql:
     @classmethod
     def among(cls, column: str, values: Collection[object]) -> Sql:
         return cls(f"{column} IN ({', '.join('?' * len(values))})", *values) if values else cls.any([])
+
+    @classmethod
+    def tagged(cls, tags: Iterable[tuple[str, str]]) -> Sql:
+        """True of the events that have all of *tags*."""
+        return cls.all(cls("replace(tags, ?, '') <> tags", to_json(dict([tag]))[1:-1]) for tag in tags)
 
     @classmethod
     def _joined(cls, operator: str, conditions: Iterable[Sql | None], if_none: str) -> Sql:

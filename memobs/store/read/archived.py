@@ -77,7 +77,11 @@ def _rows(
     from memobs.store.archive.engine import engine, explained, parquet
 
     values = ", ".join("epoch_us(occurred_at)" if name == "occurred_at" else name for name in columns)
-    source = parquet(file.path for file in files)
+    # Files of format 1 have no tags.
+    source = (
+        f"(SELECT NULL::VARCHAR AS tags WHERE false UNION ALL BY NAME FROM {parquet(f.path for f in files)})"
+    )
     with explained("the archive"), engine() as duck:
-        rows = duck.execute(f"SELECT {values} FROM {source} WHERE {where} ORDER BY {order}", parameters)
-        return [dict(zip(columns, row, strict=True)) for row in rows.fetchall()]
+        found = duck.execute(f"SELECT {values} FROM {source} WHERE {where} ORDER BY {order}", parameters)
+        rows = [dict(zip(columns, row, strict=True)) for row in found.fetchall()]
+    return [row | {"tags": json.loads(row["tags"] or "{}")} for row in rows] if "tags" in columns else rows

@@ -5,16 +5,30 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
+from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database
 from memobs.store.read import history
 from memobs.store.schema.measures import MATURITY
 from memobs.store.schema.rows import StoredTrace
+from memobs.tags import Tags
 
 SHOWN = 3
 _LIVE = "live_since < {end} AND coalesce(removed_at, {end}) >= {end}"
 _OPEN = "since < {end} AND coalesce(until, {end}) >= {end}"
+_VANISHED = "removal = 'unlisted' AND removed_at BETWEEN {start} AND {end}"
 _FOUND = f"pk IN (SELECT entry FROM entry_problems WHERE type = '%s' AND {_OPEN})"
 _DECISIONS, _TRACES, _ENTRIES = "memory_decisions", "assemble_traces", "memory_entries"
+_OUTCOMES = "turn_outcomes"
+_GROWTH = "coalesce(length(text_after) - length(text_before), 0)"
+_SHORTER = "SELECT 1 FROM memory_versions v WHERE entry = memory_entries.pk AND seen_at >= {start}"
+_LONGER = (
+    "SELECT 1 FROM memory_versions w WHERE w.entry = v.entry AND w.pk < v.pk AND 4 * w.tokens >= 5 * v.tokens"
+)
+_DELETED_AFTER = (
+    "SELECT 1 FROM owner_activity a WHERE a.owner = memory_entries.owner AND a.system = "
+    "memory_entries.system "
+    "AND a.deleted_at > live_since AND (removed_at IS NULL OR last_recalled_at > removed_at)"
+)
 
 
 class Example(NamedTuple):
@@ -46,11 +60,17 @@ class Sample(Enum):
     PENDING = _DECISIONS, "status = 'pending'"
     DELETED = _DECISIONS, "status = 'ok' AND op = 'DELETE'"
     ECHO = _DECISIONS, "echo"
+    SHORTENED = _DECISIONS, "status = 'ok' AND op = 'UPDATE'", f"{_GROWTH}, occurred_at DESC"
+
+    FAILED_TURN = _OUTCOMES, "NOT success"
 
     LARGEST = _TRACES, "tokens IS NOT NULL", "tokens DESC"
     STALE = _TRACES, "stale > 0"
     CROSS_OWNER = _TRACES, "cross_owner > 0"
-    EMPTY = _TRACES, "retrieved = 0"
+    EMPTY = _TRACES, "status = 'ok' AND retrieved = 0"
+    FAILED_RECALL = _TRACES, "status IN ('error', 'cancelled')"
+    RECALL = _TRACES, "retrieved >= 3"
+    PARTLY_INJECTED = _TRACES, "injected > 0 AND injected < retrieved"
     FLAT = _TRACES, "flat_scores"
     NOT_INJECTED = _TRACES, "status = 'ok' AND retrieved > 0 AND injected = 0"
 
@@ -58,15 +78,25 @@ class Sample(Enum):
     OUTDATED = _ENTRIES, _FOUND % "contradiction", "recall_count DESC, pk"
     JUNK = _ENTRIES, _FOUND % "junk", "recall_count DESC, pk"
     SECRET = _ENTRIES, f"secret AND {_LIVE}", "pk DESC"
-    VANISHED = _ENTRIES, "removal = 'unlisted' AND removed_at BETWEEN {start} AND {end}", "removed_at DESC"
+    VANISHED = (
+        _ENTRIES,
+        f"{_VANISHED} AND coalesce(vanished_as, 'unexplained') = 'unexplained'",
+        "removed_at DESC",
+    )
+    UNLISTED = _ENTRIES, _VANISHED, "removed_at DESC"
+    CUT = _ENTRIES, f"EXISTS ({_SHORTER} AND EXISTS ({_LONGER}))", "pk DESC"
+    LEFT_BEHIND = _ENTRIES, f"EXISTS ({_DELETED_AFTER})", "pk DESC"
+    PASSED_OVER = _ENTRIES, "passed_over > 0 AND recall_count = 0", "passed_over DESC, pk DESC"
+    MOST_USED = _ENTRIES, f"last_recalled_at >= {{start}} AND {_LIVE}", "recall_count DESC, pk"
+    NEW_UNUSED = _ENTRIES, f"recall_count = 0 AND {_LIVE}", "pk DESC"
     UNUSED = _ENTRIES, f"recall_count = 0 AND {_LIVE} AND live_since < {{end}} - {MATURITY}", "pk"
 
     def __init__(self, table: str, condition: str, order: str = "occurred_at DESC") -> None:
         self.table, self.condition, self.order = table, condition, order
 
 
-def find(db: Database, sample: Sample, system: str, start: int, end: int) -> list[Example]:
-    """Records from *start* up to *end*. There are none once the events have been pruned."""
+def find(db: Database, sample: Sample, system: str, start: int, end: int, tags: Tags = ()) -> list[Example]:
+    """Records from *start* up to *end*: entries, or events with *tags*. There are none once pruned."""
     if sample.table == _ENTRIES:
         # The || keeps the planner from the index on system, by which it would read and sort every entry.
         rows = db.query(
@@ -75,11 +105,14 @@ def find(db: Database, sample: Sample, system: str, start: int, end: int) -> lis
             [system, SHOWN],
         )
         return [Example(memory=id) for (id,) in rows]
+    tagged = Sql.tagged(tags)
     clause = (
-        f"WHERE occurred_at >= ? AND occurred_at < ? AND system = ? AND {sample.condition} "
+        f"WHERE occurred_at >= ? AND occurred_at < ? AND system = ? AND {tagged.text} AND {sample.condition} "
         f"ORDER BY {sample.order} LIMIT ?"
     )
-    parameters = [start, end, system, SHOWN]
+    parameters = [start, end, system, *tagged.parameters, SHOWN]
+    if sample.table == _OUTCOMES:
+        return [Example(o.turn, o.event_id) for o in history.outcomes(db, clause, parameters)]
     if sample.table == _DECISIONS:
         return [Example(d.turn, d.event_id, d.memory_id) for d in history.decisions(db, clause, parameters)]
     return [Example(t.turn, t.event_id, _culprit(sample, t)) for t in history.traces(db, clause, parameters)]

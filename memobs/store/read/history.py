@@ -64,14 +64,14 @@ def in_order(events: Iterable[E]) -> list[E]:
 def _rows(
     db: Database, table: str, columns: Sequence[str], clause: str, parameters: Row
 ) -> list[dict[str, Any]]:
-    # SQLite has no booleans, and gives 0 and 1.
-    return [
-        {
-            name: bool(value) if name in _FLAGS and value is not None else value
-            for name, value in zip(columns, row, strict=True)
-        }
-        for row in db.query(f"SELECT {', '.join(columns)} FROM {table} {clause}", parameters)
-    ]
+    rows = db.query(f"SELECT {', '.join(columns)} FROM {table} {clause}", parameters)
+    return [{name: _value(name, value) for name, value in zip(columns, row, strict=True)} for row in rows]
+
+
+def _value(column: str, value: Any) -> Any:
+    if column == "tags":
+        return json.loads(value or "{}")
+    return bool(value) if column in _FLAGS and value is not None else value  # SQLite gives 0 and 1.
 
 
 def decisions_everywhere(db: Database, where: Sql, live_only: Sql | None = None) -> list[StoredDecision]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from memobs.clock import DAY, HOUR, YEAR_2000, hour_of
 from memobs.store.engines.database import Database
 from memobs.store.schema.measures import NO_SYSTEM, Measure
+from memobs.tags import Segment
 
 Labels: TypeAlias = tuple[str, ...]
 Where: TypeAlias = str | Callable[..., bool] | None
@@ -30,35 +31,47 @@ class Sums:
         return self._amounts[measure]
 
     def of(self, measure: Measure, where: Where = None) -> float:
-        return sum(amount for labels, amount in self._amounts[measure].items() if _matches(labels, where))
+        return sum(amount for labels, amount in self._amounts[measure].items() if matches(labels, where))
 
 
 class Hours:
-    """One system's measures in equal steps of whole hours, from *start* up to *end*."""
+    """One system's measures in equal steps of whole hours, from *start* up to *end*.
 
-    def __init__(self, db: Database, system: str, start: int, end: int, step: int = HOUR) -> None:
+    With a *segment*, only its flows can be read.
+    """
+
+    def __init__(
+        self,
+        db: Database,
+        system: str,
+        start: int,
+        end: int,
+        step: int = HOUR,
+        segment: Segment | None = None,
+    ) -> None:
         self.start, self.end, self.step = start, end, step
         self.times = range(start, end, step)
-        self._db, self._system = db, system
+        self._db, self._system, self._segment = db, system, segment
         self._flows: dict[Measure, dict[Labels, list[float]]] = {}
 
     def flows(self, measure: Measure) -> dict[Labels, list[float]]:
         """The amount in each step, for each set of label values."""
         if measure not in self._flows:
-            flows: defaultdict[Labels, list[float]] = defaultdict(lambda: [0.0] * len(self.times))
+            source, segment = "rollup_hours WHERE", []
+            if self._segment:
+                source, segment = "segment_hours WHERE segment = ? AND", [str(self._segment)]
+            flows: defaultdict[str, list[float]] = defaultdict(lambda: [0.0] * len(self.times))
             for index, labels, amount in self._db.query(
-                "SELECT (hour_at - ?) / ?, labels, sum(amount) FROM rollup_hours "
-                "WHERE system = ? AND measure = ? AND hour_at >= ? AND hour_at < ? GROUP BY 1, 2",
-                [self.start, self.step, self._system, str(measure), self.start, self.end],
+                f"SELECT (hour_at - ?) / ?, labels, amount FROM {source} "
+                "system = ? AND measure = ? AND hour_at >= ? AND hour_at < ?",
+                [self.start, self.step, *segment, self._system, str(measure), self.start, self.end],
             ):
-                flows[_split(labels)][index] = amount
-            self._flows[measure] = dict(flows)
+                flows[labels][index] += amount
+            self._flows[measure] = {_split(labels): flows[labels] for labels in sorted(flows)}
         return self._flows[measure]
 
     def flow(self, measure: Measure, where: Where = None) -> list[float]:
-        return self._added(
-            series for labels, series in self.flows(measure).items() if _matches(labels, where)
-        )
+        return self._added(series for labels, series in self.flows(measure).items() if matches(labels, where))
 
     def levels(self, measure: Measure) -> dict[Labels, list[float]]:
         """The level at the end of each step, for each set of label values."""
@@ -77,7 +90,7 @@ class Hours:
 
     def level(self, measure: Measure, where: Where = None) -> list[float]:
         return self._added(
-            series for labels, series in self.levels(measure).items() if _matches(labels, where)
+            series for labels, series in self.levels(measure).items() if matches(labels, where)
         )
 
     def steps(self, flows: Iterable[Measure] = (), levels: Iterable[Measure] = ()) -> list[Sums]:
@@ -94,7 +107,7 @@ class Hours:
         return steps
 
     def _added(self, series: Iterable[list[float]]) -> list[float]:
-        return [sum(values) for values in zip([0.0] * len(self.times), *series, strict=True)]
+        return list(map(sum, zip([0.0] * len(self.times), *series, strict=True)))
 
 
 def totals(db: Database) -> dict[str, Sums]:
@@ -118,6 +131,23 @@ def sums_between(db: Database, system: str, start: int, end: int) -> Sums:
     ):
         sums.by_labels(measure)[_split(labels)] = amount
     return sums
+
+
+class SeenSegment(NamedTuple):
+    segment: Segment
+    first_at: int
+    last_at: int
+    one_owner: bool
+
+
+def segments(db: Database, system: str, start: int, end: int) -> list[SeenSegment]:
+    """The values of tags that were in use at some time from *start* up to *end*, oldest first."""
+    rows = db.query(
+        "SELECT name, value, first_at, last_at, sole_owner FROM tag_values "
+        "WHERE system = ? AND last_at >= ? AND first_at < ? ORDER BY first_at, name, value",
+        [system, start, end],
+    )
+    return [SeenSegment(Segment(*row[:2]), row[2], row[3], row[4] is not None) for row in rows]
 
 
 def active_hours(db: Database, system: str, until: int) -> tuple[int, int] | None:
@@ -162,7 +192,7 @@ def _split(labels: str) -> Labels:
     return tuple(labels.split("\t")) if labels else ()
 
 
-def _matches(labels: Labels, where: Where) -> bool:
+def matches(labels: Labels, where: Where) -> bool:
     if where is None:
         return True
     return labels[0] == where if isinstance(where, str) else where(*labels)

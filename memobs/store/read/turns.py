@@ -15,6 +15,7 @@ from memobs.store.engines.text_match import TextMatch
 from memobs.store.read import archived, history
 from memobs.store.read.history import in_order
 from memobs.store.schema.rows import StoredDecision, StoredOutcome, StoredTrace
+from memobs.tags import Tags
 
 StoredEvent: TypeAlias = StoredTrace | StoredDecision | StoredOutcome
 
@@ -55,6 +56,10 @@ class StoredTurn:
     @property
     def conversation(self) -> str | None:
         return next((event.conversation for event in self.events if event.conversation), None)
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {name: value for event in reversed(self.events) for name, value in event.tags.items()}
 
     @property
     def query(self) -> str | None:
@@ -143,6 +148,7 @@ class TurnFilter(NamedTuple):
     text: TextMatch | None = None
     """Part of a query, an answer or a write."""
     outcome: TurnResult | None = None
+    tags: Tags = ()
 
 
 class _Lead(NamedTuple):
@@ -157,7 +163,8 @@ def search(db: Database, wanted: TurnFilter) -> Iterator[StoredTurn]:
     """Yield the turns that match, newest first. Use it inside one `Database.reading`."""
     # Outcomes are the fewest rows, and alone are enough if nothing else narrows the search.
     decided = wanted.outcome in (TurnResult.SUCCESS, TurnResult.FAILURE)
-    tables = [_OUTCOMES] if decided and not (wanted.text or wanted.owner or wanted.system) else _TEXTS
+    narrowed = wanted.text or wanted.owner or wanted.system or wanted.tags
+    tables = [_OUTCOMES] if decided and not narrowed else _TEXTS
     leads = _first_of_each_turn(merge(*(_leads(db, table, wanted) for table in tables), key=lambda x: -x.at))
     while batch := list(islice(leads, _BATCH)):
         turns = {turn.id: turn for turn in live_turns(db, [lead.turn for lead in batch if lead.turn])}
@@ -188,6 +195,7 @@ def _leads(db: Database, table: str, wanted: TurnFilter) -> Iterator[_Lead]:
         None if table == _TRACES else Sql("turn IS NOT NULL"),
         Sql.any(text_match.may_be_in(db, column) for column in columns) if text_match else None,
         _ended(wanted.outcome),
+        Sql.tagged(wanted.tags),
     ]
     earlier = Sql.given("occurred_at < ?", wanted.until)
     while True:

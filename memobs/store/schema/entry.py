@@ -7,7 +7,9 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import TypeAlias
 
-from memobs.store.schema.measures import MATURITY, Measure
+from memobs.clock import DAY, HOUR
+from memobs.owners import is_personal
+from memobs.store.schema.measures import MATURITY, VANISHED_AGES, Measure, Vanishing
 
 Change: TypeAlias = tuple[Measure, int, str, int]
 """A measure, a time, label values and an amount."""
@@ -45,6 +47,18 @@ class Entry:
     first_recalled_at: int | None = None
     last_recalled_at: int | None = None
     written_at: int | None = None
+    found: bool | None = None
+    vanished_as: str | None = None
+    passed_over: int | None = None
+
+    @property
+    def born_at(self) -> int:
+        """The earliest time at which it is known to have been in the store."""
+        return min(self.live_since, self.written_at or self.live_since)
+
+    @property
+    def personal(self) -> bool:
+        return is_personal(self.scope)
 
     def seen(self, at: int) -> None:
         if at < self.first_seen_at:
@@ -68,7 +82,7 @@ class Entry:
         self.alive_at = max(at, self.alive_at or 0)
         if self.is_latest(at, event_id):
             self.changed_at, self.changed_by = at, event_id
-            self.removed_at = self.removal = self.replaced_by = None
+            self.removed_at = self.removal = self.replaced_by = self.vanished_as = None
         elif self.removed_at is not None and at > self.removed_at:
             self.removed_at = self.changed_at
 
@@ -116,15 +130,37 @@ class Entry:
         yield from _span(Measure.NEVER_RECALLED, born, unused_until)
         yield from _span(Measure.MATURE, born + MATURITY, removed)
         yield from _span(Measure.MATURE_NEVER_RECALLED, born + MATURITY, unused_until)
+        # Format 1 did not say how an entry was first seen, and did not count this.
+        if self.found is not None and not self.found and (removed is None or removed > born + DAY):
+            used = recalled is not None and recalled <= born + DAY
+            yield Measure.FIRST_DAY, born + DAY, "recalled" if used else "unused", 1
         if self.secret:
             yield from _span(Measure.SECRETS, born, removed)
         if removed is not None and self.removal == UNLISTED:
-            yield Measure.VANISHED, removed, "held" if self.confirmed else "lost", 1
+            yield from self._vanishing(removed)
+
+    def _vanishing(self, at: int) -> Iterator[Change]:
+        if self.vanished_as not in (None, Vanishing.UNEXPLAINED):
+            yield Measure.VANISHED, at, str(self.vanished_as), 1
+            return
+        seen = "held" if self.confirmed else "lost"
+        yield Measure.VANISHED, at, seen, 1
+        if self.vanished_as:  # Format 1 counted no ages.
+            age = max((age for age in VANISHED_AGES if at - self.born_at >= age), default=0)
+            yield Measure.VANISHED_AGE, at, f"{seen}\t{age // HOUR}", 1
 
 
 COLUMNS = tuple(field.name for field in fields(Entry))
-as_row = attrgetter(*COLUMNS)
+_FLAGS = [COLUMNS.index(name) for name in ("secret", "duplicate", "confirmed", "found")]
+_values = attrgetter(*COLUMNS)
 _TIMES = [name for name in COLUMNS if name.endswith(("_at", "_since"))]
+
+
+def as_row(entry: Entry) -> list[object]:
+    row = list(_values(entry))
+    for index in _FLAGS:  # SQLite gives 0 and 1, which PostgreSQL would refuse.
+        row[index] = None if row[index] is None else bool(row[index])
+    return row
 
 
 def _span(measure: Measure, start: int, end: int | None, labels: str = "") -> tuple[Change, ...]:

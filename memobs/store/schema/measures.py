@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from enum import StrEnum
 
-from memobs.clock import DAY
+from memobs.clock import DAY, HOUR
 
 TOKEN_BUCKETS = (0, 50, 100, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000, 128_000)
 LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
@@ -15,6 +15,12 @@ AGE_BUCKETS = (3_600, *(days * 86_400 for days in (1, 7, 30, 90, 180, 365, 730))
 
 MATURITY = 7 * DAY
 """How old an entry must be before it counts against the store for never having been recalled."""
+
+LOADS = tuple(2**power for power in range(4, 17))
+"""The bounds of an owner's load, which is about the number of their decisions in the last day."""
+
+VANISHED_AGES = (20 * HOUR, 3 * DAY, 7 * DAY)
+"""The ages by which vanished entries are counted, to tell expiry from loss."""
 
 DROP_REASONS = ("buffer_full", "internal_error", "interrupted", "invalid", "shutdown")
 
@@ -27,6 +33,16 @@ class Measure(StrEnum):
 
     # Flows.
     DECISIONS = "decisions"  # status, op, cause; op and cause may be empty
+    COHORTS = (
+        "cohorts"  # The same decisions: a Place, new or established, the owner's load, status, op, cause
+    )
+    UNREAD = "unread"  # ADDs for an owner who never searches: a Place
+    UNNAMED_DELETES = "unnamed_deletes"  # DELETEs that gave no id, and were not bulk
+    BULK_DELETES = "bulk_deletes"  # A run of them: owner, or everyone if it named neither an owner nor ids
+    LEFT_BEHIND = "left_behind"  # Sightings of an owner's entries after their bulk delete: listed or recalled
+    ORPHANS = "orphans"  # Entries that had an owner, and were listed with none
+    TEXT_LOSS = "text_loss"  # Texts that lost much: update or store, by what cut them; large or small
+    SCORES = "scores"  # Over traces with three scored hits: count, top, top_squared, spread or ascending
     ECHOES = "echoes"  # ADDs that repeat a hit that had just been injected
     TRACES = "traces"  # status
     TRACE_FLAGS = "trace_flags"  # a TraceFlag
@@ -43,7 +59,10 @@ class Measure(StrEnum):
     ARRIVALS = "arrivals"  # written, or found if a search or listing named the entry first
     COPIES_ADDED = "copies_added"  # By a write: exact, near, or unnamed if the copy has no id of its own.
     SECRETS_SEEN = "secrets_seen"
-    VANISHED = "vanished"  # lost if it was written and never seen in the store, else held
+    VANISHED = "vanished"  # A Vanishing; if unexplained, lost if it was never seen in the store, else held
+    VANISHED_AGE = (
+        "vanished_age"  # Of the unexplained: held or lost, the most VANISHED_AGES hours that it reached
+    )
     UNRESOLVED = "unresolved"
     CANARY = "canary"  # a CanaryResult
     DROPPED = "dropped"  # the reason
@@ -55,10 +74,31 @@ class Measure(StrEnum):
     # An entry is counted in advance, at the hour when it matures. So read these two at a time, not as totals.
     MATURE = "mature"
     MATURE_NEVER_RECALLED = "mature_never_recalled"
+    FIRST_DAY = "first_day"  # Written entries, in advance at the end of their first day: recalled or unused
     COPIES = "copies"  # exact, near or reworded; live entries beyond the first that say the same
     OUTDATED = "outdated"  # Live entries that a newer one contradicts.
     JUNK = "junk"
     SECRETS = "secrets"
+
+
+class Place(StrEnum):
+    """Where a decision was made."""
+
+    TURN = "turn"  # It names its turn or its conversation.
+    AFTER_RECALL = "after_recall"  # It names neither, and came within an hour of a recall for its owner.
+    BACKGROUND = "background"
+    CLEANUP = "cleanup"  # It removed a copy or a problem, or changed an entry on a clean-up list.
+
+
+class Vanishing(StrEnum):
+    """Why an entry that nobody deleted is missing from a listing."""
+
+    MOVED = "moved"  # Its text is still there, under another id.
+    MERGED = "merged"
+    ERASED = "erased"  # By a bulk delete that gave no ids.
+    CLEANED = "cleaned"  # It had a problem, or was on a clean-up list.
+    REASSIGNED = "reassigned"  # It is listed under another owner.
+    UNEXPLAINED = "unexplained"
 
 
 class CanaryResult(StrEnum):
@@ -79,6 +119,9 @@ class TraceFlag(StrEnum):
     NOT_INJECTED = "not_injected"  # It is observed, and none was injected.
     SCORED = "scored"  # It has three or more different texts, all with scores.
     FLAT_SCORES = "flat_scores"
+    RANKED = "ranked"  # Its hits are ranked by score, and its owner's last trace had another query.
+    SAME_TOP = "same_top"  # It is ranked, and that trace had the same first hit.
+    PASSED_OVER = "passed_over"  # It left out an entry that is always retrieved and never injected.
     STALE = "stale"
     CROSS_OWNER = "cross_owner"
     OUTDATED = (

@@ -40,6 +40,7 @@ class StoredTrace(NamedTuple):
     conversation: str | None
     trace_id: str | None
     truncated: bool
+    tags: dict[str, str]
     query: str | None
     status: str
     error: str | None
@@ -66,6 +67,7 @@ class StoredDecision(NamedTuple):
     conversation: str | None
     trace_id: str | None
     truncated: bool
+    tags: dict[str, str]
     op: str | None
     status: str
     cause: str | None
@@ -95,6 +97,7 @@ class StoredOutcome(NamedTuple):
     conversation: str | None
     trace_id: str | None
     truncated: bool
+    tags: dict[str, str]
     success: bool | None
     answer: str | None
 

@@ -10,6 +10,8 @@ from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.measures import CanaryResult, Measure
 from memobs.store.write.tally import Tally
 
+_POSTED = ("system", "check_name", "started_at", "seen_at", "checks")
+
 
 class Acceptance(NamedTuple):
     at: int
@@ -27,10 +29,14 @@ class Opening(NamedTuple):
 
 
 class Posted(NamedTuple):
+    """An incident that the webhook has announced."""
+
     system: str
-    check: str
+    key: str
+    """The check that led it, then its id. Format 1 stored the check alone."""
     start: int
     seen_at: int
+    checks: tuple[str, ...]
 
 
 def accept(db: Database, system: str, check: str, acceptance: Acceptance) -> None:
@@ -72,19 +78,22 @@ def save_openings(db: Database, system: str, span: JudgedPeriod, found: Mapping[
 
 
 def posted(db: Database) -> list[Posted]:
-    rows = db.query("SELECT system, check_name, started_at, seen_at FROM posted_findings ORDER BY 3, 1, 2")
-    return [Posted(*row) for row in rows]
+    rows = db.query(f"SELECT {', '.join(_POSTED)} FROM posted_findings ORDER BY 3, 1, 2")
+    return [
+        Posted(system, key, start, seen, tuple((checks or key).split()))
+        for system, key, start, seen, checks in rows
+    ]
 
 
-def save_posted(db: Database, finding: Posted) -> None:
-    columns = ("system", "check_name", "started_at", "seen_at")
+def save_posted(db: Database, incident: Posted) -> None:
+    row = (*incident[:4], " ".join(incident.checks))
     with db.writing():
-        db.insert("posted_findings", columns, [finding], replacing(columns[:2], columns))
+        db.insert("posted_findings", _POSTED, [row], replacing(_POSTED[:2], _POSTED))
 
 
-def forget_posted(db: Database, finding: Posted) -> None:
+def forget_posted(db: Database, incident: Posted) -> None:
     with db.writing():
-        db.execute("DELETE FROM posted_findings WHERE system = ? AND check_name = ?", finding[:2])
+        db.execute("DELETE FROM posted_findings WHERE system = ? AND check_name = ?", incident[:2])
 
 
 def count_probe(db: Database, system: str, at: int, outcome: CanaryResult) -> None:

@@ -70,11 +70,7 @@ class Writer:
             fresh = sorted(self._unseen(records), key=lambda record: record.stamp[:2])
             tally = Tally(db)
             fold = Fold(db, self._cache, tally, last_entry, last_version, self._unresolved_listings)
-            fold.load_for(fresh)
-            rows = EventRows(db, fold, tally, self._max_hits)
-            for record in fresh:
-                rows.add(record)
-            rows.save()
+            EventRows(db, fold, tally, self._max_hits).store(fresh)
             if mask:
                 mask.delete_rows()
             for reason, count in (lost or {}).items():

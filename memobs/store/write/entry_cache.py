@@ -46,7 +46,9 @@ class EntryCache:
         self._fetch(wanted)
         missing = {key: memory for key, memory in wanted.items() if key not in self.entries}
 
-        ownerless = [(system, id) for system, owner, id in missing if not owner]
+        ownerless = list(
+            {(system, id) for (system, owner, id), m in missing.items() if not owner or not m.owner}
+        )
         owner = "(SELECT {}(owner) FROM memory_entries WHERE system = k0 AND id = k1)".format
         for system, id, *owners in self._db.select_for(ownerless, ["k0", "k1", owner("min"), owner("max")]):
             self._owners[system, id] = set(owners) - {None}
@@ -82,6 +84,13 @@ class EntryCache:
                 return self._by_text.get((system, owner, text.digest))
             return entries.get((system, owner, text.id))
         return entry
+
+    def held_by_another(self, system: str, owner: str, memory: Memory) -> Entry | None:
+        """The entry with this id, if *owner* has none and exactly one other owner has."""
+        owners = self._owners.get((system, memory.id), ())
+        if len(owners) != 1 or self.find(system, owner, memory):
+            return None
+        return next(self.entries.get((system, only, memory.id)) for only in owners)
 
     def add(self, entry: Entry) -> None:
         self.entries[entry.system, entry.owner, entry.id] = entry

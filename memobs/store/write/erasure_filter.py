@@ -98,7 +98,9 @@ class Mask:
         if theirs:
             owner = self._owners.get(stamp.owner or "")
             blank = stamp._replace(event_id=PLACEHOLDER, owner=owner, turn=None, conversation=None, span=None)
-            record = record._replace(stamp=blank)
+            # With no owner to compare them with, any of the tags could name the one who was erased.
+            tags = tuple(tag for tag in stamp.tags if stamp.owner and not names(tag[1], stamp.owner))
+            record = record._replace(stamp=blank._replace(tags=tags))
         if isinstance(record, TraceRecord):
             record = record._replace(hits=[self._hit(hit, theirs) for hit in record.hits])
             return record._replace(query=None, error=None) if theirs else record

@@ -2,82 +2,99 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from operator import attrgetter, methodcaller
-from typing import Any, NamedTuple
+from typing import Any, cast
+from zlib import crc32
 
 from memobs import clock
-from memobs.clock import HOUR
 from memobs.records.scrubber import TRUNCATED
-from memobs.records.types import InventoryRecord, OutcomeRecord, Record, Stamp, TraceRecord, WriteRecord
-from memobs.store.engines.database import Database, to_json
-from memobs.store.schema.measures import LATENCY_BUCKETS, NO_SYSTEM, TOKEN_BUCKETS, Measure, TraceFlag
-from memobs.store.schema.rows import (
-    DECISION_COLUMNS,
-    OUTCOME_COLUMNS,
-    TRACE_COLUMNS,
-    HitFlag,
+from memobs.records.types import (
+    InventoryRecord,
+    OutcomeRecord,
+    Record,
+    Stamp,
+    TraceHit,
+    TraceRecord,
+    WriteRecord,
 )
+from memobs.store.engines.database import Database, to_json
+from memobs.store.schema.measures import NO_SYSTEM, Measure, TraceFlag
+from memobs.store.schema.rows import DECISION_COLUMNS, OUTCOME_COLUMNS, TRACE_COLUMNS, HitFlag
+from memobs.store.write.counts.activity import Activities, Activity
+from memobs.store.write.counts.bulk_deletes import BulkDeletes
+from memobs.store.write.counts.decisions import DecisionCounts
+from memobs.store.write.counts.segments import Segments
+from memobs.store.write.counts.traces import TraceCounts, count_latencies
 from memobs.store.write.fold import Fold
-from memobs.store.write.tally import Tally, buckets
-
-
-class _Outline(NamedTuple):
-    """The fields by which traces are grouped for counting. A batch has few groups, which saves time."""
-
-    system: str
-    hour: int
-    counter: str
-    status: str
-    retrieved: int
-    injected: int
-    assumed: bool
-    scored: bool
-    flat: bool
-    stale: bool
-    cross_owner: bool
-
+from memobs.store.write.tally import Tally
 
 _IS_CUT = methodcaller("endswith", TRUNCATED)
 _IS_CROSS_OWNER = attrgetter("cross_owner")
+_FLAGS = (
+    *(TraceFlag.SCORED, TraceFlag.FLAT_SCORES, TraceFlag.STALE, TraceFlag.CROSS_OWNER),
+    *(TraceFlag.RANKED, TraceFlag.SAME_TOP, TraceFlag.PASSED_OVER),
+)
 
 
 class EventRows:
-    """Collects one transaction's records, which must come in order of time."""
+    """Stores one transaction's records, which must come in order of time."""
 
     def __init__(self, db: Database, fold: Fold, tally: Tally, max_hits: int) -> None:
         self._db, self._fold, self._tally, self._max_hits = db, fold, tally, max_hits
         self._traces: list[tuple[Any, ...]] = []
         self._decisions: list[tuple[Any, ...]] = []
         self._outcomes: list[tuple[Any, ...]] = []
-        self._alike: defaultdict[tuple[Any, ...], list[TraceRecord]] = defaultdict(list)
-        self._empty: list[Stamp] = []
+        self._segments, self._activities = Segments(db, tally), Activities(db)
+        self._bulk_deletes = BulkDeletes(db, tally, self._activities)
+        self._trace_counts = TraceCounts(db, tally, self._segments)
+        self._decision_counts = DecisionCounts(
+            db, tally, self._segments, self._activities, self._bulk_deletes
+        )
 
-    def add(self, record: Record) -> None:
-        if record.stamp.misdated:
-            self._tally.add(NO_SYSTEM, Measure.MISDATED, clock.now(), record.stamp.misdated)
-        if isinstance(record, TraceRecord):
-            self._add_trace(record)
-        elif isinstance(record, WriteRecord):
-            self._add_write(record)
-        elif isinstance(record, InventoryRecord):
-            self._fold.listed(record)
-        else:
-            self._add_outcome(record)
-
-    def save(self) -> None:
-        self._fold.save()
-        for outline, traces in self._alike.items():
-            self._count_traces(_Outline(*outline), traces)
-        self._count_stocked()
+    def store(self, records: Sequence[Record]) -> None:
+        self._fold.load_for(records)
+        self._activities.load((r.stamp.owner or "", r.stamp.system) for r in records)
+        for system, at in {
+            r.stamp.system: r.stamp.at for r in reversed(records) if not r.stamp.misdated
+        }.items():
+            self._activities.of(None, system, at)  # This row says when the system began.
+        for record in records:
+            self._add(record)
+        self._settle()
+        self._trace_counts.save()
+        self._segments.save()
         self._db.insert("assemble_traces", TRACE_COLUMNS, self._traces)
         self._db.insert("memory_decisions", DECISION_COLUMNS, self._decisions)
         self._db.insert("turn_outcomes", OUTCOME_COLUMNS, self._outcomes)
 
+    def _add(self, record: Record) -> None:
+        if record.stamp.misdated:
+            self._tally.add(NO_SYSTEM, Measure.MISDATED, clock.now(), record.stamp.misdated)
+        if isinstance(record, TraceRecord):
+            self._add_trace(self._fold.with_owners(record))
+        elif isinstance(record, WriteRecord):
+            self._add_write(record)
+        elif isinstance(record, InventoryRecord):
+            self._add_inventory(record)
+        else:
+            self._add_outcome(record)
+
+    def _settle(self) -> None:
+        """Save the entries, and what depends on them."""
+        self._fold.save()
+        self._decision_counts.save()
+        self._activities.save()
+
+    def _add_inventory(self, inventory: InventoryRecord) -> None:
+        self._settle()
+        if self._fold.listed(inventory):
+            self._bulk_deletes.listed(inventory.stamp)
+
     def _add_trace(self, trace: TraceRecord) -> None:
         stamp, hits, scores = trace.stamp, trace.hits, trace.scores
-        at, marks = stamp.at, list[int](trace.reached)
+        marks = list[int](trace.reached)
         injected, stale, foreign = sum(marks), 0, sum(map(_IS_CROSS_OWNER, hits))
         versions, outdated = self._fold.recalled(trace)
         for i in outdated:
@@ -100,41 +117,28 @@ class EventRows:
             )
         )
 
-        outline = (trace.status, len(hits), injected, trace.assumed, scored, flat, stale > 0, foreign > 0)
-        self._alike[stamp.system, at - at % HOUR, trace.counter, *outline].append(trace)
-        if not hits and trace.status == "ok":
-            self._empty.append(stamp)
+        owner = self._activities.of(stamp.owner, stamp.system, stamp.at)
+        owner.recalled_at = max(stamp.at, owner.recalled_at or 0)
+        ranked = same_top = passed_over = False
+        if hits and trace.status == "ok":
+            new_query, same_top = _compare_with_last(owner, trace, versions[0])
+            ranked = new_query and scored and len(distinct) > 1
+            for hit in _unfairly_dropped(trace, same_top) if 0 < injected < len(hits) else ():
+                passed_over |= self._fold.passed_over(hit, stamp.at)
+            self._follow_bulk_delete(owner, trace)
+        shown = (scored, flat, stale, foreign, ranked, ranked and same_top, passed_over)
+        self._trace_counts.add(trace, injected, list(compress(_FLAGS, shown)))
 
-    def _count_traces(self, like: _Outline, traces: list[TraceRecord]) -> None:
-        def add(measure: Measure, labels: str, amount: float = len(traces)) -> None:
-            self._tally.add(like.system, measure, like.hour, labels, amount)
-
-        add(Measure.TRACES, like.status)
-        self._count_latencies(like.system, like.hour, "recall", [trace.latency for trace in traces])
-        if like.status != "ok":
-            return
-        add(Measure.HITS, "retrieved", like.retrieved * len(traces))
-        add(Measure.HITS, "injected", like.injected * len(traces))
-        if tokens := [trace.tokens for trace in traces if trace.tokens is not None]:
-            add(Measure.TOKENS, self._tally.label("counter", like.counter), sum(tokens))
-            for bound, count in buckets(TOKEN_BUCKETS, tokens).items():
-                add(Measure.TOKEN_BUCKET, bound, count)
-        observed = like.retrieved and not like.assumed
-        for flag, true in (
-            (TraceFlag.EMPTY, not like.retrieved),
-            (TraceFlag.OBSERVED, observed),
-            (TraceFlag.NOT_INJECTED, observed and not like.injected),
-            (TraceFlag.SCORED, like.scored),
-            (TraceFlag.FLAT_SCORES, like.flat),
-            (TraceFlag.STALE, like.stale),
-            (TraceFlag.CROSS_OWNER, like.cross_owner),
-        ):
-            if true:
-                add(Measure.TRACE_FLAGS, flag)
+    def _follow_bulk_delete(self, owner: Activity, trace: TraceRecord) -> None:
+        if self._decision_counts.has_bulk_delete:
+            self._settle()
+            self._activities.of(owner.owner, owner.system, trace.stamp.at)  # It may change again.
+        if owner.deleted_at:
+            self._bulk_deletes.recalled(owner, trace.stamp.at, map(self._fold.entry_of, trace.hits))
 
     def _add_write(self, write: WriteRecord) -> None:
         stamp = write.stamp
-        self._count_latencies(stamp.system, stamp.at, "write", [write.latency])
+        count_latencies(self._tally, stamp.system, stamp.at, "write", [write.latency])
         for d in write.decisions:
             entry = self._fold.decided(d, stamp)
             # Filed under the entry's owner if it names none, so that erasing that owner reaches it.
@@ -150,35 +154,36 @@ class EventRows:
                     *(to_json(d.replaces) if d.replaces else None, d.scope, d.kind, d.echo),
                 )
             )
-            self._tally.add(
-                stamp.system, Measure.DECISIONS, stamp.at, f"{d.status}\t{d.op or ''}\t{d.cause or ''}"
-            )
-            if d.echo:
-                self._tally.add(stamp.system, Measure.ECHOES, stamp.at)
+            self._decision_counts.add(own, d, entry)
 
     def _add_outcome(self, outcome: OutcomeRecord) -> None:
         stamp = outcome.stamp
         self._outcomes.append((*_event(stamp, _cut(outcome.answer)), outcome.success, outcome.answer))
         label = {True: "success", False: "failure", None: "unknown"}[outcome.success]
-        self._tally.add(stamp.system, Measure.OUTCOMES, stamp.at, label)
+        self._tally.add(stamp.system, Measure.OUTCOMES, stamp.at, label, 1, self._segments.of(stamp))
 
-    def _count_latencies(self, system: str, at: int, of: str, latencies: list[float | None]) -> None:
-        if known := [seconds for seconds in latencies if seconds is not None]:
-            self._tally.add(system, Measure.LATENCY, at, of, sum(known))
-            for bound, count in buckets(LATENCY_BUCKETS, known).items():
-                self._tally.add(system, Measure.LATENCY_BUCKET, at, f"{of}\t{bound}", count)
 
-    def _count_stocked(self) -> None:
-        """Count the empty recalls of owners who had entries. A new owner's are always empty."""
-        keys = list({(stamp.system, stamp.owner or "", stamp.at) for stamp in self._empty})
-        join = (
-            "WHERE EXISTS (SELECT 1 FROM memory_entries WHERE system = k0 AND owner = k1 "
-            "AND live_since < k2 AND (removed_at IS NULL OR removed_at > k2))"
-        )
-        stocked = set(map(tuple, self._db.select_for(keys, ["k0", "k1", "k2"], join)))
-        for stamp in self._empty:
-            if (stamp.system, stamp.owner or "", stamp.at) in stocked:
-                self._tally.add(stamp.system, Measure.TRACE_FLAGS, stamp.at, TraceFlag.EMPTY_WITH_ENTRIES)
+def _compare_with_last(owner: Activity, trace: TraceRecord, top: int | None) -> tuple[bool, bool]:
+    """Tell whether the owner's last trace had another query, and whether it had the same first hit."""
+    # Where no query is kept, other scores stand for another query.
+    query = crc32((trace.query or repr(trace.scores)).encode()) % 2**16
+    compared = owner.query_hash not in (None, query), top is not None and top == owner.top_version
+    owner.query_hash, owner.top_version = query, top
+    return compared
+
+
+def _unfairly_dropped(trace: TraceRecord, same_order: bool) -> list[TraceHit]:
+    """Pick the hits that were left out of the prompt though a worse one was injected.
+
+    Hits with no scores count if they came in the *same_order* as last time, as the lines of a file do.
+    """
+    dropped = [i for i, injected in enumerate(trace.reached) if not injected]
+    if None in trace.scores:
+        return [trace.hits[i] for i in dropped if same_order and trace.scores[i] is None]
+    scores = cast("Sequence[float]", trace.scores)
+    sign = 1 if scores[0] >= scores[-1] else -1  # Some stores give distances.
+    worst_kept = min(sign * score for score in compress(scores, trace.reached))
+    return [trace.hits[i] for i in dropped if sign * scores[i] > worst_kept]
 
 
 def _pack(*columns: Sequence[Any], limit: int) -> str:
@@ -204,6 +209,7 @@ def _event(stamp: Stamp, truncated: bool) -> tuple[Any, ...]:
         stamp.conversation,
         trace_id,
         truncated,
+        to_json(dict(stamp.tags)) if stamp.tags else None,
     )
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from memobs import clock
 from memobs.records.types import (
@@ -21,10 +21,13 @@ from memobs.records.types import (
 )
 from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.entry import COLUMNS, UNLISTED, Entry, as_row
-from memobs.store.schema.measures import AGE_BUCKETS, Measure
-from memobs.store.write import inventories
+from memobs.store.schema.measures import Measure, Vanishing
+from memobs.store.write import inventories, vanishing
+from memobs.store.write.counts.ages import count_ages
+from memobs.store.write.counts.text_loss import Rewrite, count_losses
 from memobs.store.write.duplicates import Wording, count_copies, wording_of
 from memobs.store.write.entry_cache import AmbiguousError, EntryCache, Mention
+from memobs.store.write.leaks import HitOwners
 from memobs.store.write.listings import LatestListings
 from memobs.store.write.problems import end_problems
 from memobs.store.write.tally import Tally
@@ -32,7 +35,8 @@ from memobs.store.write.versions import Version, Versions
 
 MAX_CACHED = 50_000
 _CHUNK = 5_000
-_FLAGS = [COLUMNS.index(name) for name in ("secret", "duplicate", "confirmed")]
+_PASSES = 10
+"""An entry that is passed over this often, and has never been injected, counts as left out for good."""
 
 
 class Fold:
@@ -64,6 +68,10 @@ class Fold:
         self._unresolved_listings = unresolved_listings
         self._records: Sequence[Record] = ()
         self._trimmed = False
+        self._hit_owners = HitOwners(db, cache)
+        self._unplaced: set[TraceHit] = set()
+        """The hits that name no owner, and that are no known entry of the one who asked."""
+        self._rewrites: list[Rewrite] = []
 
     def load_for(self, records: Sequence[Record]) -> None:
         self._records, self._trimmed, settled = records, False, self._cache.settled
@@ -79,7 +87,9 @@ class Fold:
                 for decision in record.decisions:
                     memories = [decision.memory, *replaced_memories(decision)]
                     mentions += [(record.stamp.system, decision.owner or "", m) for m in memories if m]
-        self._load(mentions + [(hit.system, hit.key[1], hit.memory) for hit in hits.difference(settled)])
+        hits.difference_update(settled)
+        self._load(mentions + [(hit.system, hit.key[1], hit.memory) for hit in hits])
+        self._unplaced = {hit for hit in hits if not hit.memory.owner and hit.key not in self._cache.entries}
 
     def _load(self, mentions: Sequence[Mention]) -> None:
         self._cache.load(mentions)
@@ -93,6 +103,26 @@ class Fold:
                 same_texts[entry.version] = text.content
         self.versions.load(other_texts)
         self.versions.fill_in(same_texts)
+
+    def with_owners(self, trace: TraceRecord) -> TraceRecord:
+        """Name the owners of hits that gave none and turn out to be someone else's."""
+        if self._unplaced.isdisjoint(trace.hits):
+            return trace
+        return trace._replace(hits=list(map(self._hit_owners.with_owner, trace.hits)))
+
+    def entry_of(self, hit: TraceHit) -> Entry | None:
+        """The entry of a hit that `recalled` has just counted."""
+        return self._cache.entries.get(hit.key)
+
+    def passed_over(self, hit: TraceHit, at: int) -> bool:
+        """Count a hit that was left out of a prompt. True if that has always been its entry's lot."""
+        entry = self.entry_of(hit)
+        if entry is None or entry.recall_count or entry.duplicate:
+            return False
+        if (entry.passed_over or 0) < _PASSES:
+            self._open(entry, at)
+            entry.passed_over = (entry.passed_over or 0) + 1
+        return entry.passed_over == _PASSES
 
     def recalled(self, trace: TraceRecord) -> tuple[list[int | None], list[int]]:
         """Count a trace's hits. Gives their versions, and the indexes of the stale ones."""
@@ -162,9 +192,12 @@ class Fold:
             if text and hit.key == (system, entry.owner, entry.id):
                 self._cache.settled[hit] = entry
 
-        stale = entry.removed_at is not None and entry.removed_at < at and entry.removal != UNLISTED
+        meant = entry.removal != UNLISTED or entry.vanished_as in (Vanishing.ERASED, Vanishing.CLEANED)
+        stale = entry.removed_at is not None and entry.removed_at < at and meant
         if entry.version is not None and (text is None or text.digest == entry.digest):
             return entry.version, stale
+        if text:
+            self._note_rewrite(entry, text, at)
         version = self._version(entry, text, at)
         return version.pk, stale or (version.superseded_at is not None and version.superseded_at < at)
 
@@ -189,7 +222,8 @@ class Fold:
                     old.remove(at, decision.event_id, "replaced", entry.pk if entry else None)
         return entry
 
-    def listed(self, inventory: InventoryRecord) -> None:
+    def listed(self, inventory: InventoryRecord) -> bool:
+        """Apply a listing or a piece of one, and save it. True if that ended a complete listing."""
         stamp = inventory.stamp
         for start in range(0, len(inventory.entries), _CHUNK):
             chunk = inventory.entries[start : start + _CHUNK]
@@ -202,15 +236,17 @@ class Fold:
                     # The id fits several owners' entries, so this listing must remove none.
                     self._unresolved_listings.add(stamp[:3])
                 else:
+                    if entry.owner and not owner and inventory.names_owners and entry.personal:
+                        self._tally.add(system, Measure.ORPHANS, stamp.at)
                     self._keep(entry, memory, stamp.at, stamp.event_id, written=False)
                     entry.confirmed = True
         self.save()
-        if inventory.size is not None:
-            self._end_listing(inventory)
+        complete = inventory.size is not None and self._end_listing(inventory)
         if self._trimmed:
             self.load_for(self._records)  # The cache was emptied, and the rest of the batch needs it.
+        return complete
 
-    def _end_listing(self, inventory: InventoryRecord) -> None:
+    def _end_listing(self, inventory: InventoryRecord) -> bool:
         stamp = inventory.stamp
         unchanged, changed_meanwhile = self._listings.still_unchanged(stamp, inventory.unchanged)
         as_listed = {each[0]: each for each in changed_meanwhile}
@@ -231,55 +267,50 @@ class Fold:
         self._tally.add(stamp.system, Measure.INVENTORIES, stamp.at, "complete" if complete else "partial")
         inventories.add(self._db, stamp, complete, inventory.size or 0)
         if complete:
-            unseen = inventories.not_seen_since(self._db, stamp, self._horizon)
-            for entry in self._entries([pk for pk in unseen if pk not in numbers]):
-                self._open(entry, stamp.at)
-                entry.remove(stamp.at, "", UNLISTED)
+            gone = set(inventories.not_seen_since(self._db, stamp, self._horizon)) - numbers
+            for entries in self._chunks(sorted(gone)):
+                for entry in entries:
+                    self._open(entry, stamp.at)
+                    entry.remove(stamp.at, "", UNLISTED)
+                self._rewrites += vanishing.explain(
+                    self._db, [e for e in entries if e.removal == UNLISTED], gone
+                )
+        return complete
 
     def _entries(self, numbers: list[int]) -> Iterator[Entry]:
+        return chain.from_iterable(self._chunks(numbers))
+
+    def _chunks(self, numbers: list[int]) -> Iterator[list[Entry]]:
         """The entries with these numbers. What is done to them is saved a chunk at a time."""
         for start in range(0, len(numbers), _CHUNK):
             keys = [(pk,) for pk in numbers[start : start + _CHUNK]]
             rows = self._db.select_for(keys, COLUMNS, "CROSS JOIN memory_entries WHERE pk = k0")
             entries = list(map(self._cache.adopt, rows))
             self._listings.load({(entry.system, entry.owner) for entry in entries})
-            yield from entries
+            yield entries
             self._save_and_trim()
 
     def save(self) -> None:
         # A write may arrive after a later complete listing that left its entry out.
         live = [entry for entry in self._changed if entry.removed_at is None]
-        for entry, at in inventories.first_to_miss(self._db, live, self._horizon):
+        missed = inventories.first_to_miss(self._db, live, self._horizon)
+        for entry, at in missed:
             entry.remove(at, "", UNLISTED)
+        late = [entry for entry, _ in missed if entry.removal == UNLISTED]
+        self._rewrites += vanishing.explain(self._db, late, {entry.pk for entry in late})
         end_problems(self._db, self._tally, self._changed)
         count_copies(self._db, self._tally, list(self._changed.items()), self._written)
-        rows = []
         for entry in self._changed:
             self._add_footprint(entry, 1)
-            row = list(as_row(entry))
-            for index in _FLAGS:
-                row[index] = bool(row[index])
-            rows.append(row)
+        rows = list(map(as_row, self._changed))
         self._db.insert("memory_entries", COLUMNS, rows, replacing(["pk"], COLUMNS))
         counts = [(e.pk, e.recall_count, e.last_recalled_at) for e in self._counted if e not in self._changed]
         self._db.update("memory_entries", ("pk", "recall_count", "last_recalled_at"), sorted(counts))
         self.versions.save(self.last_entry)
-        self._count_ages()
-        self._changed, self._counted, self._written = {}, set(), set()
-
-    def _count_ages(self) -> None:
-        for (system, hour), ages in self._ages.items():
-            # There is one for each hit, and sorting them is quicker than a loop in Python.
-            ages.sort()
-            ends = [*(bisect_right(ages, bound * clock.SECOND) for bound in AGE_BUCKETS), len(ages)]
-            for bound, start, end in zip((*AGE_BUCKETS, "+Inf"), (0, *ends), ends, strict=False):
-                if end > start:
-                    self._tally.add(system, Measure.AGE_BUCKET, hour, str(bound), end - start)
-            if ages:
-                self._tally.add(
-                    system, Measure.AGE, hour, "", sum(ages[bisect_right(ages, 0) :]) / clock.SECOND
-                )
+        count_losses(self._db, self._tally, self._rewrites)
+        count_ages(self._tally, self._ages)
         self._ages.clear()
+        self._changed, self._counted, self._written, self._rewrites = {}, set(), set(), []
 
     def _save_and_trim(self) -> None:
         self.save()
@@ -309,7 +340,7 @@ class Fold:
                 self._cache.rename(entry, *known)
                 return entry
         self.last_entry += 1
-        entry = Entry(self.last_entry, system, owner, memory.id, at, at)
+        entry = Entry(self.last_entry, system, owner, memory.id, at, at, found=not adding)
         self._cache.add(entry)
         self._changed[entry] = None
         self._tally.add(system, Measure.ARRIVALS, at, "written" if adding else "found")
@@ -326,8 +357,11 @@ class Fold:
         if decision.op == "ADD" and memory.id.startswith(TEXT_ID) and entry.alive_at and not entry.removed_at:
             self._tally.add(entry.system, Measure.COPIES_ADDED, at, "unnamed")
         self._written.add(entry)
-        self._keep(entry, memory, at, decision.event_id, written=True)
         before = decision.before
+        old = self._version(entry, before, at).pk if before and before != memory.text else entry.version
+        if decision.op == "UPDATE" and decision.cause != "requested" and old and memory.text:
+            self._rewrites.append(Rewrite(entry, at, old, memory.text, by_update=True))
+        self._keep(entry, memory, at, decision.event_id, written=True)
         if before is not None and before.digest != entry.digest:
             self.versions.supersede(entry.pk, before.digest, self._version(entry, before, at).pk, at)
 
@@ -348,6 +382,8 @@ class Fold:
             # Only a write outdates a text: a listing may word the same memory differently from a search.
             if written and entry.version and entry.digest is not None and entry.digest != text.digest:
                 self.versions.supersede(entry.pk, entry.digest, entry.version, at)
+            if not written:
+                self._note_rewrite(entry, text, at)
             if written or entry.digest not in (None, text.digest):
                 entry.written_at = at
             entry.written_at = memory.written_at or entry.written_at
@@ -355,6 +391,12 @@ class Fold:
             entry.text_at = at
         elif written and text.digest != entry.digest and entry.text_at:
             self.versions.supersede(entry.pk, text.digest, self._version(entry, text, at).pk, entry.text_at)
+
+    def _note_rewrite(self, entry: Entry, text: Text, at: int) -> None:
+        """Note a text that a search or a listing gives for an entry, if the entry has never had it."""
+        changed = entry.version and entry.text_at and entry.text_at <= at and text.digest != entry.digest
+        if changed and entry.version and not self.versions.has(entry.pk, text):
+            self._rewrites.append(Rewrite(entry, at, entry.version, text, by_update=False))
 
     def _set_text(self, entry: Entry, text: Text, at: int) -> None:
         if text.digest != entry.digest:

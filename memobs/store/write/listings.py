@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from memobs.errors import StoreError
 from memobs.events import Event, Inventory
-from memobs.records.prepare import Preparer
+from memobs.records.prepare import Preparer, names_owners
 from memobs.records.types import InventoryRecord, Record, Sighting, Stamp, Unchanged
 from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.entry import Entry
@@ -31,18 +31,21 @@ def prepare(db: Database, preparer: Preparer, event: Event, fallback_id: str) ->
     """Like `Preparer.prepare`, but skip the entries of a listing that are unchanged in *db*."""
     if not isinstance(event, Inventory):
         return preparer.prepare(event, fallback_id)
+    owned = names_owners(event)
     try:
-        unchanged = _find_unchanged(db, *preparer.sightings(event), event.origin.at, preparer.stores_text)
+        unchanged = _find_unchanged(
+            db, *preparer.sightings(event), event.origin.at, preparer.stores_text, owned
+        )
     except StoreError:
         unchanged = {}  # The write that follows reports it.
     rest = tuple(hit for place, hit in enumerate(event.entries) if place not in unchanged)
     record = preparer.prepare(event._replace(entries=rest), fallback_id)
     assert isinstance(record, InventoryRecord)
-    return record._replace(size=len(event.entries), unchanged=list(unchanged.values()))
+    return record._replace(size=len(event.entries), unchanged=list(unchanged.values()), names_owners=owned)
 
 
 def _find_unchanged(
-    db: Database, system: str, sightings: list[Sighting], at: int, stores_text: bool
+    db: Database, system: str, sightings: list[Sighting], at: int, stores_text: bool, with_owners: bool
 ) -> dict[int, Unchanged]:
     """The listed entries that match their stored rows, by their places in the listing."""
     owned = [(place, system, seen.id, seen.owner) for place, seen in enumerate(sightings) if seen.owner]
@@ -50,7 +53,9 @@ def _find_unchanged(
     join = f"CROSS JOIN memory_entries e WHERE e.system = k1 AND e.id = k2 AND {_SETTLED.format(at)}"
     other = "SELECT 1 FROM memory_entries o WHERE o.system = k1 AND o.id = k2 AND o.pk <> e.pk"
     rows = db.select_for(owned, _STORED, f"{join} AND e.owner = k3")
-    rows += db.select_for(ownerless, _STORED, f"{join} AND NOT EXISTS ({other})")
+    # Where a listing names owners, an entry that has lost its own has changed.
+    nobodys = "AND e.owner = ''" if with_owners else ""
+    rows += db.select_for(ownerless, _STORED, f"{join} {nobodys} AND NOT EXISTS ({other})")
     withheld = withheld_among(db, [row[2] for row in rows if row[2]]) if stores_text else ()
     found = {}
     for place, pk, version, digest, gist, scope, kind, written_at in rows:

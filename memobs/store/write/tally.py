@@ -20,6 +20,7 @@ class Tally:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._amounts: defaultdict[tuple[str, str, int, str], float] = defaultdict(float)
+        self._by_segment: defaultdict[tuple[str, str, str, int, str], float] = defaultdict(float)
         self._labels: dict[str, set[str]] = {label: set() for label in CAPS}
         self._new_labels: list[tuple[str, str]] = []
         for label, name in db.select(["label", "name"], "label_values"):
@@ -37,8 +38,20 @@ class Tally:
             self._new_labels.append((label, name))
         return name
 
-    def add(self, system: str, measure: Measure, at: int, labels: str = "", amount: float = 1) -> None:
-        self._amounts[system, measure, at - at % HOUR, labels] += amount
+    def add(
+        self,
+        system: str,
+        measure: Measure,
+        at: int,
+        labels: str = "",
+        amount: float = 1,
+        segments: Iterable[str] = (),
+    ) -> None:
+        """Add to the system's count, and to that of each of its *segments*."""
+        hour = at - at % HOUR
+        self._amounts[system, measure, hour, labels] += amount
+        for segment in segments:
+            self._by_segment[self.label("system", system), segment, str(measure), hour, str(labels)] += amount
 
     def save(self) -> None:
         hours: defaultdict[tuple[str, str, int, str], float] = defaultdict(float)
@@ -52,8 +65,11 @@ class Tally:
             "rollup_hours", ("system", "measure", "hour_at", "labels"), [(*k, v) for k, v in hours.items()]
         )
         self._add_to("rollup_totals", ("system", "measure", "labels"), [(*k, v) for k, v in totals.items()])
+        parts = [(*key, amount) for key, amount in self._by_segment.items() if amount]
+        self._add_to("segment_hours", ("system", "segment", "measure", "hour_at", "labels"), parts)
         self._db.insert("label_values", ("label", "name"), self._new_labels)
         self._amounts.clear()
+        self._by_segment.clear()
         self._new_labels.clear()
 
     def _add_to(self, table: str, key: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

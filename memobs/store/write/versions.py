@@ -39,6 +39,10 @@ class Versions:
         ):
             self._known[entry, digest] = Version(*row)
 
+    def has(self, entry: int, text: Text) -> bool:
+        self.load([(entry, text.digest)])
+        return self._known.get((entry, text.digest)) is not None
+
     def get(self, entry: int, text: Text | None, at: int) -> tuple[Version, bool]:
         """The entry's version with this text, and whether it is new."""
         key = (entry, text.digest if text else 0)

@@ -110,4 +110,6 @@ def scan(
     else:
         render.print_scan(report, examples, hints=not (out or cleanup))
     outputs.write_files(report, out, cleanup)
+    if cleanup and source is None:
+        outputs.expect_cleanup(report, db)
     raise typer.Exit(int(outputs.fails(report, gated)))

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from memobs.cli.app import connect
 from memobs.cli.output import complain
 from memobs.cli.render.scan import cleanup_rows
 from memobs.errors import MemobsError
@@ -13,6 +14,7 @@ from memobs.evaluation.files import disk
 from memobs.files import open_bytes
 from memobs.meaning.problems import ProblemType
 from memobs.meaning.report import ScanReport
+from memobs.store import cleanups
 
 _ANY = "any"
 
@@ -32,7 +34,7 @@ def check_paths(out: Path | None, cleanup: Path | None) -> None:
     for option, path, start in (("--out", out, b"<!doctype html>"), ("--cleanup", cleanup, b'{"action"')):
         if path is not None and (path.is_dir() or not _is_free(path, start)):
             raise MemobsError(
-                f"{option} {path} exists, and is no earlier result of a scan; give another name"
+                f"{option} {path} exists, and is no earlier result of this kind; give another name"
             )
 
 
@@ -52,6 +54,14 @@ def write_files(report: ScanReport, out: Path | None, cleanup: Path | None) -> N
     if cleanup:
         disk.write(cleanup, "".join(json.dumps(row) + "\n" for row in cleanup_rows(report)).encode())
         complain(f"wrote {cleanup}")
+
+
+def expect_cleanup(report: ScanReport, db: str | None) -> None:
+    """Note the entries of a scan of the database, so that cleaning them up raises no alarm."""
+    with connect(db) as database:
+        cleanups.expect(
+            database, [entry.pk for problem in report.problems for entry in problem.entries], report.now
+        )
 
 
 def fails(report: ScanReport, gated: set[str]) -> bool:

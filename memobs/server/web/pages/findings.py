@@ -30,7 +30,8 @@ def finding(request: PageRequest) -> str:
         report = findings.current(db, request.config, request.now, system)
     else:
         report = findings.episodes(db, request.config, min(at, request.now), request.now, system)
-    found = next((f for f in report.findings if f.check == check.name), None)
+    its, segment = [f for f in report.findings if f.check == check.name], request.query.get("segment", "")
+    found = min(its, key=lambda each: str(each.segment or "") != segment, default=None)
     if found is None:
         raise NotFoundError(f"{check.name} is not firing; past findings are under Findings")
     board = None

@@ -41,6 +41,7 @@ CREATE TABLE assemble_traces (
     stale BIGINT NOT NULL,
     cross_owner BIGINT NOT NULL,
     flat_scores BOOLEAN NOT NULL,
+    tags TEXT,
     PRIMARY KEY (pk)
 );
 
@@ -62,6 +63,13 @@ CREATE TABLE audit_marks (
 );
 
 CREATE INDEX audit_marks_by_owner ON audit_marks (owner);
+
+CREATE TABLE cleanup_entries (
+    entry BIGINT NOT NULL,
+    owner TEXT NOT NULL,
+    listed_at BIGINT NOT NULL,
+    PRIMARY KEY (entry)
+);
 
 CREATE TABLE deploy_marks (
     marked_at BIGINT NOT NULL,
@@ -219,6 +227,7 @@ CREATE TABLE memory_decisions (
     scope TEXT,
     kind TEXT,
     echo BOOLEAN NOT NULL,
+    tags TEXT,
     PRIMARY KEY (pk)
 );
 
@@ -257,6 +266,9 @@ CREATE TABLE memory_entries (
     first_recalled_at BIGINT,
     last_recalled_at BIGINT,
     written_at BIGINT,
+    found BOOLEAN,
+    vanished_as TEXT,
+    passed_over BIGINT,
     PRIMARY KEY (pk)
 );
 
@@ -303,6 +315,23 @@ CREATE TABLE open_findings (
     PRIMARY KEY (system, check_name)
 );
 
+CREATE TABLE owner_activity (
+    owner TEXT NOT NULL,
+    system TEXT NOT NULL,
+    first_seen_at BIGINT NOT NULL,
+    decided_at BIGINT,
+    turn_load BIGINT NOT NULL,
+    background_load BIGINT NOT NULL,
+    recalled_at BIGINT,
+    top_version BIGINT,
+    query_hash BIGINT,
+    deleted_at BIGINT,
+    deleted_count BIGINT,
+    PRIMARY KEY (owner, system)
+);
+
+CREATE INDEX owner_activity_deleting ON owner_activity (deleted_at) WHERE deleted_at IS NOT NULL;
+
 CREATE TABLE pair_verdicts (
     owner TEXT NOT NULL,
     judge TEXT NOT NULL,
@@ -317,6 +346,7 @@ CREATE TABLE posted_findings (
     check_name TEXT NOT NULL,
     started_at BIGINT NOT NULL,
     seen_at BIGINT NOT NULL,
+    checks TEXT,
     PRIMARY KEY (system, check_name)
 );
 
@@ -358,6 +388,28 @@ CREATE TABLE seen_events (
     fingerprint TEXT NOT NULL,
     PRIMARY KEY (fingerprint)
 );
+
+CREATE TABLE segment_hours (
+    system TEXT NOT NULL,
+    segment TEXT NOT NULL,
+    measure TEXT NOT NULL,
+    hour_at BIGINT NOT NULL,
+    labels TEXT NOT NULL,
+    amount DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (system, segment, measure, hour_at, labels)
+);
+
+CREATE TABLE tag_values (
+    system TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    first_at BIGINT NOT NULL,
+    last_at BIGINT NOT NULL,
+    sole_owner BIGINT,
+    PRIMARY KEY (system, name, value)
+);
+
+CREATE INDEX tag_values_by_time ON tag_values (system, last_at);
 
 CREATE TABLE task_results (
     run_id TEXT NOT NULL,
@@ -427,6 +479,7 @@ CREATE TABLE turn_outcomes (
     truncated BOOLEAN NOT NULL,
     success BOOLEAN,
     answer TEXT,
+    tags TEXT,
     PRIMARY KEY (pk)
 );
 

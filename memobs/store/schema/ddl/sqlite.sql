@@ -40,7 +40,8 @@ CREATE TABLE assemble_traces (
     hits TEXT NOT NULL,
     stale INTEGER NOT NULL,
     cross_owner INTEGER NOT NULL,
-    flat_scores BOOLEAN NOT NULL
+    flat_scores BOOLEAN NOT NULL,
+    tags TEXT
 );
 
 CREATE INDEX assemble_traces_by_owner ON assemble_traces (owner, occurred_at);
@@ -61,6 +62,13 @@ CREATE TABLE audit_marks (
 );
 
 CREATE INDEX audit_marks_by_owner ON audit_marks (owner);
+
+CREATE TABLE cleanup_entries (
+    entry INTEGER NOT NULL,
+    owner TEXT NOT NULL,
+    listed_at INTEGER NOT NULL,
+    PRIMARY KEY (entry)
+);
 
 CREATE TABLE deploy_marks (
     marked_at INTEGER NOT NULL,
@@ -218,7 +226,8 @@ CREATE TABLE memory_decisions (
     replaces TEXT,
     scope TEXT,
     kind TEXT,
-    echo BOOLEAN NOT NULL
+    echo BOOLEAN NOT NULL,
+    tags TEXT
 );
 
 CREATE INDEX memory_decisions_by_entry ON memory_decisions (entry);
@@ -256,6 +265,9 @@ CREATE TABLE memory_entries (
     first_recalled_at INTEGER,
     last_recalled_at INTEGER,
     written_at INTEGER,
+    found BOOLEAN,
+    vanished_as TEXT,
+    passed_over INTEGER,
     PRIMARY KEY (pk)
 );
 
@@ -301,6 +313,24 @@ CREATE TABLE open_findings (
     PRIMARY KEY (system, check_name)
 );
 
+CREATE TABLE owner_activity (
+    owner TEXT NOT NULL,
+    system TEXT NOT NULL,
+    first_seen_at INTEGER NOT NULL,
+    decided_at INTEGER,
+    turn_load INTEGER NOT NULL,
+    background_load INTEGER NOT NULL,
+    recalled_at INTEGER,
+    top_version INTEGER,
+    query_hash INTEGER,
+    deleted_at INTEGER,
+    deleted_count INTEGER,
+    PRIMARY KEY (owner, system)
+)
+ WITHOUT ROWID;
+
+CREATE INDEX owner_activity_deleting ON owner_activity (deleted_at) WHERE deleted_at IS NOT NULL;
+
 CREATE TABLE pair_verdicts (
     owner TEXT NOT NULL,
     judge TEXT NOT NULL,
@@ -315,6 +345,7 @@ CREATE TABLE posted_findings (
     check_name TEXT NOT NULL,
     started_at INTEGER NOT NULL,
     seen_at INTEGER NOT NULL,
+    checks TEXT,
     PRIMARY KEY (system, check_name)
 );
 
@@ -357,6 +388,29 @@ CREATE TABLE seen_events (
     PRIMARY KEY (fingerprint)
 )
  WITHOUT ROWID;
+
+CREATE TABLE segment_hours (
+    system TEXT NOT NULL,
+    segment TEXT NOT NULL,
+    measure TEXT NOT NULL,
+    hour_at INTEGER NOT NULL,
+    labels TEXT NOT NULL,
+    amount DOUBLE NOT NULL,
+    PRIMARY KEY (system, segment, measure, hour_at, labels)
+)
+ WITHOUT ROWID;
+
+CREATE TABLE tag_values (
+    system TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    first_at INTEGER NOT NULL,
+    last_at INTEGER NOT NULL,
+    sole_owner INTEGER,
+    PRIMARY KEY (system, name, value)
+);
+
+CREATE INDEX tag_values_by_time ON tag_values (system, last_at);
 
 CREATE TABLE task_results (
     run_id TEXT NOT NULL,
@@ -425,7 +479,8 @@ CREATE TABLE turn_outcomes (
     trace_id TEXT,
     truncated BOOLEAN NOT NULL,
     success BOOLEAN,
-    answer TEXT
+    answer TEXT,
+    tags TEXT
 );
 
 CREATE INDEX turn_outcomes_by_owner ON turn_outcomes (owner, occurred_at);

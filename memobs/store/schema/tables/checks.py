@@ -37,7 +37,7 @@ class AcceptedNormal(Table, table=True):
     __tablename__ = "accepted_normals"
 
     system: str = text("The memory system", primary_key=True)
-    check_name: str = text("The check", primary_key=True)
+    check_name: str = text("The check, then any segment", primary_key=True)
     accepted_at: int = moment("When it was accepted", primary_key=True)
     normal_from: int = moment("Where the new baseline begins")
 
@@ -58,20 +58,21 @@ class OpenFinding(Table, table=True):
     __tablename__ = "open_findings"
 
     system: str = text("The memory system; empty for memobs itself", primary_key=True)
-    check_name: str = text("The check", primary_key=True)
+    check_name: str = text("The check, then any segment", primary_key=True)
     started_at: int = moment("When the check first fired")
     trouble_at: int = moment("When the trouble seems to have begun")
 
 
 class PostedFinding(Table, table=True):
-    """A finding that the webhook has announced, and whose end it has not."""
+    """An incident that the webhook has announced, and whose end it has not."""
 
     __tablename__ = "posted_findings"
 
     system: str = text("The memory system; empty for memobs itself", primary_key=True)
-    check_name: str = text("The check", primary_key=True)
-    started_at: int = moment("When the check first fired")
+    check_name: str = text("The check that led it, then its id", primary_key=True)
+    started_at: int = moment("When its first check fired")
     seen_at: int = moment("When it was last seen open")
+    checks: str | None = text("Every check that it has had, with spaces between")
 
 
 class FindingChange(Table, table=True):
@@ -80,6 +81,6 @@ class FindingChange(Table, table=True):
     __tablename__ = "finding_changes"
 
     system: str = text("The memory system; empty for memobs itself", primary_key=True)
-    check_name: str = text("The check", primary_key=True)
+    check_name: str = text("The check, then any segment", primary_key=True)
     hour_at: int = moment("The start of the hour", primary_key=True)
     seen_at: int = moment("When it was seen")

@@ -45,6 +45,11 @@ class MemoryEntry(Table, table=True):
     first_recalled_at: int | None = moment("When it was first injected")
     last_recalled_at: int | None = moment("When it was last injected")
     written_at: int | None = moment("When its text was written, by the store's own date or else by the write")
+    found: bool | None = flag("Whether a search or listing named it before any write did")
+    vanished_as: str | None = text(
+        "If it is unlisted: moved, merged, erased, cleaned, reassigned or unexplained"
+    )
+    passed_over: int | None = integer("Times it was left out of a prompt for no fault of its score, up to 10")
 
 
 class MemoryVersion(Table, table=True):
@@ -91,3 +96,13 @@ class LatestListing(Table, table=True):
         "A JSON array of [whether it gave their text, whether their labels, [first, last + 1, ...]], "
         "which are ranges of memory_entries.pk"
     )
+
+
+class CleanupEntry(Table, table=True):
+    """An entry on a clean-up list. Removing or restoring it in the next two weeks raises no alarm."""
+
+    __tablename__ = "cleanup_entries"
+
+    entry: int = assigned("memory_entries.pk")
+    owner: str = text("Whose memory it is; empty if nobody's")
+    listed_at: int = moment("When the list was written")

@@ -7,6 +7,8 @@ from sqlalchemy import text as sql
 
 from memobs.store.schema.tables.base import NEVER_REUSED, Table, flag, integer, moment, real, serial, text
 
+_TAGS = "Its tags, as a JSON object"
+
 
 class EventRow(Table):
     pk: int = serial()
@@ -52,6 +54,7 @@ class AssembleTrace(EventRow, table=True):
     stale: int = integer("Injected hits that had been deleted, replaced or updated")
     cross_owner: int = integer("Hits that belong to another user")
     flat_scores: bool = flag("Whether three or more different texts all had one score")
+    tags: str | None = text(_TAGS)
 
 
 class MemoryDecision(EventRow, table=True):
@@ -76,6 +79,7 @@ class MemoryDecision(EventRow, table=True):
     scope: str | None = text("The memory's level")
     kind: str | None = text("The memory's type")
     echo: bool = flag("Whether it stored again a memory that had just been injected")
+    tags: str | None = text(_TAGS)
 
 
 class TurnOutcome(EventRow, table=True):
@@ -86,3 +90,4 @@ class TurnOutcome(EventRow, table=True):
 
     success: bool | None = flag("Whether the turn did its job")
     answer: str | None = text("What the agent answered")
+    tags: str | None = text(_TAGS)

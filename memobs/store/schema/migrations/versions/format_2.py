@@ -37,6 +37,65 @@ def upgrade() -> None:
     op.add_column("memory_entries", sa.Column("written_at", _BIG))
     op.add_column("memobs_state", sa.Column("scanned_trace", _BIG))
     _add_scan_tables()
+    _add_segment_tables()
+    for table in ("assemble_traces", "memory_decisions", "turn_outcomes"):
+        op.add_column(table, sa.Column("tags", sa.Text()))
+    op.add_column("memory_entries", sa.Column("found", sa.Boolean()))
+    op.add_column("memory_entries", sa.Column("vanished_as", sa.Text()))
+    op.add_column("memory_entries", sa.Column("passed_over", _BIG))
+    op.add_column("posted_findings", sa.Column("checks", sa.Text()))
+    op.create_table(
+        "cleanup_entries",
+        sa.Column("entry", _BIG, primary_key=True, autoincrement=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("listed_at", _BIG, nullable=False),
+    )
+
+
+def _add_segment_tables() -> None:
+    op.create_table(
+        "segment_hours",
+        sa.Column("system", sa.Text(), primary_key=True),
+        sa.Column("segment", sa.Text(), primary_key=True),
+        sa.Column("measure", sa.Text(), primary_key=True),
+        sa.Column("hour_at", _BIG, primary_key=True, autoincrement=False),
+        sa.Column("labels", sa.Text(), primary_key=True),
+        sa.Column("amount", sa.Double(), nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "tag_values",
+        sa.Column("system", sa.Text(), primary_key=True),
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("value", sa.Text(), primary_key=True),
+        sa.Column("first_at", _BIG, nullable=False),
+        sa.Column("last_at", _BIG, nullable=False),
+        sa.Column("sole_owner", _BIG),
+    )
+    op.create_index("tag_values_by_time", "tag_values", ["system", "last_at"])
+    op.create_table(
+        "owner_activity",
+        sa.Column("owner", sa.Text(), primary_key=True),
+        sa.Column("system", sa.Text(), primary_key=True),
+        sa.Column("first_seen_at", _BIG, nullable=False),
+        sa.Column("decided_at", _BIG),
+        sa.Column("turn_load", _BIG, nullable=False),
+        sa.Column("background_load", _BIG, nullable=False),
+        sa.Column("recalled_at", _BIG),
+        sa.Column("top_version", _BIG),
+        sa.Column("query_hash", _BIG),
+        sa.Column("deleted_at", _BIG),
+        sa.Column("deleted_count", _BIG),
+        sqlite_with_rowid=False,
+    )
+    deleting = sa.text("deleted_at IS NOT NULL")
+    op.create_index(
+        "owner_activity_deleting",
+        "owner_activity",
+        ["deleted_at"],
+        sqlite_where=deleting,
+        postgresql_where=deleting,
+    )
 
 
 def _add_scan_tables() -> None:

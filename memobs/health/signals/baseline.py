@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import accumulate, pairwise
-from math import sqrt
+from math import log, sqrt
 from statistics import fmean
 from typing import NamedTuple
 
@@ -22,11 +22,22 @@ class RateBaseline(NamedTuple):
     daily_variance: float
     """The variance from day to day that the number of decisions does not explain."""
 
-    def error(self, decisions: float, duration: int, near: float) -> float:
-        """Give the standard error of the gap between the baseline and a window whose share is *near*."""
-        variance = max(_binomial_variance(self.value), _binomial_variance(near))
+    def error(self, decisions: float, duration: int, variance: float) -> float:
+        """Give the standard error of a window's gap from the baseline. *variance* is of one decision."""
         sampling = self.clustering * variance * (1 / decisions + 1 / self.decisions)
         return sqrt(sampling + self.daily_variance * min(1, DAY / duration))
+
+    def widest_variance(self, share: float) -> float:
+        return max(_binomial_variance(self.value), _binomial_variance(share))
+
+    def likelihood_variance(self, share: float) -> float:
+        """Give the variance with which a gap in standard errors equals the likelihood ratio test's.
+
+        It is smaller than the widest for a share near 0 or 1, so a total failure is sure after fewer events.
+        """
+        usual = min(0.99, max(0.01, self.value))
+        divergence = sum(p * log(p / q) for p, q in ((share, usual), (1 - share, 1 - usual)) if p > 0)
+        return (share - usual) ** 2 / (2 * divergence) if divergence > 1e-9 else _binomial_variance(usual)
 
 
 def baseline_of(part: Count, whole: Count, normal: Span) -> RateBaseline:

@@ -6,10 +6,11 @@ from math import sqrt
 from typing import NamedTuple
 
 from memobs.clock import HOUR
-from memobs.health.baseline import MIN_CLUSTERING, RateBaseline, baseline_of
-from memobs.health.check import InsufficientData, Problem, Verdict
+from memobs.health.check import InsufficientData, Problem, Shift, Verdict
 from memobs.health.context import MIN_BASELINE, WEEK, CheckContext
 from memobs.health.intervals import wilson
+from memobs.health.signals.baseline import MIN_CLUSTERING, RateBaseline, baseline_of
+from memobs.health.signals.cohorts import Cohorts
 from memobs.health.timeline import Count, Span
 from memobs.store import Sample
 
@@ -32,6 +33,10 @@ class Rate(NamedTuple):
     """Completes "12 of the last 80 events ..."."""
     sample: Sample
 
+    def among(self, cohorts: Cohorts) -> Rate:
+        """Narrow a rate of decisions down to some cohorts."""
+        return self._replace(part=cohorts.of(self.part), whole=cohorts.of(self.whole))
+
 
 def at_least(
     span: Span, part: Count, whole: Count, sigmas: float, clustering: float = MIN_CLUSTERING
@@ -40,11 +45,13 @@ def at_least(
     return wilson(min(1, span.per(part, whole)), span.of(whole) / clustering, sigmas)[0]
 
 
-def over(context: CheckContext, rate: Rate, limit: float, usual: RateBaseline | None = None) -> Verdict:
+def over(
+    context: CheckContext, rate: Rate, limit: float, usual: RateBaseline | None = None, min_count: float = 0
+) -> Verdict:
     """Judge whether the rate is surely over *limit*, and has not come down since.
 
-    It looks at the last 30, 100, 300 and 3,000 events. In one of those windows, 20 must be bad and the lower
-    end of the confidence interval must be over the limit.
+    It looks at the last 30, 100, 300 and 3,000 events. In one of those windows, 20 must be bad, or
+    *min_count* if that is more, and the lower end of the confidence interval must be over the limit.
     """
     part, whole = rate.part, rate.whole
     if too_few := _too_few(context, rate):
@@ -54,8 +61,9 @@ def over(context: CheckContext, rate: Rate, limit: float, usual: RateBaseline | 
     if lately.per(part, whole) <= calm and context.last(_SIZES[0], whole).per(part, whole) <= limit:
         return None
     clustering = usual.clustering if usual else MIN_CLUSTERING
-    windows = (window for size in _SIZES if (window := context.last(size, whole)).of(part) >= _MIN_COUNT)
-    surely = next((w for w in windows if at_least(w, part, whole, _SIGMAS, clustering) > limit), None)
+    least, sigmas = max(_MIN_COUNT, min_count), context.sigmas(_SIGMAS)
+    windows = (window for size in _SIZES if (window := context.last(size, whole)).of(part) >= least)
+    surely = next((w for w in windows if at_least(w, part, whole, sigmas, clustering) > limit), None)
     if since is None and surely:
         since = onset(context, context.since(min(lately.start, surely.start)), part, whole, calm)
     incident = lately if since is None else context.since(since)
@@ -69,21 +77,34 @@ def over(context: CheckContext, rate: Rate, limit: float, usual: RateBaseline | 
         {"count": count, "total": total, "limit": limit, "baseline": usual and usual.value},
         (rate.sample, part),
         fires=surely is not None,
+        shift=Shift(part, whole, usual.value) if usual else Shift(part, whole, 0, limit),
     )
 
 
-def over_usual(context: CheckContext, rate: Rate, rise: float, default_limit: float) -> Verdict:
+def over_usual(context: CheckContext, rate: Rate, rise: float, norm: float) -> Verdict:
     """Judge like `over`, with a limit that is *rise* of the way from the usual rate to 100%.
 
-    Until there is a baseline, the limit is *default_limit*.
+    The limit is never over *norm*, however bad the usual rate is, until someone accepts that rate.
     """
-    if context.last(_LATELY, rate.whole).per(rate.part, rate.whole) <= min(rise, default_limit) / 4:
+    if context.last(_LATELY, rate.whole).per(rate.part, rate.whole) <= min(rise, norm) / 4:
         return _too_few(context, rate)  # No limit is this low, so the baseline need not be worked out.
     normal = context.baseline_period(context.last(_SIZES[2], rate.whole).start)
     if normal.length < MIN_BASELINE or normal.of(rate.whole) < _SIZES[2]:
-        return over(context, rate, default_limit)
-    usual = context.timeline.derived(baseline_of, rate.part, rate.whole, normal)
-    return over(context, rate, usual.value + rise * (1 - usual.value), usual)
+        unknown = InsufficientData(f"the accepted baseline takes 3 days and {_SIZES[2]} {rate.events}")
+        return unknown if context.accepted_at else over(context, rate, norm)
+    usual = normal.timeline.derived(baseline_of, rate.part, rate.whole, normal)
+    limit = usual.value + rise * (1 - usual.value)
+    if limit > norm and not context.accepted_at:
+        return over(context, rate, norm, usual if usual.value < norm else None)
+    return over(context, rate, limit, usual)
+
+
+def first_problem(*verdicts: Verdict) -> Verdict:
+    """Combine the verdicts of one check's tests. A problem that fires comes first."""
+    problems = [verdict for verdict in verdicts if isinstance(verdict, Problem)]
+    if problems:
+        return max(problems, key=lambda problem: problem.fires)
+    return None if None in verdicts else verdicts[0]
 
 
 def _too_few(context: CheckContext, rate: Rate) -> InsufficientData | None:
@@ -101,9 +122,10 @@ def onset(
     if context.problem_since is not None:
         return context.problem_since
 
-    def evidence(start: int) -> float:
-        after = span.timeline.span(start, span.end)
-        total = after.of(whole)
-        return direction * (after.of(part) - usual * total) / sqrt(total or 1)
+    parts, wholes, (first, end) = span.timeline.running(part), span.timeline.running(whole), span.ranges[0]
 
-    return max(range(span.end - HOUR, span.start - 1, -HOUR), key=evidence)
+    def evidence(hour: int) -> float:
+        total = wholes[end] - wholes[hour]
+        return direction * (parts[end] - parts[hour] - usual * total) / sqrt(max(total, 0) or 1)
+
+    return span.timeline.start + HOUR * max(range(end - 1, first - 1, -1), key=evidence, default=first)

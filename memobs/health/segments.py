@@ -1,0 +1,106 @@
+"""Tracing a problem to the segment in which it lies."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from math import sqrt
+from typing import NamedTuple
+
+from memobs.clock import DAY, HOUR
+from memobs.health.check import Shift
+from memobs.health.context import MAX_BASELINE, TRAFFIC, WEEK, is_software
+from memobs.health.timeline import Span, Timeline
+from memobs.tags import SCRIPT, Segment
+
+_FEW = 20
+"""Fewer events than this say nothing about a share."""
+_MISSED = 80
+"""A segment has gone when this many of its events would have come by now."""
+
+
+class _Sums(NamedTuple):
+    part: float
+    events: float
+
+    @classmethod
+    def of(cls, span: Span, shift: Shift) -> _Sums:
+        return cls(span.of(shift.part), span.of(shift.whole))
+
+    def without(self, other: _Sums) -> _Sums:
+        return _Sums(self.part - other.part, self.events - other.events)
+
+    def value(self, default: float) -> float:
+        return self.part / self.events if self.events >= _FEW else default
+
+
+class Split:
+    """A share from *since* up to *until*, in one segment and in the rest of the traffic, and before then."""
+
+    def __init__(self, segment: Timeline, shift: Shift, since: int, until: int) -> None:
+        self._shift = shift
+        now, before = (
+            segment.whole.span(*times) for times in ((since, until), (since - MAX_BASELINE, since))
+        )
+        self.all, self.inside = _Sums.of(now, shift), _Sums.of(now.on(segment), shift)
+        self.inside_before = _Sums.of(before.on(segment), shift)
+        self.rest = self.all.without(self.inside)
+        self._rest_before = _Sums.of(before, shift).without(self.inside_before)
+
+    def gap(self, usual: float) -> float:
+        return self.inside.value(usual) - usual
+
+    def strength(self, usual: float) -> float:
+        """Rank a segment. The one that holds just the faulty events ranks highest."""
+        return abs(self.gap(usual)) * sqrt(max(0, self.inside.events))
+
+    def is_confined(self, usual: float) -> bool:
+        """Whether the segment has moved from *usual*, and the rest of the traffic has not."""
+        gap, normal = self.gap(usual), self._rest_before.value(self._shift.usual)
+        if not gap or self.rest.events < _FEW:
+            return False
+        rest = self.rest.value(normal)
+        return rest <= self._shift.norm and (rest - normal) / gap <= 1 / 3
+
+    def holds_most(self, usual: float) -> bool:
+        """Whether the segment's distance from *usual* makes up most of the whole's shift."""
+        excess = self.all.part - self._shift.usual * self.all.events
+        return bool(excess) and self.gap(usual) * self.inside.events / excess >= 0.6
+
+
+def locate(whole: Timeline, shift: Shift, since: int, until: int) -> Segment | None:
+    """Find the segment, if there is one, in which a shift of the whole lies."""
+    found = []
+    for part in whole.parts:
+        assert part.segment
+        if part.segment.last_at < since or part.segment.first_at >= until:
+            continue
+        split = Split(part, shift, since, until)
+        usual = split.inside_before.value(shift.usual)
+        usual = usual if usual <= shift.norm else shift.usual
+        # A release that took all the traffic at once leaves no rest to compare it with.
+        took_over = is_software(part) and max(split.inside_before.events, split.rest.events) < _FEW
+        took_over = took_over and part.first_hour > whole.first_hour + DAY
+        if split.holds_most(usual) and (took_over or split.is_confined(usual)):
+            found.append((split.strength(usual), part.segment.segment))
+    return max(found)[1] if found else None
+
+
+def has_gone(segment: Timeline, at: int) -> bool:
+    """Whether a segment's traffic has stopped while the rest goes on, as after a rollback."""
+    whole = segment.whole
+    end = segment.span(segment.start, at).latest(TRAFFIC) + HOUR
+    since_then = whole.span(end, at).of(TRAFFIC)
+    if not since_then:
+        return False
+    week = segment.span(end - WEEK, end)
+    active = [week.start + n * HOUR for n, events in enumerate(week.hourly(TRAFFIC)) if events]
+    pause = max((whole.span(a + HOUR, b).of(TRAFFIC) for a, b in pairwise(active)), default=0)
+    share = week.of(TRAFFIC) / (week.on(whole).of(TRAFFIC) or 1)
+    return since_then * share >= _MISSED and since_then > 2 * pause
+
+
+def describe(segment: Segment) -> str:
+    """Say where, as in "in release v2.4"."""
+    if segment.name == SCRIPT:
+        return f"for {segment.value} queries"
+    return f"in {segment.name} {segment.value}"

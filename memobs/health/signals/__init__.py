@@ -1,0 +1,1 @@
+"""What the checks share: the counts that they read, and the tests that they apply to a share."""

@@ -1,0 +1,69 @@
+"""The entries that some writes added, changed or removed, with the text that each had before."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from memobs.store.engines.conditions import Sql
+from memobs.store.engines.database import Database
+from memobs.store.read import archived, history
+from memobs.store.schema.entry import COLUMNS, Entry
+from memobs.store.schema.rows import StoredDecision
+from memobs.store.write.erasure_filter import PLACEHOLDER
+from memobs.tags import Tags
+
+_TEXT = "(SELECT content FROM memory_versions WHERE pk = e.version)"
+_HAS_OLDER_COPY = (
+    "CASE WHEN EXISTS (SELECT 1 FROM memory_entries o WHERE o.owner = e.owner AND o.system = e.system "
+    "AND o.gist = e.gist AND o.pk < e.pk AND o.removed_at IS NULL) THEN 1 ELSE 0 END"
+)
+
+
+class ChangedEntry(NamedTuple):
+    entry: Entry
+    writes: list[StoredDecision]
+    """Those that changed it, oldest first. One that names another entry replaced this one."""
+    text: str | None
+    """Its latest text."""
+    earlier_text: str | None
+    has_older_copy: bool
+
+
+def changed_by(db: Database, system: str | None, start: int, end: int, tags: Tags) -> list[ChangedEntry]:
+    """Find what the live and the archived writes from *start* up to *end* changed, in order of time."""
+    wanted = Sql.all(
+        [Sql("status = 'ok' AND op <> 'NOOP'"), Sql.given("system = ?", system), Sql.tagged(tags)]
+    )
+    where, parameters = f"{wanted.text} AND {{0}} >= ? AND {{0}} < ?".format, [*wanted.parameters, start, end]
+    writes = history.in_order(
+        archived.decisions(db, where("epoch_us(occurred_at)"), parameters)
+        + history.decisions(db, f"WHERE {where('occurred_at')}", parameters)
+    )
+    retired = [(place, w.system, id, w.owner or "") for place, w in enumerate(writes) for id in w.replaces]
+    join = "CROSS JOIN memory_entries WHERE system = k1 AND id = k2 AND owner IN (k3, '')"
+    touched = {(place, write.entry) for place, write in enumerate(writes) if write.entry}
+    by_entry = defaultdict(list)
+    for place, pk in sorted(touched.union(map(tuple, db.select_for(retired, ["k0", "pk"], join)))):
+        by_entry[pk].append(writes[place])
+
+    # The text before is the one that a write last took the place of, or else the one that it has still.
+    earlier = (
+        "(SELECT content FROM memory_versions WHERE entry = k0 AND digest <> 0 AND seen_at <= k1 "
+        "AND coalesce(superseded_at, k1) >= k1 ORDER BY superseded_at IS NULL, superseded_at, pk DESC "
+        "LIMIT 1)"
+    )
+    keys = [(pk, theirs[0].occurred_at) for pk, theirs in by_entry.items()]
+    columns = [_TEXT, earlier, _HAS_OLDER_COPY, *(f"e.{name}" for name in COLUMNS)]
+    found = []
+    for text, before, copied, *row in db.select_for(
+        keys, columns, "CROSS JOIN memory_entries e WHERE e.pk = k0"
+    ):
+        entry = Entry(*row)
+        first = by_entry[entry.pk][0]
+        if first.entry == entry.pk and first.op != "DELETE" and before == first.text_after:
+            before = None
+        stated = first.text_before if first.entry == entry.pk and first.op != "ADD" else None
+        if not entry.id.startswith(PLACEHOLDER):
+            found.append(ChangedEntry(entry, by_entry[entry.pk], text, stated or before, bool(copied)))
+    return sorted(found, key=lambda each: (each.writes[0].occurred_at, each.entry.pk))

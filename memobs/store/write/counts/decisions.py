@@ -1,0 +1,101 @@
+"""Counting decisions, by what they were and by who made them."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+from memobs.clock import MINUTE
+from memobs.owners import is_personal, user_of
+from memobs.records.types import DecisionRecord, Stamp
+from memobs.store.engines.database import Database
+from memobs.store.schema.entry import Entry
+from memobs.store.schema.measures import LOADS, Measure, Place
+from memobs.store.write import cleanups
+from memobs.store.write.counts.activity import Activities, Activity
+from memobs.store.write.counts.bulk_deletes import BulkDeletes
+from memobs.store.write.counts.segments import Segments
+from memobs.store.write.tally import Tally
+
+_FIRST_SEARCH_WITHIN = 10 * MINUTE
+"""A new owner's first turns may write before they search."""
+
+
+class _Made(NamedTuple):
+    stamp: Stamp
+    decision: DecisionRecord
+    entry: Entry | None
+    owner: Activity
+    place: Place
+    load: int
+    segments: tuple[str, ...]
+
+
+class DecisionCounts:
+    """Collects decisions in order of time. `save` counts them, once their entries have been saved."""
+
+    def __init__(
+        self, db: Database, tally: Tally, segments: Segments, activities: Activities, bulk: BulkDeletes
+    ) -> None:
+        self._db, self._tally, self._segments = db, tally, segments
+        self._activities, self._bulk = activities, bulk
+        self._made: list[_Made] = []
+        self.has_bulk_delete = False
+
+    def add(self, stamp: Stamp, decision: DecisionRecord, entry: Entry | None) -> None:
+        owner = self._activities.of(stamp.owner, stamp.system, stamp.at)
+        place = Place.TURN if stamp.turn or stamp.conversation else Place.BACKGROUND
+        if place is Place.BACKGROUND and self._just_recalled(owner, stamp.at):
+            place = Place.AFTER_RECALL
+        load = owner.decided(stamp.at, in_turn=place is not Place.BACKGROUND)
+        bound = LOADS[min(bisect_left(LOADS, load), len(LOADS) - 1)] if owner.owner else LOADS[0]
+        self._made.append(_Made(stamp, decision, entry, owner, place, bound, self._segments.of(stamp)))
+        self.has_bulk_delete |= _is_bulk_delete(decision)
+        added = (decision.status, decision.op) == ("ok", "ADD") and is_personal(decision.scope)
+        if added and self._never_searches(owner, stamp.at):
+            self._tally.add(stamp.system, Measure.UNREAD, stamp.at, place)
+
+    def save(self) -> None:
+        self._activities.date_by_entries()
+        listed, faulty = self._cleaned()
+        for stamp, d, entry, owner, place, load, segments in self._made:
+            system, at, labels = stamp.system, stamp.at, f"{d.status}\t{d.op or ''}\t{d.cause or ''}"
+            if entry and d.op != "NOOP" and (entry.pk in listed or (d.op == "DELETE" and entry.pk in faulty)):
+                place = Place.CLEANUP
+            elif _is_bulk_delete(d):
+                if is_personal(d.scope) and (owner.owner or d.memory is None):
+                    self._bulk.deleted(owner, at, named=d.memory is not None)
+            elif (d.status, d.op, d.memory) == ("ok", "DELETE", None):
+                self._tally.add(system, Measure.UNNAMED_DELETES, at)
+            tenure = "new" if self._activities.is_newcomer(owner, at) else "established"
+            self._tally.add(system, Measure.DECISIONS, at, labels, 1, segments)
+            self._tally.add(system, Measure.COHORTS, at, f"{place}\t{tenure}\t{load}\t{labels}", 1, segments)
+            if d.echo:
+                self._tally.add(system, Measure.ECHOES, at, "", 1, segments)
+        self._made, self.has_bulk_delete = [], False
+
+    def _cleaned(self) -> tuple[set[int], set[int]]:
+        """Find the changed entries on a clean-up list, and the copies and problems deleted outside turns."""
+        changes = [(m, m.entry) for m in self._made if m.entry and m.decision.op != "NOOP"]
+        deleted = [(e, m.stamp.at) for m, e in changes if m.decision.op == "DELETE" and not m.stamp.turn]
+        copies = {pk for pk, _ in cleanups.live_copies(self._db, [entry for entry, _ in deleted])}
+        listed = cleanups.on_a_list(self._db, [(entry, made.stamp.at) for made, entry in changes])
+        return listed, copies | cleanups.with_problems(self._db, deleted)
+
+    def _just_recalled(self, owner: Activity, at: int) -> bool:
+        return any(each.has_just_recalled(at) for each in self._names_of(owner))
+
+    def _never_searches(self, owner: Activity, at: int) -> bool:
+        if not owner.owner or owner.recalled_at or at - owner.first_seen_at < _FIRST_SEARCH_WITHIN:
+            return False
+        # A recall that names nobody may have been this owner's.
+        nobody = self._activities.of(None, owner.system, at)
+        return not nobody.has_just_recalled(at) and not any(e.recalled_at for e in self._names_of(owner))
+
+    def _names_of(self, owner: Activity) -> list[Activity]:
+        """Give the owner's activity, and that under their name without its tenant."""
+        return [owner, *filter(None, [self._activities.find(user_of(owner.owner), owner.system)])]
+
+
+def _is_bulk_delete(decision: DecisionRecord) -> bool:
+    return (decision.op, decision.cause) == ("DELETE", "bulk") and decision.status != "error"
