@@ -14,7 +14,8 @@ def test_it_names_its_incident_and_leaves_the_users_own_files_alone(tmp_path):
     (tmp_path / "memobs.toml").write_text("not TOML")
     own = {"MEMOBS_DB": str(tmp_path / "mine.db"), "MEMOBS_DISABLED": "1"}
     shown = cli("demo", "--out", "demo", env=own).stdout
-    assert "CRITICAL noop_drift" in shown
+    assert "1 incident, with" in shown
+    assert "The likeliest cause: noop_drift" in shown
     assert shown.splitlines()[-1].startswith("The incident: noop_drift would have paged")
     assert str(tmp_path / "demo" / "report.html") in shown
     assert "noop_drift" in (tmp_path / "demo" / "report.html").read_text()

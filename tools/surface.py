@@ -77,7 +77,9 @@ _KEYED_BY_DATA = (
     "not_looked_for",
     "repairs",
     "rows",
+    "segment",
     "stages",
+    "tags",
 )
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from memobs.meaning import models
 
+known: dict[tuple[str, ...], object] = {}
+
 
 def remember_model_results() -> None:
-    known: dict[tuple[str, ...], object] = {}
     run = models._Model._run
 
     def remembering(model, rows, read):

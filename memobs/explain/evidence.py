@@ -37,6 +37,8 @@ def _resolved(db: Database, system: str, example: Example) -> Evidence:
     if example.event and not write and (turn := turns.find(db, example.turn or example.event)):
         write = next((d for d in turn.decisions if d.event_id == example.event), None)
         trace = next((t for t in turn.traces if t.event_id == example.event), None)
+        if not write and not trace:  # It is an outcome, which the turn's search may explain.
+            trace = next(iter(turn.traces), None)
 
     memory = None
     if write:

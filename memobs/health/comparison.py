@@ -37,7 +37,7 @@ _SAME_SHARE, _SAME_MEAN = 0.05, 0.15
 """Two figures are the same if they are surely within 5 points, or for a mean within 15%."""
 
 
-class Judgement(StrEnum):
+class Conclusion(StrEnum):
     WORSE = "worse"
     BETTER = "better"
     DIFFERENT = "different"
@@ -73,7 +73,7 @@ class ComparedFigure(NamedTuple):
     is_share: bool
     reference: Estimate | None
     candidate: Estimate | None
-    judgement: Judgement
+    conclusion: Conclusion
 
 
 class Side(NamedTuple):
@@ -89,11 +89,11 @@ class SideBySide(NamedTuple):
     rows: list[ComparedFigure]
 
     @property
-    def judgement(self) -> Judgement:
-        found = {row.key: row.judgement for row in self.rows}
-        if found.get(_TOKENS.key) is Judgement.BETTER and found.get(_SUCCESS.key) is Judgement.TOO_EARLY:
+    def conclusion(self) -> Conclusion:
+        found = {row.key: row.conclusion for row in self.rows}
+        if found.get(_TOKENS.key) is Conclusion.BETTER and found.get(_SUCCESS.key) is Conclusion.TOO_EARLY:
             del found[_TOKENS.key]  # Shorter prompts are no gain until the answers are known to be as good.
-        return next((each for each in Judgement if each in found.values()), Judgement.TOO_EARLY)
+        return next((each for each in Conclusion if each in found.values()), Conclusion.TOO_EARLY)
 
 
 class _Measured(NamedTuple):
@@ -228,7 +228,7 @@ def _golden_rows(runs: Sequence[golden_runs.RunSummary], at: int) -> list[Compar
 
 
 def _row(key: str, title: str, a: _Measured | None, b: _Measured | None, better: int) -> ComparedFigure:
-    judgement = Judgement.TOO_EARLY
+    conclusion = Conclusion.TOO_EARLY
     if a and b and min(a.events, b.events) >= _MIN_EVENTS:
         # Newcombe's interval for a difference, from the two intervals.
         (a_low, a_high), (b_low, b_high), change = a.interval(_SIGMAS), b.interval(_SIGMAS), b.value - a.value
@@ -236,16 +236,16 @@ def _row(key: str, title: str, a: _Measured | None, b: _Measured | None, better:
         high = change + hypot(b_high - b.value, a.value - a_low)
         slight = _SAME_SHARE if a.deviation is None else _SAME_MEAN * a.value
         if (low > 0 or high < 0) and abs(change) >= slight * 2 / 3:
-            judgement = (
-                Judgement.DIFFERENT
+            conclusion = (
+                Conclusion.DIFFERENT
                 if not better
-                else Judgement.BETTER
+                else Conclusion.BETTER
                 if better * change > 0
-                else Judgement.WORSE
+                else Conclusion.WORSE
             )
         elif max(-low, high) <= slight:
-            judgement = Judgement.SAME
-    return ComparedFigure(key, title, key != _TOKENS.key, a and a.estimate(), b and b.estimate(), judgement)
+            conclusion = Conclusion.SAME
+    return ComparedFigure(key, title, key != _TOKENS.key, a and a.estimate(), b and b.estimate(), conclusion)
 
 
 def _better_noop_ratio(a: _Measured | None, b: _Measured | None, usual: float | None) -> int:

@@ -19,6 +19,7 @@ from memobs.store.schema.entry import UNLISTED, Entry
 from memobs.store.schema.measures import (
     AGE_BUCKETS,
     DROP_REASONS,
+    FOUNDING,
     LATENCY_BUCKETS,
     LOADS,
     NO_SYSTEM,
@@ -59,6 +60,7 @@ from memobs.store.write.tally import OVERFLOW, UNLABELLED
 __all__ = [
     "AGE_BUCKETS",
     "DROP_REASONS",
+    "FOUNDING",
     "LATENCY_BUCKETS",
     "LOADS",
     "NO_SYSTEM",

@@ -22,7 +22,8 @@ def broke_at(store):
 def test_a_finding_is_shown_with_its_deploy_until_it_is_accepted(broke_at, store):
     cli("mark", "v2 [bold]\x1b[2J", "--at", clock.to_iso(broke_at))
     for shown in (cli("check", expect=1).stdout, cli("status").stdout):
-        assert "CRITICAL noop_drift" in shown
+        assert "CRITICAL incident" in shown
+        assert "noop_drift  fired" in shown
         assert "v2 [bold]\\x1b[2J" in shown
         assert "Next: " in shown
     assert store.metric("memobs_deploy_timestamp_seconds") == broke_at / clock.SECOND
@@ -37,7 +38,11 @@ def test_a_finding_is_shown_with_its_deploy_until_it_is_accepted(broke_at, store
 def test_json_has_the_episodes_and_what_cannot_be_judged_apart(broke_at):
     report = json.loads(cli("check", "--since", "90d", "--json", expect=1).stdout)
     ended, current = report["findings"]
-    assert set(current) == {"check", "system", "severity", "start", "end", "summary", "action", "evidence"}
+    assert set(current) == {
+        *("check", "system", "severity", "segment"),
+        *("start", "end", "summary", "action", "evidence"),
+    }
+    assert [(each["checks"], each["deploy"]) for each in report["incidents"]] == [(["noop_drift"], None)] * 2
     assert ended["start"] < ended["end"] < clock.to_iso(broke_at) < current["start"]
     assert current["start"].endswith("+00:00")
     assert current["end"] is None

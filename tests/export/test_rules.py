@@ -13,7 +13,8 @@ from tests.support.servers import eventually, free_port, memobs_serve, prometheu
 from tests.support.webhook import Receiver
 
 FOLDER = ROOT / "dashboards" / "prometheus"
-RULES = {rule["alert"]: rule for group in yaml.safe_load(rules())["groups"] for rule in group["rules"]}
+ALL_RULES = [rule for group in yaml.safe_load(rules())["groups"] for rule in group["rules"]]
+RULES = {rule["alert"]: rule for rule in ALL_RULES}
 
 
 def run(*command):
@@ -22,11 +23,11 @@ def run(*command):
     return done.stdout
 
 
-def case(name, series, labels, silent, firing):
+def case(name, series, labels, silent, firing, **shown):
     """A promtool test of one alert, which is silent at some minutes and firing at others."""
     rule = RULES[alert_name(name)]
     annotations = {k: v.replace("{{ $labels.system }}", "notes") for k, v in rule["annotations"].items()}
-    alert = {"exp_labels": labels, "exp_annotations": annotations}
+    alert = {"exp_labels": labels, "exp_annotations": annotations | shown}
     return {
         "interval": "1m",
         "input_series": [{"series": name, "values": values} for name, values in series.items()],
@@ -47,12 +48,29 @@ def check_case(check):
     return case(check.name, series, labels, silent=[1, 14], firing=[2, 11, 13])
 
 
+def incident_case(severity):
+    labels = {"db": "d1", "system": "notes", "incident": "20260105-10", "severity": severity}
+    selector = ",".join(f'{name}="{value}"' for name, value in labels.items())
+    incident = (
+        f'memobs_incident_start_timestamp_seconds{{{selector},segment="release=v2",deploy="v2",cause="%s"}}'
+    )
+    # A better cause comes to light, and it stays one alert. It ends with its last check.
+    series = {
+        incident % "duplicates": "_ _ 1 1 stale",
+        incident % "noop_drift": "_x4 1 1 stale",
+        f'memobs_check_firing{{db="d1",system="notes",severity="{severity}"}}': "0 0 1 1 1 1 0",
+    }
+    summary = "Memory incident 20260105-10 on notes: noop_drift, only in release=v2, after the deploy of v2"
+    return case("incident", series, labels, silent=[1, 6], firing=[4, 5], summary=summary)
+
+
 def test_every_alert_fires_and_stays_silent(tmp_path):
     up, warning = 'up{job="memobs",instance="a"}', {"severity": "warning"}
     target = {"job": "memobs", "instance": "a"} | warning
     pushed, checked = 'memobs_database_up{db="d1"}', 'memobs_checks_timestamp_seconds{db="d1"}'
     cases = [
         *map(check_case, all_checks()),
+        *map(incident_case, ("critical", "warning")),
         case("exporter_down", {up: "1 0 1 0x6 1", pushed: "1 stale 1 stale _x6 1"}, target, [1, 7, 10], [8]),
         case("exporter_down", {'up{job="other"}': "1x9"}, warning, silent=[4], firing=[5]),
         # Pushed over OTLP or to a gateway, which goes on serving the last push.
@@ -79,7 +97,7 @@ def test_the_shipped_rules_are_what_the_command_writes(tmp_path):
 def test_the_job_and_the_runbooks_address_are_the_users(tmp_path):
     written = cli("rules", "--job", 'my "job"', "--runbook-url", "http://127.0.0.1/runbook").stdout
     (tmp_path / "rules.yml").write_text(written)
-    assert f"{len(RULES)} rules found" in run("promtool", "check", "rules", tmp_path / "rules.yml")
+    assert f"{len(ALL_RULES)} rules found" in run("promtool", "check", "rules", tmp_path / "rules.yml")
     assert "runbook_url: http://127.0.0.1/runbook#noop_drift" in written
     assert "must be an http" in cli("rules", "--runbook-url", "http://127.0.0.1/{{ . }}", expect=2).stderr
     assert "No such file" in cli("rules", "--out", tmp_path / "nowhere" / "x.yml", expect=2).stderr
@@ -94,10 +112,15 @@ def test_every_alert_has_a_runbook_entry_with_an_action():
     assert all("\n1. " in entry for entry in entries.values())
 
 
-def test_the_alertmanager_example_pages_for_critical_findings_only():
+def test_the_alertmanager_example_pages_for_critical_incidents_only():
     example = FOLDER / "alertmanager.yml"
-    for severity, receiver in (("critical", "pager"), ("warning", "chat")):
-        routed = run("amtool", "config", "routes", "test", f"--config.file={example}", f"severity={severity}")
+    for labels, receiver in (
+        ("severity=critical incident=1", "pager"),
+        ("severity=warning incident=1", "chat"),
+        ("severity=warning alertname=MemobsExporterDown", "chat"),
+        ("severity=critical check=noop_drift", "nobody"),
+    ):
+        routed = run("amtool", "config", "routes", "test", f"--config.file={example}", *labels.split())
         assert routed.strip() == receiver
 
 
@@ -117,7 +140,9 @@ def test_a_broken_deduplicator_pages_through_prometheus_and_alertmanager(store, 
     with Receiver() as pager:
         example = yaml.safe_load((FOLDER / "alertmanager.yml").read_text())
         example["route"]["group_wait"] = "0s"
-        example["receivers"] = [{"name": "pager", "webhook_configs": [{"url": pager.url}]}, {"name": "chat"}]
+        example["receivers"] = [
+            {"name": name, "webhook_configs": [{"url": pager.url}]} for name in ("pager", "chat")
+        ] + [{"name": "nobody"}]
         (tmp_path / "alertmanager.yml").write_text(yaml.safe_dump(example))
         timing = {"scrape_interval": "3s", "evaluation_interval": "1s"}
         settings = {"global": timing, "rule_files": [str(FOLDER / FILE_NAME)], "alerting": alerting}
@@ -132,14 +157,18 @@ def test_a_broken_deduplicator_pages_through_prometheus_and_alertmanager(store, 
 
             assistant.memory.deduplicates = False
             assistant.live(store, 24)
-            (alert,) = eventually(lambda: pager.messages)[0]["alerts"]
-
+            eventually(lambda: "critical" in repr(pager.messages))
+            firing = server.query('ALERTS{alertstate="firing"}')
+    # Each check has its alert, and one notification tells of them all.
+    assert {"MemobsNoopDrift", "MemobsDuplicates"} <= {labels["alertname"] for labels, _ in firing}
+    (alert,) = (
+        alert
+        for message in pager.messages
+        for alert in message["alerts"]
+        if alert["labels"]["severity"] == "critical"
+    )
     assert alert["status"] == "firing"
-    assert alert["labels"] == {
-        "alertname": "MemobsNoopDrift",
-        "check": "noop_drift",
-        "db": store.db.id,
-        "severity": "critical",
-        "system": "default",
+    assert {each["labels"]["alertname"] for message in pager.messages for each in message["alerts"]} == {
+        "MemobsIncident"
     }
-    assert alert["annotations"]["summary"] == "The NOOP ratio has moved from its baseline (default)"
+    assert re.fullmatch(r"Memory incident \d{8}-\d\d on default: noop_drift", alert["annotations"]["summary"])

@@ -29,6 +29,15 @@ STREAMS = [
     (Measure.INVENTORIES, "complete"),
     (Measure.VANISHED, "lost"),
     (Measure.VANISHED, "held"),
+    (Measure.VANISHED, "erased"),
+    (Measure.VANISHED_AGE, "held\t168"),
+    (Measure.OUTCOMES, "failure"),
+    (Measure.ARRIVALS, "found"),
+    (Measure.LEFT_BEHIND, "listed"),
+    (Measure.TEXT_LOSS, "store\tlarge"),
+    (Measure.ORPHANS, ""),
+    (Measure.FIRST_DAY, "unused"),
+    (Measure.SCORES, "count"),
 ]
 WITH_A_TRACE = [
     *((Measure.TRACE_FLAGS, flag) for flag in (TraceFlag.EMPTY, TraceFlag.STALE, TraceFlag.CROSS_OWNER)),
@@ -39,9 +48,19 @@ WITH_A_TRACE = [
 
 def lowest_limits():
     def lowest(name):
-        return {"sigmas": 0.001, "factor": 1.001}.get(name, 0 if "share" in name or name in shares else 1)
+        return {"sigmas": 0.001, "factor": 1.001, "min_shift": 0.001}.get(
+            name, 0 if "share" in name or name in shares else 1
+        )
 
-    shares = ("min_effect", "rise", "min_drop")
+    shares = (
+        "min_effect",
+        "rise",
+        "min_drop",
+        "drop",
+        "min_success",
+        "max_same_top",
+        "min_writes_per_recall",
+    )
     numbers = {check: [n for n in check.limits.model_fields if n != "enabled"] for check in all_checks()}
     durations = ("after", "max_age")
     tables = {
@@ -85,7 +104,7 @@ def record_anything(rng, now):
             return found | {"owner": rng.choice([owner] * 9 + ["eve"])}
 
         for step in range(1 if kind == "list" else rng.choice([1, 40, 200])):
-            place = {"owner": owner, "at": at + step}
+            place = {"owner": owner, "at": at + step, "tags": {"release": step % 3 or None}}
             if kind == "recall":
                 hits = [memory() for _ in range(rng.choice([0, 1, 4]))]
                 memobs.record_recall("q", hits, rng.choice([None, []]), status=status, **place)

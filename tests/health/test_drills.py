@@ -223,6 +223,62 @@ def secret_stored(assistant):
     assistant.remember = lambda message, owner: working(next(once, message), owner)
 
 
+@drill(12)
+def recall_failures(assistant):
+    working = assistant.take_turn
+
+    def sometimes_times_out(person):
+        if next(numbers) % 3:
+            return working(person)
+        return memobs.record_recall("q", [], status="error", owner=person.name, at=assistant.time)
+
+    assistant.take_turn = sometimes_times_out
+
+
+@drill(60)
+def recall_skew(assistant):
+    indexed = {entry["id"] for entry in assistant.memory.everything()}
+    change(assistant, "search", lambda hits, *_: [hit for hit in hits if hit["id"] in indexed])
+
+
+@drill(12)
+def score_shift(assistant):
+    change(assistant, "search", lambda hits, *_: [hit | {"score": hit["score"] / 4} for hit in hits])
+
+
+@drill(24)
+def content_loss(assistant):
+    def in_a_short_column(made, message, owner):
+        if made[0]["op"] == "ADD":
+            assistant.memory._notes[owner][-1].text = made[0]["text"][:20]
+        return made
+
+    change(assistant, "remember", in_a_short_column)
+
+
+@drill(24)
+def incomplete_delete(assistant):
+    memobs.record_decision("DELETE", cause="bulk", owner="user-1", at=assistant.time)
+    del assistant.memory._notes["user-1"][:10]
+
+
+@drill(12)
+def owner_mismatch(assistant):
+    change(assistant, "remember", lambda made, *_: [each | {"owner": "service"} for each in made])
+
+
+@drill(12)
+def outcome_drop(assistant):
+    assistant.assemble = lambda hits: hits[:1]
+
+
+@drill(12)
+def traffic_shift(assistant):
+    for person in assistant.people:
+        for decision in hoard(assistant, person.name, 10):
+            memobs.record_decision(**decision, owner=person.name, at=assistant.time)
+
+
 @drill(24)
 def silence(assistant):
     assistant.take_turn = lambda person: None

@@ -55,7 +55,7 @@ def test_a_finding_has_ids_and_the_deploys_just_before_it_and_no_text_or_owner(a
 def test_every_kind_of_example_can_be_asked_for(any_store):
     leak(MONDAY)
     found = {s for s in Sample if examples.find(any_store.db, s, "default", MONDAY, MONDAY + HOUR)}
-    assert found == {Sample.CROSS_OWNER, Sample.LARGEST}
+    assert found == {Sample.CROSS_OWNER, Sample.LARGEST, Sample.MOST_USED}
 
 
 def test_a_finding_outlives_a_quiet_weekend_but_not_for_ever(store):
@@ -121,9 +121,16 @@ def test_the_demos_healthy_weeks_raise_nothing_and_its_incident_is_named(store):
     assert {"noop_drift", "duplicates"} <= {finding.check for finding in found if finding.end is None}
     (lost_hits,) = (finding for finding in found if finding.check == "golden_hit_drop")
     assert "fix the deduplicator" in lost_hits.action
+    (incident,) = findings.current(store.db, Config(), clock.parse_time("2026-03-01")).incidents
+    assert incident.checks[0] == "noop_drift"
+    assert "outcome_drop" in incident.checks
+    assert (incident.start, incident.deploy.name) == (
+        clock.parse_time(story.breaks_at),
+        "v2.4: faster writes",
+    )
 
 
-@pytest.mark.parametrize(("period", "judging"), [("weekly", 13), ("monthly", 16)])
+@pytest.mark.parametrize(("period", "judging"), [("weekly", 18), ("monthly", 22)])
 def test_the_memora_histories_raise_nothing(store, period, judging):
     *_, end = memora.replay(period)
     report = findings.episodes(store.db, Config(), 0, end)

@@ -107,7 +107,7 @@ def test_a_bad_line_is_named_and_the_rest_are_scanned():
     [
         ([], "name a SOURCE"),
         (["missing.json"], "missing.json"),
-        (["store.json", "--cleanup", "store.json"], "no earlier result of a scan"),
+        (["store.json", "--cleanup", "store.json"], "no earlier result of this kind"),
         (["store.json", "--owner", "bob"], "no entries of bob"),
         (["store.json", "--judge", "gpt"], "has no endpoint"),
         (["store.json", "--wrong", "abc"], "no problem with the id"),

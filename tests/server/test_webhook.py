@@ -8,6 +8,7 @@ from memobs.errors import MemobsError
 from memobs.server.jobs.webhook import configured
 from memobs.store.state import leases
 from tests.support.servers import eventually, free_port, memobs_serve
+from tests.support.traffic import day, decisions, fired, load, people
 from tests.support.webhook import Receiver
 
 START = clock.parse_time("2026-01-05T10:10")
@@ -43,7 +44,9 @@ def test_an_episode_is_posted_once_and_so_is_its_end(any_store, receiver):
         announce(any_store, receiver.url, START + DAY + minutes * MINUTE)
     assert statuses(receiver) == ["firing", "resolved"]
     firing, resolved = (message["text"] for message in receiver.messages)
-    assert firing.startswith("CRITICAL cross_owner on default\nSince 2026-01-05 10:00 UTC, another user's")
+    assert firing.startswith(
+        "CRITICAL cross_owner on default, incident 20260105-10\nSince 2026-01-05 10:00 UTC, another user's"
+    )
     assert resolved.startswith("RESOLVED cross_owner on default")
 
 
@@ -129,3 +132,30 @@ def test_a_post_made_under_a_fast_clock_silences_no_later_finding(store, receive
         recall(at, of="ann")
         announce(store, receiver.url, at + MINUTE)
     assert statuses(receiver) == ["firing", "resolved", "firing"]
+
+
+def test_an_incident_is_posted_once_however_many_checks_join_and_again_for_a_leak(store, receiver):
+    def copies(first, last):
+        made = decisions(first, last, 200, people(20), noop=0)
+        return [event | {"op": "ADD", "id": event["turn"], "text": "Likes tea"} for event in made]
+
+    load(store, decisions(0, 8, 200, people(20)), copies(8, 11))
+    for hours in (12, 36, 71):
+        announce(store, receiver.url, day(8) + hours * HOUR)
+    (message,) = receiver.messages
+    assert message["incident"]["checks"] == ["noop_drift", "duplicates"]
+    assert "noop_low" in [finding.check for finding in fired(store, 11)]
+    recall(day(11) - HOUR, of="ann")
+    announce(store, receiver.url, day(11) - MINUTE)
+    assert [message["finding"]["check"] for message in receiver.messages] == ["noop_drift", "cross_owner"]
+
+
+def test_a_finding_that_format_1_posted_is_not_posted_again(store, receiver):
+    recall(START, of="ann")
+    with store.db.writing():
+        columns = ("system", "check_name", "started_at", "seen_at")
+        store.db.insert("posted_findings", columns, [("default", "cross_owner", START, START + MINUTE)])
+    announce(store, receiver.url, START + HOUR)
+    assert receiver.messages == []
+    announce(store, receiver.url, START + 9 * DAY)
+    assert [message["finding"]["check"] for message in receiver.messages] == ["cross_owner"]

@@ -81,4 +81,4 @@ class Assistant:
         memobs.record_outcome(all(needed in answer for needed in message.needs), at=self.time, **turn)
         self.at += SECOND
         for decision in self.remember(message.remark, person.name):
-            memobs.record_decision(**decision, at=self.time, **turn)
+            memobs.record_decision(**turn | decision, at=self.time)

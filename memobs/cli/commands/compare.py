@@ -69,20 +69,20 @@ def compare(
         for each in found:
             _print(each, f"{by} " if by else "")
         say("Each figure has its 95% interval, and the number of events. Times are UTC.", "dim")
-    raise typer.Exit(int(any(each.judgement == "worse" for each in found)))
+    raise typer.Exit(int(any(each.conclusion == "worse" for each in found)))
 
 
 def _print(compared: SideBySide, prefix: str) -> None:
     _, reference, candidate, rows = compared
-    sentence = _SENTENCES[compared.judgement].format(prefix + candidate.name, prefix + reference.name)
-    deciding = [row.title for row in rows if row.judgement == compared.judgement != "same"]
+    sentence = _SENTENCES[compared.conclusion].format(prefix + candidate.name, prefix + reference.name)
+    deciding = [row.title for row in rows if row.conclusion == compared.conclusion != "same"]
     reason = f": {', '.join(deciding)}" if deciding else ""
-    say(f"{sentence[0].upper()}{sentence[1:]}{reason}.", _STYLES.get(compared.judgement, "bold"))
+    say(f"{sentence[0].upper()}{sentence[1:]}{reason}.", _STYLES.get(compared.conclusion, "bold"))
     cells: list[list[object]] = [
         [
             row.title,
             *(_shown(estimate, row.is_share) for estimate in (row.reference, row.candidate)),
-            plain(row.judgement, _STYLES.get(row.judgement, "dim")),
+            plain(row.conclusion, _STYLES.get(row.conclusion, "dim")),
         ]
         for row in rows
     ]
@@ -106,13 +106,13 @@ def _as_json(compared: SideBySide) -> dict[str, Any]:
         "system": compared.system,
         "reference": side(compared.reference),
         "candidate": side(compared.candidate),
-        "verdict": compared.judgement,
+        "verdict": compared.conclusion,
         "figures": [
             {
                 "name": row.key,
                 "reference": row.reference and row.reference._asdict(),
                 "candidate": row.candidate and row.candidate._asdict(),
-                "verdict": row.judgement,
+                "verdict": row.conclusion,
             }
             for row in compared.rows
         ],

@@ -11,7 +11,7 @@ from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
 from memobs.health.intervals import wilson
 from memobs.health.signals.baseline import MIN_CLUSTERING
 from memobs.health.signals.counts import DECISIONS, FOUND
-from memobs.health.timeline import Count
+from memobs.health.timeline import Count, Span
 from memobs.store import DROP_REASONS, Measure
 
 _TRACES = Count(Measure.TRACES)

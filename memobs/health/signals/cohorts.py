@@ -14,7 +14,7 @@ from typing import NamedTuple
 from memobs.clock import DAY, HOUR
 from memobs.health.context import MAX_BASELINE, CheckContext
 from memobs.health.timeline import Count, Span, Timeline
-from memobs.store import LOADS, Measure, Place, rollups
+from memobs.store import FOUNDING, LOADS, Measure, Place, rollups
 from memobs.tags import Segment
 
 BACKGROUND, HEAVY, NEWCOMERS = (
@@ -84,6 +84,9 @@ def wave(cohorts: Cohorts, normal: Span, window: Span) -> int:
     Where newcomers normally make most decisions, as when each visit has a new owner, there are no waves.
     """
     established, everyone = cohorts.established.of(_DECISIONS), cohorts.of(_DECISIONS)
+    # In a system's first days everyone counts as established, so those say nothing of the usual share.
+    later = normal.since(normal.timeline.whole.first_hour + FOUNDING)
+    normal = later if later.length >= DAY else normal
     usual, now = normal.per(established, everyone), window.per(established, everyone)
     if usual < 0.25 or not window.of(everyone) or abs(now - usual) < _WAVE:
         return 0

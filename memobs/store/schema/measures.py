@@ -19,6 +19,11 @@ MATURITY = 7 * DAY
 LOADS = tuple(2**power for power in range(4, 17))
 """The bounds of an owner's load, which is about the number of their decisions in the last day."""
 
+NEW_FOR = 28 * DAY
+"""How long an owner is a newcomer."""
+FOUNDING = 3 * DAY
+"""An owner who is seen this soon after a system's first event is taken to have been there before."""
+
 VANISHED_AGES = (20 * HOUR, 3 * DAY, 7 * DAY)
 """The ages by which vanished entries are counted, to tell expiry from loss."""
 

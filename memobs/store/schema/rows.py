@@ -40,7 +40,6 @@ class StoredTrace(NamedTuple):
     conversation: str | None
     trace_id: str | None
     truncated: bool
-    tags: dict[str, str]
     query: str | None
     status: str
     error: str | None
@@ -54,6 +53,7 @@ class StoredTrace(NamedTuple):
     stale: int
     cross_owner: int
     flat_scores: bool
+    tags: dict[str, str]
 
 
 class StoredDecision(NamedTuple):
@@ -67,7 +67,6 @@ class StoredDecision(NamedTuple):
     conversation: str | None
     trace_id: str | None
     truncated: bool
-    tags: dict[str, str]
     op: str | None
     status: str
     cause: str | None
@@ -84,6 +83,7 @@ class StoredDecision(NamedTuple):
     scope: str | None
     kind: str | None
     echo: bool
+    tags: dict[str, str]
 
 
 class StoredOutcome(NamedTuple):
@@ -97,9 +97,9 @@ class StoredOutcome(NamedTuple):
     conversation: str | None
     trace_id: str | None
     truncated: bool
-    tags: dict[str, str]
     success: bool | None
     answer: str | None
+    tags: dict[str, str]
 
 
 class StoredEntry(NamedTuple):

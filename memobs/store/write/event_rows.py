@@ -113,7 +113,7 @@ class EventRows:
             (
                 *_event(stamp, len(hits) > self._max_hits or _cut(trace.query, trace.error)),
                 *(trace.query, trace.status, trace.error, trace.latency, trace.assumed, len(hits), injected),
-                *(trace.tokens, trace.counter, packed, stale, foreign, flat),
+                *(trace.tokens, trace.counter, packed, stale, foreign, flat, _tags(stamp)),
             )
         )
 
@@ -151,14 +151,16 @@ class EventRows:
                     *_event(own, _cut(after, before, d.reason, d.error)),
                     *(d.op, d.status, d.cause, d.reason, d.evidence, d.error, write.latency),
                     *(d.memory and d.memory.id, entry and entry.pk, after, before, d.text and d.text.digest),
-                    *(to_json(d.replaces) if d.replaces else None, d.scope, d.kind, d.echo),
+                    *(to_json(d.replaces) if d.replaces else None, d.scope, d.kind, d.echo, _tags(stamp)),
                 )
             )
             self._decision_counts.add(own, d, entry)
 
     def _add_outcome(self, outcome: OutcomeRecord) -> None:
         stamp = outcome.stamp
-        self._outcomes.append((*_event(stamp, _cut(outcome.answer)), outcome.success, outcome.answer))
+        self._outcomes.append(
+            (*_event(stamp, _cut(outcome.answer)), outcome.success, outcome.answer, _tags(stamp))
+        )
         label = {True: "success", False: "failure", None: "unknown"}[outcome.success]
         self._tally.add(stamp.system, Measure.OUTCOMES, stamp.at, label, 1, self._segments.of(stamp))
 
@@ -209,8 +211,11 @@ def _event(stamp: Stamp, truncated: bool) -> tuple[Any, ...]:
         stamp.conversation,
         trace_id,
         truncated,
-        to_json(dict(stamp.tags)) if stamp.tags else None,
     )
+
+
+def _tags(stamp: Stamp) -> str | None:
+    return to_json(dict(stamp.tags)) if stamp.tags else None
 
 
 def _cut(*texts: str | None) -> bool:

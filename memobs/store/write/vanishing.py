@@ -129,7 +129,7 @@ def _beginning_alike(db: Database, entries: list[Entry], new_versions: list[int 
 
 
 def _absorbed(db: Database, entries: list[Entry], new_versions: list[int]) -> list[Entry]:
-    """Pick the entries that have two thirds of their words in one of the new texts."""
+    """Pick the entries that have three quarters of their words in a longer new text."""
     if not new_versions:
         return []
     texts = _texts(db, (*new_versions, *(entry.version for entry in entries)))
@@ -139,7 +139,7 @@ def _absorbed(db: Database, entries: list[Entry], new_versions: list[int]) -> li
         entry
         for entry in entries
         if len(old := words.get(entry.version, set[str]())) >= 3
-        and any(3 * len(old & text) >= 2 * len(old) for text in new)
+        and any(4 * len(old & text) >= 3 * len(old) and len(text) >= len(old) + 2 for text in new)
     ]
 
 

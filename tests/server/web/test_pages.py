@@ -165,7 +165,7 @@ def test_every_finding_of_the_demo_opens(demo_db):
 def test_a_finding_that_has_ended_still_opens(demo_db, monkeypatch):
     later = clock.now() + 30 * clock.DAY
     monkeypatch.setattr(clock, "now", lambda: later)
-    address = fetch(demo_db, "/findings?since=90d").select_one(".ended a[href*=noop_drift]")["href"]
+    address = fetch(demo_db, "/findings?since=90d").select_one("a[href*=noop_drift][href*=at]")["href"]
     assert "NOOP ratio has fallen" in fetch(demo_db, address).select_one(".lead").text
 
 

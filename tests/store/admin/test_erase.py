@@ -52,7 +52,9 @@ OWNERLESS = {
     "memobs_state": {"database_id", "hash_key", "archive", "copied"},
     "open_findings": {"system", "check_name"},
     "finding_changes": {"system", "check_name"},
-    "posted_findings": {"system", "check_name"},
+    "posted_findings": {"system", "check_name", "checks"},
+    "segment_hours": {"system", "segment", "measure", "labels"},  # Erased by the name in a value.
+    "tag_values": {"system", "name", "value"},
     "rollup_hours": {"system", "measure", "labels"},
     "rollup_totals": {"system", "measure", "labels"},
     "scheduled_jobs": {"name"},
@@ -60,7 +62,7 @@ OWNERLESS = {
     "writer_receipts": {"writer"},
 }
 # Entries outlive erasure as placeholders, so each of their texts must be hashed, cleared or a label.
-OF_ENTRIES = {"system", "owner", "id", "scope", "kind", "changed_by", "removal"}
+OF_ENTRIES = {"system", "owner", "id", "scope", "kind", "changed_by", "removal", "vanished_as"}
 
 
 def ann_and_bob(at, owner=ANN):
@@ -255,7 +257,12 @@ def test_the_command_asks_first_reports_and_outlasts_an_import(store):
         command("erase", "--owner", ANN, input="")
     assert MARK in on_disk(store)
     report = json.loads(command("erase", "--owner", ANN, "--json", input="y\n"))
-    assert report["rows"] == {"memory_entries": 1, "memory_versions": 1, "memory_decisions": 1}
+    assert report["rows"] == {
+        "memory_entries": 1,
+        "memory_versions": 1,
+        "memory_decisions": 1,
+        "owner_activity": 1,
+    }
     Path("events.jsonl").write_text(f"{json.dumps(line)}\n" * 2)
     assert "imported: 1. Already there: 1" in command("import", "events.jsonl")
     assert MARK not in on_disk(store)
@@ -306,3 +313,18 @@ def test_one_tenants_user_is_erased_without_their_namesake(any_store):
     erase(any_store.db, "acme::admin")
     record_decision("ADD", "later", "still recorded", owner="globex::admin")
     assert {entry.text for entry in any_store.entries} == {None, "of globex::admin", "still recorded"}
+
+
+def test_a_tag_that_names_her_goes_and_one_that_others_share_stays(any_store):
+    def write(owner, at):
+        record_decision("ADD", "m1", "likes tea", owner=owner, at=at, tags={"tenant": owner, "release": "v1"})
+
+    write(ANN, T)
+    write("bob", T)
+    erase(any_store.db, ANN)
+    write(ANN, T + 1)
+    assert MARK not in on_disk(any_store)
+    counted = (
+        "SELECT segment, sum(amount) FROM segment_hours WHERE measure = 'decisions' GROUP BY 1 ORDER BY 1"
+    )
+    assert list(map(tuple, any_store.db.query(counted))) == [("release=v1", 3), ("tenant=bob", 1)]

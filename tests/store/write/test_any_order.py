@@ -109,6 +109,8 @@ DECIDED_ON_ARRIVAL = {
     Measure.ECHOES,
     Measure.UNRESOLVED,
     Measure.VANISHED,
+    *(Measure.VANISHED_AGE, Measure.COHORTS, Measure.UNREAD, Measure.UNNAMED_DELETES, Measure.BULK_DELETES),
+    *(Measure.LEFT_BEHIND, Measure.ORPHANS, Measure.TEXT_LOSS, Measure.FIRST_DAY),
     (Measure.TRACE_FLAGS, TraceFlag.STALE),
     (Measure.TRACE_FLAGS, TraceFlag.EMPTY_WITH_ENTRIES),
 }

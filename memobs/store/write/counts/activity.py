@@ -9,11 +9,8 @@ from operator import attrgetter
 
 from memobs.clock import DAY, HOUR
 from memobs.store.engines.database import Database, replacing
+from memobs.store.schema.measures import FOUNDING, NEW_FOR
 
-NEW_FOR = 28 * DAY
-"""How long an owner is a newcomer."""
-_FOUNDING = 3 * DAY
-"""An owner who is seen this soon after a system's first event is taken to have been there before."""
 _IN_TURN_FOR = HOUR
 _UNIT = 1_000
 
@@ -90,7 +87,7 @@ class Activities:
 
     def is_newcomer(self, row: Activity, at: int) -> bool:
         founded = self.of(None, row.system, at).first_seen_at
-        return row.first_seen_at > max(founded + _FOUNDING, at - NEW_FOR)
+        return row.first_seen_at > max(founded + FOUNDING, at - NEW_FOR)
 
     def date_by_entries(self) -> None:
         """Date the owners that were first seen in this transaction by their entries, which may be older."""

@@ -1,0 +1,207 @@
+"""What was accepted, listed, deleted and returned must add up."""
+
+import itertools
+import random
+
+import pytest
+
+from memobs.clock import SECOND
+from memobs.store import Measure
+from tests.support.traffic import day, fired, load, people
+
+WORDS = "amber birch cedar delta ember fjord grove heath ivory jetty kiosk larch maple nectar oasis".split()  # noqa: SIM905
+
+
+class Memory:
+    """A store that is written to for some days and listed each night. Tests change it unobserved."""
+
+    def __init__(self, owners=10, held=20):
+        self.owners, self.entries, self.born, self.events, self.today = people(owners), {}, {}, [], 0
+        self._ids, self.rng = itertools.count(), random.Random(1)
+        for owner in self.owners * held:
+            self.put(owner)
+        self.list()
+
+    def put(self, owner, text=None):
+        id = f"m{next(self._ids)}"
+        text = text or f"{' '.join(self.rng.sample(WORDS, 8))} {id}"
+        self.entries[id], self.born[id] = {"id": id, "owner": owner, "text": text}, self.today
+        return self.entries[id]
+
+    def emit(self, type, hour, **fields):
+        self.events.append({"type": type, "at": day(self.today + hour / 24) // SECOND, **fields})
+
+    def list(self):
+        self.emit("inventory", 0, entries=[dict(entry) for entry in self.entries.values()])
+
+    def live(self, days, adds=20, after_add=lambda entry: None, at_night=lambda: None):
+        for _ in range(days):
+            for n in range(adds):
+                entry = self.put(self.rng.choice(self.owners))
+                self.emit("decision", 8 + n / 10, op="ADD", **entry)
+                after_add(entry)
+            at_night()
+            self.today += 1
+            self.list()
+        return self
+
+    def drop(self, wanted):
+        for id in [id for id, entry in self.entries.items() if wanted(entry)]:
+            del self.entries[id]
+
+    def checks(self, store):
+        load(store, self.events)
+        return {finding.check for finding in fired(store, self.today)}
+
+
+def migrate(memory, keep=1.0, text=str, owner=str):
+    old, memory.entries = memory.entries, {}
+    for entry in old.values():
+        if memory.rng.random() < keep:
+            memory.put(owner(entry["owner"]), text(entry["text"]))
+
+
+def merge(memory):
+    for owner in memory.owners:
+        theirs = [id for id, entry in memory.entries.items() if entry["owner"] == owner][-8:]
+        memory.put(owner, f"A summary for {owner}")
+        memory.entries[theirs[0]]["text"] = " ".join(memory.entries[id]["text"] for id in theirs)
+        memory.drop(lambda entry, merged=theirs[1:]: entry["id"] in merged)
+
+
+def erase(memory, also=()):
+    memory.emit("decision", 20, op="DELETE", cause="bulk", owner="u1")
+    memory.drop(lambda entry: entry["owner"] in ("u1", *also))
+
+
+def lose_owners(memory):
+    for entry in list(memory.entries.values())[::5]:
+        del entry["owner"]
+
+
+NIGHTS = {
+    "a migration": (migrate, set()),
+    "a migration that drops a third": (lambda m: migrate(m, keep=0.67), {"store_shrank"}),
+    "a migration that cuts texts": (lambda m: migrate(m, text=lambda text: text[:31]), {"content_loss"}),
+    "a migration that renames owners": (lambda m: migrate(m, owner="user:{}".format), {"owner_mismatch"}),
+    "a merge inside the store": (merge, set()),
+    "an erasure with no ids": (erase, set()),
+    "an erasure that takes others": (lambda m: erase(m, ("u2", "u3", "u4")), {"store_shrank"}),
+    "expiry": (lambda m: m.drop(lambda e: m.born[e["id"]] == 0 and m.rng.random() < 0.4), set()),
+    "a loss of any age": (lambda m: m.drop(lambda e: m.rng.random() < 0.25), {"store_shrank"}),
+    "an old backup": (lambda m: m.drop(lambda e: m.born[e["id"]] > 4), {"store_shrank"}),
+    "nearly everything but the newest": (lambda m: m.drop(lambda e: m.born[e["id"]] < 7), {"store_shrank"}),
+    "owners set to null": (lose_owners, {"owner_mismatch"}),
+}
+
+
+@pytest.mark.parametrize("name", NIGHTS)
+def test_loss_is_told_from_what_looks_like_it(store, name):
+    change, expected = NIGHTS[name]
+    memory = Memory().live(8)
+    assert memory.live(1, at_night=lambda: change(memory)).checks(store) - {"delete_burst"} == expected
+
+
+def test_the_reasons_are_the_same_on_both_engines(any_store):
+    memory = Memory(owners=3, held=10).live(1, adds=0)
+    for change in (migrate, merge, erase, lambda m: migrate(m, owner="user:{}".format)):
+        memory.live(1, adds=0, at_night=lambda change=change: change(memory))
+    memory.checks(any_store)
+    reasons = {reason: count for (reason,), count in any_store.totals().by_labels(Measure.VANISHED).items()}
+    assert reasons == {"moved": 30, "merged": 21, "erased": 4, "reassigned": 8}
+
+
+def test_a_slow_leak_adds_up_and_stays_one_finding(store):
+    memory, adds = Memory(owners=1), itertools.count()
+    memory.live(20, adds=8, after_add=lambda entry: next(adds) % 14 or memory.entries.pop(entry["id"]))
+    assert memory.checks(store) == {"lost_writes"}
+    (finding,) = fired(store, 20)
+    assert (finding.since, finding.start < day(10), finding.end) == (day(1), True, None)
+
+
+@pytest.mark.parametrize(("arriving", "expected"), [(20, set()), (10, {"lost_writes"})])
+def test_queued_writes_that_stop_arriving_in_part(store, arriving, expected):
+    memory = Memory()
+
+    def queue(count):
+        for n in range(20):
+            memory.emit("decision", 8 + n / 10, status="pending", owner="u1")
+        for _ in range(count):
+            memory.put("u1")
+
+    memory.live(8, adds=0, at_night=lambda: queue(20)).live(5, adds=0, at_night=lambda: queue(arriving))
+    assert memory.checks(store) == expected
+
+
+@pytest.mark.parametrize(("deleted", "expected"), [(100, {"incomplete_delete"}), (230, set()), (17, set())])
+def test_a_bulk_delete_that_stops_at_a_round_number(store, deleted, expected):
+    memory = Memory(owners=2, held=230)
+    for id in [id for id, entry in memory.entries.items() if entry["owner"] == "u1"][:deleted]:
+        memory.emit("decision", 5, op="DELETE", cause="bulk", id=id, owner=memory.entries.pop(id)["owner"])
+    assert memory.live(1).checks(store) == expected
+
+
+FACT = "Takes insulin twice a day"
+
+
+@pytest.mark.parametrize("flushed", [False, True])
+@pytest.mark.parametrize(
+    ("written", "hit", "leaks"),
+    [
+        ({"id": "m7"}, {"id": "m7", "text": FACT}, True),
+        ({"id": "5f2c9a1e7b3d4c08"}, {"id": "5f2c9a1e7b3d4c08"}, True),
+        ({"id": "7"}, {"id": "7", "text": "Bob's own seventh note"}, False),
+        ({"id": "profile"}, {"id": "profile", "text": FACT}, False),
+        ({"id": "m7", "scope": "team"}, {"id": "m7", "text": FACT}, False),
+    ],
+)
+def test_a_hit_with_no_owner_that_another_owner_wrote(any_store, written, hit, leaks, flushed):
+    write = {"type": "decision", "at": day(0) // SECOND, "op": "ADD", "owner": "ann", "text": FACT, **written}
+    recall = {"type": "recall", "at": day(0) // SECOND + 9, "owner": "bob", "hits": [hit]}
+    for events in ([write], [recall]) if flushed else ([write, recall],):
+        load(any_store, events)
+    assert [finding.check for finding in fired(any_store, 0)] == ["cross_owner"] * leaks
+
+
+def test_ids_that_owners_are_known_to_share_show_no_leak(store):
+    at, made = day(0) // SECOND, {"type": "decision", "op": "ADD", "text": FACT}
+    load(store, [made | {"at": at, "id": id, "owner": owner} for id, owner in ("1a", "1b", "2a")])
+    load(store, [{"type": "recall", "at": at + 9, "owner": "c", "hits": [{"id": "2", "text": FACT}]}])
+    assert fired(store, 0) == []
+
+
+NOTES = " ".join(WORDS * 30)
+
+
+@pytest.mark.parametrize(
+    ("later", "is_loss"),
+    [
+        ({"type": "decision", "op": "UPDATE", "id": "notes", "text": "(the rest as before)"}, True),
+        ({"type": "decision", "op": "UPDATE", "id": "notes", "text": "Empty", "cause": "requested"}, False),
+        ({"type": "recall", "hits": [{"id": "notes", "text": NOTES[:255]}]}, True),
+        ({"type": "recall", "hits": [{"id": "notes", "text": NOTES[:255] + "…"}]}, False),
+        ({"type": "inventory", "entries": [{"id": "notes", "text": NOTES[:255]}]}, True),
+        ({"type": "inventory", "entries": [{"id": "notes", "text": "Keeps a list of words"}]}, False),
+    ],
+)
+def test_the_text_that_comes_back_is_compared_with_what_was_written(store, later, is_loss):
+    at = day(0) // SECOND
+    load(
+        store,
+        [{"type": "decision", "at": at, "op": "ADD", "id": "notes", "text": NOTES}, later | {"at": at + 9}],
+    )
+    found = fired(store, 0)
+    assert [(finding.check, finding.examples[0].memory) for finding in found] == [
+        ("content_loss", "notes")
+    ] * is_loss
+
+
+@pytest.mark.parametrize(("scored", "expected"), [(False, ["not_injected"]), (True, [])])
+def test_the_end_of_a_file_that_is_never_loaded_is_not_a_weak_hit(store, scored, expected):
+    hits = [{"id": n, "text": f"line {n}", "score": 1 - n / 10 if scored else None} for n in range(6)]
+    loads = [
+        {"type": "recall", "at": day(n / 50) // SECOND, "hits": hits, "injected": [0, 1, 2, 3]}
+        for n in range(60)
+    ]
+    load(store, loads)
+    assert [finding.check for finding in fired(store, 1.2)] == expected

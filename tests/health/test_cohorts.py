@@ -1,0 +1,84 @@
+"""Only ordinary traffic pages. A change that others make is a warning that names them."""
+
+import pytest
+
+from memobs.clock import HOUR
+from memobs.store import Acceptance, findings
+from tests.support.traffic import day, decisions, fired, load, people, summary
+
+USERS = people(40)
+FAILING = {"status": "error"}
+
+
+def usual(last=10, owners=USERS, **options):
+    return decisions(0, last, 200, owners, **options)
+
+
+@pytest.mark.parametrize(
+    ("others", "named"),
+    [
+        (lambda: decisions(8, 10, 500, ["u1"], noop=1), "owners=heaviest"),
+        (lambda: decisions(8, 10, 300, ["bot"], **FAILING), "owners=heaviest"),
+        (lambda: decisions(8, 10, 600, people(300, "new"), noop=0.3), "owners=new"),
+        (lambda: decisions(9.1, 9.12, 30_000, USERS, noop=0, in_turns=False), "traffic=background"),
+        (lambda: decisions(9.1, 9.12, 30_000, USERS, in_turns=False, **FAILING), "traffic=background"),
+    ],
+    ids=["heavy owner", "failing bot", "launch", "new job", "failing job"],
+)
+def test_others_are_named_and_page_nobody(store, others, named):
+    load(store, usual(), others())
+    assert set(summary(fired(store, 10))) == {("traffic_shift", named)}
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        lambda: decisions(0, 10, 500, ["bot"], noop=1),
+        lambda: decisions(8, 10, 600, people(300, "new"), noop=0.9),
+    ],
+    ids=["a bot", "a launch"],
+)
+def test_others_do_not_hide_a_fault(store, others):
+    load(store, usual(8), decisions(8, 10, 200, USERS, noop=0.05), others())
+    (page,) = (finding for finding in fired(store, 10) if finding.severity == "critical")
+    assert page.check == "noop_drift"
+    assert abs(page.since - day(8)) <= 3 * HOUR
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"owners": ["me"]}, {"owners": [None]}, {"owners": people(10**4)}, {"owners": USERS, "in_turns": False}],
+    ids=["one user", "no owners", "every visitor is new", "no turns"],
+)
+def test_any_kind_of_deployment_is_judged(store, options):
+    load(store, usual(8, **options), decisions(8, 9, 200, noop=0.05, **options))
+    assert summary(fired(store, 9))[0] == ("noop_drift", None)
+
+
+def test_newcomers_who_stay_page_nobody_when_they_count_as_established(store):
+    load(store, decisions(0, 41, 100, people(20)), decisions(8, 41, 150, people(30, "new"), noop=0.35))
+    assert {finding.check for finding in fired(store, 41)} <= {"traffic_shift"}
+
+
+def test_a_job_that_format_1_counted_with_the_rest_is_no_drift_after_the_upgrade(store):
+    job = [decisions(n + 0.1, n + 0.12, 15_000, USERS, noop=1, in_turns=False) for n in range(11)]
+    load(store, usual(11, noop=0.4), *job)
+    with store.db.writing():
+        store.db.execute("DELETE FROM rollup_hours WHERE measure = 'cohorts' AND hour_at < ?", [day(8)])
+    assert [finding for finding in fired(store, 11) if finding.start > day(1)] == []
+
+
+def test_the_rollups_hold_no_owner(store):
+    load(store, decisions(0, 1, 200, people(5, "zebra"), tags={"release": "v1"}))
+    for table in ("rollup_hours", "rollup_totals", "segment_hours", "tag_values"):
+        assert "zebra" not in repr(store.db.query(f"SELECT * FROM {table}"))
+
+
+@pytest.mark.parametrize("accepted", [False, True])
+def test_mending_what_was_broken_from_the_first_day_pages_only_if_that_was_accepted(store, accepted):
+    load(store, usual(8, noop=0.1), decisions(8, 10, 200, USERS))
+    if accepted:
+        findings.accept(store.db, "default", "noop_low", Acceptance(day(3), day(0)))
+    low, *rest = fired(store, 10)
+    assert (low.check, low.end == day(3)) == ("noop_low", accepted)
+    assert summary(rest) == [("noop_drift", None)] * accepted
