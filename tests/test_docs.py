@@ -29,7 +29,7 @@ def test_the_readme_from_its_snippet_to_its_commands(store):
     assert json.loads(cli("status", "--json").stdout)["systems"][0]["entries"] == 1
 
 
-@pytest.mark.parametrize("name", ["recording.md", "privacy.md"])
+@pytest.mark.parametrize("name", ["recording.md", "privacy.md", "segments.md"])
 def test_snippets_run_without_a_warning(name):
     programs = snippets(ROOT / "docs" / name, "python")
     assert [python("-c", program).stderr for program in programs] == [""] * len(programs) != []

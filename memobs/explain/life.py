@@ -15,6 +15,7 @@ from memobs.store import (
     Injection,
     StoredDecision,
     StoredVersion,
+    Vanishing,
     memories,
 )
 
@@ -33,6 +34,13 @@ _TITLES = {
     "replaced": "Replaced by another memory",
     UNLISTED: "Missing from a listing, with no delete recorded",
 }
+_VANISHINGS: dict[str, str] = {
+    Vanishing.MOVED: "; its text is still there, under another id",
+    Vanishing.MERGED: "; it seems to have been merged into another",
+    Vanishing.ERASED: " for it, after a bulk delete that gave no ids",
+    Vanishing.CLEANED: "; it was due to be cleaned up",
+    Vanishing.REASSIGNED: "; it is now under another owner",
+}
 _REMOVALS = ("deleted", "replaced", UNLISTED)
 _BY_OP = {"ADD": "added", "UPDATE": "updated", "DELETE": "deleted", "NOOP": "kept"}
 
@@ -43,10 +51,11 @@ class LifeStep(NamedTuple):
     version: StoredVersion | None = None
     """The text that the entry has from here on, if this step gives it one."""
     write: StoredDecision | None = None
+    vanished_as: str | None = None
 
     @property
     def title(self) -> str:
-        return _TITLES[self.kind]
+        return _TITLES[self.kind] + _VANISHINGS.get(self.vanished_as or "", "")
 
     @property
     def removes(self) -> bool:
@@ -130,7 +139,7 @@ def _steps(entry: Entry, versions: list[StoredVersion], writes: list[StoredDecis
     if entry.live_since > entry.first_seen_at and not any(s.at == entry.live_since for s in found + steps):
         found.append(LifeStep(entry.live_since, "found"))
     if entry.removed_at and not any(step.removes and step.at >= entry.live_since for step in steps):
-        steps.append(LifeStep(entry.removed_at, entry.removal or "deleted"))
+        steps.append(LifeStep(entry.removed_at, entry.removal or "deleted", vanished_as=entry.vanished_as))
     return sorted(found + steps, key=lambda step: step.at)
 
 

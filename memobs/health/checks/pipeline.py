@@ -88,8 +88,8 @@ def silence(context: CheckContext, limits: Silence) -> Verdict:
 
 
 def _lull(normal: Span, stream: Count) -> float:
-    """Give under 1 if traffic had dwindled to under a third in the last two days, as over a holiday."""
-    lately = normal.since(normal.end - 2 * DAY)
+    """Give under 1 if traffic had dwindled to under a third in its last day, as over a holiday."""
+    lately = normal.since(normal.end - DAY)
     return min(1, 3 * lately.of(stream) / lately.length / (normal.of(stream) / normal.length))
 
 
