@@ -58,7 +58,7 @@ def _for_added(changed: ChangedEntry) -> tuple[Remedy, str]:
     if changed.entry.removed_at is not None:
         return "keep", "it has been removed already"
     if changed.has_older_copy:
-        return "delete", "an older entry says the same"
+        return "delete", "an older entry has the same text"
     return "review", "it may hold a real fact"
 
 

@@ -14,6 +14,7 @@ from memobs.health import findings
 from memobs.health.context import TRAFFIC
 from memobs.health.curves import NOOP_CEILING, NOOP_FLOOR
 from memobs.health.intervals import Estimate, Z, wilson
+from memobs.health.segments import has_gone
 from memobs.health.signals.baseline import MIN_CLUSTERING
 from memobs.health.signals.cohorts import EVERYONE
 from memobs.health.signals.counts import (
@@ -87,6 +88,8 @@ class SideBySide(NamedTuple):
     reference: Side
     candidate: Side
     rows: list[ComparedFigure]
+    in_use: bool = True
+    """Whether the candidate still has traffic."""
 
     @property
     def conclusion(self) -> Conclusion:
@@ -130,7 +133,7 @@ def by_tag(
     if len(spans) < 2:
         names = sorted({part.segment.segment.name for part in whole.parts if part.segment})
         has = (
-            f"only the value {next(iter(spans))}"
+            f"only the value {next(iter(spans))}; tag the rest of the traffic too"
             if spans
             else f"no values; its tags are {', '.join(names) or 'none'}"
         )
@@ -142,7 +145,9 @@ def by_tag(
     reference = against or max(beside or older[-1:], key=lambda value: spans[value].of(TRAFFIC))
     usual = _usual_noop_ratio(db, config, system, spans[newest].start, now)
     return [
-        _compare(system, (reference, value), _at_the_same_time(spans[reference], span), usual)
+        _compare(system, (reference, value), _at_the_same_time(spans[reference], span), usual)._replace(
+            in_use=not has_gone(span.timeline, whole.end)
+        )
         for value, span in reversed(spans.items())
         if value != reference
     ]

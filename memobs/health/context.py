@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ _BULK = 5
 
 
 _SOFTWARE_TAGS = (RELEASE, "model", "variant", "version", "prompt", "canary", "build", "experiment")
-_NEW_FOR = 2 * WEEK
+NEW_FOR = 2 * WEEK
 _NORMAL = NormalDist()
 
 
@@ -69,7 +70,7 @@ class CheckContext:
         """When a new normal was last accepted, and where it begins."""
         self._past_findings: list[tuple[int, int]] = []
         self._baselines: dict[int, Span] = {}
-        self._inherited: dict[int, Span] = {}
+        self._inherited: dict[tuple[int, int], Span] = {}
 
     def recent(self, duration: int) -> Span:
         return self.since(self.at - duration)
@@ -134,17 +135,25 @@ class CheckContext:
         return _period(timeline, self.normal_from, end, self._past_findings)
 
     def _inherited_period(self) -> Span | None:
-        came, whole = self.timeline.first_hour, self.timeline.whole
-        if (
-            not self._parent
-            or not is_software(self.timeline)
-            or (self.problem_since or self.at) > came + _NEW_FOR
-        ):
+        if not self._parent or not is_software(self.timeline):
             return None
-        if self.normal_from not in self._inherited:
-            self._inherited[self.normal_from] = _period(whole, self.normal_from, came, self._parent.findings)
-        period = self._inherited[self.normal_from]
-        return period if period.length >= MIN_BASELINE else None
+        at, starts = self.problem_since or self.at, self.timeline.derived(_rollouts, self.timeline)
+        came = max((start for start in starts if start <= at), default=starts[0])
+        if at > came + NEW_FOR:
+            return None
+        key = self.normal_from, came
+        if key not in self._inherited:
+            self._inherited[key] = _period(self.timeline.whole, *key, self._parent.findings)
+        return self._inherited[key] if self._inherited[key].length >= MIN_BASELINE else None
+
+
+def _rollouts(version: Timeline) -> list[int]:
+    """Give the hour in which a version came. A canary lane comes anew after each pause of a week."""
+    assert version.segment
+    if version.segment.segment.name != "canary":
+        return [version.first_hour]
+    hours = [version.start + n * HOUR for n, events in enumerate(version.flow(TRAFFIC)) if events]
+    return [version.first_hour, *(b for a, b in pairwise([version.first_hour, *hours]) if b - a > WEEK)]
 
 
 def _shared(sigmas: float, share: float) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from memobs import store
@@ -99,13 +100,19 @@ def save_open(db: Database, config: Config, now: int) -> None:
             start = before.until if before and before.since <= judged.since and before.until <= now else 0
             if judged.until - start < _REMEMBER_EVERY:
                 continue
-            openings = {
-                replay.key: Opening(replay.open.start, replay.open.since)
-                for replays in _Judge(db, thresholds, system, start, judged.until).replay_all()
-                for replay in replays
-                if replay.open is not None
-            }
+            replays = list(chain(*_Judge(db, thresholds, system, start, judged.until).replay_all()))
+        for replay in replays:
+            _relearn_after_long_findings(db, system, replay, start)
+        openings = {r.key: Opening(r.open.start, r.open.since) for r in replays if r.open is not None}
         store.findings.save_openings(db, system, judged, openings)
+
+
+def _relearn_after_long_findings(db: Database, system: str, replay: Replay, start: int) -> None:
+    """Begin a new baseline where a long fault ended. Past the horizon, its hours would count as normal."""
+    for episode in replay.episodes if replay.check.learns and not replay.check.optional else ():
+        end = episode.end or 0
+        if end > max(start, episode.since + MAX_BASELINE / 2, replay.context.accepted_at):
+            store.findings.accept(db, system, replay.key, store.Acceptance(end, end))
 
 
 def _report(
@@ -138,7 +145,7 @@ class _Judge:
     def __init__(self, db: Database, thresholds: Thresholds, system: str, start: int, now: int) -> None:
         self._start, self._now, self._horizon = start, now, hour_of(start) - _HORIZON
         self._timeline = Timeline(db, system, self._horizon - MAX_BASELINE - WEEK, hour_of(now) + HOUR)
-        self._openings = store.findings.openings(db, system, before=self._horizon)
+        self._openings = store.findings.openings(db, system)
         self._acceptances = store.findings.acceptances(db, system)
         self._changes = store.findings.changes(db, system, self._horizon)
         limits = {check.name: thresholds.of(check, system) for check in all_checks()}

@@ -20,6 +20,9 @@ LINKED_FOR = 14 * DAY
 _TOGETHER = 3 * HOUR
 _ONSET_ERROR = 2 * HOUR
 
+_ALWAYS_ALONE = {"cross_owner", "secret_stored"}
+"""These need action whatever else is wrong, so no other incident may hide them."""
+
 _SYMPTOMS = ("outcome_drop", "golden_hit_drop", "golden_precision_drop")
 _CLUTTER = ("token_creep", "never_recalled", "recall_skew", "flat_scores", "score_shift", *_SYMPTOMS)
 _BLOAT = ("superlinear_growth", "duplicates", "junk", "contradictions", "stale_recall", *_CLUTTER)
@@ -125,6 +128,8 @@ def group(findings: Sequence[Finding], open_after: int) -> list[Incident]:
 def _are_related(a: Finding, b: Finding) -> bool:
     if a.since > (b.end or a.since) or b.since > (a.end or b.since):
         return False
+    if a.check != b.check and {a.check, b.check} & _ALWAYS_ALONE:
+        return False
     return abs(a.since - b.since) <= _TOGETHER or _may_have_caused(a, b) or _may_have_caused(b, a)
 
 
@@ -154,5 +159,8 @@ def _incident(members: list[Finding]) -> Incident:
     deploy = next((deploy for deploy in marked if deploy.at <= min(fired_at, start + DAY)), None)
     if deploy and abs(deploy.at - start) <= _ONSET_ERROR:
         start = deploy.at
-    hour = clock.to_datetime(hour_of(fired_at - 1))
-    return Incident(f"{hour:%Y%m%d-%H}", lead.system, ranked, min(start, fired_at), deploy, lead.segment)
+    return Incident(id_at(fired_at), lead.system, ranked, min(start, fired_at), deploy, lead.segment)
+
+
+def id_at(fired_at: int) -> str:
+    return f"{clock.to_datetime(hour_of(fired_at - 1)):%Y%m%d-%H}"

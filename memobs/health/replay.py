@@ -36,7 +36,7 @@ def key_of(check: str, segment: Segment | None) -> str:
 
 
 class Replay:
-    """The episodes of a check from *start* up to *now*. *opening* is one that was open at the start.
+    """The episodes of a check from *start* up to *now*. *opening* is the one last stored as open.
 
     Rollups show only the hour in which a finding opened or ended. The change is dated at the end of that
     hour, or at *now* if the hour is unfinished. *changes* holds more exact times, by hour, which were stored
@@ -68,7 +68,8 @@ class Replay:
         self._first: Problem | None = None
         self._changes = changes or {}
         context, waiting = self.context, sorted(acceptances, reverse=True)
-        if opening is not None:
+        self._opened_at = opening.start if opening else 0
+        if opening is not None and opening.start <= start:
             while waiting and waiting[-1].at < opening.start:
                 self._accept(waiting.pop())
             self._begin(Episode(opening.start, opening.since, seen_at=start))
@@ -103,11 +104,14 @@ class Replay:
         if verdict.shift is None or (timeline.segment.one_owner and cohorts.ordinary(context).from_one_owner):
             return None
         split = Split(timeline, verdict.shift, verdict.since, context.at)
-        return verdict if split.is_confined(verdict.shift.usual) else None
+        usual = verdict.shift.usual
+        return verdict if split.is_confined(usual) and not split.was_always_so(usual) else None
 
     def _apply(self, verdict: Verdict) -> None:
         """Open, extend or end an episode, according to *verdict*."""
         now = self.context.now
+        if self.context.accepted_at < self._opened_at <= now:
+            self._silent_until = 0  # It had lapsed by then, as a longer replay showed.
         if isinstance(verdict, Problem) and now < self._silent_until:
             self._silent_until = now + MAX_BASELINE
         elif isinstance(verdict, Problem):

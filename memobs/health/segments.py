@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from memobs.clock import DAY, HOUR
 from memobs.health.check import Shift
-from memobs.health.context import MAX_BASELINE, TRAFFIC, WEEK, is_software
+from memobs.health.context import MAX_BASELINE, NEW_FOR, TRAFFIC, WEEK, is_software
 from memobs.health.timeline import Span, Timeline
 from memobs.tags import SCRIPT, Segment
 
 _FEW = 20
 """Fewer events than this say nothing about a share."""
+_LARGE = 0.15
+"""A segment with this share of the traffic moves the whole by more than its noise."""
 _MISSED = 80
 """A segment has gone when this many of its events would have come by now."""
 
@@ -41,6 +43,7 @@ class Split:
         now, before = (
             segment.whole.span(*times) for times in ((since, until), (since - MAX_BASELINE, since))
         )
+        self._segment, self._now, self._before = segment, now, before
         self.all, self.inside = _Sums.of(now, shift), _Sums.of(now.on(segment), shift)
         self.inside_before = _Sums.of(before.on(segment), shift)
         self.rest = self.all.without(self.inside)
@@ -60,6 +63,22 @@ class Split:
             return False
         rest = self.rest.value(normal)
         return rest <= self._shift.norm and (rest - normal) / gap <= 1 / 3
+
+    def was_always_so(self, usual: float) -> bool:
+        """Whether a new version only puts a name to traffic that differed from *usual* before it came."""
+        if not is_software(self._segment) or self._segment.first_hour < self._now.start - NEW_FOR:
+            return False
+        gap, excess = self.gap(usual), self.all.part - usual * self.all.events
+        if self.inside.events >= _LARGE * self.all.events and excess / gap < self.inside.events / 2:
+            return True  # The rest has moved the other way, and the whole has not.
+        groups = (part for part in self._segment.whole.parts if not is_software(part))
+        pasts = (_Sums.of(self._before.on(part), self._shift) for part in groups if self._coincides(part))
+        return any((past.value(usual) - usual) / gap >= 1 / 2 for past in pasts)
+
+    def _coincides(self, other: Timeline) -> bool:
+        """Whether another segment has nearly the same events in every hour, as a pilot tenant has."""
+        ours, theirs = (self._now.on(part).hourly(self._shift.whole) for part in (self._segment, other))
+        return sum(abs(a - b) for a, b in zip(ours, theirs, strict=True)) <= self.inside.events / 5
 
     def holds_most(self, usual: float) -> bool:
         """Whether the segment's distance from *usual* makes up most of the whole's shift."""

@@ -87,3 +87,13 @@ def test_bad_usage_gets_one_message(store, arguments, message):
     load(store, outcomes("a", 1, 1), outcomes("b", 1, 1))
     with pytest.raises(MemobsError, match=message):
         command("compare", *arguments)
+
+
+def test_a_release_that_was_rolled_back_does_not_fail_the_gate(store, monkeypatch):
+    def release(name, first, last, **options):
+        return decisions(first, last, 300, people(50), tags={"release": name}, **options)
+
+    load(store, release("v1", 0, 6), release("v2", 3, 4, noop=0.05))
+    for number, code in ((4, 1), (6, 0)):
+        monkeypatch.setattr(clock, "now", lambda number=number: day(number))
+        assert "v2 is worse" in command("compare", "--by", "release", "--db", store.location, expect=code)

@@ -6,6 +6,7 @@ import pytest
 from memobs import clock, record_decision
 from memobs.clock import SECOND
 from memobs.errors import MemobsError
+from memobs.store import Measure, cleanups
 from memobs.store.admin.retention import prune
 from tests.support.archive import command
 from tests.support.traffic import day, decisions, fired, load, people
@@ -63,7 +64,7 @@ def test_the_clean_up_of_an_incident_pages_nobody(store, monkeypatch, recorded, 
     def traffic(first, last, noop=0.65):
         return decisions(first, last, 200, people(1), noop, in_turns=False)
 
-    old = [{"id": f"old{n}", "text": f"fact {n}", "owner": "u0"} for n in range(50)]
+    old = [{"id": f"old{n}", "text": f"fact {n}", "owner": "u0"} for n in range(100)]
     bad = [
         event | {"op": "ADD", "id": f"bad{n}", "text": f"chat {n}"}
         for n, event in enumerate(traffic(8, 9, 0))
@@ -93,3 +94,32 @@ def test_bad_usage_gets_one_message(store, arguments, message):
     assert store.db
     with pytest.raises(MemobsError, match=message):
         command("damage", *arguments)
+
+
+def test_a_text_that_only_looks_like_an_older_one_is_not_to_be_deleted(store):
+    for at, text in enumerate(["The balance is -50", "The balance is 50"]):
+        record_decision("ADD", f"m{at}", text, owner="ann", at=T + at, tags={"release": f"v{at}"})
+    assert store.db
+    assert listed("--tag", "release=v1", "--db", store.location) == {"m1": ("added", "review", None)}
+
+
+def test_restoring_under_new_ids_or_to_a_shorter_text_is_part_of_the_cleanup(any_store):
+    def write(op, id, number, text=None):
+        return {
+            "type": "decision",
+            "at": day(number) // SECOND,
+            "owner": "ann",
+            "op": op,
+            "id": id,
+            "text": text,
+        }
+
+    load(
+        any_store,
+        [write("ADD", "a", 0, "Likes tea"), write("DELETE", "a", 1), write("ADD", "b", 1, "pad " * 400)],
+    )
+    cleanups.expect(any_store.db, range(9), day(2))
+    load(any_store, [write("ADD", "c", 3, "Likes tea"), write("UPDATE", "b", 3, "Has a cat")])
+    counted = any_store.totals().by_labels(Measure.COHORTS)
+    assert sum(count for labels, count in counted.items() if labels[0] == "cleanup") == 2
+    assert not any_store.totals().by_labels(Measure.TEXT_LOSS)

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from memobs.clock import SECOND
-from memobs.store import Measure
+from memobs.store import Measure, cleanups
 from tests.support.traffic import day, fired, load, people
 
 WORDS = "amber birch cedar delta ember fjord grove heath ivory jetty kiosk larch maple nectar oasis".split()  # noqa: SIM905
@@ -102,6 +102,63 @@ def test_loss_is_told_from_what_looks_like_it(store, name):
     assert memory.live(1, at_night=lambda: change(memory)).checks(store) - {"delete_burst"} == expected
 
 
+def test_a_loss_is_not_expiry_because_later_writes_survive(store):
+    memory = Memory().live(9)
+    memory.drop(lambda entry: memory.rng.random() < 0.3)
+    assert memory.live(1).checks(store) == {"store_shrank"}
+
+
+def test_an_earlier_wipe_does_not_make_the_next_one_routine(store):
+    memory = Memory()
+    for _ in range(2):
+        memory.live(8).entries.clear()
+    memory.live(1).checks(store)
+    assert [f.since for f in fired(store, 17) if f.check == "store_shrank"] == [day(9), day(17)]
+
+
+@pytest.mark.parametrize("lifetime", [2, 7, 12, 30])
+@pytest.mark.parametrize("listed_every", [1, 7])
+def test_expiry_pages_nobody_when_it_first_takes_entries(store, lifetime, listed_every):
+    memory = Memory(held=0)
+    memory.live(
+        50, 10, at_night=lambda: memory.drop(lambda e: memory.today - memory.born[e["id"]] >= lifetime)
+    )
+    skipped = {day(n) // SECOND for n in range(51) if n % listed_every}
+    memory.events = [event for event in memory.events if event["at"] not in skipped]
+    assert "store_shrank" not in memory.checks(store)
+
+
+@pytest.mark.parametrize("late", ["decision", "inventory"])
+def test_an_erasure_is_no_loss_whichever_is_delivered_last(any_store, late):
+    memory = Memory(owners=3).live(1, adds=0)
+    load(any_store, memory.events)
+    memory.events.clear()
+    erase(memory)
+    memory.live(1, adds=0)
+    if late == "inventory":
+        erase(memory)
+    load(any_store, [event for event in memory.events if event["type"] != late])
+    memory.events = [event for event in memory.events if event["type"] == late]
+    assert "store_shrank" not in memory.checks(any_store)
+    assert any_store.totals().by_labels(Measure.VANISHED)[("erased",)] == 20
+
+
+def test_an_erasure_is_no_loss_when_listings_are_a_month_apart(store):
+    memory = Memory(owners=3)
+    erase(memory)
+    memory.today = 29
+    assert "store_shrank" not in memory.live(1, adds=0).checks(store)
+
+
+def test_a_list_for_a_cleanup_does_not_hide_a_wipe(store):
+    memory = Memory(held=0).live(8)
+    load(store, memory.events)
+    cleanups.expect(store.db, range(1_000), day(8))
+    memory.events.clear()
+    memory.entries.clear()
+    assert memory.live(1).checks(store) == {"delete_burst"}
+
+
 def test_the_reasons_are_the_same_on_both_engines(any_store):
     memory = Memory(owners=3, held=10).live(1, adds=0)
     for change in (migrate, merge, erase, lambda m: migrate(m, owner="user:{}".format)):
@@ -168,6 +225,14 @@ def test_ids_that_owners_are_known_to_share_show_no_leak(store):
     load(store, [made | {"at": at, "id": id, "owner": owner} for id, owner in ("1a", "1b", "2a")])
     load(store, [{"type": "recall", "at": at + 9, "owner": "c", "hits": [{"id": "2", "text": FACT}]}])
     assert fired(store, 0) == []
+
+
+def test_a_key_that_every_owner_has_hides_no_other_leak(store):
+    at, made = day(0) // SECOND, {"type": "decision", "op": "ADD", "text": FACT}
+    held = [("profile", "a"), ("profile", "b"), ("m2", "a")]
+    load(store, [made | {"at": at, "id": id, "owner": owner} for id, owner in held])
+    load(store, [{"type": "recall", "at": at + 9, "owner": "c", "hits": [{"id": "m2", "text": FACT}]}])
+    assert [finding.check for finding in fired(store, 0)] == ["cross_owner"]
 
 
 NOTES = " ".join(WORDS * 30)

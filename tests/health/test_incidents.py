@@ -36,7 +36,7 @@ def test_causes_and_effects_are_checks_and_a_leak_is_never_explained_away():
             [finding("recall_failures", 1), finding("write_failures", 1.05)],
             [["write_failures", "recall_failures"]],
         ),
-        ([finding("noop_drift", 1), finding("cross_owner", 3)], [["noop_drift"], ["cross_owner"]]),
+        ([finding("noop_drift", 1), finding("cross_owner", 1.05)], [["noop_drift"], ["cross_owner"]]),
         ([finding("noop_drift", 1, end=2), finding("outcome_drop", 3)], [["noop_drift"], ["outcome_drop"]]),
         ([finding("duplicates", 1), finding("outcome_drop", 30)], [["duplicates"], ["outcome_drop"]]),
         (

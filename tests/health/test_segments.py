@@ -2,9 +2,12 @@
 
 import json
 
+import pytest
+
 from memobs import clock
 from memobs.clock import HOUR
 from memobs.config_file import Config
+from memobs.errors import MemobsError
 from memobs.health import findings
 from memobs.store import Acceptance
 from memobs.store import findings as stored
@@ -111,3 +114,47 @@ def test_old_releases_cost_nothing_to_check(store, monkeypatch):
         findings.current(store.db, Config(), day(300) - HOUR, system)
         rows[system] = len(read)
     assert rows["old"] < 1.05 * rows["young"]
+
+
+def test_a_release_that_goes_to_one_tenant_first_is_not_blamed_for_its_habits(store):
+    def pilot(name, first, last):
+        return decisions(first, last, 100, people(20, "p"), 0.3, tags={"release": name, "tenant": "pilot"})
+
+    rest = decisions(0, 12, 900, USERS, tags={"release": "v1", "tenant": "big"})
+    load(store, rest, pilot("v1", 0, 10), pilot("v2", 10, 12))
+    assert fired(store, 12) == []
+
+
+def test_beginning_to_tag_models_that_were_in_use_already_is_no_change(store):
+    for name, per_day, noop in (("small", 300, 0.8), ("large", 200, 0.4)):
+        tagged = decisions(10, 12, per_day, USERS, noop, tags={"model": name})
+        load(store, decisions(0, 10, per_day, USERS, noop), tagged)
+    assert fired(store, 12) == []
+
+
+def test_one_owners_burst_on_a_healthy_canary_pages_nobody(store):
+    burst = release("v2", 11.3, 11.32, 3_000, owners=["u3"], noop=0)
+    load(store, release("v1", 0, 12, 650, people(20)), release("v2", 10, 12, 35, people(20)), burst)
+    assert "critical" not in {finding.severity for finding in fired(store, 12)}
+
+
+def test_a_canary_lane_is_judged_each_time_it_is_used(store):
+    def lane(first, noop):
+        return decisions(first, first + 1, 50, USERS, noop, tags={"canary": "true"})
+
+    load(store, decisions(0, 22, 500, USERS), lane(5, 0.65), lane(21, 0))
+    assert summary(fired(store, 22)) == [("noop_drift", "canary=true")]
+
+
+def test_accepting_one_segment_leaves_another_open(store, monkeypatch):
+    def tenant(name, per_day, later):
+        tags = {"tenant": name}
+        yield from decisions(0, 8, per_day, people(30, name), tags=tags)
+        yield from decisions(8, 10, per_day, people(30, name), later, tags=tags)
+
+    load(store, tenant("a", 150, 0.98), tenant("b", 150, 0.3), tenant("c", 1_200, 0.65))
+    monkeypatch.setattr(clock, "now", lambda: day(10))
+    with pytest.raises(MemobsError, match="choose with --segment from tenant="):
+        command("accept", "--db", store.location)
+    command("accept", "--segment", "tenant=a", "--db", store.location)
+    assert summary(findings.current(store.db, Config(), day(10)).findings) == [("noop_drift", "tenant=b")]

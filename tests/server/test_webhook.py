@@ -159,3 +159,15 @@ def test_a_finding_that_format_1_posted_is_not_posted_again(store, receiver):
     assert receiver.messages == []
     announce(store, receiver.url, START + 9 * DAY)
     assert [message["finding"]["check"] for message in receiver.messages] == ["cross_owner"]
+
+
+def test_a_relapse_is_posted_though_a_warning_has_kept_the_incident_open(store, receiver):
+    def copies(first, last):
+        made = decisions(first, last, 700, people(60), noop=0)
+        return [event | {"op": "ADD", "id": event["turn"], "text": "Likes tea"} for event in made]
+
+    healthy = [decisions(first, last, 700, people(60)) for first, last in ((0, 8), (8.2, 8.8))]
+    load(store, *healthy, copies(8, 8.2), copies(8.8, 10))
+    for number in (8.2, 8.7, 9.1, 10):
+        announce(store, receiver.url, day(number))
+    assert [message["incident"]["severity"] for message in receiver.messages] == ["critical"] * 2

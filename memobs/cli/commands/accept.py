@@ -18,6 +18,9 @@ def accept(
     name: Annotated[
         str, typer.Argument(metavar="CHECK", help="The check that has a finding.")
     ] = "noop_drift",
+    segment: Annotated[
+        str | None, typer.Option(metavar="TAG=VALUE", help="Which finding, if several are open; or `all`.")
+    ] = None,
     system: System = None,
     db: Db = None,
     config_path: ConfigFile = None,
@@ -44,7 +47,10 @@ def accept(
             raise MemobsError(f"{name} has no open finding to accept; `memobs check` lists those that do")
         if len(systems := sorted({finding.system for finding in found})) > 1:
             raise MemobsError(f"{name} is open on {', '.join(systems)}; choose with --system")
-        for finding in found:
+        places = [str(finding.segment or "none") for finding in found]
+        if segment not in ("all", *places) and (segment or len(found) > 1):
+            raise MemobsError(f"choose with --segment from {', '.join(places)}, or give --segment all")
+        for finding in (f for f, place in zip(found, places, strict=True) if segment in (None, "all", place)):
             for key in finding.keys:
                 store.findings.accept(database, finding.system, key, store.Acceptance(now, finding.since))
             say(f"Accepted as normal for {finding.system}: {finding.summary}")

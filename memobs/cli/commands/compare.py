@@ -46,7 +46,7 @@ def compare(
     as_json: Json = False,
     config_path: ConfigFile = None,
 ) -> None:
-    """Say whether a canary, a variant or a fix is better. Exits with 1 if one is surely worse.
+    """Say whether a canary, a variant or a fix is better. Exits with 1 if one in use is surely worse.
 
     Example: `memobs compare --by release`
     """
@@ -69,14 +69,15 @@ def compare(
         for each in found:
             _print(each, f"{by} " if by else "")
         say("Each figure has its 95% interval, and the number of events. Times are UTC.", "dim")
-    raise typer.Exit(int(any(each.conclusion == "worse" for each in found)))
+    raise typer.Exit(int(any(each.conclusion == "worse" and each.in_use for each in found)))
 
 
 def _print(compared: SideBySide, prefix: str) -> None:
-    _, reference, candidate, rows = compared
+    _, reference, candidate, rows, in_use = compared
     sentence = _SENTENCES[compared.conclusion].format(prefix + candidate.name, prefix + reference.name)
     deciding = [row.title for row in rows if row.conclusion == compared.conclusion != "same"]
     reason = f": {', '.join(deciding)}" if deciding else ""
+    reason += "" if in_use else ". It is no longer in use"
     say(f"{sentence[0].upper()}{sentence[1:]}{reason}.", _STYLES.get(compared.conclusion, "bold"))
     cells: list[list[object]] = [
         [
@@ -107,6 +108,7 @@ def _as_json(compared: SideBySide) -> dict[str, Any]:
         "reference": side(compared.reference),
         "candidate": side(compared.candidate),
         "verdict": compared.conclusion,
+        "in_use": compared.in_use,
         "figures": [
             {
                 "name": row.key,

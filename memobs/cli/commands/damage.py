@@ -89,10 +89,13 @@ def damage(
 
 def _of_incident(db: Database, config: Config, id: str | None, system: str | None, now: int) -> _Scope:
     from memobs.health import findings
+    from memobs.health.incidents import id_at
     from memobs.health.signals import cohorts
 
     known = [i for i in findings.episodes(db, config, now - _SEARCHED, now, system).incidents if i.system]
     found = [each for each in known if each.id == id] if id else known[-1:]
+    # An incident that stays open for weeks is renamed once its first finding has long ended.
+    found = found or [each for each in known if any(id_at(f.start) == id for f in each.findings)]
     if not found:
         latest = (
             f"the latest are {', '.join(each.id for each in known[-5:])}"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from memobs.clock import DAY, HOUR
 from memobs.health.check import Band, InsufficientData, Verdict, check
 from memobs.health.context import CheckContext
@@ -81,9 +83,9 @@ def _affects_everyone(test: DriftTest, signal: Signal, drift: Drift, ordinary: C
     """Whether the drift is more than one owner, a wave of newcomers or a new mix of tenants can explain."""
     window, normal, usual = drift.window, drift.normal, drift.baseline.value
     most_by_one = ordinary.from_one_owner * (1 - usual if drift.gap > 0 else usual)
-    # A small canary could never exceed that. It is judged only if it has several owners.
     is_canary = normal.timeline.segment is None and window.timeline.segment is not None
-    if abs(drift.gap) * window.of(drift.signal.whole) <= most_by_one and not is_canary:
+    # A small canary could never exceed that. There, one owner's burst is known by being brief.
+    if abs(drift.gap) * window.of(drift.signal.whole) <= most_by_one and (not is_canary or _is_brief(drift)):
         return False
     established = among(signal, ordinary.established)
     in_a_wave = cohorts.wave(ordinary, normal, window) and not (
@@ -94,6 +96,13 @@ def _affects_everyone(test: DriftTest, signal: Signal, drift: Drift, ordinary: C
     if not cohorts.is_classified(normal) and not test.confirms(drift, signal):
         return False
     return tag_whose_mix_explains(drift.signal, normal, window) is None
+
+
+def _is_brief(drift: Drift) -> bool:
+    """Whether two hours in a row hold most of the drift."""
+    hours = zip(drift.window.hourly(drift.signal.part), drift.window.hourly(drift.signal.whole), strict=True)
+    excess = [(part - drift.baseline.value * whole) / drift.gap for part, whole in hours]
+    return max(map(sum, pairwise([0.0, *excess]))) > sum(excess) / 2
 
 
 def _newcomers_are_fine(signal: Signal, drift: Drift, ordinary: Cohorts) -> bool:

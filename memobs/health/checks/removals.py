@@ -38,7 +38,8 @@ _ERASED = Count(Measure.VANISHED, Vanishing.ERASED)
 _OWNERS_CLEARED, _ALL_CLEARED = Count(Measure.BULK_DELETES, "owner"), Count(Measure.BULK_DELETES, "everyone")
 _BULK_DELETES = Count(Measure.BULK_DELETES)
 _LEFT, _STILL_LISTED = Count(Measure.LEFT_BEHIND), Count(Measure.LEFT_BEHIND, "listed")
-_LARGE_EXPIRY = 1 / 3
+_CLEANED = Count(Measure.VANISHED, Vanishing.CLEANED)
+_LARGE_EXPIRY, _LARGE_CLEANUP = 1 / 3, 3 / 4
 
 
 class Deleting(CheckLimits):
@@ -65,8 +66,9 @@ def delete_burst(context: CheckContext, limits: Deleting) -> Verdict:
     and the erasure of one or two owners among many do not count.
     """
     day = context.since(max(context.at - DAY, context.reset_at))
-    if sudden := _deleted_at_once(context, limits, day) or _expired_at_once(context, limits, day):
-        return sudden
+    for at_once in (_deleted_at_once, _expired_at_once, _cleaned_out):
+        if sudden := at_once(context, limits, day):
+            return sudden
     ordinary = cohorts.ordinary(context)
     verdicts = [rates.over_usual(context, _DELETING.among(ordinary), limits.rise, norm=1 / 3)]
     if not context.accepted_at and context.recent(WEEK).of(_RETIRING.part):
@@ -94,6 +96,21 @@ def _deleted_at_once(context: CheckContext, limits: Deleting, day: Span) -> Prob
         day.first(count) if count is _ERASED else rates.onset(context, day, count, DECISIONS, 0),
         {"count": deleted, "entries": before},
         (Sample.UNLISTED if count is _ERASED else Sample.DELETED, count),
+    )
+
+
+def _cleaned_out(context: CheckContext, limits: Deleting, day: Span) -> Problem | None:
+    """Notice a clean-up in the store that takes most of it. A list must not hide a wipe."""
+    if (cleaned := day.of(_CLEANED)) < limits.min_entries:
+        return None
+    if cleaned < _LARGE_CLEANUP * (before := context.timeline.level(ENTRIES, day.first(_CLEANED))):
+        return None
+    return Problem(
+        f"{cleaned:,.0f} entries that were to be cleaned up have gone in a day, of {before:,.0f} in all",
+        day.first(_CLEANED),
+        {"count": cleaned, "entries": before},
+        (Sample.UNLISTED, _CLEANED),
+        action="If no clean-up was meant to remove so many, compare the store with its last backup.",
     )
 
 

@@ -40,14 +40,12 @@ class Loss(NamedTuple):
 
 def not_expired(span: Span) -> Loss:
     """Count the entries that vanished in *span*, less those that seem to have expired."""
-    everything, timeline = Loss(span.of(HELD), span.of(UNSEEN)), span.timeline
+    everything = Loss(span.of(HELD), span.of(UNSEEN))
     if not any(everything):
         return everything
     for age in reversed(VANISHED_AGES):
         old = Loss(*map(span.of, _OLD[age]))
-        by_chance = span.total(timeline.derived(_young_by_chance, timeline, age))
-        spared = by_chance >= _CONVINCING and sum(everything) - sum(old) <= by_chance / 5
-        if any(old) and spared and _is_plausible(span, age, sum(old)):
+        if any(old) and _is_expiry(span, age, sum(old)):
             return Loss(everything.held - old.held, everything.unseen - old.unseen)
     return everything
 
@@ -57,28 +55,50 @@ def routine(normal: Span) -> float:
     return sorted([0, 0, *(day.of(VANISHED) for day in normal.days())])[-2]
 
 
-def _is_plausible(span: Span, age: int, count: float) -> bool:
+def _is_expiry(span: Span, age: int, count: float) -> bool:
+    """Whether it is plausible that the *count* vanished entries over *age* have expired."""
+    if not _spares_the_young(span, age, count, listed_only=False):
+        return False
     timeline, first = span.timeline, span.first(VANISHED)
     before, entries = timeline.span(first - MAX_BASELINE, first), timeline.level(ENTRIES, first)
-    if before.of(VANISHED) >= count / 4:
-        return True  # It has happened before.
+    usual = max(timeline.derived(routine, before), before.since(before.latest(LISTINGS) - DAY).of(VANISHED))
+    if 4 * usual >= count / max(1, sum(day.of(VANISHED) > 0 for day in span.days())):
+        return True  # It keeps happening.
     if timeline.span(first, first + DAY).of(VANISHED) > _MOST_AT_ONCE * entries:
         return False
+    if before.length < WEEK or before.of(LISTINGS) < 2:
+        return True
     # Where nothing has expired before, expiry would begin with the very oldest.
-    known = before.length >= WEEK and before.of(LISTINGS) >= 2
-    oldest = sum(map(span.of, _OLD[VANISHED_AGES[-1]]))
-    return not known or oldest >= count * timeline.level(_MATURE, first) / (entries or 1) / 2
+    if sum(map(span.of, _OLD[WEEK])) < count * timeline.level(_MATURE, first) / (entries or 1) / 2:
+        return False
+    # A fault also spares what was written after it, which may be all since the listing before.
+    young = _arrivals(timeline, first - age, first + HOUR)
+    left_no_old = timeline.level(ENTRIES, first + HOUR) - young <= count / 10
+    return left_no_old or _spares_the_young(span, age, count, listed_only=True)
 
 
-def _young_by_chance(timeline: Timeline, age: int) -> list[float]:
-    """Give running sums of how many of the vanished entries would be under *age* if they went at random."""
+def _spares_the_young(span: Span, age: int, old: float, listed_only: bool) -> bool:
+    by_chance = span.total(span.timeline.derived(_young_by_chance, span.timeline, age, listed_only))
+    return by_chance >= _CONVINCING and span.of(VANISHED) - old <= by_chance / 5
+
+
+def _young_by_chance(timeline: Timeline, age: int, listed_only: bool) -> list[float]:
+    """Give running sums of how many of the vanished entries would be under *age* if they went at random.
+
+    With *listed_only*, entries that came after the listing before are taken to have been safe.
+    """
     expected = []
     for hour, count in enumerate(timeline.flow(VANISHED)):
         at, share = timeline.start + hour * HOUR, 0.0
         if count:
-            lately = timeline.span(at - age, at + HOUR)
-            # Entries that a listing finds are the young ones only where writes do not name their entries.
-            young = lately.of(_WRITTEN) or lately.since(timeline.first_hour + HOUR).of(FOUND)
+            until = timeline.span(at - MAX_BASELINE, at).latest(LISTINGS) if listed_only else at
+            young = _arrivals(timeline, min(at - age, until + HOUR), until + HOUR)
             share = young / max(young, timeline.level(ENTRIES, at), 1)
         expected.append(count * share)
     return list(accumulate(expected, initial=0.0))
+
+
+def _arrivals(timeline: Timeline, start: int, end: int) -> float:
+    span = timeline.span(start, end)
+    # Entries that a listing finds are the young ones only where writes do not name their entries.
+    return span.of(_WRITTEN) or span.since(timeline.first_hour + HOUR).of(FOUND)

@@ -59,7 +59,9 @@ class Webhook:
                 found.remove(incident)
                 if _has_news(posted, incident):
                     self._post(_firing(incident))
-                checks = tuple(dict.fromkeys([*posted.checks, *incident.checks]))
+                # A critical finding that has ended is forgotten, so that its return is news.
+                warnings = [name for name in posted.checks if check_named(name).severity != "critical"]
+                checks = tuple(dict.fromkeys([*incident.checks, *warnings]))
                 store.findings.save_posted(db, posted._replace(seen_at=now, checks=checks))
                 continue
             relapsed = any(i.system == posted.system and set(i.checks) & set(posted.checks) for i in found)

@@ -16,7 +16,7 @@ from memobs.tags import Tags
 _TEXT = "(SELECT content FROM memory_versions WHERE pk = e.version)"
 _HAS_OLDER_COPY = (
     "CASE WHEN EXISTS (SELECT 1 FROM memory_entries o WHERE o.owner = e.owner AND o.system = e.system "
-    "AND o.gist = e.gist AND o.pk < e.pk AND o.removed_at IS NULL) THEN 1 ELSE 0 END"
+    "AND o.gist = e.gist AND o.digest = e.digest AND o.pk < e.pk AND o.removed_at IS NULL) THEN 1 ELSE 0 END"
 )
 
 

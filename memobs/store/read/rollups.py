@@ -147,7 +147,9 @@ def segments(db: Database, system: str, start: int, end: int) -> list[SeenSegmen
         "WHERE system = ? AND last_at >= ? AND first_at < ? ORDER BY first_at, name, value",
         [system, start, end],
     )
-    return [SeenSegment(Segment(*row[:2]), row[2], row[3], row[4] is not None) for row in rows]
+    return [
+        SeenSegment(Segment(*row[:2]), row[2], row[3], row[4] is not None and row[4] >= 0) for row in rows
+    ]
 
 
 def active_hours(db: Database, system: str, until: int) -> tuple[int, int] | None:

@@ -24,7 +24,7 @@ NEW_FOR = 28 * DAY
 FOUNDING = 3 * DAY
 """An owner who is seen this soon after a system's first event is taken to have been there before."""
 
-VANISHED_AGES = (20 * HOUR, 3 * DAY, 7 * DAY)
+VANISHED_AGES = (20 * HOUR, 3 * DAY, 7 * DAY, 10 * DAY, 14 * DAY, 28 * DAY)
 """The ages by which vanished entries are counted, to tell expiry from loss."""
 
 DROP_REASONS = ("buffer_full", "internal_error", "interrupted", "invalid", "shutdown")

@@ -59,12 +59,9 @@ def judged(db: Database, system: str) -> JudgedPeriod | None:
     return JudgedPeriod(*rows[0]) if rows else None
 
 
-def openings(db: Database, system: str, before: int) -> dict[str, Opening]:
-    """The findings that began before *before*, and were open when the system was last judged."""
-    rows = db.query(
-        "SELECT check_name, started_at, trouble_at FROM open_findings WHERE system = ? AND started_at <= ?",
-        [system, before],
-    )
+def openings(db: Database, system: str) -> dict[str, Opening]:
+    """The findings that were open when the system was last judged."""
+    rows = db.query("SELECT check_name, started_at, trouble_at FROM open_findings WHERE system = ?", [system])
     return {check: Opening(*row) for check, *row in rows}
 
 

@@ -21,9 +21,20 @@ def expect(db: Database, entries: Sequence[int], now: int) -> None:
 
 
 def on_a_list(db: Database, changes: Sequence[tuple[Entry, int]]) -> set[int]:
-    """Of these entries, each changed at a time, give the numbers of those on a clean-up list."""
+    """Of these entries, each changed at a time, give the numbers of those on a clean-up list.
+
+    That includes one that restores a listed entry under a new id.
+    """
+    if not changes or not db.query("SELECT 1 FROM cleanup_entries LIMIT 1"):
+        return set()
     recent = f"listed_at BETWEEN k1 - {EXPECTED_FOR} AND k1 + {SKEW}"
-    return _numbers(db, changes, f"CROSS JOIN cleanup_entries WHERE entry = k0 AND {recent}")
+    keys = [(e.pk, at, e.owner, e.system, e.gist) for e, at in changes if e.gist is not None]
+    restoring = (
+        "CROSS JOIN memory_entries e CROSS JOIN cleanup_entries WHERE e.owner = k2 AND e.system = k3 "
+        f"AND e.gist = k4 AND e.removed_at < listed_at AND entry = e.pk AND {recent}"
+    )
+    listed = _numbers(db, changes, f"CROSS JOIN cleanup_entries WHERE entry = k0 AND {recent}")
+    return listed | {pk for (pk,) in db.select_for(keys, ["k0"], restoring)}
 
 
 def with_problems(db: Database, changes: Sequence[tuple[Entry, int]]) -> set[int]:

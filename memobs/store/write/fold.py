@@ -214,6 +214,8 @@ class Fold:
                 entry = self._cache.find(system, owner, memory)
             except AmbiguousError:
                 self._tally.add(system, Measure.UNRESOLVED, at)
+        elif owner and (decision.op, decision.cause) == ("DELETE", "bulk") and decision.status != "error":
+            self._erased_before_listing(system, owner, at)
         if decision.status == "ok":
             for replaced in replaced_memories(decision):
                 old = self._resolve(system, owner, replaced, at)
@@ -221,6 +223,13 @@ class Fold:
                     self._open(old, at)
                     old.remove(at, decision.event_id, "replaced", entry.pk if entry else None)
         return entry
+
+    def _erased_before_listing(self, system: str, owner: str, at: int) -> None:
+        """Let a bulk delete that arrives late explain what a listing has already missed."""
+        self._listings.load({(system, owner)})
+        for entry in map(self._cache.adopt, vanishing.missed_after(self._db, system, owner, at)):
+            self._open(entry, at)
+            entry.vanished_as = entry.vanished_as and str(Vanishing.ERASED)
 
     def listed(self, inventory: InventoryRecord) -> bool:
         """Apply a listing or a piece of one, and save it. True if that ended a complete listing."""

@@ -35,13 +35,13 @@ class HitOwners:
         )
 
     def _sample_ids(self, system: str) -> bool:
-        """Whether no two owners have been seen to write or hold the same id, among the latest entries."""
+        """Whether no two owners write or hold the same id with a digit, among the latest entries."""
         latest = (
             "SELECT id FROM memory_entries WHERE system || '' = ? AND owner <> '' AND alive_at IS NOT NULL "
             f"AND removed_at IS NULL AND id NOT LIKE ? ORDER BY pk DESC LIMIT {_SAMPLE}"
         )
-        repeated = f"SELECT 1 FROM ({latest}) AS latest GROUP BY id HAVING count(*) > 1 LIMIT 1"
-        return not self._db.query(repeated, [system, f"{TEXT_ID}%"])
+        repeated = f"SELECT id FROM ({latest}) AS latest GROUP BY id HAVING count(*) > 1"
+        return not any(re.search(r"\d", id) for (id,) in self._db.query(repeated, [system, f"{TEXT_ID}%"]))
 
 
 def _is_same(entry: Entry, memory: Memory) -> bool:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from memobs.records.types import Text
 from memobs.store.engines.database import Database
-from memobs.store.schema.entry import Entry
+from memobs.store.schema.entry import COLUMNS, Entry
 from memobs.store.schema.measures import Vanishing
 from memobs.store.write import cleanups
 from memobs.store.write.counts.bulk_deletes import FOLLOWED_FOR
@@ -55,15 +55,26 @@ def explain(db: Database, entries: Sequence[Entry], gone: Collection[int]) -> li
     rewrites = [
         each for key, theirs in by_owner.items() for each in _find_successors(db, theirs, survivors[key])
     ]
-    _find_under_new_owners(db, [e for e in entries if e.vanished_as == Vanishing.UNEXPLAINED])
+    unexplained = [entry for entry in entries if entry.vanished_as == Vanishing.UNEXPLAINED]
+    # This reads every entry of the system, which is not worth it for a few, or for a part of one owner's.
+    kept = len(*survivors.values()) if len(survivors) == 1 else 0
+    if len(unexplained) >= max(_MERGED_INTO_ONE, kept):
+        _find_under_new_owners(db, unexplained)
     return rewrites
 
 
+def missed_after(db: Database, system: str, owner: str, at: int) -> list[list[Any]]:
+    """Give the rows of an owner's entries that were live then, and have vanished unexplained since."""
+    live = "live_since <= ? AND removed_at >= ?"
+    source = f"memory_entries WHERE owner = ? AND system = ? AND {live} AND vanished_as = ?"
+    return list(map(list, db.select(COLUMNS, source, [owner, system, at, at, str(Vanishing.UNEXPLAINED)])))
+
+
 def _erased(db: Database, entries: Sequence[Entry]) -> list[int]:
-    keys = [(e.pk, e.owner, e.system, e.live_since, e.removed_at) for e in entries]
+    keys = [(e.pk, e.owner, e.system, e.live_since, _last_seen(e)) for e in entries]
     join = (
         "CROSS JOIN owner_activity WHERE owner IN (k1, '') AND system = k2 AND deleted_count = 0 "
-        f"AND deleted_at BETWEEN k3 AND k4 AND deleted_at > k4 - {FOLLOWED_FOR}"
+        f"AND deleted_at >= k3 AND deleted_at > k4 - {FOLLOWED_FOR}"
     )
     return [pk for (pk,) in db.select_for(keys, ["k0"], join)]
 
@@ -145,8 +156,6 @@ def _absorbed(db: Database, entries: list[Entry], new_versions: list[int]) -> li
 
 def _find_under_new_owners(db: Database, entries: list[Entry]) -> None:
     """Mark those whose text has just appeared under a new id and a new owner."""
-    if len(entries) < _MERGED_INTO_ONE:
-        return  # It reads every entry of the system, which is not worth it for a few.
     since = min(map(_last_seen, entries))
     source = (
         "memory_entries e WHERE system = ? AND found AND first_seen_at > ? AND removed_at IS NULL AND NOT "

@@ -319,6 +319,8 @@ def test_a_tag_that_names_her_goes_and_one_that_others_share_stays(any_store):
     def write(owner, at):
         record_decision("ADD", "m1", "likes tea", owner=owner, at=at, tags={"tenant": owner, "release": "v1"})
 
+    record_outcome(True, turn="t", at=T - 1, tags={"tenant": ANN})  # It names no owner.
+    record_decision("NOOP", turn="t", owner=ANN, at=T)
     write(ANN, T)
     write("bob", T)
     erase(any_store.db, ANN)

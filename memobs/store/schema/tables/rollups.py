@@ -56,7 +56,7 @@ class TagValue(Table, table=True):
     first_at: int = moment("Its first event")
     last_at: int = moment("Its latest event")
     sole_owner: int | None = integer(
-        "An 8-bit hash of the owner of all its events; null if there are several"
+        "An 8-bit hash of the owner of all its events; null if there are several, and -1 if none"
     )
 
 

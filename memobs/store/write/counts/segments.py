@@ -14,6 +14,8 @@ from memobs.tags import RELEASE, SCRIPT, Segment
 MAX_NAMES, MAX_VALUES = 16, 32
 """How many tags a system may have in use, and how many values each. Further values share `OVERFLOW`."""
 
+NO_OWNER = -1
+
 _HELD_FOR = 7 * DAY
 """How long a value keeps its place with no event."""
 _RELEASE_HELD_FOR = DAY
@@ -58,7 +60,7 @@ class Segments:
         if system not in self._values:
             self._values[system] = {}
             self._load("system = ? AND last_at > ?", system, at - _HELD_FOR)
-        owner = crc32(stamp.owner.encode(), self._db.hash_key[0]) % 256 if stamp.owner else None
+        owner = crc32(stamp.owner.encode(), self._db.hash_key[0]) % 256 if stamp.owner else NO_OWNER
         segments = []
         for name, value in tags.items():
             row = self._values[system].get(name, {}).get(value)
@@ -66,8 +68,8 @@ class Segments:
                 row = self._admit(_Value(system, name, value, at, at, owner))
             if row is not None:
                 row.first_at, row.last_at = min(at, row.first_at), max(at, row.last_at)
-                if owner not in (None, row.sole_owner):
-                    row.sole_owner = None
+                if owner not in (NO_OWNER, row.sole_owner):
+                    row.sole_owner = owner if row.sole_owner == NO_OWNER else None
                 self._used.add(row)
                 segments.append(str(Segment(name, row.value)))
         return tuple(segments)

@@ -8,6 +8,7 @@ from memobs.records.types import Text
 from memobs.store.engines.database import Database
 from memobs.store.schema.entry import Entry
 from memobs.store.schema.measures import Measure
+from memobs.store.write import cleanups
 from memobs.store.write.tally import Tally
 from memobs.text.words import words
 
@@ -28,6 +29,8 @@ class Rewrite(NamedTuple):
 
 def count_losses(db: Database, tally: Tally, rewrites: list[Rewrite]) -> None:
     """Count the rewrites that lost much. Their old versions must have been saved."""
+    undone = cleanups.on_a_list(db, [(rewrite.entry, rewrite.at) for rewrite in rewrites])
+    rewrites = [rewrite for rewrite in rewrites if rewrite.entry.pk not in undone]
     keys = list({(rewrite.old_version,) for rewrite in rewrites})
     join = "CROSS JOIN memory_versions WHERE pk = k0 AND tokens IS NOT NULL"
     old = {pk: rest for pk, *rest in db.select_for(keys, ["pk", "tokens", "content"], join)}
