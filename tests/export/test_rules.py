@@ -127,6 +127,8 @@ def test_the_alertmanager_example_pages_for_critical_incidents_only():
 def test_a_broken_deduplicator_pages_through_prometheus_and_alertmanager(store, tmp_path):
     assistant = Assistant(hour_of(clock.now()) - 9 * DAY)
     assistant.live(store, 8 * 24)
+    # The last day is recorded only once the servers run. Until then, it would count as silence.
+    (tmp_path / "memobs.toml").write_text('[checks.silence]\nafter = "2d"\n')
     port = free_port()
     manager = [
         program("prometheus-alertmanager"),

@@ -13,12 +13,17 @@ from memobs.evaluation.golden.recording import record
 from memobs.evaluation.golden.runner import Runner
 from memobs.evaluation.golden.targets import Target
 
+_A_THURSDAY = clock.parse_time("2026-01-01")
+
 
 class Assistant:
-    """About 300 turns a day. Each day it lists its store, and runs its golden set."""
+    """About 300 turns a day. Each day it lists its store, and runs its golden set.
+
+    Its nights and weekends count from *start*, so that the traffic is the same whenever a test runs.
+    """
 
     def __init__(self, start, seed=1, people=30):
-        self.at = start
+        self.at = self._start = start
         self.random = random.Random(seed)
         self.memory = Notebook()
         self.people = [Person(f"user-{n}", self.random) for n in range(people)]
@@ -54,13 +59,18 @@ class Assistant:
     def time(self):
         return clock.to_datetime(self.at)
 
+    @property
+    def _calendar(self):
+        return clock.to_datetime(_A_THURSDAY + self.at - self._start)
+
     def live(self, store, hours):
         for _ in range(hours):
             hour = self.at
-            if hour // HOUR % 24 == 6:
+            if self._calendar.hour == 6:
                 self.take_inventory()
                 self.run_golden_set(store.db)
-            busy = (1 - 0.7 * math.cos(hour / HOUR / 24 * math.tau)) / (1 + (self.time.weekday() >= 5))
+            busy = 1 - 0.7 * math.cos(self._calendar.hour / 24 * math.tau)
+            busy /= 1 + (self._calendar.weekday() >= 5)
             conversations = int(self.conversations_an_hour * busy + self.random.random())
             for conversation in range(conversations):
                 person = self.random.choice(self.people)
@@ -73,7 +83,7 @@ class Assistant:
     def take_turn(self, person):
         self._turns += 1
         turn = {"owner": person.name, "turn": f"turn-{self._turns}"}
-        message = person.speak(f"{self.time:%B %d}")
+        message = person.speak(f"{self._calendar:%B %d}")
         hits = self.search(message.question, person.name)
         self.prompt = self.assemble(hits)
         memobs.record_recall(message.question, hits, injected=self.prompt, at=self.time, **turn)
