@@ -15,7 +15,7 @@ from statistics import median
 import memobs
 from benchmarks import history
 from benchmarks.overhead import python
-from benchmarks.workload import arguments, make_search
+from benchmarks.workload import Memory, Workload
 from memobs import clock
 from memobs.config_file import Config
 from memobs.events import Hit, Inventory, Origin
@@ -31,9 +31,10 @@ _BACKLOG = 20_000
 def write(path: str, count: int, tick: Callable[[int], None] = lambda n: None) -> float:
     """Record *count* traces as fast as the writer takes them, and give the traces stored a second."""
     memobs.configure(db=path)
-    search, began = memobs.recall(make_search()), time.perf_counter()
+    memory = Memory(Workload(owners=300))
+    search, began = memobs.recall(memory.search), time.perf_counter()
     for n in range(1, count + 1):
-        search(*arguments(n))
+        search(*memory.turn(n)[:2])
         if n % _BACKLOG == 0 or n == count:
             if not memobs.flush(600):
                 raise SystemExit("events were lost")

@@ -1,43 +1,77 @@
-"""The work that every contender observes: a search that returns ten hits of about 120 characters."""
+"""The work that every contender observes: searches that return ten hits in Mem0's shape, and writes."""
 
 from __future__ import annotations
 
 import itertools
 import random
 import uuid
-from collections.abc import Callable
-from typing import Any
+import zlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-MEMORIES = 5_000
-OWNERS = 100
-
-_PROSE = (
+EACH, HITS = 16, 10
+_CREATED = b"2026-03-01T09:30:00.123456-07:00"
+_PROSE = (  # noqa: SIM905
     "prefers quiet hotels near the station and takes an early train to Osaka for work on most Mondays, "
-    "with a sister in Lisbon who is allergic to walnuts; the long-term project ships in March 2026"
-)
+    "with a sister in Lisbon who is allergic to walnuts; the long-term project ships in March 2026. Enjoys "
+    "gardening, chess, sourdough baking and coastal cycling, dislikes crowded airports, studies Portuguese "
+    "every evening, adopted a greyhound called Pixel, and recently moved from accounting into product design"
+).split()
 
 
-def _memory(rng: random.Random) -> tuple[bytes, bytes]:
-    text = " ".join(rng.choices(_PROSE.split(), k=30))[:120]
-    return str(uuid.UUID(int=rng.getrandbits(128))).encode(), text.encode()
+class Workload(NamedTuple):
+    """Each owner has 16 memories, which the store has listed already unless *all_new*."""
+
+    owners: int = 20_000
+    length: int = 150
+    all_new: bool = False
 
 
-def make_search(all_new: bool = False) -> Callable[[str, str], list[dict[str, Any]]]:
-    """With *all_new*, no memory comes back twice. Each call makes new strings, as a real client does."""
-    rng = random.Random(1)
-    stored = [_memory(rng) for _ in range(MEMORIES)]
-    each, serial = MEMORIES // OWNERS, itertools.count()
-
-    def search(query: str, user_id: str) -> list[dict[str, Any]]:
-        first = int(user_id[5:]) * each
-        found = rng.sample(stored[first : first + each], 10)
-        if all_new:
-            mark = b"%08d" % next(serial)
-            found = [(id[:-8] + mark, text[:-8] + mark) for id, text in found]
-        return [{"id": id.decode(), "text": text.decode(), "score": rng.random()} for id, text in found]
-
-    return search
+WORKLOADS = {"ordinary": Workload(), "long": Workload(length=1_200), "new": Workload(all_new=True)}
 
 
-def arguments(n: int) -> tuple[str, str]:
-    return f"where does the user like to stay when travelling for work? ({n})", f"user-{n * 37 % OWNERS}"
+class Memory:
+    """A memory system. It makes new strings for each call, as a real client does, and keeps nothing."""
+
+    def __init__(self, workload: Workload) -> None:
+        self._workload, self._rng, self._serial = workload, random.Random(1), itertools.count()
+        self._prose = " ".join(self._rng.choices(_PROSE, k=20_000))
+
+    def entry(self, owner: str, number: int) -> dict[str, Any]:
+        seed = zlib.crc32(f"{owner} {number}".encode())
+        start, mark = seed % (len(self._prose) - self._workload.length), f" ({seed:010})"
+        return {
+            "id": str(uuid.UUID(int=(seed * 0x9E3779B97F4A7C15F39CC0605CEDC835 + int(owner[5:])) % 2**128)),
+            "memory": self._prose[start : start + self._workload.length - len(mark)] + mark,
+            "hash": f"{seed:032x}",
+            "metadata": {"category": "preferences"},
+            "created_at": _CREATED.decode(),
+            "updated_at": None,
+            "user_id": owner,
+        }
+
+    def everything(self) -> Iterator[dict[str, Any]]:
+        return (self.entry(f"user-{o}", n) for o in range(self._workload.owners) for n in range(EACH))
+
+    def search(self, query: str, user_id: str) -> dict[str, Any]:
+        numbers = self._rng.sample(range(EACH), HITS)
+        if self._workload.all_new:
+            numbers = [EACH + next(self._serial) for _ in numbers]
+        scores = sorted((self._rng.random() for _ in numbers), reverse=True)
+        return {
+            "results": [self.entry(user_id, n) | {"score": s} for n, s in zip(numbers, scores, strict=True)]
+        }
+
+    def add(self, messages: str, user_id: str) -> dict[str, Any]:
+        """Half of the writes add a memory, and half find nothing new."""
+        serial = next(self._serial)
+        new = self.entry(user_id, EACH + serial)
+        return {
+            "results": [{"id": new["id"], "memory": new["memory"], "event": "ADD"}]
+            * (self._rng.random() < 0.5)
+        }
+
+    def turn(self, n: int) -> tuple[str, str, bool]:
+        """Give a message, its owner, and whether it is written too, as one in three is."""
+        owner = f"user-{self._rng.randrange(self._workload.owners)}"
+        return f"where does the user like to stay when travelling for work? ({n})", owner, n % 3 == 0

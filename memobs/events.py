@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from memobs.tags import Tags
@@ -43,6 +44,8 @@ HIT_KEYS = {
     "updated_at": ("updated_at", "updatedAt"),
 }
 """For each field of a `Hit`, the keys that a result or an imported line may hold it under."""
+
+_NAMES = frozenset([str, type(None)])
 
 
 class HostSpan(NamedTuple):
@@ -125,9 +128,44 @@ class HitTable(Sequence[Hit]):
         return reversed(tuple(self))
 
 
+def columns_of(hits: Sequence[Hit]) -> Sequence[Sequence[Any]]:
+    """For each field of a `Hit`, its values. A table's scores and dates are as the search gave them."""
+    if type(hits) is HitTable:
+        values, width, places = hits.values, len(hits.layout.keys), hits.layout.places
+        nothing = (None,) * (len(values) // width)
+        columns = [values[place::width] if place >= 0 else nothing for place in places]
+        if _NAMES.issuperset(map(type, chain(*columns[:5]))):
+            return columns
+    return list(zip(*hits, strict=True)) or [()] * len(Hit._fields)
+
+
+class Concealed(str):
+    """A text that its application has redacted, counted and hashed. As a string, it is its hash."""
+
+    __slots__ = ("content", "digest", "gist", "secret", "tokens")
+    content: str | None
+    tokens: int
+    digest: int
+    gist: int
+    secret: bool
+
+    @classmethod
+    def of(cls, content: str | None, tokens: int, digest: int, gist: int, secret: bool) -> Concealed:
+        text = cls(f"{digest % 2**64:016x}")
+        text.content, text.tokens, text.digest, text.gist, text.secret = content, tokens, digest, gist, secret
+        return text
+
+
 class Failure(NamedTuple):
     type: str
     message: str
+
+
+class Concealment(NamedTuple):
+    """What the application found out about a trace while it still had the text."""
+
+    script: str | None = None
+    counter: str | None = None
 
 
 class Recall(NamedTuple):
@@ -141,10 +179,11 @@ class Recall(NamedTuple):
     error: Failure | None = None
     injected: frozenset[str] | None = None
     tokens: int | None = None
+    concealed: Concealment | None = None
 
 
 class Assembly(NamedTuple):
-    """The building of one prompt, which returned either its text or the memories kept."""
+    """The building of one prompt, which gave its text or the memories kept; or neither, if unseen."""
 
     origin: Origin
     query: str | None
@@ -154,6 +193,7 @@ class Assembly(NamedTuple):
     status: str = "ok"
     latency: float | None = None
     error: Failure | None = None
+    concealed: Concealment | None = None
 
 
 class Decision(NamedTuple):
@@ -174,6 +214,8 @@ class Decision(NamedTuple):
     error: Failure | None = None
     replaced_texts: tuple[str, ...] = ()
     """Like `replaces`, for entries that have no id."""
+    echo: bool = False
+    """Whether the application found that it repeats a memory that had just been injected."""
 
 
 class Write(NamedTuple):

@@ -31,6 +31,8 @@ class Settings(NamedTuple):
     inventory_interval: float = 900.0
     spans: bool = True
     tags: Tags = ()
+    endpoint: str = ""
+    ingest_token: str = ""
 
 
 def disabled() -> bool:
@@ -86,6 +88,22 @@ def _location(value: Any) -> str:
     return f"postgresql://{rest}"
 
 
+def _endpoint(value: Any) -> str:
+    address = str(value).strip().rstrip("/").removesuffix("/v1/events")
+    if address and not re.fullmatch(
+        r"https?://(?:[\w.-]+|\[[\da-fA-F:.]+\])(?::\d{1,5})?(?:/[\w./~%-]*)?", address, re.ASCII
+    ):
+        # The value is not repeated, since it may hold a password.
+        raise ValueError("give the agent's address, such as http://memobs:9477, with no user or query")
+    return address
+
+
+def _token(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"[!-~]*", value.strip()):
+        raise ValueError("a token is made of ASCII letters, digits and signs, with no spaces")
+    return value.strip()
+
+
 def _switch(value: Any) -> bool:
     word = str(value).lower()
     if word not in _TRUE + _FALSE:
@@ -129,4 +147,6 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "inventory_interval": _number(float, 0),
     "spans": _switch,
     "tags": read_tags,
+    "endpoint": _endpoint,
+    "ingest_token": _token,
 }

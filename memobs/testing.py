@@ -77,7 +77,7 @@ def capture(**settings: Any) -> Iterator[Recorded]:
     """
     with tempfile.TemporaryDirectory(prefix="memobs-") as folder, log.collecting_bugs() as bugs:
         path = os.path.join(folder, "memobs.db")
-        before = process.swap_settings(current_settings()._asdict() | settings | {"db": path})
+        before = process.swap_settings(current_settings()._asdict() | settings | {"db": path, "endpoint": ""})
         outlet.forget_warnings()
         recorded = Recorded(path)
         try:

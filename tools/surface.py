@@ -18,7 +18,7 @@ import typer
 from typer.testing import CliRunner
 
 import memobs
-from memobs import analysis, config_file, events
+from memobs import analysis, config_file, events, protocol
 from memobs.cli.app import app
 from memobs.discovery import modules_in
 from memobs.export.catalogue import catalogue
@@ -124,7 +124,7 @@ def _commands(command: Any, path: str) -> Iterator[str]:
 def _names() -> Iterator[str]:
     yield from (f"setting {name}" for name in Settings._fields)
     yield from (f"section {name}" for name in config_file.SECTIONS)
-    yield from (f"route {path}" for path in PAGES)
+    yield from (f"route {path}" for path in (*PAGES, protocol.EVENTS_PATH))
     for word in ("OPS", "STATUSES", "CAUSES", "EVIDENCE"):
         yield from (f"word {word.lower()} {value}" for value in getattr(events, word))
     for metric in catalogue():

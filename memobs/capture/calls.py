@@ -104,7 +104,7 @@ class RecallCall(Call):
             hits = self._with_inner_details(hits)
         if site.scope or site.kind:
             hits = [hit._replace(scope=hit.scope or site.scope, kind=hit.kind or site.kind) for hit in hits]
-        recall = _new(Recall, (origin, self.subject, hits, status, latency, error, None, None))
+        recall = _new(Recall, (origin, self.subject, hits, status, latency, error, None, None, None))
         if self.parent is None and self.turn is None:
             # What `route` would do, without the cost of two more calls.
             (outlet.sink_override.get() or outlet.sink)(recall)

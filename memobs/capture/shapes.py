@@ -39,6 +39,8 @@ _ENVELOPES = ("results", "memories", "hits")
 _OP_NAMES = {op: op for op in OPS} | {"NONE": "NOOP"}
 
 _plans: dict[tuple[Any, ...], _Plan] = {}
+_is_idle = frozenset((*_OWNER, "scope", "kind", *_CREATED, *_UPDATED)).isdisjoint
+"""Whether a hit's metadata has none of the keys that memobs would read from it."""
 
 
 class UnreadableError(Exception):
@@ -83,18 +85,21 @@ def snapshot_hits(result: Any) -> Sequence[Hit]:
     This is much of what a recall costs its caller. Plain loops are faster here than ``map`` or ``marshal``,
     because between two calls only the interpreter's own code stays in the processor's caches.
     """
-    if type(result) is not list or not 0 < len(result) <= MAX_ITEMS or type(result[0]) is not dict:
+    items = result.get("results") if type(result) is dict and len(result) < 3 else result
+    if type(items) is not list or not 0 < len(items) <= MAX_ITEMS or type(items[0]) is not dict:
         return read_hits(result)
-    keys = tuple(result[0])
-    plan = _plans.get(keys) or _plan(keys)
+    keys = tuple(items[0])
+    plan = _plans.get(keys) or plan_for(keys)
     if plan is None:
         return read_hits(result)
     layout, pick = plan
     values: list[Any] = []
-    width, id_key, characters = len(keys), layout.keys[0], 0
+    width, id_key, characters, has_metadata = len(keys), layout.keys[0], 0, "metadata" in keys
     try:
-        for item in result:
+        for item in items:
             if type(item) is not dict or len(item) != width or not item[id_key]:
+                return read_hits(result)
+            if has_metadata and (more := item["metadata"]) and (type(more) is not dict or not _is_idle(more)):
                 return read_hits(result)
             values += pick(item)
     except KeyError:
@@ -107,17 +112,23 @@ def snapshot_hits(result: Any) -> Sequence[Hit]:
     return HitTable(layout, tuple(values), characters)
 
 
-def _plan(keys: tuple[Any, ...]) -> _Plan | None:
+def plan_for(keys: tuple[Any, ...]) -> _Plan | None:
+    """Work out how to read dicts with these keys as a table, if they can be."""
+    if keys in _plans:
+        return _plans[keys]
+
     def among(names: tuple[str, ...]) -> list[str]:
         return [name for name in names if name in keys]
 
     ids, texts, scores = among(_ID), among(_TEXT), among(_SCORE)
-    if (len(ids), len(texts)) != (1, 1) or len(scores) > 1 or len(among(_OWNER)) > 1 or len(_plans) > 100:
+    if (len(ids), len(texts)) != (1, 1) or len(scores) > 1 or len(among(_OWNER)) > 1:
         return None
-    picked = (*ids, *texts, *among((*_OWNER, "scope", "kind", "metadata", *_CREATED, *_UPDATED)), *scores)
+    picked = (*ids, *texts, *among((*_OWNER, "scope", "kind", *_CREATED, *_UPDATED)), *scores)
     places = tuple(next(map(picked.index, among(names)), -1) for names in HIT_KEYS.values())
-    _plans[keys] = HitLayout(picked, bool(scores), places), itemgetter(*picked)
-    return _plans[keys]
+    if len(_plans) > 100:
+        _plans.clear()
+    plan = _plans[keys] = HitLayout(picked, bool(scores), places), itemgetter(*picked)
+    return plan
 
 
 def read_hit(item: Any) -> Hit:

@@ -44,6 +44,8 @@ def configure(
     inventory_interval: float | None = None,
     spans: bool | None = None,
     tags: Mapping[str, object] | None = None,
+    endpoint: str | None = None,
+    ingest_token: str | None = None,
 ) -> None:
     """Change settings. Those left out keep their value; what is already recorded is stored first.
 
@@ -145,7 +147,7 @@ def _stop(timeout: float) -> bool:
         unstored += len(writer.buffer.take())
     if unstored:
         outlet.lost["shutdown"] += unstored
-        _warn("stopped with events that the database did not take", lost=unstored)
+        _warn("stopped with events that were not stored", lost=unstored)
     return stored
 
 

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from memobs import log
+from memobs.delivery.counter import load_counter
 from memobs.delivery.transport import Sent
-from memobs.errors import MemobsError, StoreBusyError, StoreError, StoreInterruptedError
+from memobs.errors import StoreBusyError, StoreError, StoreInterruptedError
 from memobs.events import Event
+from memobs.export.otlp import environment
+from memobs.pacing import paced
 from memobs.records.prepare import Preparer
 from memobs.records.types import InventoryRecord, Record
 from memobs.settings import Settings
 from memobs.store import Receipt, Writer, listings, open_database
-from memobs.text.tokens import ESTIMATE, TokenCounter, counter_for
 
-_COUNTER_TIMEOUT = 20.0
 _LOCK_TIMEOUT = 0.5
 _MOST_AT_ONCE = 5_000
 """Records, or entries of a listing, in one transaction. Other writers get their turn in between."""
@@ -33,7 +33,7 @@ class ToDatabase:
     def __init__(self, settings: Settings, writer_id: str) -> None:
         self._settings, self._id = settings, writer_id
         self.can_hang = "://" in settings.db
-        self._counter = _load_counter(settings)
+        self._counter = load_counter(settings)
         self._writer: Writer | None = None
         self._preparer: Preparer | None = None
         self._database_id: str | None = None
@@ -80,7 +80,12 @@ class ToDatabase:
 
     def _prepare(self, writer: Writer, preparer: Preparer, events: Sequence[Event]) -> list[Record]:
         records = []
-        for event in events:
+        try:
+            if not environment.text_in_spans():  # Or else the spans need each text, redacted.
+                writer.read_ahead(preparer, events)
+        except Exception as error:
+            log.bug(error, "reading ahead")
+        for event in paced(events):
             self._events += 1
             try:
                 # Ids rise, so that events of one microsecond stay in the order that they were recorded.
@@ -110,11 +115,11 @@ class ToDatabase:
         except Exception as error:
             if not part:
                 raise
+            log.bug(error, "storing an event")
             if sum(map(_size, part)) > 1:
                 self._halve(part, waiting)
             else:
                 self._drop(waiting, "internal_error")
-                log.bug(error, "storing an event")
             return False
         self._batches, self._interruptions, self._part = self._batches + 1, 0, None
         self._at_once = min(_MOST_AT_ONCE, self._at_once + self._at_once // 4 + 1)
@@ -149,30 +154,3 @@ def _take(waiting: list[Record], room: int) -> list[Record]:
         count += 1
     part, waiting[:count] = waiting[:count], []
     return part
-
-
-def _load_counter(settings: Settings) -> TokenCounter:
-    if settings.tokens == ESTIMATE or callable(settings.tokens):
-        return counter_for(settings.tokens)
-    outcome: list[TokenCounter | MemobsError] = []
-
-    def load() -> None:
-        try:
-            outcome.append(counter_for(settings.tokens))
-        except MemobsError as error:
-            outcome.append(error)
-
-    # tiktoken downloads its vocabulary with no timeout.
-    loader = threading.Thread(target=load, name="memobs-tiktoken", daemon=True)
-    try:
-        loader.start()
-        loader.join(_COUNTER_TIMEOUT)
-    except RuntimeError:
-        load()
-    if outcome and isinstance(outcome[0], TokenCounter):
-        return outcome[0]
-    error = outcome[0] if outcome else "it took too long"
-    log.warning(
-        "the token counter did not load, so tokens are estimated", counter=settings.tokens, error=error
-    )
-    return counter_for(ESTIMATE)

@@ -37,6 +37,11 @@ class Transport(Protocol):
 
 def transport_for(settings: Settings, writer_id: str) -> Transport:
     # Imported only now, to keep the cost off the application's start-up and its own threads.
+    if settings.endpoint:
+        with forks.held_off():
+            from memobs.delivery.to_agent import ToAgent
+
+        return ToAgent(settings, writer_id)
     with forks.held_off():
         from memobs.delivery.to_database import ToDatabase
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -24,10 +24,10 @@ _MISDATED = {
     "past": "before 2000. `at` is in Unix seconds",
 }
 _LOSSES = {
-    "buffer_full": "the buffer was full; fix the database, or raise buffer_events and buffer_bytes",
-    "invalid": "a record_* call had a bad argument; the application's log names it",
+    "buffer_full": "the buffer was full; fix what it feeds, or raise buffer_events and buffer_bytes",
+    "invalid": "a record_* call or a posted line was not valid; the application's log names it",
     "interrupted": "forks or a time limit cut a listing short again and again",
-    "shutdown": "the database was not taking them when memobs was shut down",
+    "shutdown": "the database or the agent was not taking them when memobs was shut down",
     "internal_error": "memobs has a bug; the application's log says where",
 }
 
@@ -38,15 +38,20 @@ class Observation(NamedTuple):
     message: str
 
 
-def diagnose(db: str | None) -> Iterator[Observation]:
-    """Look at this environment as the application would, changing nothing."""
+def diagnose(db: str | None, try_agent: Callable[[Settings], None] | None = None) -> Iterator[Observation]:
+    """Look at this environment as the application would, changing nothing.
+
+    *try_agent* raises `MemobsError` if the agent that the settings name would take no events.
+    """
     yield from _environment()
     try:
         loaded = settings.load(db=db)
     except MemobsError as error:
         yield Observation("problem", "settings", f"{error}. Until that is fixed, nothing is recorded.")
     else:
-        yield from _database(loaded)
+        yield from (
+            _agent(loaded, try_agent) if loaded.endpoint and try_agent and db is None else _database(loaded)
+        )
     for system in support():
         if system.version is not None:
             message = f"{system.package} {system.version}: {system.sees.rstrip('.')}."
@@ -62,6 +67,18 @@ def _environment() -> Iterator[Observation]:
     for name in sorted(name for name in os.environ if name.startswith("MEMOBS_") and name not in known):
         for close in difflib.get_close_matches(name, known, n=1, cutoff=0.85):
             yield Observation("note", "settings", f"{name} is not a setting. Did you mean {close}?")
+
+
+def _agent(loaded: Settings, try_agent: Callable[[Settings], None]) -> Iterator[Observation]:
+    try:
+        try_agent(loaded)
+    except MemobsError as error:
+        yield Observation(
+            "problem", "agent", f"{error}. Events wait in the application until its buffer is full."
+        )
+    else:
+        advice = "Run `memobs doctor --db` beside it to see what it has stored."
+        yield Observation("ok", "agent", f"{loaded.endpoint} takes events. {advice}")
 
 
 def _database(loaded: Settings) -> Iterator[Observation]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 import os
 import select
 import sys
@@ -13,13 +12,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
-
-from memobs.config_file import describe
 from memobs.errors import MemobsError
 from memobs.events import weigh
-from memobs.ingest.occurrences import Occurrences
-from memobs.ingest.wire import TYPES, AnyLine
+from memobs.ingest.occurrences import Occurrences, identity_of
+from memobs.ingest.wire import read_line
 from memobs.records.prepare import Preparer
 from memobs.records.types import Record
 from memobs.settings import Settings
@@ -72,7 +68,7 @@ class Loader:
 
     def _add(self, line: JsonLine, occurrences: Occurrences) -> None:
         try:
-            parsed = _validate(line)
+            parsed = read_line(line)
         except MemobsError as error:
             self._summary.bad += 1
             self._report(line.number, str(error))
@@ -80,14 +76,11 @@ class Loader:
         for key in sorted(set(parsed.model_extra or ()) - self._ignored)[: 20 - len(self._ignored)]:
             self._ignored.add(key)
             self._report(line.number, f"the key {key!r:.40} is not known, and is ignored")
-        event, fingerprint = parsed.event(), self._preparer.scrubber.fingerprint
-        content = fingerprint(json.dumps(line.value, sort_keys=True))
-        # The id begins with the line's number, so that lines with the same time keep the file's order.
-        record = listings.prepare(self._db, self._preparer, event, f"line-{line.number:010}-{content[:12]}")
+        event = parsed.event()
+        fallback_id, fingerprint = identity_of(line, self._preparer.scrubber, occurrences.count)
+        record = listings.prepare(self._db, self._preparer, event, fallback_id)
         if record.stamp.fingerprint is None:
-            # Identical lines are separate events, yet a second import of the file must add nothing.
-            identity = fingerprint(content, str(occurrences.count(content)))
-            record = record._replace(stamp=record.stamp._replace(fingerprint=identity))
+            record = record._replace(stamp=record.stamp._replace(fingerprint=fingerprint))
         self._summary.misdated += record.stamp.misdated is not None
         self._batch.append(record)
         self._size += weigh(event)
@@ -112,15 +105,3 @@ class Pipe(io.RawIOBase):
         data = os.read(self._descriptor, len(buffer))
         buffer[: len(data)] = data
         return len(data)
-
-
-def _validate(line: JsonLine) -> AnyLine:
-    if line.problem:
-        raise MemobsError(line.problem)
-    kind = str(line.value.get("type")).strip().lower()
-    if kind not in TYPES:
-        raise MemobsError(f"type: expected one of {', '.join(TYPES)}, got {line.value.get('type')!r:.40}")
-    try:
-        return TYPES[kind].model_validate(line.value | {"type": kind})
-    except ValidationError as error:
-        raise MemobsError(describe(error)) from None

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import sqlite3
+from collections.abc import Callable
+
+from memobs.records.scrubber import Scrubber
+from memobs.text.jsonl import JsonLine
 
 
 class Occurrences:
@@ -19,3 +24,13 @@ class Occurrences:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def identity_of(line: JsonLine, scrubber: Scrubber, count: Callable[[str], int]) -> tuple[str, str]:
+    """Give an id for a line's event, and a fingerprint by which it is known if it comes again.
+
+    Identical lines are separate events, so *count* says how many have had this content so far.
+    """
+    content = scrubber.fingerprint(json.dumps(line.value, sort_keys=True))
+    # The id begins with the line's number, so that lines with the same time keep their order.
+    return f"line-{line.number:010}-{content[:12]}", scrubber.fingerprint(content, str(count(content)))

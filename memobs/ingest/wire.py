@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal, Self
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import (
     AliasChoices,
@@ -11,20 +13,31 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     TypeAdapter,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 
 from memobs import clock
 from memobs.capture.shapes import with_replaced
+from memobs.config_file import describe
 from memobs.errors import MemobsError
 from memobs.events import (
     CAUSES,
+    EVIDENCE,
     HIT_KEYS,
     OPS,
     STATUSES,
+    Assembly,
+    Concealed,
+    Concealment,
     Decision,
+    Failure,
     Hit,
+    HostSpan,
     Inventory,
     Origin,
     Outcome,
@@ -32,7 +45,11 @@ from memobs.events import (
     Write,
     date_of,
 )
+from memobs.ingest.tables import table_from_dicts, table_from_run
 from memobs.tags import Tags, read_tags
+from memobs.text.jsonl import JsonLine
+
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-([0-9a-f]{2})")
 
 
 def _time(value: Any) -> int:
@@ -57,15 +74,29 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int) else value
 
 
+def _any_text(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    # Pydantic refuses a lone surrogate, which an application's strings may hold.
+    return value if type(value) is str else handler(value)
+
+
+def _hash(value: Any) -> int:
+    if not isinstance(value, str) or not re.fullmatch("[0-9a-f]{16}", value):
+        raise ValueError("expected 16 hexadecimal digits")
+    return int.from_bytes(bytes.fromhex(value), signed=True)
+
+
+Text = Annotated[str, WrapValidator(_any_text)]
+Hash = Annotated[int, PlainValidator(_hash, json_schema_input_type=str)]
+Seconds = Annotated[float, Field(ge=0, lt=10**9)]
 Time = Annotated[int, BeforeValidator(_time, json_schema_input_type=str | float)]
 Op = Annotated[str, _one_of(OPS, none="NOOP")]
 Status = Annotated[str, _one_of(STATUSES)]
 Cause = Annotated[str, _one_of(CAUSES)]
 StoreDate = Annotated[Any, BeforeValidator(date_of, json_schema_input_type=str | float | None)]
 """Unlike `Time`, it refuses no line. A date that cannot be read is unknown."""
-Ids = Annotated[list[str], BeforeValidator(_listed)]
+Ids = Annotated[list[Text], BeforeValidator(_listed)]
 LineTags = Annotated[
-    Tags, BeforeValidator(read_tags, json_schema_input_type=dict[str, str | float | bool | None])
+    Tags, PlainValidator(read_tags, json_schema_input_type=dict[str, str | float | bool | None])
 ]
 
 
@@ -84,16 +115,36 @@ class WireModel(BaseModel):
         return {name: value for name, value in vars(self).items() if name in part._fields} | converted
 
 
+class ConcealedShape(WireModel):
+    """A text that the sender has redacted, counted and hashed, with the key from POST /v1/key."""
+
+    content: Text | None = None
+    tokens: int = Field(ge=0, lt=2**40)
+    digest: Hash
+    gist: Hash
+    secret: bool = False
+
+
+def _memory_text(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    if isinstance(value, dict) and "digest" in value:
+        shape = ConcealedShape.model_validate(value)
+        return Concealed.of(shape.content, shape.tokens, shape.digest, shape.gist, shape.secret)
+    return _any_text(value, handler)
+
+
+MemoryText = Annotated[str, WrapValidator(_memory_text, json_schema_input_type=str | ConcealedShape)]
+
+
 class MemoryShape(WireModel):
     model_config = ConfigDict(
         alias_generator=AliasGenerator(validation_alias=lambda field: AliasChoices(*HIT_KEYS[field]))
     )
 
-    id: str | None = None
-    text: str | None = None
-    owner: str | None = None
-    scope: str | None = None
-    kind: str | None = None
+    id: Text | None = None
+    text: MemoryText | None = None
+    owner: Text | None = None
+    scope: Text | None = None
+    kind: Text | None = None
     score: float | None = None
     created_at: StoreDate = None
     updated_at: StoreDate = None
@@ -105,49 +156,128 @@ class MemoryShape(WireModel):
         return self
 
     def hit(self) -> Hit:
-        return Hit(**self.fields_for(Hit))
+        return Hit(**vars(self))
+
+
+class TableShape(BaseModel):
+    """Memories that all have the same keys: the values of the first, then those of the second, and so on."""
+
+    keys: list[str]
+    values: list[str | float | None]
+
+
+def _memories(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    table = table_from_run(value) if isinstance(value, dict) and "keys" in value else table_from_dicts(value)
+    return tuple(memory.hit() for memory in handler(value)) if table is None else table
+
+
+Memories = Annotated[
+    list[MemoryShape], WrapValidator(_memories, json_schema_input_type=list[MemoryShape] | TableShape)
+]
+"""It is read as a sequence of `Hit`."""
+
+
+class ErrorShape(WireModel):
+    type: Text = "Error"
+    text: Text = Field("", validation_alias=AliasChoices("message", "text"))
+
+
+def _failure(error: ErrorShape | None) -> Failure | None:
+    return Failure(error.type, error.text) if error else None
+
+
+class ConcealmentShape(WireModel):
+    """Present if the sender has concealed the texts of a trace."""
+
+    script: str | None = None
+    counter: str | None = None
 
 
 class EventLine(WireModel):
     at: Time
-    system: str | None = None
-    owner: str | None = None
-    turn: str | None = None
-    conversation: str | None = None
-    event_id: str | None = None
+    system: Text | None = None
+    owner: Text | None = None
+    turn: Text | None = None
+    conversation: Text | None = None
+    event_id: Text | None = None
     tags: LineTags = Field(default_factory=tuple)
+    traceparent: str | None = Field(None, description="The host's span, as in the W3C header")
+    tracestate: str = Field("", max_length=1024)
+    recorded_at: Time | None = Field(None, description="When the sender learnt of it, if that was later")
+    remote: bool = Field(False, description="Whether the memory system runs in another process")
 
     def origin(self) -> Origin:
-        return Origin(**self.fields_for(Origin))
+        # As W3C asks, a header that cannot be read is ignored.
+        found = self.traceparent and _TRACEPARENT.fullmatch(self.traceparent.strip().lower())
+        ids = [int(part, 16) for part in found.groups()] if found else [0, 0, 0]
+        span = HostSpan(ids[0], ids[1], ids[2], self.tracestate) if ids[0] and ids[1] else None
+        names = self.system, self.owner, self.turn, self.conversation, self.event_id
+        recorded_at = self.recorded_at and min(self.recorded_at, clock.now())
+        return Origin(self.at, *names, span, recorded_at, self.remote, self.tags)
 
 
-class RecallLine(EventLine):
-    type: Literal["recall"]
-    query: str | None = None
-    hits: list[MemoryShape]
+class CallLine(EventLine):
+    query: Text | None = None
+    latency: Seconds | None = None
+    status: Status = "ok"
+    error: ErrorShape | None = None
+    concealed: ConcealmentShape | None = None
+
+    def concealment(self) -> Concealment | None:
+        return Concealment(self.concealed.script, self.concealed.counter) if self.concealed else None
+
+
+class SearchShape(CallLine):
+    type: Literal["recall"] = "recall"
+    hits: Memories
     injected: Ids | None = None
     tokens: int | None = Field(None, ge=0, lt=10**12)
-    latency: float | None = Field(None, ge=0, lt=10**9)
-    status: Status = "ok"
 
     def event(self) -> Recall:
-        hits = tuple(memory.hit() for memory in self.hits)
         injected = None if self.injected is None else frozenset(self.injected)
-        return Recall(self.origin(), **self.fields_for(Recall, hits=hits, injected=injected))
+        outcome = self.status, self.latency, _failure(self.error)
+        return Recall(
+            self.origin(), self.query, _hits(self.hits), *outcome, injected, self.tokens, self.concealment()
+        )
 
 
-class DecisionLine(EventLine):
-    type: Literal["decision"]
+class RecallLine(SearchShape):
+    type: Literal["recall"]
+
+
+class AssembleLine(CallLine):
+    """The building of one prompt. Its `prompt`, or the hits that it `kept`, show what was injected."""
+
+    type: Literal["assemble"]
+    recalls: list[SearchShape] = []
+    prompt: Text | None = None
+    kept: Memories | None = None
+
+    def event(self) -> Assembly:
+        recalls, kept = (
+            tuple(r.event() for r in self.recalls),
+            None if self.kept is None else tuple(_hits(self.kept)),
+        )
+        outcome = self.status, self.latency, _failure(self.error)
+        return Assembly(self.origin(), self.query, recalls, self.prompt, kept, *outcome, self.concealment())
+
+
+class DecisionShape(WireModel):
     op: Op | None = None
-    id: str | None = None
-    text: str | None = None
-    before: str | None = None
-    reason: str | None = None
+    id: Text | None = None
+    text: MemoryText | None = None
+    before: MemoryText | None = None
+    reason: Text | None = None
     cause: Cause | None = None
     status: Status = "ok"
-    replaces: Ids = []
-    scope: str | None = None
-    kind: str | None = None
+    replaces: Ids = Field(default_factory=list)
+    replaced_texts: list[Text] = Field(default_factory=list)
+    scope: Text | None = None
+    kind: Text | None = None
+    owner: Text | None = None
+    evidence: Annotated[str, _one_of(EVIDENCE)] = "returned"
+    error: ErrorShape | None = None
+    echo: bool = Field(False, description="Whether the sender found that it repeats an injected memory")
 
     @model_validator(mode="after")
     def _has_op(self) -> Self:
@@ -155,37 +285,84 @@ class DecisionLine(EventLine):
             raise ValueError(f"a decision whose status is ok needs an op: one of {', '.join(OPS)}")
         return self
 
+    def decision(self) -> Decision:
+        lists = {"replaces": tuple(self.replaces), "replaced_texts": tuple(self.replaced_texts)}
+        return Decision(**self.fields_for(Decision, **lists, error=_failure(self.error)))
+
+
+class DecisionLine(DecisionShape, EventLine):
+    """A write with one decision."""
+
+    type: Literal["decision"]
+    latency: Seconds | None = None
+
     def event(self) -> Write:
-        decision = Decision(**self.fields_for(Decision, replaces=()))
-        return Write(self.origin(), (with_replaced(decision, self.replaces),))
+        decision = self.decision()
+        named = with_replaced(decision._replace(replaces=(), replaced_texts=()), self.replaces)
+        texts = decision.replaced_texts + named.replaced_texts
+        return Write(self.origin(), (named._replace(replaced_texts=texts),), self.latency)
+
+
+class WriteLine(EventLine):
+    """A write with all of its decisions."""
+
+    type: Literal["write"]
+    decisions: list[DecisionShape] = Field(min_length=1)
+    latency: Seconds | None = None
+    request: Literal["create", "update", "delete", "upsert"] = "upsert"
+
+    def event(self) -> Write:
+        return Write(
+            self.origin(), tuple(each.decision() for each in self.decisions), self.latency, self.request
+        )
 
 
 class InventoryLine(EventLine):
     type: Literal["inventory"]
-    entries: list[MemoryShape]
+    entries: Memories
     complete: bool = True
 
     def event(self) -> Inventory:
-        return Inventory(self.origin(), tuple(memory.hit() for memory in self.entries), self.complete)
+        return Inventory(self.origin(), tuple(_hits(self.entries)), self.complete)
 
 
 class OutcomeLine(EventLine):
     type: Literal["outcome"]
     success: bool | None = None
-    answer: str | None = None
+    answer: Text | None = None
 
     def event(self) -> Outcome:
-        return Outcome(self.origin(), **self.fields_for(Outcome))
+        return Outcome(self.origin(), self.success, self.answer)
 
 
-AnyLine = RecallLine | DecisionLine | InventoryLine | OutcomeLine
+AnyLine = RecallLine | AssembleLine | DecisionLine | WriteLine | InventoryLine | OutcomeLine
 TYPES: dict[str, type[AnyLine]] = {
     "recall": RecallLine,
+    "assemble": AssembleLine,
     "decision": DecisionLine,
+    "write": WriteLine,
     "inventory": InventoryLine,
     "outcome": OutcomeLine,
 }
 
 
+def read_line(line: JsonLine) -> AnyLine:
+    """Raises `MemobsError` with what is wrong with the line."""
+    if line.problem:
+        raise MemobsError(line.problem)
+    given = line.value.get("type")
+    kind = given.strip().lower() if isinstance(given, str) else None
+    if kind not in TYPES:
+        raise MemobsError(f"type: expected one of {', '.join(TYPES)}, got {given!r:.40}")
+    try:
+        return TYPES[kind].model_validate(line.value if kind == given else line.value | {"type": kind})
+    except ValidationError as error:
+        raise MemobsError(describe(error)) from None
+
+
 def json_schema() -> dict[str, Any]:
     return TypeAdapter(AnyLine).json_schema()
+
+
+def _hits(memories: Any) -> Sequence[Hit]:
+    return cast("Sequence[Hit]", memories)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import OrderedDict
+from collections.abc import Sequence
 
 from memobs.clock import MINUTE
-from memobs.events import Hit
-from memobs.records.types import Stamp
 from memobs.text.words import gist, words
 
 WINDOW = 10 * MINUTE
@@ -20,11 +19,21 @@ class FeedbackDetector:
     """Each owner's latest injection in this process. It needs raw text, so it is never stored."""
 
     def __init__(self) -> None:
-        self._latest: OrderedDict[tuple[str, str | None], tuple[int, str, list[Hit]]] = OrderedDict()
+        self._latest: OrderedDict[tuple[str, str | None], tuple[int, str, Sequence[str | None]]] = (
+            OrderedDict()
+        )
 
-    def injected(self, stamp: Stamp, query: str | None, hits: list[Hit], tokens: int) -> None:
-        key = (stamp.system, stamp.owner)
-        self._latest[key] = (stamp.at, (query or "")[:_MAX_QUERY], hits if tokens <= _MAX_TOKENS else [])
+    def injected(
+        self,
+        system: str,
+        owner: str | None,
+        at: int,
+        query: str | None,
+        hits: Sequence[str | None],
+        tokens: int,
+    ) -> None:
+        key = (system, owner)
+        self._latest[key] = (at, (query or "")[:_MAX_QUERY], hits if tokens <= _MAX_TOKENS else [])
         self._latest.move_to_end(key)
         if len(self._latest) > _MAX_OWNERS:
             self._latest.popitem(last=False)
@@ -34,11 +43,13 @@ class FeedbackDetector:
         when, query, hits = self._latest.get((system, owner), (0, "", []))
         if not hits or not 0 <= at - when <= WINDOW:
             return False
-        written, said = f" {gist(text[:100_000])} ", set(words(query))
-        its_words = set(written.split())
-        for memory in (gist(hit.text or "") for hit in hits):
-            parts = memory.split()
-            unsaid = 2 * sum(part in said for part in parts) < len(parts)
+        written = f" {gist(text[:100_000])} "
+        its_words, said = set(written.split()), set(words(query))
+        for hit in filter(None, hits):
+            if hit.isascii() and _shares_little(its_words, hit):
+                continue
+            parts = (memory := gist(hit)).split()
+            unsaid = 2 * sum(map(said.__contains__, parts)) < len(parts)
             if (
                 unsaid
                 and len(parts) >= _MIN_WORDS
@@ -46,6 +57,12 @@ class FeedbackDetector:
             ):
                 return True
         return False
+
+
+def _shares_little(written: set[str], hit: str) -> bool:
+    """Whether most of a hit's longer words are not in the text. It spares most hits the exact test."""
+    plain = [word for word in hit[:200].lower().split()[:-1] if len(word) > 4 and word.isalpha()]
+    return len(plain) >= 4 and 2 * len(written.intersection(plain)) < len(set(plain))
 
 
 def _rewords(written: set[str], memory: list[str]) -> bool:

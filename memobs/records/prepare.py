@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
-from itertools import compress
+from itertools import chain, compress, repeat
 from math import isfinite
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from memobs import clock, log
 from memobs.events import (
     DEFAULT_SYSTEM,
     Assembly,
+    Concealed,
     Decision,
     Event,
     Failure,
     Hit,
-    HitTable,
     Inventory,
     Origin,
     Recall,
     Write,
+    columns_of,
 )
 from memobs.owners import user_of
-from memobs.records.dates import written_at
+from memobs.records.dates import read_date, written_at
 from memobs.records.feedback import FeedbackDetector
+from memobs.records.reaching import reached_parts
 from memobs.records.scrubber import Scrubber
 from memobs.records.types import (
     DecisionRecord,
@@ -44,15 +46,26 @@ from memobs.records.types import (
 )
 from memobs.settings import Settings
 from memobs.tags import Tags, merged
-from memobs.text import injection
 from memobs.text.scripts import script_of
 from memobs.text.tokens import ESTIMATE, TokenCounter, estimate
 from memobs.text.words import gist
 
-_CACHE_BYTES = 24 * 2**20
-_CACHE_OVERHEAD = 1_000
+_CACHE_BYTES = 4 * 2**20
+_CACHE_OVERHEAD = 500
 _KEY, _TOKENS = attrgetter("key"), attrgetter("tokens")
-_UNSCORED = attrgetter("id", "text", "owner", "scope", "kind", "created_at", "updated_at")
+_new = tuple.__new__  # Makes a named tuple without the Python call that its constructor costs.
+
+EntryKey: TypeAlias = tuple[str, str, str]
+"""A system, an owner or the empty string, and an id."""
+
+
+class _Found(NamedTuple):
+    """Hits, with their scores and their raw ids and texts side by side."""
+
+    hits: list[TraceHit]
+    scores: Sequence[Any]
+    ids: Sequence[str | None]
+    texts: Sequence[str | None]
 
 
 class Preparer:
@@ -64,12 +77,29 @@ class Preparer:
         self.stores_text = settings.store_text
         self._counter = counter
         self._feedback = FeedbackDetector()
-        # The same memories come back all day, so each is redacted, counted and hashed once.
-        self._known: dict[tuple[Any, ...], dict[tuple[Any, ...], TraceHit]] = {}
+        self._label = lru_cache(1_000)(self.scrubber.label)
+        self.stored_texts: Mapping[EntryKey, Text] = {}
+        """The texts that the store has for some entries. A hit with that text need only be hashed."""
         self._texts: dict[str, Text] = {}
-        self._raw: dict[TraceHit, Hit] = {}
-        """For matching hits against prompts and writes. It never leaves this object."""
+        """Other texts that were seen lately."""
         self._cached_bytes = 0
+
+    @property
+    def counter(self) -> str:
+        return self._counter.name
+
+    def entries_named(self, event: Event) -> Iterator[EntryKey]:
+        """Give the likely keys of the entries that an event's searches returned."""
+        for recall in (
+            (event,) if isinstance(event, Recall) else event.recalls if isinstance(event, Assembly) else ()
+        ):
+            ids, _, owners, *_ = columns_of(recall.hits)
+            system, asker = (
+                recall.origin.system or event.origin.system,
+                recall.origin.owner or event.origin.owner,
+            )
+            system = self._label(system) if system else DEFAULT_SYSTEM
+            yield from zip(repeat(system), [owner or asker or "" for owner in owners], ids)
 
     def prepare(self, event: Event, fallback_id: str) -> Record:
         if isinstance(event, Recall):
@@ -112,7 +142,7 @@ class Preparer:
     def _stamp(self, origin: Origin, type: str, fallback_id: str) -> Stamp:
         name, event_id = self.scrubber.name, origin.event_id
         at, misdated = _believable(origin.at, origin.recorded_at or clock.now())
-        system = self.scrubber.label(origin.system) if origin.system else DEFAULT_SYSTEM
+        system = self._label(origin.system) if origin.system else DEFAULT_SYSTEM
         return Stamp(
             at=at,
             event_id=name(event_id) if event_id else fallback_id,
@@ -131,8 +161,6 @@ class Preparer:
         return tuple((name, self.scrubber.label(value)) for name, value in merged(self._own_tags, tags))
 
     def _trace(self, event: Recall | Assembly, recalls: tuple[Recall, ...], fallback_id: str) -> TraceRecord:
-        if self._cached_bytes > _CACHE_BYTES:
-            self._known, self._texts, self._raw, self._cached_bytes = {}, {}, {}, 0
         counter, origin, query = self._counter, event.origin, event.query
         status, error, latency = event.status, event.error, event.latency
         if isinstance(event, Assembly) and recalls:
@@ -150,22 +178,23 @@ class Preparer:
                 status, error = first.status, first.error
         stamp = self._stamp(origin, "Recall", fallback_id)
 
-        hits, scores = self._distinct_hits(event, recalls, stamp)
+        hits, scores, ids, texts = self._distinct_hits(event, recalls, stamp)
         if hits and stamp.owner and hits[0].key[1] != stamp.owner:
             stamp = stamp._replace(owner=_with_tenant(stamp.owner, hits))
         hit_tokens, reached = list(map(_TOKENS, hits)), [status == "ok"] * len(hits)
-        raw = list(map(self._raw.__getitem__, hits))
-        parts = _reached(event, recalls, raw, query) if status == "ok" else None
+        parts = reached_parts(event, recalls, ids, texts, query) if status == "ok" else None
         for i, part in enumerate(parts or ()):
             reached[i] = bool(part)
-            if part and isinstance(part, str) and part != raw[i].text:
-                hit_tokens[i] = self._count(part)
+            if part and isinstance(part, str) and part != texts[i]:
+                hit_tokens[i] = part.tokens if type(part) is Concealed else self.count(part)
 
-        tokens, counted_by = None, counter.name
+        told = event.concealed
+        tokens, counted_by = None, self._label(told.counter) if told and told.counter else counter.name
         if status == "ok":
             counts = hit_tokens if parts is None else list(compress(hit_tokens, reached))
             tokens = sum(filter(None, counts)) if not counts or counts.count(None) < len(counts) else None
-            self._feedback.injected(stamp, query, list(compress(raw, reached)), tokens or 0)
+            injected = () if told else texts if parts is None else list(compress(texts, reached))
+            self._feedback.injected(stamp.system, stamp.owner, stamp.at, query, injected, tokens or 0)
             if len(recalls) == 1 and recalls[0].tokens is not None:
                 tokens, counted_by = recalls[0].tokens, "reported"
         if self._counter is not counter:
@@ -176,7 +205,7 @@ class Preparer:
         return TraceRecord(
             *(stamp, self.scrubber.text(query), hits, scores, hit_tokens, reached, status, latency),
             *(*self._error(error), assumed, tokens, counted_by, searches, assembly),
-            script=script_of(query) if query else None,
+            script=told.script and self._label(told.script) if told else script_of(query) if query else None,
         )
 
     def _timed(self, call: Recall | Assembly, stamp: Stamp, found: int) -> TimedCall:
@@ -187,75 +216,65 @@ class Preparer:
             origin.at, call.latency, origin.span, origin.remote, system, call.status, error_type, found
         )
 
-    def _distinct_hits(
-        self, event: Recall | Assembly, recalls: tuple[Recall, ...], stamp: Stamp
-    ) -> tuple[list[TraceHit], list[float | None]]:
-        """Each entry once, at its best rank, and the scores."""
-        hits: list[TraceHit] = []
-        scores: list[Any] = []
+    def _distinct_hits(self, event: Recall | Assembly, recalls: tuple[Recall, ...], stamp: Stamp) -> _Found:
+        """Each entry once, at its best rank."""
         if not recalls and isinstance(event, Assembly):
             # The step searched by itself, so what it kept is all that is known to have been retrieved.
             recalls = (Recall(event.origin, None, event.kept or ()),)
-        for recall in recalls:
-            origin, system, asker = recall.origin, stamp.system, stamp.owner
-            if origin is not event.origin:
-                system = self.scrubber.label(origin.system) if origin.system else system
-                asker = self.scrubber.name(origin.owner) if origin.owner else asker
-            found, their_scores = self._hits(recall.hits, system, asker)
-            if (
-                found
-                and asker
-                and found[0].key[1] != asker
-                and (named := _with_tenant(asker, found)) != asker
-            ):
-                found, their_scores = self._hits(recall.hits, system, named)
-            hits += found
-            scores += their_scores
-        if len(set(map(_KEY, hits))) < len(hits):
-            first = sorted({hit.key: i for i, hit in reversed(list(enumerate(hits)))}.values())
-            hits, scores = [hits[i] for i in first], [scores[i] for i in first]
+        each = [self._search(recall, event, stamp) for recall in recalls]
+        found = (
+            each[0]
+            if len(each) == 1
+            else _Found(*(list(chain(*columns)) for columns in zip(*each, strict=True)))
+        )
+        if len(set(map(_KEY, found.hits))) < len(found.hits):
+            first = sorted({hit.key: i for i, hit in reversed(list(enumerate(found.hits)))}.values())
+            found = _Found._make([column[i] for i in first] for column in found)
         try:
-            plain = isfinite(sum(scores))
+            plain = isfinite(sum(found.scores))
         except (TypeError, OverflowError):
             plain = False
-        return hits, scores if plain else list(map(_finite, scores))
+        return found if plain else found._replace(scores=list(map(_finite, found.scores)))
 
-    def _hits(self, found: Sequence[Hit], system: str, asker: str | None) -> tuple[list[Any], Sequence[Any]]:
-        keys: list[tuple[Any, ...]]
-        read: Callable[[Any], Hit]
-        if isinstance(found, HitTable):
-            values, (names, scored, _), read = found.values, found.layout, found.layout.read
-            width = len(names)
-            keys = list(zip(*[values[i::width] for i in range(width - scored)], strict=False))
-            scores = values[width - 1 :: width] if scored else (None,) * len(keys)
-        else:
-            read = _read_unscored
-            names, keys, scores = (), list(map(_UNSCORED, found)), tuple(hit.score for hit in found)
-        known = self._known.get((system, asker, names))
-        if known is None:
-            known = self._known[system, asker, names] = {}
-            self._cached_bytes += _CACHE_OVERHEAD
-        hits = list(map(known.get, keys))
-        if not all(hits):
-            for i, key in enumerate(keys):
-                if key not in known:
-                    raw = read((*key, None))
-                    memory = self._memory(raw)
-                    known[key] = TraceHit(memory, system, asker)
-                    self._raw[known[key]] = raw
-                    if raw.text and memory.text:
-                        self._texts[raw.text] = memory.text
-                    self._cached_bytes += _CACHE_OVERHEAD + len(raw.text or "")
-                hits[i] = known[key]
-        return hits, scores
+    def _search(self, recall: Recall, event: Recall | Assembly, stamp: Stamp) -> _Found:
+        origin, system, asker = recall.origin, stamp.system, stamp.owner
+        if origin is not event.origin:
+            system = self._label(origin.system) if origin.system else system
+            asker = self.scrubber.name(origin.owner) if origin.owner else asker
+        found = self._hits(recall.hits, system, asker)
+        if (
+            found.hits
+            and asker
+            and found.hits[0].key[1] != asker
+            and (named := _with_tenant(asker, found.hits)) != asker
+        ):
+            return found._replace(hits=[TraceHit(hit.memory, system, named) for hit in found.hits])
+        return found
+
+    def _hits(self, found: Sequence[Hit], system: str, asker: str | None) -> _Found:
+        columns = columns_of(found)
+        stored, digest, label, hits = self.stored_texts.get, self.scrubber.digest, self._label, []
+        for row in zip(*columns, strict=True):
+            id, raw, owner, scope, kind, _, created, updated = row
+            text = stored((system, owner or asker or "", id))
+            if text is not None and raw is not None and text.digest == digest(raw):
+                # The id and the owner need no redaction either, since they equal stored ones.
+                labels = label(scope) if scope else None, label(kind) if kind else None
+                memory = _new(
+                    Memory, (id, owner or None, *labels, text, read_date(updated) or read_date(created))
+                )
+            else:
+                memory = self._memory(_new(Hit, row))
+            hits.append(TraceHit(memory, system, asker))
+        return _new(_Found, (hits, columns[5], columns[0], columns[1]))
 
     def _decision(self, decision: Decision, stamp: Stamp, event_id: str) -> DecisionRecord:
         scrubber, op = self.scrubber, decision.op
         owner = scrubber.name(decision.owner) if decision.owner else stamp.owner
         scope = scrubber.label(decision.scope) if decision.scope else None
         kind = scrubber.label(decision.kind) if decision.kind else None
-        text = None if decision.text is None else self._text(decision.text)
-        before = None if decision.before is None else self._text(decision.before)
+        text = None if decision.text is None else self.text(decision.text)
+        before = None if decision.before is None else self.text(decision.before)
         replaces = tuple(map(scrubber.name, decision.replaces))
         replaces += tuple(text_id(scrubber.digest(replaced)) for replaced in decision.replaced_texts)
         id = scrubber.name(decision.id) if decision.id else None
@@ -264,7 +283,7 @@ class Preparer:
             id = named.id if named else f"event:{event_id}" if op == "ADD" else None
             if op == "UPDATE" and before and text:
                 replaces += (before.id,)  # With no id of its own, an entry's text is its identity.
-        echo = bool(
+        echo = decision.echo or bool(
             op == "ADD"
             and decision.status == "ok"
             and decision.text
@@ -289,25 +308,34 @@ class Preparer:
         )
 
     def _memory(self, hit: Hit) -> Memory:
-        scrubber = self.scrubber
-        text = None if hit.text is None else self._text(hit.text)
+        name, label = self.scrubber.name, self._label
+        text = None if hit.text is None else self.text(hit.text)
         return Memory(
-            scrubber.name(hit.id) if hit.id else (text or self._text("")).id,
-            scrubber.name(hit.owner) if hit.owner else None,
-            scrubber.label(hit.scope) if hit.scope else None,
-            scrubber.label(hit.kind) if hit.kind else None,
+            name(hit.id) if hit.id else (text or self.text("")).id,
+            name(hit.owner) if hit.owner else None,
+            label(hit.scope) if hit.scope else None,
+            label(hit.kind) if hit.kind else None,
             text,
             written_at(hit),
         )
 
-    def _text(self, raw: str) -> Text:
-        if raw in self._texts:
-            return self._texts[raw]
-        content, secret = self.scrubber.inspect(raw)
-        digest = self.scrubber.digest
-        return Text(content, self._count(raw), digest(raw), digest(gist(raw[:100_000])), secret)
+    def text(self, raw: str) -> Text:
+        """Redact, count and hash a memory's text."""
+        if type(raw) is Concealed:
+            # The application has applied its own settings, and this process applies its own.
+            content, secret = (None, False) if raw.content is None else self.scrubber.inspect(raw.content)
+            return Text(content, raw.tokens, raw.digest, raw.gist, raw.secret or secret)
+        if (text := self._texts.get(raw)) is None:
+            content, secret = self.scrubber.inspect(raw)
+            digest = self.scrubber.digest
+            text = Text(content, self.count(raw), digest(raw), digest(gist(raw[:100_000])), secret)
+            if self._cached_bytes > _CACHE_BYTES:
+                self._texts, self._cached_bytes = {}, 0
+            self._texts[raw] = text
+            self._cached_bytes += _CACHE_OVERHEAD + len(raw)
+        return text
 
-    def _count(self, text: str) -> int:
+    def count(self, text: str) -> int:
         try:
             count = int(self._counter.count(text))
             if 0 <= count < 2**40:
@@ -319,7 +347,7 @@ class Preparer:
             "the token counter failed, so tokens are estimated", counter=self._counter.name, error=problem
         )
         self._counter = TokenCounter(ESTIMATE, estimate)
-        self._cached_bytes += _CACHE_BYTES + 1  # So that what the failed counter counted is forgotten.
+        self._texts, self.stored_texts = {}, {}  # They hold what the failed counter counted.
         return estimate(text)
 
     def _error(self, error: Failure | None) -> tuple[str | None, str | None]:
@@ -350,10 +378,6 @@ def _believable(at: int, now: int) -> tuple[int, str | None]:
     return at, None
 
 
-def _read_unscored(run: tuple[Any, ...]) -> Hit:
-    return Hit._make((*run[:5], None, *run[5:7]))
-
-
 def _with_tenant(asker: str, hits: list[TraceHit]) -> str:
     """Give an asker who names no tenant the tenant of the first hit whose user has that name."""
     return next((hit.key[1] for hit in hits if user_of(hit.key[1]) == asker), asker)
@@ -364,22 +388,3 @@ def _finite(score: Any) -> float | None:
         return float(score) if isfinite(float(score)) else None
     except (TypeError, ValueError, OverflowError):
         return None
-
-
-def _reached(
-    event: Recall | Assembly, recalls: tuple[Recall, ...], hits: list[Hit], query: str | None
-) -> list[Any] | None:
-    """For each hit, the part of it that reached the prompt, or a truth value. None if that was not seen."""
-    if isinstance(event, Recall) and event.injected is None:
-        return None
-    if recalls and all(recall.injected is not None for recall in recalls):
-        ids = frozenset().union(*(recall.injected or () for recall in recalls))
-        return [(hit.id or hit.text) in ids for hit in hits]
-    assert isinstance(event, Assembly)
-    if event.prompt is None:
-        by_id = {kept.id: kept.text or True for kept in event.kept or () if kept.id}
-        texts = {kept.text for kept in event.kept or () if not kept.id}
-        return [by_id.get(hit.id or "") or hit.text in texts for hit in hits]
-    if len(hits) * len(event.prompt) > injection.MAX_WORK or (hits and not any(hit.text for hit in hits)):
-        return None
-    return injection.find_injected(event.prompt, [hit.text or "" for hit in hits], query)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from hashlib import blake2b
 
+from memobs.events import Concealed
 from memobs.settings import Settings
 from memobs.text.display import printable
 from memobs.text.redaction import masked, redact_custom
@@ -29,8 +30,10 @@ class Scrubber:
 
     def digest(self, text: str) -> int:
         """A keyed 64-bit hash. Take it of raw text, so that two secrets are not equal once redacted."""
+        if type(text) is Concealed:
+            return text.digest
         state = self._hash.copy()
-        state.update(text.encode(errors="surrogatepass"))
+        state.update(text.encode("utf-8", "surrogatepass"))
         return int.from_bytes(state.digest(), signed=True)
 
     def fingerprint(self, *parts: str) -> str:

@@ -33,7 +33,7 @@ class Stamp(NamedTuple):
 
 class Text(NamedTuple):
     content: str | None
-    """Redacted and cut to size. None if no text is kept."""
+    """Redacted and cut to size. None if no text is kept, or if the store has it already."""
     tokens: int
     digest: int
     """A keyed hash of the raw text."""
@@ -61,17 +61,19 @@ class Memory(NamedTuple):
 
 
 class TraceHit:
-    """One memory as one asker retrieves it. The same object serves every trace in which that happens."""
+    """One memory as one asker retrieves it."""
 
     __slots__ = ("asker", "cross_owner", "digest", "key", "memory", "system", "tokens")
 
     def __init__(self, memory: Memory, system: str, asker: str | None) -> None:
-        self.memory, self.system, self.asker = memory, system, asker
-        self.key = (system, memory.owner or asker or "", memory.id)
-        self.digest = memory.text and memory.text.digest
-        self.tokens = memory.text and memory.text.tokens
-        personal = is_personal(memory.scope)
-        self.cross_owner = bool(personal and memory.owner and asker and not may_be_same(memory.owner, asker))
+        self.memory = memory
+        id, owner, scope, _, text, _ = memory
+        self.system, self.asker, self.key = system, asker, (system, owner or asker or "", id)
+        self.digest = text and text.digest
+        self.tokens = text and text.tokens
+        self.cross_owner = bool(
+            owner != asker and owner and asker and is_personal(scope) and not may_be_same(owner, asker)
+        )
 
 
 class TimedCall(NamedTuple):

@@ -53,7 +53,7 @@ from memobs.store.state.verdicts import Compared, GistPair, TextKey
 from memobs.store.write import cleanups, listings
 from memobs.store.write.batch import Receipt, Writer, last_write
 from memobs.store.write.dry_run import try_writing
-from memobs.store.write.erasure_filter import erased_among
+from memobs.store.write.erasure_filter import erased_among, erased_any
 from memobs.store.write.problems import ProblemRow
 from memobs.store.write.tally import OVERFLOW, UNLABELLED
 
@@ -125,6 +125,7 @@ __all__ = [
     "cleanups",
     "deploys",
     "erased_among",
+    "erased_any",
     "examples",
     "findings",
     "golden_runs",

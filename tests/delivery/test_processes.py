@@ -171,7 +171,7 @@ def test_an_exit_waits_its_turn_behind_another_memobs_process(any_store):
 def test_an_exit_gives_up_on_a_dead_database_and_says_what_was_lost(tmp_path):
     done = python("-c", WORK + "work('a')", env={"MEMOBS_DB": str(tmp_path / "gone" / "m.db")})
     assert "its folder does not exist" in done.stderr
-    assert "stopped with events that the database did not take lost=400" in done.stderr
+    assert "stopped with events that were not stored lost=400" in done.stderr
     assert done.stdout == ""
 
 
@@ -180,7 +180,7 @@ def test_an_exit_gives_up_on_a_server_that_never_answers():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"postgresql://127.0.0.1:{silent.getsockname()[1]}/memobs?connect_timeout=600"
         done = python("-c", WORK + "work('a')", env={"MEMOBS_DB": url})
-    assert done.stderr == "memobs: stopped with events that the database did not take lost=400\n"
+    assert done.stderr == "memobs: stopped with events that were not stored lost=400\n"
 
 
 def test_recording_starts_again_after_shutdown(store):

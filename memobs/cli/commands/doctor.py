@@ -19,9 +19,10 @@ def doctor(db: Db = None, as_json: Json = False) -> None:
 
     Example: `memobs doctor --db /var/lib/agent/memobs.db`
     """
+    from memobs.delivery.client import try_agent
     from memobs.health.doctor import diagnose
 
-    observations = list(diagnose(db))
+    observations = list(diagnose(db, try_agent))
     if as_json:
         print_json({"observations": [observation._asdict() for observation in observations]})
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import signal
@@ -11,6 +12,7 @@ from typing import Annotated
 import typer
 
 import memobs
+from memobs import pacing, settings
 from memobs.cli.app import WATCH, ConfigFile, Db, app, connect, location
 from memobs.cli.output import complain, say
 
@@ -24,10 +26,11 @@ def serve(
         list[str] | None, typer.Option(metavar="NAME", help="A host name by which the page is reached.")
     ] = None,
     config_path: ConfigFile = None,
+    ingest: Annotated[bool, typer.Option("--ingest", help="Also take events, at POST /v1/events.")] = False,
 ) -> None:
     """Serve the page, /metrics and /healthz, and run the scheduled jobs.
 
-    Beyond loopback, the page needs a token in MEMOBS_TOKEN.
+    Beyond loopback, the page needs a token in MEMOBS_TOKEN, and --ingest one in MEMOBS_INGEST_TOKEN.
 
     Example: `memobs serve --db /var/lib/agent/memobs.db`
     """
@@ -38,16 +41,21 @@ def serve(
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("memobs").setLevel(logging.INFO)
-    memobs.configure(db=db)
+    memobs.configure(db=db, endpoint="")
     loaded = config_file.load(config_path)
     scheduler = Scheduler(location(db), configured_jobs(loaded))
     token = os.environ.get("MEMOBS_TOKEN", "").strip() or None
-    with Server(host, port, location(db), loaded, token, allow_host or ()) as server:
+    with Server(
+        host, port, location(db), loaded, token, allow_host or (), settings.current() if ingest else None
+    ) as server:
         with connect(db, create=True) as database:
-            say(f"Serving {database.name} at {server.url}")
+            say(f"Serving {database.name} at {server.url}{', and taking events' * ingest}")
         if server.access.closed:
             complain(CLOSED)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        pacing.switch_off()
+        gc.freeze()  # Storing a batch makes many objects, and each collection would visit every module's too.
+        gc.set_threshold(50_000)
         scheduler.start()
         with suppress(KeyboardInterrupt):
             server.serve_forever()

@@ -8,7 +8,9 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 if TYPE_CHECKING:
@@ -29,6 +31,20 @@ def host_provider() -> TracerProvider | None:
         return None
     provider: TracerProvider = api.get_tracer_provider()
     return None if isinstance(provider, api.ProxyTracerProvider) else provider
+
+
+def makes_spans() -> bool:
+    """Whether this process has somewhere to send spans, and the packages to do it with."""
+    return host_provider() is not None or (exports("TRACES") and can_export())
+
+
+@cache
+def can_export() -> bool:
+    """Whether the OTLP exporter is installed. The distribution ``memobs-sdk`` does not bring it."""
+    try:
+        return all(map(find_spec, ("opentelemetry.sdk", "opentelemetry.exporter.otlp")))
+    except ImportError:
+        return False
 
 
 def exports(signal: Signal) -> bool:

@@ -70,7 +70,7 @@ class Relay:
 
     def _find_destination(self) -> Destination | None:
         provider = environment.host_provider()
-        if provider is None and (self._misconfigured or not environment.exports("TRACES")):
+        if provider is None and (self._misconfigured or not environment.makes_spans()):
             return None
         with forks.held_off():  # Making an exporter imports its protocol's modules too.
             from memobs.export.otlp.tracing import CollectorDestination, Destination

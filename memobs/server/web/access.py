@@ -39,7 +39,7 @@ class Access:
                 return PlainTextResponse(f"{CLOSED}\n", HTTPStatus.FORBIDDEN)
             if not self._knows_host(_name_in(request.headers.get("Host", ""))):
                 return PlainTextResponse(_UNKNOWN_HOST, HTTPStatus.FORBIDDEN)
-            offered = _token_in(request.headers.get("Authorization", ""))
+            offered = token_in(request.headers.get("Authorization", ""))
             if self._token and not hmac.compare_digest(offered, self._token.encode(errors="surrogateescape")):
                 challenge = {"WWW-Authenticate": 'Basic realm="memobs", charset="UTF-8"'}
                 return PlainTextResponse(_NO_TOKEN, HTTPStatus.UNAUTHORIZED, challenge)
@@ -57,7 +57,7 @@ class Access:
         return name in self._hosts
 
 
-def _token_in(authorization: str) -> bytes:
+def token_in(authorization: str) -> bytes:
     """Read the token, which a script sends as a bearer token and a browser as the password."""
     scheme, _, credentials = authorization.partition(" ")
     with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""The HTTP server: ``/metrics`` and ``/healthz`` for anyone, and the page for those who may see it."""
+"""The HTTP server: ``/metrics`` and ``/healthz`` for anyone, the page for some, and perhaps ingest."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ from memobs.errors import MemobsError, StoreError
 from memobs.export.prometheus import ServedCollector, exposition
 from memobs.server.web import site
 from memobs.server.web.access import Access, Endpoint
+from memobs.server.web.ingest import Ingest, read_only_routes
+from memobs.settings import Settings
 from memobs.store import open_database
 
 MAX_WAITING = 32
@@ -47,7 +49,9 @@ class Server:
         config: Config,
         token: str | None = None,
         allowed_hosts: Iterable[str] = (),
+        ingest: Settings | None = None,
     ) -> None:
+        """With the settings to *ingest* by, it also takes events."""
         self._location = location
         self._collector = ServedCollector(location, config)
         try:
@@ -59,10 +63,16 @@ class Server:
         address, port, *_ = self._socket.getsockname()
         self.access = Access(address, token, [host, *allowed_hosts])
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        try:
+            self._ingest = ingest and Ingest(ingest, address, token)
+        except MemobsError:
+            self._socket.close()
+            raise
         pages = _limited(partial(site.answer, location, config), at_once=4)
         routes = [
             Route("/metrics", _limited(self._metrics, at_once=1)),
             Route("/healthz", _limited(self._health, at_once=1)),
+            *(self._ingest.routes() if self._ingest else read_only_routes()),
             # One route for all pages, so that they share one limit and an unknown path is guarded too.
             Route("/{page:path}", self.access.guard(pages)),
         ]
@@ -96,6 +106,8 @@ class Server:
 
     def __exit__(self, *exception: object) -> None:
         self._socket.close()
+        if self._ingest:
+            self._ingest.close()
 
     def _metrics(self, request: Request) -> Response:
         return Response(exposition(self._collector.collect()), media_type="text/plain; version=0.0.4")

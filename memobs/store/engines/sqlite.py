@@ -103,7 +103,9 @@ class Sqlite(Database):
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        if self._connection.in_transaction:
+        with self._in_use():
+            nested = self._connection.in_transaction
+        if nested:
             yield
         else:
             with self._transaction("BEGIN"):

@@ -139,6 +139,20 @@ class Entry:
         if removed is not None and self.removal == UNLISTED:
             yield from self._vanishing(removed)
 
+    def first_recall(self, at: int) -> list[Change]:
+        """Note that a live entry is first injected, and give the changes to its footprint."""
+        self.first_recalled_at, born = at, self.live_since
+        changes = [
+            (Measure.NEVER_RECALLED, at, "", -1),
+            (Measure.MATURE_NEVER_RECALLED, max(at, born + MATURITY), "", -1),
+        ]
+        if self.found is not None and not self.found and at <= born + DAY:
+            changes += [
+                (Measure.FIRST_DAY, born + DAY, "unused", -1),
+                (Measure.FIRST_DAY, born + DAY, "recalled", 1),
+            ]
+        return changes
+
     def _vanishing(self, at: int) -> Iterator[Change]:
         if self.vanished_as not in (None, Vanishing.UNEXPLAINED):
             yield Measure.VANISHED, at, str(self.vanished_as), 1

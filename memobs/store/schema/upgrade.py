@@ -30,11 +30,16 @@ def ensure_schema(db: Database, create: bool) -> None:
             f"{db.name} has format {found}, and this memobs reads up to format {FORMAT}; upgrade memobs"
         )
     if found < FORMAT:
-        with forks.held_off():
-            from sqlalchemy.exc import DBAPIError
+        try:
+            with forks.held_off():
+                from sqlalchemy.exc import DBAPIError
 
-            from memobs.store.schema.migrations import upgrade
-
+                from memobs.store.schema.migrations import upgrade
+        except ImportError:
+            raise StoreError(
+                f"{db.name} has format {found}, and memobs-sdk cannot upgrade it; "
+                "run `memobs doctor` on it once, from the whole memobs"
+            ) from None
         try:
             with db.exclusive(), forks.held_off() if db.dialect == "sqlite" else nullcontext():
                 upgrade(db.sqlalchemy_url())

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from memobs import clock
 from memobs.errors import StoreError
+from memobs.events import Event
+from memobs.pacing import paced
+from memobs.records.prepare import EntryKey, Preparer
 from memobs.records.types import InventoryRecord, Record
 from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.measures import NO_SYSTEM, Measure
@@ -17,6 +22,8 @@ from memobs.store.write.fold import MAX_CACHED, Fold
 from memobs.store.write.tally import Tally
 
 _STATE = ("database_id", "revision", "last_entry", "last_version", "EXISTS (SELECT 1 FROM erased_names)")
+_KEPT = 8_000
+"""Entries that stay cached from one batch to the next."""
 
 
 class Receipt(NamedTuple):
@@ -40,6 +47,29 @@ class Writer:
 
         It is kept between transactions, because a long listing takes several.
         """
+
+    def read_ahead(self, preparer: Preparer, events: Iterable[Event]) -> None:
+        """Fetch the entries that *events* recall, so that *preparer* need only hash their texts.
+
+        It takes no lock. `write` uses the same entries, unless another writer has written meanwhile.
+        """
+        preparer.stored_texts = {}
+        if not (keys := [key for event in paced(events) for key in preparer.entries_named(event) if key[2]]):
+            return
+        with suppress(StoreError), self.db.reading():  # The write that follows reports a failure.
+            revision = self.db.value("SELECT revision FROM memobs_state")
+            if revision != self._revision or len(self._cache.entries) > _KEPT:
+                self._cache.clear()
+            self._revision = revision
+            counters = self.db.select(["name"], "label_values WHERE label = 'counter' AND name <> 'reported'")
+            # Stored counts are of use only if no other counter has made any.
+            if all(name == preparer.counter for (name,) in counters):
+                self._cache.read_ahead(_storable(keys), preparer.stores_text)
+                preparer.stored_texts = self._cache.texts
+
+    def has_stored(self, receipt: Receipt) -> bool:
+        query = "SELECT 1 FROM writer_receipts WHERE writer = ? AND batch >= ?"
+        return bool(self.db.query(query, receipt[:2]))
 
     def write(
         self,
@@ -108,6 +138,13 @@ class Writer:
                 if record.stamp.fingerprint:
                     seen.add(key)
         return unseen
+
+
+def _storable(keys: list[EntryKey]) -> list[EntryKey]:
+    """Leave out the keys that no database would take. Their entries are stored under other names."""
+    if all(map(str.isprintable, chain.from_iterable(keys))):
+        return keys
+    return [key for key in keys if "".join(key).isprintable()]
 
 
 def last_write(db: Database) -> tuple[int, int] | None:

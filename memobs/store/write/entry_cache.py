@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import Any, TypeAlias
 
 from memobs.owners import user_of
-from memobs.records.types import TEXT_ID, Memory, TraceHit
+from memobs.pacing import paced
+from memobs.records.prepare import EntryKey
+from memobs.records.types import TEXT_ID, Memory, Text
 from memobs.store.engines.database import Database
 from memobs.store.schema.entry import COLUMNS, Entry
 
-Key: TypeAlias = tuple[str, str, str]
-"""System, owner and id."""
 Mention: TypeAlias = tuple[str, str, Memory]
 """A system, an owner or the empty string, and a memory."""
 
 _ENTRY = [f"e.{name}" for name in COLUMNS]
+_BY_KEY = "CROSS JOIN memory_entries e WHERE e.system = k0 AND e.owner = k1 AND e.id = k2"
+_AT_ONCE = 256
+"""Entries in one answer. Reading it holds the interpreter for under a millisecond."""
+_new = tuple.__new__
 
 
 class AmbiguousError(Exception):
@@ -25,20 +30,34 @@ class AmbiguousError(Exception):
 class EntryCache:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self.entries: dict[Key, Entry] = {}
-        self.settled: dict[TraceHit, Entry] = {}
-        """The entries of hits that were injected before. Another recall of one only raises its count."""
+        self.entries: dict[EntryKey, Entry] = {}
+        self.texts: dict[EntryKey, Text] = {}
+        """The text that each entry had when `read_ahead` fetched it, without its content."""
         self._owners: dict[tuple[str, str], set[str]] = {}
         self._by_text: dict[tuple[str, str, int], Entry] = {}
 
     def clear(self) -> None:
         self.entries.clear()
-        self.settled.clear()
+        self.texts.clear()
         self.forget_lookups()
 
     def forget_lookups(self) -> None:
         """Drop what `load` learnt about ids with no owner and texts with no id."""
         self._owners, self._by_text = {}, {}
+
+    def read_ahead(self, keys: Iterable[EntryKey], with_content: bool) -> None:
+        """Fetch entries, and note their texts. *with_content* leaves out a text that was withheld."""
+        wanted = list(filterfalse(self.texts.__contains__, dict.fromkeys(keys)))
+        # A text with a secret is always read again, since the rules for that may have changed.
+        stored = f"pk = e.version AND NOT e.secret{' AND content IS NOT NULL' * with_content}"
+        columns = [*_ENTRY, f"(SELECT tokens FROM memory_versions WHERE {stored})"]
+        entries, texts = self.entries, self.texts
+        for start in range(0, len(wanted), _AT_ONCE):
+            for row in paced(self._db.select_for(wanted[start : start + _AT_ONCE], columns, _BY_KEY)):
+                tokens, key = row[-1], (row[1], row[2], row[3])
+                entry = entries.setdefault(key, Entry(*row[:-1]))
+                if tokens is not None:
+                    texts[key] = _new(Text, (None, tokens, entry.digest, entry.gist, False))
 
     def load(self, mentions: Iterable[Mention]) -> None:
         """Fetch, in a few statements, every entry that `find` may need for these mentions."""
@@ -99,7 +118,7 @@ class EntryCache:
 
     def rename(self, entry: Entry, owner: str, id: str) -> None:
         del self.entries[entry.system, entry.owner, entry.id]
-        self.settled.clear()
+        self._owners.get((entry.system, entry.id), set()).discard(entry.owner)
         self._owners.setdefault((entry.system, id), set())
         entry.owner, entry.id = owner, id
         self.add(entry)
@@ -113,7 +132,6 @@ class EntryCache:
         """The entry for a row of `COLUMNS`. A cached one is preferred, since it may have unsaved changes."""
         return self.entries.setdefault((row[1], row[2], row[3]), Entry(*row))
 
-    def _fetch(self, keys: Iterable[Key]) -> None:
-        join = "CROSS JOIN memory_entries e WHERE e.system = k0 AND e.owner = k1 AND e.id = k2"
-        for row in self._db.select_for([key for key in keys if key not in self.entries], _ENTRY, join):
+    def _fetch(self, keys: Iterable[EntryKey]) -> None:
+        for row in self._db.select_for([key for key in keys if key not in self.entries], _ENTRY, _BY_KEY):
             self.adopt(row)

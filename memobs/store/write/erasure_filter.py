@@ -54,6 +54,10 @@ class Aliases:
         return {name for (name,) in self._db.select_for(keys, ["k1"], join)}
 
 
+def erased_any(db: Database) -> bool:
+    return bool(db.query("SELECT 1 FROM erased_names LIMIT 1"))
+
+
 def erased_among(db: Database, owners: Iterable[str | None]) -> set[str]:
     """Those of these stored names that have been erased. Nothing of theirs may be stored."""
     given = {owner for owner in owners if owner}

@@ -9,6 +9,7 @@ from typing import Any, cast
 from zlib import crc32
 
 from memobs import clock
+from memobs.pacing import paced
 from memobs.records.scrubber import TRUNCATED
 from memobs.records.types import (
     InventoryRecord,
@@ -60,7 +61,7 @@ class EventRows:
             r.stamp.system: r.stamp.at for r in reversed(records) if not r.stamp.misdated
         }.items():
             self._activities.of(None, system, at)  # This row says when the system began.
-        for record in records:
+        for record in paced(records):
             self._add(record)
         self._settle()
         self._trace_counts.save()

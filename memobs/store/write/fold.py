@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from operator import attrgetter, itemgetter
 
 from memobs import clock
+from memobs.pacing import paced
 from memobs.records.types import (
     TEXT_ID,
     DecisionRecord,
@@ -35,6 +37,7 @@ from memobs.store.write.versions import Version, Versions
 
 MAX_CACHED = 50_000
 _CHUNK = 5_000
+_COUNTS = ("pk", "recall_count", "first_recalled_at", "last_recalled_at")
 _PASSES = 10
 """An entry that is passed over this often, and has never been injected, counts as left out for good."""
 
@@ -60,6 +63,8 @@ class Fold:
         self.versions = Versions(db, last_version, last_entry)
         self._changed: dict[Entry, Wording | None] = {}
         self._counted: set[Entry] = set()
+        self._confirmed: set[Entry] = set()
+        """Entries that a hit has confirmed or dated, which changes their rows and not their footprints."""
         self._written: set[Entry] = set()
         self._ages: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
         """The ages of the injected entries, by system and hour."""
@@ -74,22 +79,20 @@ class Fold:
         self._rewrites: list[Rewrite] = []
 
     def load_for(self, records: Sequence[Record]) -> None:
-        self._records, self._trimmed, settled = records, False, self._cache.settled
+        self._records, self._trimmed, entries, texts = records, False, self._cache.entries, self._cache.texts
         self._cache.forget_lookups()
-        if len(settled) > MAX_CACHED:
-            settled.clear()
-        hits: set[TraceHit] = set()
+        hits: list[TraceHit] = []
         mentions: list[Mention] = []
-        for record in records:
+        for record in paced(records):
             if isinstance(record, TraceRecord):
-                hits.update(record.hits)
+                # Those that were read ahead are loaded already.
+                hits += [hit for hit in record.hits if texts.get(hit.key, ()) is not hit.memory.text]
             elif isinstance(record, WriteRecord):
                 for decision in record.decisions:
                     memories = [decision.memory, *replaced_memories(decision)]
                     mentions += [(record.stamp.system, decision.owner or "", m) for m in memories if m]
-        hits.difference_update(settled)
         self._load(mentions + [(hit.system, hit.key[1], hit.memory) for hit in hits])
-        self._unplaced = {hit for hit in hits if not hit.memory.owner and hit.key not in self._cache.entries}
+        self._unplaced = {hit for hit in hits if not hit.memory.owner and hit.key not in entries}
 
     def _load(self, mentions: Sequence[Mention]) -> None:
         self._cache.load(mentions)
@@ -126,20 +129,29 @@ class Fold:
 
     def recalled(self, trace: TraceRecord) -> tuple[list[int | None], list[int]]:
         """Count a trace's hits. Gives their versions, and the indexes of the stale ones."""
-        at, settled, count = trace.stamp.at, self._cache.settled, self._counted.add
+        at, find, count = trace.stamp.at, self._cache.entries.get, self._counted.add
         ages = self._ages[trace.stamp.system, at - at % clock.HOUR]
         versions: list[int | None] = []
         stale = []
         for hit, injected in zip(trace.hits, trace.reached, strict=True):
-            entry = settled.get(hit)
+            entry, (_, _, scope, kind, text, written_at) = find(hit.key), hit.memory
+            # Nearly every hit is a live entry with its stored text and labels, in order of time.
             if (
                 entry is not None
-                and entry.digest == hit.digest
+                and text is not None
+                and entry.digest == text.digest
                 and entry.removed_at is None
-                and entry.confirmed
+                and at >= entry.live_since
                 and at >= (entry.last_recalled_at or 0)
+                and (entry.scope or not scope)
+                and (entry.kind or not kind)
             ):
+                if not entry.confirmed or (written_at != entry.written_at and written_at):
+                    entry.confirmed, entry.written_at = True, written_at or entry.written_at
+                    self._confirmed.add(entry)
                 if injected:
+                    if entry.first_recalled_at is None:
+                        self._first_recall(entry, at)
                     entry.recall_count += 1
                     entry.last_recalled_at = at
                     count(entry)
@@ -152,6 +164,11 @@ class Fold:
                     stale.append(len(versions))
                 versions.append(version)
         return versions, stale
+
+    def _first_recall(self, entry: Entry, at: int) -> None:
+        changes = entry.first_recall(at)
+        if entry not in self._changed:  # Or else `save` adds its whole footprint.
+            self._tally.add_all(entry.system, changes)
 
     def _recall(self, hit: TraceHit, injected: bool, at: int, ages: list[int]) -> tuple[int | None, bool]:
         memory, (system, owner, _) = hit.memory, hit.key
@@ -189,8 +206,6 @@ class Fold:
             self._counted.add(entry)
             if current and entry.written_at:
                 ages.append(at - entry.written_at)
-            if text and hit.key == (system, entry.owner, entry.id):
-                self._cache.settled[hit] = entry
 
         meant = entry.removal != UNLISTED or entry.vanished_as in (Vanishing.ERASED, Vanishing.CLEANED)
         stale = entry.removed_at is not None and entry.removed_at < at and meant
@@ -239,7 +254,7 @@ class Fold:
             mentions = [(stamp.system, memory.owner or stamp.owner or "", memory) for memory in chunk]
             self._save_and_trim()
             self._load(mentions)
-            for system, owner, memory in mentions:
+            for system, owner, memory in paced(mentions):
                 entry = self._resolve(system, owner, memory, stamp.at)
                 if entry is None:
                     # The id fits several owners' entries, so this listing must remove none.
@@ -309,17 +324,20 @@ class Fold:
         self._rewrites += vanishing.explain(self._db, late, {entry.pk for entry in late})
         end_problems(self._db, self._tally, self._changed)
         count_copies(self._db, self._tally, list(self._changed.items()), self._written)
-        for entry in self._changed:
+        for entry in paced(self._changed):
             self._add_footprint(entry, 1)
-        rows = list(map(as_row, self._changed))
-        self._db.insert("memory_entries", COLUMNS, rows, replacing(["pk"], COLUMNS))
-        counts = [(e.pk, e.recall_count, e.last_recalled_at) for e in self._counted if e not in self._changed]
-        self._db.update("memory_entries", ("pk", "recall_count", "last_recalled_at"), sorted(counts))
+        whole = {**self._changed, **dict.fromkeys(self._confirmed)}
+        self._db.insert(
+            "memory_entries", COLUMNS, list(map(as_row, paced(whole))), replacing(["pk"], COLUMNS)
+        )
+        counts = list(map(attrgetter(*_COUNTS), self._counted.difference(whole)))
+        self._db.update("memory_entries", _COUNTS, sorted(counts, key=itemgetter(0)))
         self.versions.save(self.last_entry)
         count_losses(self._db, self._tally, self._rewrites)
         count_ages(self._tally, self._ages)
         self._ages.clear()
-        self._changed, self._counted, self._written, self._rewrites = {}, set(), set(), []
+        self._changed, self._rewrites = {}, []
+        self._counted, self._confirmed, self._written = set(), set(), set()
 
     def _save_and_trim(self) -> None:
         self.save()
@@ -429,8 +447,7 @@ class Fold:
             self._listings.apply_to(entry)
 
     def _add_footprint(self, entry: Entry, sign: int) -> None:
-        for measure, at, labels, amount in entry.footprint(self._tally.label):
-            self._tally.add(entry.system, measure, at, labels, sign * amount)
+        self._tally.add_all(entry.system, entry.footprint(self._tally.label), sign)
 
 
 def replaced_memories(decision: DecisionRecord) -> list[Memory]:

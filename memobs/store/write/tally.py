@@ -53,6 +53,11 @@ class Tally:
         for segment in segments:
             self._by_segment[self.label("system", system), segment, str(measure), hour, str(labels)] += amount
 
+    def add_all(self, system: str, changes: Iterable[tuple[Measure, int, str, int]], sign: int = 1) -> None:
+        amounts = self._amounts
+        for measure, at, labels, amount in changes:
+            amounts[system, measure, at - at % HOUR, labels] += sign * amount
+
     def save(self) -> None:
         hours: defaultdict[tuple[str, str, int, str], float] = defaultdict(float)
         totals: defaultdict[tuple[str, str, str], float] = defaultdict(float)

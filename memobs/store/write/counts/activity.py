@@ -92,10 +92,11 @@ class Activities:
     def date_by_entries(self) -> None:
         """Date the owners that were first seen in this transaction by their entries, which may be older."""
         rows = [row for row in self._undated if row.owner]
-        oldest = "(SELECT min({}) FROM memory_entries WHERE owner = k1 AND system = k2)".format
+        born = "CASE WHEN written_at < first_seen_at THEN written_at ELSE first_seen_at END"
+        oldest = f"(SELECT min({born}) FROM memory_entries WHERE owner = k1 AND system = k2)"
         keys = [(place, row.owner, row.system) for place, row in enumerate(rows)]
-        for place, *times in self._db.select_for(keys, ["k0", oldest("first_seen_at"), oldest("written_at")]):
-            rows[place].first_seen_at = min(filter(None, [rows[place].first_seen_at, *times]), default=0)
+        for place, at in self._db.select_for(keys, ["k0", oldest]):
+            rows[place].first_seen_at = min(rows[place].first_seen_at, at or rows[place].first_seen_at)
         self._undated.clear()
 
     def save(self) -> None:
