@@ -87,12 +87,22 @@ class Client:
                     connection.request("POST", self._address.path + path, body, headers)
                 with connection.getresponse() as response:
                     theirs = {name.lower(): value for name, value in response.getheaders()}
-                    return response.status, theirs, response.read(_MAX_REPLY)
+                    return response.status, theirs, _read(response, time.monotonic() + self._timeout)
         except (OSError, http.client.HTTPException, ValueError, OverflowError) as error:
             if isinstance(error, TimeoutError):
                 self._timeout = min(_LONGEST_TIMEOUT, 2 * self._timeout)
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise StoreError(f"cannot reach {self._name} ({cause})") from None
+
+
+def _read(response: http.client.HTTPResponse, deadline: float) -> bytes:
+    """Read a body within a limit of size, and one of time, since a socket's applies to each piece."""
+    body = bytearray()
+    while len(body) < _MAX_REPLY and (piece := response.read1(2**16)):
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        body += piece
+    return bytes(body)
 
 
 def try_agent(settings: Settings) -> None:

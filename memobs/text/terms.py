@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 from memobs.text.words import UNSPACED, normalise, words
@@ -43,6 +44,15 @@ def spelled_out(text: str) -> list[str]:
 
 def terms(text: str) -> set[str]:
     """The stems of the words that are not stop words. In Chinese, each pair of neighbouring characters."""
+    return _terms(text, stem)
+
+
+def rough_terms(text: str) -> set[str]:
+    """Like `terms`, with a word's first four letters as its stem. ``memobs-sdk`` has no stemmer."""
+    return _terms(text, lambda word: word[:4] if word.isalpha() else word)
+
+
+def _terms(text: str, stem: Callable[[str], str]) -> set[str]:
     names = {name.lower() for name in _NAME.findall(text)}
     runs = _UNSPACED_RUN.findall(_CHINESE_STOP_WORDS.sub(" ", text))
     pairs = {run[start : start + 2] for run in runs for start in range(max(1, len(run) - 1))}

@@ -1,5 +1,6 @@
 """The same events give the same database through an agent as they do embedded."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -84,7 +85,7 @@ def test_an_incident_has_the_same_curves_findings_and_explanations(store):
         # An event's id is made up by whoever stores it.
         found = [replace(each, examples=[example.turn for example in each.examples]) for each in found]
         why = cli("why", "turn", "turn-900", "--expect", "editor", "--db", location).stdout
-        return found, why, dict(contents(location))["rollup_hours"]
+        return found, re.sub(r"\b[0-9a-f]{22,}\b", "ID", why), dict(contents(location))["rollup_hours"]
 
     embedded, agent = map(told, record_both_ways(events))
     assert "noop_drift" in [finding.check for finding in embedded[0]]

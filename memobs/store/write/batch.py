@@ -12,7 +12,7 @@ from memobs.errors import StoreError
 from memobs.events import Event
 from memobs.pacing import paced
 from memobs.records.prepare import EntryKey, Preparer
-from memobs.records.types import InventoryRecord, Record
+from memobs.records.types import TEXT_ID, InventoryRecord, Record
 from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.measures import NO_SYSTEM, Measure
 from memobs.store.write.entry_cache import EntryCache
@@ -54,7 +54,9 @@ class Writer:
         It takes no lock. `write` uses the same entries, unless another writer has written meanwhile.
         """
         preparer.stored_texts = {}
-        if not (keys := [key for event in paced(events) for key in preparer.entries_named(event) if key[2]]):
+        named = (key for event in paced(events) for key in preparer.entries_named(event))
+        # An entry that is known by its text may get another name before the hit is stored.
+        if not (keys := [key for key in named if key[2] and not key[2].startswith(TEXT_ID)]):
             return
         with suppress(StoreError), self.db.reading():  # The write that follows reports a failure.
             revision = self.db.value("SELECT revision FROM memobs_state")

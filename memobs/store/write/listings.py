@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from memobs.errors import StoreError
-from memobs.events import Event, Inventory
+from memobs.events import Concealed, Event, Inventory
 from memobs.records.prepare import Preparer, names_owners
 from memobs.records.types import InventoryRecord, Record, Sighting, Stamp, Unchanged
 from memobs.store.engines.database import Database, replacing
@@ -32,10 +32,10 @@ def prepare(db: Database, preparer: Preparer, event: Event, fallback_id: str) ->
     if not isinstance(event, Inventory):
         return preparer.prepare(event, fallback_id)
     owned = names_owners(event)
+    withheld = any(type(hit.text) is Concealed and hit.text.content is None for hit in event.entries[:100])
+    stores_text = preparer.stores_text and not withheld
     try:
-        unchanged = _find_unchanged(
-            db, *preparer.sightings(event), event.origin.at, preparer.stores_text, owned
-        )
+        unchanged = _find_unchanged(db, *preparer.sightings(event), event.origin.at, stores_text, owned)
     except StoreError:
         unchanged = {}  # The write that follows reports it.
     rest = tuple(hit for place, hit in enumerate(event.entries) if place not in unchanged)

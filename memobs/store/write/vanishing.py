@@ -13,7 +13,7 @@ from memobs.store.schema.measures import Vanishing
 from memobs.store.write import cleanups
 from memobs.store.write.counts.bulk_deletes import FOLLOWED_FOR
 from memobs.store.write.counts.text_loss import Rewrite
-from memobs.text.terms import terms
+from memobs.text.terms import rough_terms
 
 _MERGED_INTO_ONE = 5
 """How many vanished entries one new entry, which no write explains, may stand for."""
@@ -144,7 +144,7 @@ def _absorbed(db: Database, entries: list[Entry], new_versions: list[int]) -> li
     if not new_versions:
         return []
     texts = _texts(db, (*new_versions, *(entry.version for entry in entries)))
-    words = {version: terms(text.content or "") for version, text in texts.items()}
+    words = {version: rough_terms(text.content or "") for version, text in texts.items()}
     new = [words[version] for version in new_versions if version in words]
     return [
         entry
