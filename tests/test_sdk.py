@@ -19,6 +19,8 @@ for module in pkgutil.walk_packages(memobs.__path__, "memobs.", lambda name: Non
         importlib.import_module(module.name)
     except ImportError as error:
         print(error.name.partition(".")[0])
+    except memobs.MemobsError as error:
+        assert "needs psycopg" in str(error)
 """
 
 
@@ -49,7 +51,7 @@ def test_it_is_small_and_records_to_an_agent_or_to_sqlite(store, tmp_path, monke
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout
 
-    # Only an integration's own system, OpenTelemetry or an extra may be missing.
+    # Only an integration's own system or OpenTelemetry may be missing.
     theirs = {
         "graphiti_core",
         "langgraph",

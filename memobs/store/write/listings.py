@@ -32,8 +32,7 @@ def prepare(db: Database, preparer: Preparer, event: Event, fallback_id: str) ->
     if not isinstance(event, Inventory):
         return preparer.prepare(event, fallback_id)
     owned = names_owners(event)
-    withheld = any(type(hit.text) is Concealed and hit.text.content is None for hit in event.entries[:100])
-    stores_text = preparer.stores_text and not withheld
+    stores_text = preparer.stores_text and any(_has_content(hit.text) for hit in event.entries)
     try:
         unchanged = _find_unchanged(db, *preparer.sightings(event), event.origin.at, stores_text, owned)
     except StoreError:
@@ -42,6 +41,10 @@ def prepare(db: Database, preparer: Preparer, event: Event, fallback_id: str) ->
     record = preparer.prepare(event._replace(entries=rest), fallback_id)
     assert isinstance(record, InventoryRecord)
     return record._replace(size=len(event.entries), unchanged=list(unchanged.values()), names_owners=owned)
+
+
+def _has_content(text: str | None) -> bool:
+    return (text.content if type(text) is Concealed else text) is not None
 
 
 def _find_unchanged(
