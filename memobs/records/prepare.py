@@ -144,17 +144,17 @@ class Preparer:
         at, misdated = _believable(origin.at, origin.recorded_at or clock.now())
         system = self._label(origin.system) if origin.system else DEFAULT_SYSTEM
         return Stamp(
-            at=at,
-            event_id=name(event_id) if event_id else fallback_id,
-            system=system,
-            owner=name(origin.owner) if origin.owner else None,
-            turn=name(origin.turn) if origin.turn else None,
-            conversation=name(origin.conversation) if origin.conversation else None,
-            span=origin.span,
-            fingerprint=self.scrubber.fingerprint(type, system, event_id) if event_id else None,
-            misdated=misdated,
-            remote=origin.remote,
-            tags=self._stored_tags(origin.tags),
+            at,
+            name(event_id) if event_id else fallback_id,
+            system,
+            name(origin.owner) if origin.owner else None,
+            name(origin.turn) if origin.turn else None,
+            name(origin.conversation) if origin.conversation else None,
+            origin.span,
+            self.scrubber.fingerprint(type, system, event_id) if event_id else None,
+            misdated,
+            origin.remote,
+            self._stored_tags(origin.tags),
         )
 
     def _scrubbed_tags(self, tags: Tags) -> Tags:
@@ -259,10 +259,9 @@ class Preparer:
             text = stored((system, owner or asker or "", id))
             if text is not None and raw is not None and text.digest == digest(raw):
                 # The id and the owner need no redaction either, since they equal stored ones.
-                labels = label(scope) if scope else None, label(kind) if kind else None
-                memory = _new(
-                    Memory, (id, owner or None, *labels, text, read_date(updated) or read_date(created))
-                )
+                scope, kind = label(scope) if scope else None, label(kind) if kind else None
+                dated = (updated and read_date(updated)) or read_date(created)
+                memory = _new(Memory, (id, owner or None, scope, kind, text, dated))
             else:
                 memory = self._memory(_new(Hit, row))
             hits.append(TraceHit(memory, system, asker))

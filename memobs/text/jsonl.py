@@ -37,7 +37,7 @@ def parse_json_lines(lines: Iterable[str], name: str) -> Iterator[JsonLine]:
 def loads(text: str) -> Any:
     """Parse JSON, or raise a `ValueError` that `explain` can word."""
     try:
-        value = json.loads(text, object_pairs_hook=unique_keys)
+        value = _decode(text)
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
     if text.count("[") + text.count("{") > MAX_DEPTH and _too_deep(value):
@@ -59,6 +59,9 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"the key {key!r:.40} appears twice")
     return value
+
+
+_decode = json.JSONDecoder(object_pairs_hook=unique_keys).decode
 
 
 def _parse_line(number: int, line: str) -> JsonLine:

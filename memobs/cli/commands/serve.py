@@ -55,7 +55,7 @@ def serve(
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         pacing.switch_off()
         gc.freeze()  # Storing a batch makes many objects, and each collection would visit every module's too.
-        gc.set_threshold(50_000)
+        gc.set_threshold(200_000)
         scheduler.start()
         with suppress(KeyboardInterrupt):
             server.serve_forever()

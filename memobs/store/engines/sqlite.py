@@ -96,7 +96,8 @@ class Sqlite(Database):
                 self.query("PRAGMA journal_mode = WAL")
                 self.query("PRAGMA synchronous = NORMAL")
                 self.query("PRAGMA journal_size_limit = 67108864")
-                self.query("PRAGMA cache_size = -16000")
+                self.query("PRAGMA wal_autocheckpoint = 8000")  # Or else every batch would cause one.
+                self.query(f"PRAGMA cache_size = {-16_000 if self._background else -48_000}")
                 self._tuned = True
             with self._transaction("BEGIN IMMEDIATE"):
                 yield

@@ -139,19 +139,16 @@ class Entry:
         if removed is not None and self.removal == UNLISTED:
             yield from self._vanishing(removed)
 
-    def first_recall(self, at: int) -> list[Change]:
-        """Note that a live entry is first injected, and give the changes to its footprint."""
+    def first_recall(self, at: int) -> tuple[int, int, int | None]:
+        """Note that a live entry is first injected. `first_recall_changes` takes the hours that it gives."""
         self.first_recalled_at, born = at, self.live_since
-        changes = [
-            (Measure.NEVER_RECALLED, at, "", -1),
-            (Measure.MATURE_NEVER_RECALLED, max(at, born + MATURITY), "", -1),
-        ]
-        if self.found is not None and not self.found and at <= born + DAY:
-            changes += [
-                (Measure.FIRST_DAY, born + DAY, "unused", -1),
-                (Measure.FIRST_DAY, born + DAY, "recalled", 1),
-            ]
-        return changes
+        in_first_day = self.found is not None and not self.found and at <= born + DAY
+        mature = born + MATURITY
+        return (
+            at // HOUR,
+            (at if at > mature else mature) // HOUR,
+            (born + DAY) // HOUR if in_first_day else None,
+        )
 
     def _vanishing(self, at: int) -> Iterator[Change]:
         if self.vanished_as not in (None, Vanishing.UNEXPLAINED):
@@ -175,6 +172,15 @@ def as_row(entry: Entry) -> list[object]:
     for index in _FLAGS:  # SQLite gives 0 and 1, which PostgreSQL would refuse.
         row[index] = None if row[index] is None else bool(row[index])
     return row
+
+
+def first_recall_changes(recalled: int, mature: int, first_day: int | None) -> Iterator[Change]:
+    """How a first injection changes an entry's footprint. Each time is a number of hours since 1970."""
+    yield Measure.NEVER_RECALLED, recalled * HOUR, "", -1
+    yield Measure.MATURE_NEVER_RECALLED, mature * HOUR, "", -1
+    if first_day is not None:
+        yield Measure.FIRST_DAY, first_day * HOUR, "unused", -1
+        yield Measure.FIRST_DAY, first_day * HOUR, "recalled", 1
 
 
 def _span(measure: Measure, start: int, end: int | None, labels: str = "") -> tuple[Change, ...]:

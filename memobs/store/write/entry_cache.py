@@ -50,12 +50,16 @@ class EntryCache:
         wanted = list(filterfalse(self.texts.__contains__, dict.fromkeys(keys)))
         # A text with a secret is always read again, since the rules for that may have changed.
         stored = f"pk = e.version AND NOT e.secret{' AND content IS NOT NULL' * with_content}"
-        columns = [*_ENTRY, f"(SELECT tokens FROM memory_versions WHERE {stored})"]
+        # The key is not read back, since its place is enough. In a row it follows the entry's number.
+        columns = ["k3", f"(SELECT tokens FROM memory_versions WHERE {stored})", *_ENTRY[:1], *_ENTRY[4:]]
         entries, texts = self.entries, self.texts
         for start in range(0, len(wanted), _AT_ONCE):
-            for row in paced(self._db.select_for(wanted[start : start + _AT_ONCE], columns, _BY_KEY)):
-                tokens, key = row[-1], (row[1], row[2], row[3])
-                entry = entries.setdefault(key, Entry(*row[:-1]))
+            keys = wanted[start : start + _AT_ONCE]
+            placed = [(*key, place) for place, key in enumerate(keys)]
+            for row in paced(self._db.select_for(placed, columns, _BY_KEY)):
+                key, tokens = keys[row[0]], row[1]
+                row[:3] = row[2], *key
+                entry = entries.setdefault(key, Entry(*row))
                 if tokens is not None:
                     texts[key] = _new(Text, (None, tokens, entry.digest, entry.gist, False))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from operator import attrgetter, itemgetter
@@ -22,7 +22,7 @@ from memobs.records.types import (
     WriteRecord,
 )
 from memobs.store.engines.database import Database, replacing
-from memobs.store.schema.entry import COLUMNS, UNLISTED, Entry, as_row
+from memobs.store.schema.entry import COLUMNS, UNLISTED, Entry, as_row, first_recall_changes
 from memobs.store.schema.measures import Measure, Vanishing
 from memobs.store.write import inventories, vanishing
 from memobs.store.write.counts.ages import count_ages
@@ -68,6 +68,7 @@ class Fold:
         self._written: set[Entry] = set()
         self._ages: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
         """The ages of the injected entries, by system and hour."""
+        self._first_recalls: list[tuple[str, tuple[int, int, int | None]]] = []
         self._horizon = clock.now() + clock.SKEW
         self._listings = LatestListings(db, self._horizon)
         self._unresolved_listings = unresolved_listings
@@ -151,7 +152,9 @@ class Fold:
                     self._confirmed.add(entry)
                 if injected:
                     if entry.first_recalled_at is None:
-                        self._first_recall(entry, at)
+                        hours = entry.first_recall(at)
+                        if entry not in self._changed:  # Or else `save` adds its whole footprint.
+                            self._first_recalls.append((entry.system, hours))
                     entry.recall_count += 1
                     entry.last_recalled_at = at
                     count(entry)
@@ -164,11 +167,6 @@ class Fold:
                     stale.append(len(versions))
                 versions.append(version)
         return versions, stale
-
-    def _first_recall(self, entry: Entry, at: int) -> None:
-        changes = entry.first_recall(at)
-        if entry not in self._changed:  # Or else `save` adds its whole footprint.
-            self._tally.add_all(entry.system, changes)
 
     def _recall(self, hit: TraceHit, injected: bool, at: int, ages: list[int]) -> tuple[int | None, bool]:
         memory, (system, owner, _) = hit.memory, hit.key
@@ -336,6 +334,9 @@ class Fold:
         count_losses(self._db, self._tally, self._rewrites)
         count_ages(self._tally, self._ages)
         self._ages.clear()
+        for (system, hours), times in Counter(self._first_recalls).items():
+            self._tally.add_all(system, first_recall_changes(*hours), times)
+        self._first_recalls.clear()
         self._changed, self._rewrites = {}, []
         self._counted, self._confirmed, self._written = set(), set(), set()
 

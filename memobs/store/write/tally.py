@@ -53,10 +53,10 @@ class Tally:
         for segment in segments:
             self._by_segment[self.label("system", system), segment, str(measure), hour, str(labels)] += amount
 
-    def add_all(self, system: str, changes: Iterable[tuple[Measure, int, str, int]], sign: int = 1) -> None:
+    def add_all(self, system: str, changes: Iterable[tuple[Measure, int, str, int]], times: int = 1) -> None:
         amounts = self._amounts
         for measure, at, labels, amount in changes:
-            amounts[system, measure, at - at % HOUR, labels] += sign * amount
+            amounts[system, measure, at - at % HOUR, labels] += times * amount
 
     def save(self) -> None:
         hours: defaultdict[tuple[str, str, int, str], float] = defaultdict(float)
