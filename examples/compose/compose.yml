@@ -6,10 +6,12 @@ services:
     build:
       context: ../..
       dockerfile: examples/compose/Dockerfile
+    command: [serve, --ingest, --host, 0.0.0.0]
     environment:
-      # Your application mounts the volume `data` too, or both use a postgresql:// URL.
       MEMOBS_DB: ${MEMOBS_DB:-/data/memobs.db}
       MEMOBS_TOKEN: ${MEMOBS_TOKEN:?choose a token for the health page}
+      # Give your application the same token, and MEMOBS_ENDPOINT=http://memobs:9477.
+      MEMOBS_INGEST_TOKEN: ${MEMOBS_INGEST_TOKEN:?choose another token for your applications}
     ports: ["127.0.0.1:9477:9477"]
     volumes: ["data:/data"]
     restart: unless-stopped

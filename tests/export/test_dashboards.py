@@ -204,3 +204,5 @@ def test_the_compose_example_fits_together(tmp_path):
     for line in re.findall(r"^COPY (.*) \S+$", (folder / "Dockerfile").read_text(), re.MULTILINE):
         assert all((ROOT / name).exists() for name in line.split())
     subprocess.run([program("promtool"), "check", "config", "etc/prometheus/prometheus.yml"], check=True)
+    assert "--ingest" in services["memobs"]["command"]
+    assert {"MEMOBS_TOKEN", "MEMOBS_INGEST_TOKEN"} <= services["memobs"]["environment"].keys()
