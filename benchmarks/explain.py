@@ -28,6 +28,7 @@ from memobs.evaluation.golden.targets import as_target
 from memobs.events import Decision, Hit, Origin, Recall, Write
 from memobs.server.web.server import Server
 from memobs.store import open_database
+from memobs.store.engines.conditions import Sql
 from memobs.store.read.history import decisions
 from memobs.store.state import task_runs
 
@@ -65,7 +66,7 @@ def best_of_three(action: Callable[[], object]) -> float:
 
 def measure(path: str) -> dict[str, float]:
     with open_database(path) as db:
-        (write,) = decisions(db, "WHERE op = 'UPDATE' ORDER BY pk LIMIT 1")
+        (write,) = decisions(db, Sql("op = 'UPDATE'"), ["pk"], 1)
         golden_run = db.value("SELECT run_id FROM golden_runs ORDER BY finished_at DESC")
     commands = [
         "--version",

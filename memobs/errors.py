@@ -19,3 +19,11 @@ class StoreQueueError(StoreBusyError):
 
 class StoreInterruptedError(StoreBusyError):
     """A transaction was cut short, by a time limit or a fork. A smaller one may get through."""
+
+
+class BacklogFullError(StoreBusyError):
+    """As many events are waiting as the settings allow."""
+
+
+class EventStoreError(StoreError):
+    """ClickHouse cannot be used now. Whatever needs no single event can go on."""

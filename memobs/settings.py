@@ -33,6 +33,8 @@ class Settings(NamedTuple):
     tags: Tags = ()
     endpoint: str = ""
     ingest_token: str = ""
+    events: str = ""
+    max_backlog: int = 5_000_000
 
 
 def disabled() -> bool:
@@ -98,6 +100,15 @@ def _endpoint(value: Any) -> str:
     return address
 
 
+def _clickhouse(value: Any) -> str:
+    address = str(value).strip()
+    if address.startswith("chdb://") and not address.startswith("chdb:///"):
+        raise ValueError("give chdb's folder as an absolute path, such as chdb:///var/lib/memobs/events")
+    if address and not re.match(r"(?:clickhouse(?:db)?|https?|chdb)://.", address):
+        raise ValueError("give a ClickHouse address, such as clickhouse://user:password@host:8123/database")
+    return address
+
+
 def _token(value: Any) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"[!-~]*", value.strip()):
         raise ValueError("a token is made of ASCII letters, digits and signs, with no spaces")
@@ -149,4 +160,6 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "tags": read_tags,
     "endpoint": _endpoint,
     "ingest_token": _token,
+    "events": _clickhouse,
+    "max_backlog": _number(int, 1),
 }

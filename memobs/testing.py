@@ -77,7 +77,8 @@ def capture(**settings: Any) -> Iterator[Recorded]:
     """
     with tempfile.TemporaryDirectory(prefix="memobs-") as folder, log.collecting_bugs() as bugs:
         path = os.path.join(folder, "memobs.db")
-        before = process.swap_settings(current_settings()._asdict() | settings | {"db": path, "endpoint": ""})
+        here = {"db": path, "endpoint": "", "events": ""}
+        before = process.swap_settings(current_settings()._asdict() | settings | here)
         outlet.forget_warnings()
         recorded = Recorded(path)
         try:

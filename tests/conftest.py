@@ -20,6 +20,7 @@ from memobs import log
 from memobs.capture import outlet
 from memobs.delivery import process
 from tests.support import ROOT
+from tests.support.clickhouse import new_clickhouse
 from tests.support.postgres import PostgresServer
 from tests.support.store import Store
 
@@ -69,12 +70,30 @@ def postgres():
         yield server
 
 
+@pytest.fixture
+def clickhouse(tmp_path):
+    """The address of an empty ClickHouse."""
+    with new_clickhouse(tmp_path) as address:
+        yield address
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
-def any_store(request, tmp_path):
+def any_database(request, tmp_path):
     """Like `store`, once on each engine."""
-    sqlite = request.param == "sqlite"
-    location = str(tmp_path / "memobs.db") if sqlite else request.getfixturevalue("postgres").new_database()
-    yield from _recording_into(location)
+    yield from _recording_into(_location(request, tmp_path))
+
+
+@pytest.fixture(params=["sqlite", "postgresql", "clickhouse"])
+def any_store(request, tmp_path, monkeypatch):
+    """Like `any_database`, and once more on SQLite with the events in ClickHouse."""
+    if request.param == "clickhouse":
+        monkeypatch.setenv("MEMOBS_EVENTS", request.getfixturevalue("clickhouse"))
+    yield from _recording_into(_location(request, tmp_path))
+
+
+def _location(request, tmp_path):
+    on_server = request.param == "postgresql"
+    return request.getfixturevalue("postgres").new_database() if on_server else str(tmp_path / "memobs.db")
 
 
 def _recording_into(location):

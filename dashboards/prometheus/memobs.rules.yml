@@ -58,6 +58,14 @@ groups:
       summary: Writes are failing ({{ $labels.system }})
       description: Read the error with `memobs why turn ID`; rate limits and replies that cannot be parsed are the usual causes. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#write_failures
+  - alert: MemobsBacklog
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="backlog"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: Events are piling up inside memobs
+      description: Read the log of `memobs serve`, and run `memobs doctor` beside it. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#backlog
   - alert: MemobsContentLoss
     expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="content_loss"}[15m])) == 1
     labels:

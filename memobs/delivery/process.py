@@ -46,6 +46,8 @@ def configure(
     tags: Mapping[str, object] | None = None,
     endpoint: str | None = None,
     ingest_token: str | None = None,
+    events: str | None = None,
+    max_backlog: int | None = None,
 ) -> None:
     """Change settings. Those left out keep their value; what is already recorded is stored first.
 

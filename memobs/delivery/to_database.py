@@ -15,7 +15,7 @@ from memobs.pacing import paced
 from memobs.records.prepare import Preparer
 from memobs.records.types import InventoryRecord, Record
 from memobs.settings import Settings
-from memobs.store import Receipt, Writer, listings, open_database
+from memobs.store import Receipt, Writer, listings, open_database, shipping
 
 _LOCK_TIMEOUT = 0.5
 _MOST_AT_ONCE = 5_000
@@ -32,7 +32,8 @@ class ToDatabase:
 
     def __init__(self, settings: Settings, writer_id: str) -> None:
         self._settings, self._id = settings, writer_id
-        self.can_hang = "://" in settings.db
+        self.can_hang = "://" in settings.db or bool(settings.events)
+        self._shipper = shipping.Shipper(settings)
         self._counter = load_counter(settings)
         self._writer: Writer | None = None
         self._preparer: Preparer | None = None
@@ -58,6 +59,7 @@ class ToDatabase:
         except StoreError:
             self.close()
             raise
+        self._shipper.ship(writer.db)
         sent = Sent(self._stored, self._losses)
         self._stored, self._losses, self._waiting = [], Counter(), None
         return sent

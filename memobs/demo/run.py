@@ -15,7 +15,7 @@ from memobs.store import deploys, open_database
 
 def run(story: Story, location: str) -> Iterator[None]:
     """Record *story* into a new database, yielding after each day."""
-    memobs.configure(db=location)
+    memobs.configure(db=location, endpoint="", events="")
     runner, cases = Runner(as_target(story.memory.search), PROMPT_SLOTS), story.golden_set()
     with open_database(location, create=True) as db:
         if story.breaks_at is not None:

@@ -14,7 +14,17 @@ from memobs.errors import MemobsError
 from memobs.health import curves
 from memobs.integrations.registry import support
 from memobs.settings import Settings
-from memobs.store import NO_SYSTEM, Database, Measure, last_write, open_database, rollups, try_writing
+from memobs.store import (
+    NO_SYSTEM,
+    Database,
+    Measure,
+    last_write,
+    open_database,
+    rollups,
+    shipping,
+    try_writing,
+    waits,
+)
 
 _LOW_DISK = 50 * 2**20
 _NETWORKED = ("nfs", "nfs4", "cifs", "smb3", "fuse.sshfs", "fuse.gcsfuse", "fuse.s3fs", "fuse.glusterfs")
@@ -24,6 +34,7 @@ _MISDATED = {
     "past": "before 2000. `at` is in Unix seconds",
 }
 _LOSSES = {
+    "backlog_full": "ClickHouse was down for too long. They are in the counts, and cannot be looked up",
     "buffer_full": "the buffer was full; fix what it feeds, or raise buffer_events and buffer_bytes",
     "invalid": "a record_* call or a posted line was not valid; the application's log names it",
     "interrupted": "forks or a time limit cut a listing short again and again",
@@ -103,6 +114,7 @@ def _database(loaded: Settings) -> Iterator[Observation]:
         with open_database(loaded.db, timeout=3) as database:
             try_writing(database)
             yield Observation("ok", "database", f"{database.name} can be read and written.")
+            yield from _event_store(database, loaded)
             yield from _contents(database)
     except MemobsError as error:
         yield Observation("problem", "database", f"{error}.")
@@ -117,6 +129,19 @@ def file_system_of(folder: str, mounts: str = "/proc/self/mounts") -> str | None
     kinds = {Path(point.replace(r"\040", " ")): kind for _, point, kind, *_ in rows}
     place = Path(folder).resolve()
     return next((kinds[above] for above in (place, *place.parents) if above in kinds), None)
+
+
+def _event_store(db: Database, loaded: Settings) -> Iterator[Observation]:
+    try:
+        if name := shipping.try_clickhouse(db, loaded.events):
+            yield Observation("ok", "clickhouse", f"{name} answers.")
+    except MemobsError as error:
+        yield Observation("problem", "clickhouse", f"{error}.")
+    sizes = waits.sizes(db)
+    for stage, since in waits.began(db).items():
+        if waits.is_long(since):
+            message = f"{sizes[stage]:,} events are waiting ({stage}), since {clock.to_iso(since)}."
+            yield Observation("problem", "backlog", f"{message} Is `memobs serve` running?")
 
 
 def _contents(db: Database) -> Iterator[Observation]:

@@ -19,7 +19,7 @@ from memobs.ingest.wire import read_line
 from memobs.records.prepare import Preparer
 from memobs.records.types import Record
 from memobs.settings import Settings
-from memobs.store import Database, Writer, listings
+from memobs.store import Database, Writer, listings, shipping
 from memobs.text.jsonl import JsonLine
 from memobs.text.tokens import counter_for
 
@@ -46,6 +46,7 @@ class Loader:
         self._db, self._report = db, report
         self._preparer = Preparer(settings, db.hash_key, counter_for(settings.tokens))
         self._writer = Writer(db, settings.max_hits)
+        self._shipper = shipping.Shipper(settings)
         self._summary, self._ignored = ImportSummary(), set[str]()
         self._batch: list[Record] = []
         self._size = 0
@@ -65,6 +66,7 @@ class Loader:
         new = len(self._writer.write(records)) if records else 0
         self._summary.imported += new
         self._summary.already_there += len(records) - new
+        self._shipper.ship(self._db)
 
     def _add(self, line: JsonLine, occurrences: Occurrences) -> None:
         try:

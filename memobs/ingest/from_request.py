@@ -9,7 +9,7 @@ from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from memobs import clock, log, protocol
-from memobs.errors import MemobsError, StoreError
+from memobs.errors import BacklogFullError, MemobsError, StoreError
 from memobs.events import Event
 from memobs.export.otlp import environment
 from memobs.export.otlp.relay import Relay
@@ -19,7 +19,7 @@ from memobs.protocol import BatchHeader
 from memobs.records.prepare import Preparer
 from memobs.records.types import Record
 from memobs.settings import Settings
-from memobs.store import DROP_REASONS, Receipt, Writer, erased_any, listings, open_database
+from memobs.store import DROP_REASONS, InboxWriter, Receipt, Writer, erased_any, listings, open_database
 from memobs.text.jsonl import JsonLine, parse_json_lines
 from memobs.text.redaction import redact
 from memobs.text.tokens import counter_for
@@ -69,6 +69,8 @@ class Intake:
         lines = _read(body, reply)
         try:
             self._store(lines, header, reply)
+        except BacklogFullError:
+            raise
         except StoreError:
             self._disconnect()
             raise
@@ -81,10 +83,9 @@ class Intake:
     def _connect(self) -> tuple[Writer, Preparer]:
         if self._open is None:
             db = open_database(self._settings.db, create=True, timeout=_LOCK_TIMEOUT)
-            self._open = (
-                Writer(db, self._settings.max_hits),
-                Preparer(self._settings, db.hash_key, self._counter),
-            )
+            hits, backlog = self._settings.max_hits, self._settings.max_backlog
+            writer = InboxWriter(db, hits, backlog) if db.dialect == "postgresql" else Writer(db, hits)
+            self._open = writer, Preparer(self._settings, db.hash_key, self._counter)
         return self._open
 
     def _disconnect(self) -> None:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 
+from memobs import log
+from memobs.errors import EventStoreError
 from memobs.meaning.problems import ProblemType, StoreProblem
 from memobs.meaning.scanner import Scanned, Scanner
 from memobs.records import feedback
@@ -20,7 +23,9 @@ def scan_recorded(
     """
     db = scanner.db
     # A later trace may follow a write that this scan does not see, so it is left for the next.
-    last_trace = injections.newest_trace(db)
+    last_trace = 0
+    with _unless_events_are_away():
+        last_trace = injections.newest_trace(db)
     for name, owners in scans.owners_by_system(db).items():
         if system not in (None, name):
             continue
@@ -42,10 +47,21 @@ def scan_recorded(
                 o for o in batch if o in owners and not (owners[o].signature or "").endswith(settings)
             }
             added = scans.save_problems(db, name, by_owner, rows, finished, corrected)
-            _count_echoes(db, problems, {row.entry for row in added if row.type == ProblemType.DUPLICATE})
+            with _unless_events_are_away():
+                _count_echoes(db, problems, {r.entry for r in added if r.type == ProblemType.DUPLICATE})
             yield Scanned(entries, [problem._replace(system=name) for problem in problems], unfinished)
         scans.note_scan(db, name, scanner.tools.judge is not None, scanner.now)
-    injections.count_bad_injections(db, last_trace)
+    with _unless_events_are_away():
+        injections.count_bad_injections(db, last_trace)
+
+
+@contextmanager
+def _unless_events_are_away() -> Iterator[None]:
+    """The entries are still scanned while ClickHouse is down. A later scan counts the injections."""
+    try:
+        yield
+    except EventStoreError as error:
+        log.warning("the scan cannot read traces", key="scan events", error=error)
 
 
 def _rows(system: str, problem: StoreProblem) -> Iterator[ProblemRow]:

@@ -7,6 +7,9 @@ Queries come in groups, such as ``rollups.totals(db)``, and take an open `Databa
 from memobs.store.connect import open_database
 from memobs.store.engines.database import Database
 from memobs.store.engines.text_match import FactMatch, TextMatch
+from memobs.store.events import shipping
+from memobs.store.inbox.accepting import InboxWriter
+from memobs.store.inbox.folding import Folder, Progress
 from memobs.store.read import changes, examples, history, memories, rollups, turns
 from memobs.store.read.changes import ChangedEntry
 from memobs.store.read.entries_at import UNSETTLED, EntriesAt, Match
@@ -50,11 +53,12 @@ from memobs.store.state.golden_runs import CategorySums, Pair, RunSummary, Store
 from memobs.store.state.scans import ScannedEntry
 from memobs.store.state.task_runs import TaskResult, TaskRun
 from memobs.store.state.verdicts import Compared, GistPair, TextKey
-from memobs.store.write import cleanups, listings
-from memobs.store.write.batch import Receipt, Writer, last_write
+from memobs.store.write import cleanups, listings, waits
+from memobs.store.write.batch import Writer
 from memobs.store.write.dry_run import try_writing
 from memobs.store.write.erasure_filter import erased_among, erased_any
 from memobs.store.write.problems import ProblemRow
+from memobs.store.write.receipts import Receipt, last_write
 from memobs.store.write.tally import OVERFLOW, UNLABELLED
 
 __all__ = [
@@ -82,8 +86,10 @@ __all__ = [
     "EntryDetails",
     "Example",
     "FactMatch",
+    "Folder",
     "GistPair",
     "Hours",
+    "InboxWriter",
     "Injection",
     "JudgedPeriod",
     "MarkCounts",
@@ -96,6 +102,7 @@ __all__ = [
     "Place",
     "Posted",
     "ProblemRow",
+    "Progress",
     "Receipt",
     "RunSummary",
     "Sample",
@@ -138,10 +145,12 @@ __all__ = [
     "open_database",
     "rollups",
     "scans",
+    "shipping",
     "stored_name",
     "system_meant",
     "task_runs",
     "try_writing",
     "turns",
     "verdicts",
+    "waits",
 ]

@@ -20,6 +20,7 @@ from memobs.meaning.options import Tools
 from memobs.meaning.recorded import scan_recorded
 from memobs.meaning.rules.junk import JunkFinder
 from memobs.meaning.scanner import Scanner
+from memobs.store import open_database
 from tests.support.assistant import Assistant
 from tests.support.llm import ScriptedLLM
 from tests.support.store import Store
@@ -292,6 +293,14 @@ def events_dropped(assistant):
     assert not memobs.flush(timeout=120)
 
 
+@drill(2)
+def backlog(assistant):
+    with open_database(memobs.settings.current().db) as db, db.writing():
+        db.insert(
+            "event_store", ("name", "caught_up_at", "is_full"), [("clickhouse://x", assistant.at, False)]
+        )
+
+
 @pytest.fixture(scope="module")
 def healthy_days(tmp_path_factory):
     location = str(tmp_path_factory.mktemp("drills") / "healthy.db")
@@ -358,7 +367,7 @@ def test_the_fault_is_named(name, assistant, store, monkeypatch):
     assert finding in findings.current(store.db, Config(), assistant.at).findings
     assert store.metric("memobs_check_firing", check=name) == 1
 
-    assert finding.examples or name in ("golden_stale", "silence", "events_dropped")
+    assert finding.examples or name in ("golden_stale", "silence", "events_dropped", "backlog")
     for turn, _, memory, _ in finding.examples:
         assert (
             not turn

@@ -12,6 +12,9 @@ from memobs.cli.app import app
 from memobs.discovery import modules_in
 from memobs.export.prometheus import read_families
 from memobs.store.archive.views import VIEWS
+from memobs.store.engines.conditions import Sql
+from memobs.store.events.stores import select
+from memobs.store.schema.rows import EVENT_TABLES
 from memobs.store.schema.tables import metadata
 
 T = 1_767_225_600  # 2026-01-01T00:00:00Z
@@ -32,8 +35,15 @@ def views(location, names=VIEWS):
 
 
 def tables(db):
+    """Every table's rows, with those that have gone to ClickHouse."""
+
+    def rows(name, columns):
+        if name in EVENT_TABLES:
+            return select(db, name, columns, Sql.all([]))
+        return db.query(f"SELECT {', '.join(columns)} FROM {name}")
+
     return {
-        name: sorted(db.query(f"SELECT {', '.join(table.columns.keys())} FROM {name}"), key=_comparable)
+        name: sorted(rows(name, table.columns.keys()), key=_comparable)
         for name, table in metadata.tables.items()
     }
 
@@ -78,6 +88,8 @@ def copies(store, folder, count):
 def fill_other_tables(db, owner, words):
     """Put a row in every table that is empty and has an owner, with *words* in its every other text."""
     for name, table in metadata.tables.items():
+        if name in EVENT_TABLES and select(db, name, ["pk"], Sql("owner = ?", owner)):
+            continue
         if "owner" in table.columns and not db.value(f"SELECT count(*) FROM {name} WHERE owner = ?", [owner]):
             add_row(db, table, owner, words)
 

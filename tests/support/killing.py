@@ -1,4 +1,4 @@
-"""Kills a real prune or erase at each of its steps: ``python -m tests.support.killing ACTION DB...``.
+"""Kills a real prune, erase or move at each of its steps: ``python -m tests.support.killing ACTION DB...``.
 
 The Nth database's run gets SIGKILL just before its Nth commit, sync, rename or unlink.
 Prints whether each was killed or finished.
@@ -14,9 +14,14 @@ from pathlib import Path
 from memobs import clock
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase
+from memobs.store.admin.move_to_clickhouse import move_to_clickhouse
 from memobs.store.admin.retention import prune
 
-ACTIONS = {"prune": lambda db: prune(db, clock.now()), "erase": lambda db: erase(db, "ann")}
+ACTIONS = {
+    "prune": lambda db: prune(db, clock.now()),
+    "erase": lambda db: erase(db, "ann"),
+    "move": lambda db: sum(move_to_clickhouse(db, f"chdb://{db.name}.events")),
+}
 
 
 def run(action, location, steps):
@@ -31,12 +36,13 @@ def run(action, location, steps):
 
         return step
 
+    os.environ["MEMOBS_EVENTS"] = f"chdb://{location}.events"  # It is used if events have gone there.
     with open_database(location) as db:
         writing, before_commit = db.writing, fatal(lambda: None)
 
         @contextmanager
-        def fatal_writing():
-            with writing():
+        def fatal_writing(*arguments, **options):
+            with writing(*arguments, **options):
                 yield
                 before_commit()
 

@@ -3,7 +3,9 @@
 import memobs
 from memobs import config_file
 from memobs.export.prometheus import read_families
+from memobs.settings import Settings
 from memobs.store import open_database
+from memobs.store.inbox.folding import drain
 from memobs.store.read import history, rollups
 from memobs.store.read.rollups import Sums
 
@@ -18,6 +20,7 @@ class Store:
         """An open connection, after everything recorded so far has been stored."""
         memobs.flush(timeout=120)
         self._db = self._db or open_database(self.location, create=True)
+        drain(self._db, Settings().max_hits)
         return self._db
 
     @property

@@ -35,6 +35,7 @@ def serve(
     Example: `memobs serve --db /var/lib/agent/memobs.db`
     """
     from memobs import config_file
+    from memobs.server import movers
     from memobs.server.scheduler import Scheduler, configured_jobs
     from memobs.server.web.access import CLOSED
     from memobs.server.web.server import Server
@@ -57,6 +58,10 @@ def serve(
         gc.freeze()  # Storing a batch makes many objects, and each collection would visit every module's too.
         gc.set_threshold(200_000)
         scheduler.start()
+        shipper = movers.shipper(settings.current())
+        if settings.current().events:
+            shipper.start()
         with suppress(KeyboardInterrupt):
             server.serve_forever()
         scheduler.stop()
+        shipper.stop()

@@ -26,7 +26,7 @@ def diagnosis() -> Json:
         Strip(_books()),
         Strip(_evaluations()),
         Heading("memobs itself"),
-        Strip(_pipeline(), widths=(3, 7, 7, 7)),
+        Strip(_pipeline(), widths=(4, 5, 5, 5, 5)),
     )
 
 
@@ -203,6 +203,13 @@ def _pipeline() -> list[Json]:
             "grows, drops will follow: check the database's locks and disk.",
             "s",
             Query("max by (db) (memobs_batch_lag_seconds)", "database {{db}}"),
+        ),
+        timeseries(
+            "Backlog",
+            "How long the oldest event has waited inside memobs. A few seconds is normal. If `inbox` grows, "
+            "add replicas; if `clickhouse` does, check that it is up.",
+            "s",
+            Query("max by (stage) (memobs_backlog_age_seconds)", "{{stage}}"),
         ),
         timeseries(
             "Time since the last batch",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from memobs.clock import SECOND
 from memobs.export.catalogue import Samples, Snapshot, metric
-from memobs.store import DROP_REASONS, NO_SYSTEM, Measure, last_write, leases
+from memobs.store import DROP_REASONS, NO_SYSTEM, Measure, last_write, leases, waits
 
 DATABASE_UP = "memobs_database_up"
 
@@ -41,6 +41,24 @@ def last_batch(snapshot: Snapshot) -> Samples:
 def batch_lag(snapshot: Snapshot) -> Samples:
     last = last_write(snapshot.db)
     return [((), last and last[1] / SECOND)]
+
+
+@metric(
+    "memobs_backlog_events",
+    "gauge",
+    ["stage"],
+    "Events that wait in the inbox to be folded, or in the database to be sent to ClickHouse.",
+)
+def backlog(snapshot: Snapshot) -> Samples:
+    return [((stage,), events) for stage, events in waits.sizes(snapshot.db).items()]
+
+
+@metric("memobs_backlog_age_seconds", "gauge", ["stage"], "How long the oldest of them has waited.")
+def backlog_age(snapshot: Snapshot) -> Samples:
+    began, now = waits.began(snapshot.db), snapshot.now
+    return [
+        ((stage,), max(0, now - began.get(stage, now)) / SECOND) for stage in (waits.INBOX, waits.CLICKHOUSE)
+    ]
 
 
 @metric(

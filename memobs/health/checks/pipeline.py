@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from memobs.clock import DAY, HOUR
+from memobs.clock import DAY, HOUR, MINUTE, hour_of
 from memobs.config_file import Duration
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
 from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
@@ -12,7 +12,7 @@ from memobs.health.intervals import wilson
 from memobs.health.signals.baseline import MIN_CLUSTERING
 from memobs.health.signals.counts import DECISIONS, FOUND
 from memobs.health.timeline import Count, Span
-from memobs.store import DROP_REASONS, Measure
+from memobs.store import DROP_REASONS, Measure, waits
 
 _TRACES = Count(Measure.TRACES)
 _STREAMS = {
@@ -22,6 +22,17 @@ _STREAMS = {
 }
 _DROPPED = Count(Measure.DROPPED)
 _BY_REASON = {reason: Count(Measure.DROPPED, reason) for reason in DROP_REASONS}
+_LONG_WAITS = {stage: Count(Measure.LONG_WAITS, stage) for stage in (waits.INBOX, waits.CLICKHOUSE)}
+_STAGES = {
+    waits.INBOX: (
+        "to be folded, so curves and alerts are behind",
+        "Start more replicas of `memobs serve --ingest`, and read their logs.",
+    ),
+    waits.CLICKHOUSE: (
+        "to be sent to ClickHouse",
+        "Run `memobs doctor` beside `memobs serve`, which needs MEMOBS_EVENTS to send them.",
+    ),
+}
 
 _RETIRED = 2 * WEEK
 _MISSED = 100
@@ -141,3 +152,24 @@ def events_dropped(context: CheckContext, limits: Drops) -> Verdict:
         {"count": count, "reasons": reasons},
         fires=count >= limits.min_count,
     )
+
+
+@check(
+    "Events are piling up inside memobs",
+    "Read the log of `memobs serve`, and run `memobs doctor` beside it.",
+    CheckLimits,
+    per_system=False,
+)
+def backlog(context: CheckContext, limits: CheckLimits) -> Verdict:
+    """Fire when an event has waited over 10 minutes in the inbox or for ClickHouse, within the hour."""
+    waiting = context.timeline.derived(waits.began, context.timeline.db)
+    for stage, (purpose, action) in _STAGES.items():
+        since = waiting.get(stage, context.now)
+        if context.now - since > waits.TOO_LONG or context.recent(HOUR).of(_LONG_WAITS[stage]):
+            return Problem(
+                f"events have been waiting over {waits.TOO_LONG // MINUTE} minutes {purpose}",
+                hour_of(min(since, context.at - HOUR)),
+                {"stage": stage},
+                action=action,
+            )
+    return None

@@ -12,25 +12,29 @@ import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from memobs import log, protocol
-from memobs.errors import MemobsError, StoreError
+from memobs.errors import BacklogFullError, MemobsError, StoreError
 from memobs.ingest.from_request import BadRequestError, Intake
 from memobs.protocol import BatchHeader
+from memobs.server import movers
 from memobs.server.web.access import token_in
 from memobs.settings import Settings
 from memobs.text.jsonl import TOO_DEEP
+
+T = TypeVar("T")
 
 MAX_REQUESTS = 64
 MAX_BYTES = 2 * protocol.MAX_BODY
 """How many requests, and how many bytes of their bodies, may be in flight. More are answered 429 at once."""
 READ_TIMEOUT = 30.0
 
+_LARGE = 4 * 2**20
 _TYPES = (protocol.CONTENT_TYPE, "application/jsonl", "application/x-jsonlines")
 _ALWAYS_SAID = ("stored", "already_there", "bad")
 _HEADERS = {
@@ -50,6 +54,20 @@ def read_only_routes() -> list[Route]:
     return [Route(path, refuse, methods=["POST"]) for path in (protocol.EVENTS_PATH, protocol.KEY_PATH)]
 
 
+class _Worker:
+    """An intake, and the one thread that uses it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._intake, self._thread = Intake(settings), ThreadPoolExecutor(1, "memobs-ingest")
+
+    async def run(self, work: Callable[[Intake], T]) -> T:
+        return await asyncio.wrap_future(self._thread.submit(work, self._intake))
+
+    def close(self) -> None:
+        self._thread.submit(self._intake.close)
+        self._thread.shutdown()
+
+
 class Ingest:
     def __init__(self, settings: Settings, bound_to: str, page_token: str | None) -> None:
         self._token = settings.ingest_token.encode()
@@ -57,8 +75,12 @@ class Ingest:
             raise MemobsError("--ingest beyond loopback needs a token in MEMOBS_INGEST_TOKEN")
         if settings.ingest_token == page_token:
             raise MemobsError("MEMOBS_INGEST_TOKEN must differ from MEMOBS_TOKEN, or every sender could read")
-        self._intake = Intake(settings)
-        self._thread = ThreadPoolExecutor(1, "memobs-ingest")
+        self._usual = _Worker(settings)
+        # On PostgreSQL, writers do not take turns. So a long listing is prepared beside the other requests.
+        self._large = _Worker(settings) if "://" in settings.db else self._usual
+        self._folder = movers.folder(settings)
+        if "://" in settings.db:
+            self._folder.start()
         self._requests = self._bytes = 0
 
     def routes(self) -> list[Route]:
@@ -67,8 +89,9 @@ class Ingest:
         ]
 
     def close(self) -> None:
-        self._thread.submit(self._intake.close)
-        self._thread.shutdown()
+        for worker in {self._usual, self._large}:
+            worker.close()
+        self._folder.stop()
 
     async def _answer(self, request: Request) -> Response:
         held = [0]
@@ -76,12 +99,18 @@ class Ingest:
         try:
             self._admit(request)
             if request.url.path == protocol.KEY_PATH:
-                return _response(HTTPStatus.OK, await self._run(self._intake.key))
+                return _response(HTTPStatus.OK, await self._usual.run(Intake.key))
             header, packed = _batch_header(request), _is_gzipped(request)
             body = await self._body(request, held)
-            return _response(*await self._run(lambda: self._store(body, packed, header)))
+            worker = self._large if len(body) * (8 if packed else 1) > _LARGE else self._usual
+            answer = await worker.run(lambda intake: _store(intake, body, packed, header))
+            self._folder.wake()
+            return _response(*answer)
         except BadRequestError as error:
             return _response(error.status, {"error": str(error)})
+        except BacklogFullError as error:
+            log.warning("senders are told to wait", key="backlog", error=error)
+            return _response(HTTPStatus.TOO_MANY_REQUESTS, {"error": str(_busy())})
         except StoreError as error:
             log.warning("cannot store events", key="ingest", error=error)
             return _response(HTTPStatus.SERVICE_UNAVAILABLE, {"error": "the database cannot be written now"})
@@ -131,16 +160,14 @@ class Ingest:
             ) from None
         return b"".join(chunks)
 
-    async def _run(self, work: Callable[[], Any]) -> Any:
-        return await asyncio.wrap_future(self._thread.submit(work))
 
-    def _store(self, body: bytes, packed: bool, header: BatchHeader | None) -> _Answer:
-        reply = self._intake.store(_unpacked(body) if packed else body, header)
-        fields = {name: value for name, value in vars(reply).items() if value or name in _ALWAYS_SAID}
-        if reply.stored or reply.already_there or not reply.bad:
-            return HTTPStatus.OK, fields
-        too_deep = any(line["error"] == TOO_DEEP for line in reply.bad)
-        return HTTPStatus.REQUEST_ENTITY_TOO_LARGE if too_deep else HTTPStatus.BAD_REQUEST, fields
+def _store(intake: Intake, body: bytes, packed: bool, header: BatchHeader | None) -> _Answer:
+    reply = intake.store(_unpacked(body) if packed else body, header)
+    fields = {name: value for name, value in vars(reply).items() if value or name in _ALWAYS_SAID}
+    if reply.stored or reply.already_there or not reply.bad:
+        return HTTPStatus.OK, fields
+    too_deep = any(line["error"] == TOO_DEEP for line in reply.bad)
+    return HTTPStatus.REQUEST_ENTITY_TOO_LARGE if too_deep else HTTPStatus.BAD_REQUEST, fields
 
 
 def _batch_header(request: Request) -> BatchHeader | None:

@@ -1,31 +1,41 @@
-"""Removing one owner from the tables and the archive. ``write.erasure_filter`` keeps them out afterwards.
+"""Removing one owner from the tables, ClickHouse and the archive.
 
 Every step can be repeated, so an erasure that was interrupted is finished by running it again.
+``write.erasure_filter`` keeps the owner out afterwards.
 """
 
 from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, zip_longest
+from typing import Any, TypeVar
 
-from memobs import clock
+from memobs import clock, settings
 from memobs.errors import MemobsError
 from memobs.owners import SEPARATOR, user_of
 from memobs.store.archive.engine import Duck, engine, explained, literal, load, parquet
 from memobs.store.archive.files import Archive, File
 from memobs.store.archive.views import MEMORY_COLUMNS
-from memobs.store.engines.database import Database, replacing
+from memobs.store.engines.conditions import Sql
+from memobs.store.engines.database import PAGE, Database, replacing
+from memobs.store.events.interface import EventStore
+from memobs.store.events.stores import stores_of
+from memobs.store.inbox.folding import drain
 from memobs.store.read.names import stored_name
 from memobs.store.schema.entry import COLUMNS, Entry, as_row
 from memobs.store.schema.measures import Measure
+from memobs.store.schema.rows import DECISIONS, EVENT_TABLES, TRACES
 from memobs.store.schema.tables import metadata
 from memobs.store.write.erased_labels import LABELS, names
-from memobs.store.write.erasure_filter import EVENT_TABLES, PLACEHOLDER, Aliases
+from memobs.store.write.erasure_filter import PLACEHOLDER, Aliases
 from memobs.store.write.problems import end_problems_at
 from memobs.store.write.tally import Tally
 from memobs.tags import Segment
+
+T = TypeVar("T")
 
 _OF_THEIR_ENTRY = "entry IN (FROM their_entries)"
 _ROLLUPS = ("label_values", "rollup_totals", "rollup_hours", "tag_values", "segment_hours", "deploy_marks")
@@ -52,12 +62,12 @@ def owners_meant(db: Database, name: str) -> list[str]:
     """
     owner = stored_name(db, name) or ""
     ending = SEPARATOR + owner
-    query = "SELECT DISTINCT owner FROM {} WHERE substr(owner, length(owner) - ? + 1) = ?".format
-    found = {
-        full
-        for table in ("memory_entries", "scanned_owners", *EVENT_TABLES)
-        for (full,) in db.query(query(table), [len(ending), ending])
-    }
+    # ClickHouse counts bytes where the others count characters, so the lengths are its own.
+    theirs = Sql("substr(owner, length(owner) - length(?) + 1) = ?", ending, ending)
+    rows = [row for table in EVENT_TABLES for row in _select(db, table, ["DISTINCT owner"], theirs)]
+    for table in ("memory_entries", "scanned_owners"):
+        rows += db.query(f"SELECT DISTINCT owner FROM {table} WHERE {theirs.text}", theirs.parameters)
+    found = {full for (full,) in rows}
     if len(found) > 1:
         raise MemobsError(
             f"{len(found):,} tenants have a user {name!r}; nothing was erased. "
@@ -67,21 +77,24 @@ def owners_meant(db: Database, name: str) -> list[str]:
 
 
 def erase(db: Database, name: str) -> Erasure:
-    done = Erasure()
+    done, max_hits = Erasure(), settings.current().max_hits
+    drain(db, max_hits)  # What is waiting may hold the owner's turns, or the name of their tenant.
     for owner in owners_meant(db, name):
         _erase(db, stored_name(db, owner) or "", done)
-    db.purge([*owned_tables(), "memory_versions", *(_ROLLUPS if done.labels else ())])
+    drain(db, max_hits)
+    db.purge([*owned_tables(), "inbox", "memory_versions", *(_ROLLUPS if done.labels else ())])
     return replace(done, rows=+done.rows, archived=+done.archived, labels_kept=sorted(set(done.labels_kept)))
 
 
 def _erase(db: Database, owner: str, done: Erasure) -> None:
     aliases, archive = Aliases(db), Archive(db)
     with explained("the archive"), archive.changing(), engine(frugal=True) as duck:
+        labels = _their_labels(db, owner, done)
         # From this commit on, writers add nothing of the owner's, so the rest cannot miss a row.
         with db.writing():
             aliases.remember("owner", [owner])
             aliases.remember("user", {user_of(owner)} - {owner})
-            _rename_labels(db, aliases, owner, done)
+            _rename_labels(db, aliases, labels, done)
             _delete_segments(db, owner, done)
             _blank_entries(db, aliases, _entries(db, "owner = ?", [owner]), done)
 
@@ -90,14 +103,19 @@ def _erase(db: Database, owner: str, done: Erasure) -> None:
         load(duck, "their_turns", {"turn": "VARCHAR"}, [[(turn,) for turn in turns]])
         with db.writing():
             aliases.remember("turn", turns)
-            _blank_entries(db, aliases, _brought_by(db, duck, files, turns), done)
+        brought = _brought_by(db, duck, files, turns)
+        with db.writing():
+            _blank_entries(db, aliases, _still_ownerless(db, brought), done)
         theirs = f"memory_entries WHERE owner = ? OR owner = '' AND substr(id, 1, {len(PLACEHOLDER)}) = ?"
         entries = db.select(["pk"], theirs, [aliases.of("owner", owner), PLACEHOLDER])
         load(duck, "their_entries", {"entry": "BIGINT"}, [entries])
         written, replaced = _rewrite(duck, archive, aliases, files, owner, done)
 
+        numbers, (_, *others) = [pk for (pk,) in entries], stores_of(db, patient=True)
+        for store in others:
+            _erase_events(store, aliases, owner, turns, numbers, done)
         with db.writing():
-            _delete_rows(db, owner, turns, [pk for (pk,) in entries], done)
+            _delete_rows(db, owner, turns, numbers, done)
             archive.commit(written, replaced)
     done.files += len(replaced)
 
@@ -111,12 +129,21 @@ def _entries(db: Database, condition: str, parameters: list[object]) -> list[Ent
     return [Entry(*row) for row in rows]
 
 
-def _brought_by(db: Database, duck: Duck, files: list[File], turns: list[str]) -> list[Entry]:
+def _select(db: Database, table: str, columns: Sequence[str], where: Sql) -> list[Any]:
+    return [row for store in stores_of(db, patient=True) for row in store.select(table, columns, where)]
+
+
+def _pages(values: list[T]) -> list[list[T]]:
+    return [values[start : start + PAGE] for start in range(0, len(values), PAGE)]
+
+
+def _brought_by(db: Database, duck: Duck, files: list[File], turns: list[str]) -> list[int]:
     """The entries with no owner that these turns wrote, or that their searches were the first to find."""
-    keys, in_turns = [(turn,) for turn in turns], "CROSS JOIN {} WHERE turn = k0 AND owner IS NULL".format
-    wrote = "AND entry IS NOT NULL AND op <> 'NOOP'"
-    written = db.select_for(keys, ["entry"], f"{in_turns('memory_decisions')} {wrote}")
-    hits = db.select_for(keys, ["hits", "occurred_at"], in_turns("assemble_traces"))
+    wrote, written, hits = "AND entry IS NOT NULL AND op <> 'NOOP'", [], []
+    for some in _pages(turns):
+        where = Sql.all([Sql.among("turn", some), Sql("owner IS NULL")])
+        written += _select(db, DECISIONS, ["entry"], Sql(f"{where.text} {wrote}", *where.parameters))
+        hits += _select(db, TRACES, ["hits", "occurred_at"], where)
     versions = [(hit[0], at) for packed, at in hits for hit in json.loads(packed) if hit[0]]
     found = db.select_for(versions, ["entry", "k1"], "CROSS JOIN memory_versions WHERE pk = k0")
     for file in files:
@@ -127,34 +154,55 @@ def _brought_by(db: Database, duck: Duck, files: list[File], turns: list[str]) -
             found += duck.execute(
                 f"SELECT entry, epoch_us(occurred_at) FROM {source} AND entry IS NOT NULL"
             ).fetchall()
-    ownerless = "CROSS JOIN memory_entries WHERE pk = k0 AND owner = ''"
-    rows = db.select_for(written, COLUMNS, ownerless)
-    rows += db.select_for(found, COLUMNS, f"{ownerless} AND first_seen_at = k1")
-    entries = {row[0]: Entry(*row) for row in rows}
-    return [entry for entry in entries.values() if not entry.id.startswith(PLACEHOLDER)]
+    first_found = db.select_for(
+        found, ["pk"], "CROSS JOIN memory_entries WHERE pk = k0 AND first_seen_at = k1"
+    )
+    return list({pk for (pk,) in (*written, *first_found)})
 
 
-def _rename_labels(db: Database, aliases: Aliases, owner: str, done: Erasure) -> None:
+def _still_ownerless(db: Database, entries: list[int]) -> list[Entry]:
+    keys, join = [(pk,) for pk in entries], "CROSS JOIN memory_entries WHERE pk = k0 AND owner = ''"
+    found = (Entry(*row) for row in db.select_for(keys, COLUMNS, join))
+    return [entry for entry in found if not entry.id.startswith(PLACEHOLDER)]
+
+
+def _their_labels(db: Database, owner: str, done: Erasure) -> list[tuple[str, str]]:
+    """Give the labels that name the owner and that nobody else carries, each with its value."""
+
+    def carried(label: str, where: Sql) -> set[str]:
+        rows = db.query(f"SELECT DISTINCT {label} FROM memory_entries WHERE {where.text}", where.parameters)
+        for table in _labelled(label).intersection(EVENT_TABLES):
+            rows += _select(db, table, [f"DISTINCT {label}"], where)
+        return {value for (value,) in rows if value}
+
+    theirs, alias = [], f"substr(owner, 1, {len(PLACEHOLDER)}) <> ?"
+    others = Sql(f"owner NOT IN ('', ?, ?) AND {alias}", owner, user_of(owner), PLACEHOLDER)
     for label in LABELS:
-        tables = [name for name, table in metadata.tables.items() if label in table.columns]
-        owned = [table for table in tables if table in ("memory_entries", *EVENT_TABLES)]
-        values = db.query("SELECT name FROM label_values WHERE label = ?", [label])
-        for table in owned:
-            values += db.query(f"SELECT DISTINCT {label} FROM {table} WHERE owner = ?", [owner])
-        for value in sorted({value for (value,) in values if value and names(value, owner)}):
-            others = f"{label} = ? AND owner NOT IN ('', ?, ?) AND substr(owner, 1, {len(PLACEHOLDER)}) <> ?"
-            parameters = [value, owner, user_of(owner), PLACEHOLDER]
-            if any(db.query(f"SELECT 1 FROM {table} WHERE {others} LIMIT 1", parameters) for table in owned):
-                done.labels_kept.append(value)
+        values = {name for (name,) in db.query("SELECT name FROM label_values WHERE label = ?", [label])}
+        for value in sorted(values | carried(label, Sql("owner = ?", owner))):
+            if not names(value, owner):
                 continue
-            alias = aliases.of("label", value)
-            aliases.remember("label", [value])
-            db.execute("UPDATE label_values SET name = ? WHERE label = ? AND name = ?", [alias, label, value])
-            for table in tables:
-                db.execute(f"UPDATE {table} SET {label} = ? WHERE {label} = ?", [alias, value])
-            if label != "system":
-                _rename_in_rollups(db, LABELS.index(label) - 1, value, alias)
-            done.labels += 1
+            if carried(label, Sql.all([Sql(f"{label} = ?", value), others])):
+                done.labels_kept.append(value)
+            else:
+                theirs.append((label, value))
+    return theirs
+
+
+def _labelled(label: str) -> set[str]:
+    return {name for name, table in metadata.tables.items() if label in table.columns}
+
+
+def _rename_labels(db: Database, aliases: Aliases, labels: list[tuple[str, str]], done: Erasure) -> None:
+    for label, value in labels:
+        alias = aliases.of("label", value)
+        aliases.remember("label", [value])
+        db.execute("UPDATE label_values SET name = ? WHERE label = ? AND name = ?", [alias, label, value])
+        for table in sorted(_labelled(label)):
+            db.execute(f"UPDATE {table} SET {label} = ? WHERE {label} = ?", [alias, value])
+        if label != "system":
+            _rename_in_rollups(db, LABELS.index(label) - 1, value, alias)
+        done.labels += 1
 
 
 def _delete_segments(db: Database, owner: str, done: Erasure) -> None:
@@ -221,7 +269,8 @@ def _forget_scans(db: Database, entries: list[Entry]) -> None:
 def _turns(db: Database, duck: Duck, files: list[File], owner: str) -> list[str]:
     """The owner's turns. An event in one of them that names nobody, such as its answer, is theirs too."""
     query = "SELECT DISTINCT turn FROM {} WHERE owner = ? AND turn IS NOT NULL".format
-    rows = [row for table in EVENT_TABLES for row in db.query(query(table), [owner])]
+    where = Sql("owner = ? AND turn IS NOT NULL", owner)
+    rows = [row for table in EVENT_TABLES for row in _select(db, table, ["DISTINCT turn"], where)]
     for file in files:
         if file.dataset != "hits":
             rows += duck.execute(query(parquet([file.path])), [owner]).fetchall()
@@ -260,6 +309,24 @@ def _rewrite(
                 select = f"SELECT {columns} FROM {source} WHERE {kept}"
                 written.append(archive.write(duck, file.dataset, file.day, select))
     return written, replaced
+
+
+def _erase_events(
+    store: EventStore, aliases: Aliases, owner: str, turns: list[str], entries: list[int], done: Erasure
+) -> None:
+    """Do to a store outside the database what `_delete_rows` and `_rename_labels` do inside it."""
+    theirs, vague = Sql("owner = ?", owner), Sql("owner IS NULL OR owner = ?", user_of(owner))
+    for table in EVENT_TABLES:
+        for some_turns, some in zip_longest(_pages(turns), _pages(entries) if table == DECISIONS else []):
+            in_turns = Sql.all([vague, Sql.among("turn", some_turns or [])])
+            done.rows[table] += store.delete(table, Sql.any([in_turns, Sql.among("entry", some or [])]))
+    # These go last, since it is by them that a second run finds the turns.
+    for table in EVENT_TABLES:
+        done.rows[table] += store.delete(table, theirs)
+        for label in (label for label in LABELS if table in _labelled(label)):
+            values = [value for (value,) in store.select(table, [f"DISTINCT {label}"], Sql.all([]))]
+            for value in aliases.remembered("label", values):
+                store.update(table, label, aliases.of("label", value), Sql(f"{label} = ?", value))
 
 
 def _delete_rows(db: Database, owner: str, turns: list[str], entries: list[int], done: Erasure) -> None:

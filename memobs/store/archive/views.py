@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from memobs.store.archive.engine import Duck, load, parquet
 from memobs.store.archive.files import Archive
 from memobs.store.engines.database import PAGE, Database, Row
-from memobs.store.schema.rows import HitFlag
+from memobs.store.events.stores import clickhouse_of
+from memobs.store.schema.rows import EVENT_TABLES, HitFlag
 from memobs.store.schema.tables import metadata
+
+if TYPE_CHECKING:
+    from memobs.store.events.clickhouse import ClickHouse
 
 
 class View(NamedTuple):
@@ -74,7 +79,9 @@ def create_views(duck: Duck, db: Database, names: Collection[str]) -> None:
         archive = Archive(db)
         files = {name: archive.files(name) for name in names}
         for table in {table for name in names for table in VIEWS[name].tables}:
-            copy_table(duck, db, table)
+            load_table(duck, table, db.pages(f"SELECT {', '.join(columns_in(table))} FROM {table}"))
+            if table in EVENT_TABLES and (clickhouse := clickhouse_of(db, patient=True)):
+                _add_exported(duck, table, clickhouse)
         if "hits" in names:
             unpack_hits(duck, db)
     for name in names:
@@ -83,14 +90,30 @@ def create_views(duck: Duck, db: Database, names: Collection[str]) -> None:
         duck.execute(f"CREATE VIEW {name} AS {VIEWS[name].select} {archived}")
 
 
-def copy_table(duck: Duck, db: Database, table: str, clause: str = "", parameters: Row = ()) -> None:
-    types = {
+def columns_in(table: str) -> dict[str, str]:
+    """The table's columns, with their types in DuckDB."""
+    return {
         column.name: "TIMESTAMP" if column.name.endswith("_at") else _TYPES[column.type.python_type]
         for column in metadata.tables[table].columns
     }
+
+
+def load_table(duck: Duck, table: str, pages: Iterable[Sequence[Row]]) -> None:
+    """Make the copy of a table in the schema ``live``, from rows of its `columns_in`."""
     duck.execute("CREATE SCHEMA IF NOT EXISTS live")
-    load(
-        duck, f"live.{table}", types, db.pages(f"SELECT {', '.join(types)} FROM {table} {clause}", parameters)
+    load(duck, f"live.{table}", columns_in(table), pages)
+
+
+def _add_exported(duck: Duck, table: str, clickhouse: ClickHouse) -> None:
+    """Add ClickHouse's rows to the copy of a table. They stay in a file, which is deleted with *duck*."""
+    ((scratch,),) = duck.execute("SELECT current_setting('temp_directory')").fetchall()
+    path = Path(scratch, f"{table}.parquet")
+    clickhouse.export(table, list(columns_in(table)), path)
+    duck.execute(f"ALTER TABLE live.{table} RENAME TO unshipped_{table}")
+    duck.execute(
+        f"CREATE VIEW live.{table} AS FROM live.unshipped_{table} UNION ALL "
+        f"SELECT * REPLACE (make_timestamp(occurred_at) AS occurred_at) FROM {parquet([path])} "
+        f"ANTI JOIN live.unshipped_{table} USING (pk)"
     )
 
 

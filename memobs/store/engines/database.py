@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from enum import IntEnum
 from itertools import chain
@@ -30,7 +30,9 @@ class Lock(IntEnum):
 
     @property
     def holder(self) -> str:
-        return "another memobs process" if self is Lock.WRITER else "a running prune, erase or migrate"
+        return (
+            "another memobs process" if self is Lock.WRITER else "a running prune, erase, migrate or shipment"
+        )
 
 
 class Database(ABC):
@@ -58,10 +60,11 @@ class Database(ABC):
         """The rows of a query of any size, a `PAGE` at a time. Use it inside a transaction."""
 
     @abstractmethod
-    def writing(self, unhurried: bool = False) -> AbstractContextManager[None]:
+    def writing(self, unhurried: bool = False, alone: bool = True) -> AbstractContextManager[None]:
         """A transaction that excludes every other writer, so that read-modify-write is safe inside it.
 
-        In an *unhurried* one, a statement may take a minute whatever the server's own limit is.
+        In an *unhurried* one, a statement may take a minute whatever the server's own limit is. One that
+        need not be *alone* runs beside other writers, if the engine allows that.
         """
 
     @abstractmethod
@@ -112,6 +115,13 @@ class Database(ABC):
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
         for values, parameters in _as_values(rows):
             self.execute(f"INSERT INTO {table} ({', '.join(columns)}) {values} {on_conflict}", parameters)
+
+    def insert_new(self, table: str, column: str, keys: Collection[str]) -> set[str]:
+        """Add the keys that a table of one column lacks, and give those."""
+        known = self.select_for([(key,) for key in keys], ["k0"], f"CROSS JOIN {table} WHERE {column} = k0")
+        new = set(keys).difference(key for (key,) in known)
+        self.insert(table, [column], [(key,) for key in sorted(new)])
+        return new
 
     def update(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
         """Set integer columns, none of them null, in many rows. The first column is the key."""

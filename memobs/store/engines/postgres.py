@@ -1,13 +1,13 @@
 """PostgreSQL, through psycopg.
 
-Writers take turns under one advisory lock, as they do on SQLite. So they cannot deadlock, and the
-counting rules need no second implementation.
+Writers take turns under one advisory lock, as they do on SQLite, so the counting rules need no second
+implementation. Those that fold the inbox share that lock, and each leases the partitions that it works on.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -25,6 +25,7 @@ MAX_STALL = 60.0
 """Seconds after which the server ends an idle writer's transaction, so that other writers can go on."""
 
 _LOCKS = 0x6D656D6F6273  # "memobs"
+_LEASES = _LOCKS + 1_000
 _KEY_TYPES = {bool: "boolean", int: "bigint", float: "double precision"}
 
 # SQLSTATE codes that psycopg reports as a bad statement, though the cause is the server's set-up.
@@ -87,21 +88,38 @@ class Postgres(Database):
             for row in rows:
                 copy.write_row(row)
 
+    def insert_new(self, table: str, column: str, keys: Collection[str]) -> set[str]:
+        # In order, so that two transactions with the same keys cannot deadlock.
+        insert = f"INSERT INTO {table} SELECT unnest(?::text[]) ON CONFLICT DO NOTHING RETURNING {column}"
+        return {key for (key,) in self.query(insert, [sorted(keys)])} if keys else set()
+
     def update(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
         if rows:
             changed = _unpacked(dict.fromkeys(columns, "bigint"))
             self.execute(f"WITH changed AS ({changed}) {updating(table, columns)}", [to_json(rows)])
 
+    def writing(self, unhurried: bool = False, alone: bool = True) -> AbstractContextManager[None]:
+        return self._writing(unhurried, *[f"SELECT pg_advisory_xact_lock({_LOCKS + Lock.WRITER})"] * alone)
+
+    def sharing(self) -> AbstractContextManager[None]:
+        """An unhurried transaction that excludes the writers who are alone, and no others."""
+        return self._writing(True, f"SELECT pg_advisory_xact_lock_shared({_LOCKS + Lock.WRITER})")
+
+    def lease(self, number: int, wait: bool = False) -> bool:
+        """Hold a numbered lock until this transaction ends. False if another has it, unless *wait*."""
+        function = "pg_advisory_xact_lock" if wait else "pg_try_advisory_xact_lock"
+        return self.value(f"SELECT {function}({_LEASES + number:d})") is not False
+
     @contextmanager
-    def writing(self, unhurried: bool = False) -> Iterator[None]:
-        # At a stricter isolation level, the snapshot would date from before the wait for the lock.
-        with self._transaction(
-            "ISOLATION LEVEL READ COMMITTED",
-            f"SET LOCAL idle_in_transaction_session_timeout = {round(MAX_STALL * 1000)}",
-            *[f"SET LOCAL statement_timeout = {round(MAX_STALL * 1000)}"] * unhurried,
-            f"SELECT pg_advisory_xact_lock({_LOCKS + Lock.WRITER})",
-        ):
+    def savepoint(self) -> Iterator[None]:
+        """Undo what the block did if it raises, and let the transaction go on."""
+        self.execute("SAVEPOINT attempt")
+        try:
             yield
+        except Exception:
+            self.execute("ROLLBACK TO attempt; RELEASE attempt")
+            raise
+        self.execute("RELEASE attempt")
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -146,6 +164,15 @@ class Postgres(Database):
             columns = "attname, format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = ?::regclass"
             self._types[table] = dict(self.query(f"SELECT {columns}", [table]))
         return self._types[table]
+
+    def _writing(self, unhurried: bool, *locking: str) -> AbstractContextManager[None]:
+        # At a stricter isolation level, the snapshot would date from before the wait for the lock.
+        return self._transaction(
+            "ISOLATION LEVEL READ COMMITTED",
+            f"SET LOCAL idle_in_transaction_session_timeout = {round(MAX_STALL * 1000)}",
+            *[f"SET LOCAL statement_timeout = {round(MAX_STALL * 1000)}"] * unhurried,
+            *locking,
+        )
 
     @contextmanager
     def _transaction(self, mode: str, *first: str) -> Iterator[None]:

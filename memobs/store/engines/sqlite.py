@@ -87,7 +87,7 @@ class Sqlite(Database):
         return rows
 
     @contextmanager
-    def writing(self, unhurried: bool = False) -> Iterator[None]:
+    def writing(self, unhurried: bool = False, alone: bool = True) -> Iterator[None]:
         with self.exclusive():
             with self._translated():
                 if os.stat(self.path).st_ino != self._inode:

@@ -6,15 +6,12 @@ import re
 
 from memobs.errors import MemobsError
 from memobs.store.engines.conditions import Sql
-from memobs.store.engines.database import Database
 from memobs.text.terms import NEGATIONS, states, terms
 from memobs.text.words import normalise
 
 _MAX_LENGTH = 8_000
 
 _WORDS = 3
-_BYTES = {"sqlite": "length(CAST({} AS BLOB))", "postgresql": "octet_length({})"}
-_LIKE = {"sqlite": "LIKE", "postgresql": "ILIKE"}
 
 
 class TextMatch:
@@ -33,9 +30,9 @@ class TextMatch:
     def found_in(self, *texts: str | None) -> bool:
         return any(text and self.form in normalise(text) for text in texts)
 
-    def may_be_in(self, db: Database, column: str) -> Sql:
+    def may_be_in(self, dialect: str, column: str) -> Sql:
         """True of every row that holds the text, and of every row that is not plain ASCII."""
-        return _may_hold(db, column, self.form)
+        return _may_hold(dialect, column, self.form)
 
 
 class FactMatch(TextMatch):
@@ -48,23 +45,24 @@ class FactMatch(TextMatch):
     def found_in(self, *texts: str | None) -> bool:
         return any(text and (text in self.same or states(text, self.text)) for text in texts)
 
-    def may_be_in(self, db: Database, column: str) -> Sql:
+    def may_be_in(self, dialect: str, column: str) -> Sql:
         # A stem may end in letters that the word does not have, as "citi" does.
         beginnings = " ".join(term[: max(1, len(term) - 2)] for term in terms(self.text) - NEGATIONS)
         return Sql.any(
             [
-                _may_hold(db, column, beginnings),
-                _may_hold(db, column, self.form),
+                _may_hold(dialect, column, beginnings),
+                _may_hold(dialect, column, self.form),
                 Sql.among(column, self.same),
             ]
         )
 
 
-def _may_hold(db: Database, column: str, words: str) -> Sql:
-    beyond_ascii = Sql(f"length({column}) < {_BYTES[db.dialect].format(column)}")
+def _may_hold(dialect: str, column: str, words: str) -> Sql:
+    if dialect == "sqlite":
+        like, beyond_ascii = "LIKE", Sql(f"length({column}) < length(CAST({column} AS BLOB))")
+    else:
+        like, beyond_ascii = "ILIKE", Sql(f"char_length({column}) < octet_length({column})")
     if not words.isascii():
         return beyond_ascii
     longest = sorted(re.findall("[a-z0-9]{1,100}", words), key=len, reverse=True)[:_WORDS]
-    return Sql.any(
-        [Sql.all(Sql(f"{column} {_LIKE[db.dialect]} ?", f"%{word}%") for word in longest), beyond_ascii]
-    )
+    return Sql.any([Sql.all(Sql(f"{column} {like} ?", f"%{word}%") for word in longest), beyond_ascii])

@@ -35,10 +35,12 @@ def changed_by(db: Database, system: str | None, start: int, end: int, tags: Tag
     wanted = Sql.all(
         [Sql("status = 'ok' AND op <> 'NOOP'"), Sql.given("system = ?", system), Sql.tagged(tags)]
     )
-    where, parameters = f"{wanted.text} AND {{0}} >= ? AND {{0}} < ?".format, [*wanted.parameters, start, end]
+    during = "{0} >= ? AND {0} < ?".format
+    old, live = (
+        Sql.all([wanted, Sql(during(at), start, end)]) for at in ("epoch_us(occurred_at)", "occurred_at")
+    )
     writes = history.in_order(
-        archived.decisions(db, where("epoch_us(occurred_at)"), parameters)
-        + history.decisions(db, f"WHERE {where('occurred_at')}", parameters)
+        archived.decisions(db, old.text, old.parameters) + history.decisions(db, live, ())
     )
     retired = [(place, w.system, id, w.owner or "") for place, w in enumerate(writes) for id in w.replaces]
     join = "CROSS JOIN memory_entries WHERE system = k1 AND id = k2 AND owner IN (k3, '')"

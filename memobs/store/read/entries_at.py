@@ -42,7 +42,7 @@ class EntriesAt:
 
     def matching(self, text_match: TextMatch) -> list[Match]:
         """The entries that have held the text at any time, even a later one, newest first."""
-        where = Sql.all([self._theirs, text_match.may_be_in(self._db, "v.content")])
+        where = Sql.all([self._theirs, text_match.may_be_in(self._db.dialect, "v.content")])
         found: dict[int, Match] = {}
         for version, content, *row in self._db.query(
             f"SELECT v.pk, v.content, {', '.join(f'e.{name}' for name in COLUMNS)} "
@@ -71,7 +71,10 @@ class EntriesAt:
         """
         unstored = Sql("op = 'NOOP' OR status <> 'ok'")
         where = Sql.all([memories.owned_by(self._owners), Sql.among("system", self._systems), unstored])
-        maybe = Sql.any([text_match.may_be_in(self._db, "text_after"), Sql("status <> 'ok'")])
+
+        def maybe(dialect: str) -> Sql:
+            return Sql.any([text_match.may_be_in(dialect, "text_after"), Sql("status <> 'ok'")])
+
         return [
             write
             for write in history.decisions_everywhere(self._db, where, maybe)

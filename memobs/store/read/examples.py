@@ -5,11 +5,12 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
+from memobs.errors import EventStoreError
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database
 from memobs.store.read import history
 from memobs.store.schema.measures import MATURITY
-from memobs.store.schema.rows import StoredTrace
+from memobs.store.schema.rows import DECISIONS, OUTCOMES, TRACES, StoredTrace
 from memobs.tags import Tags
 
 SHOWN = 3
@@ -17,8 +18,7 @@ _LIVE = "live_since < {end} AND coalesce(removed_at, {end}) >= {end}"
 _OPEN = "since < {end} AND coalesce(until, {end}) >= {end}"
 _VANISHED = "removal = 'unlisted' AND removed_at BETWEEN {start} AND {end}"
 _FOUND = f"pk IN (SELECT entry FROM entry_problems WHERE type = '%s' AND {_OPEN})"
-_DECISIONS, _TRACES, _ENTRIES = "memory_decisions", "assemble_traces", "memory_entries"
-_OUTCOMES = "turn_outcomes"
+_ENTRIES = "memory_entries"
 _GROWTH = "coalesce(length(text_after) - length(text_before), 0)"
 _SHORTER = "SELECT 1 FROM memory_versions v WHERE entry = memory_entries.pk AND seen_at >= {start}"
 _LONGER = (
@@ -52,27 +52,27 @@ class Example(NamedTuple):
 class Sample(Enum):
     """A kind of record: its table, its condition, and the order that puts the most telling first."""
 
-    STORED = _DECISIONS, "status = 'ok' AND op = 'ADD'"
-    NOOP = _DECISIONS, "status = 'ok' AND op = 'NOOP'"
-    WRITE = _DECISIONS, "status <> 'error'"
-    FAILED = _DECISIONS, "(status = 'error' OR cause = 'unparsable')"
-    LOST = _DECISIONS, "cause = 'lost'"
-    PENDING = _DECISIONS, "status = 'pending'"
-    DELETED = _DECISIONS, "status = 'ok' AND op = 'DELETE'"
-    ECHO = _DECISIONS, "echo"
-    SHORTENED = _DECISIONS, "status = 'ok' AND op = 'UPDATE'", f"{_GROWTH}, occurred_at DESC"
+    STORED = DECISIONS, "status = 'ok' AND op = 'ADD'"
+    NOOP = DECISIONS, "status = 'ok' AND op = 'NOOP'"
+    WRITE = DECISIONS, "status <> 'error'"
+    FAILED = DECISIONS, "(status = 'error' OR cause = 'unparsable')"
+    LOST = DECISIONS, "cause = 'lost'"
+    PENDING = DECISIONS, "status = 'pending'"
+    DELETED = DECISIONS, "status = 'ok' AND op = 'DELETE'"
+    ECHO = DECISIONS, "echo"
+    SHORTENED = DECISIONS, "status = 'ok' AND op = 'UPDATE'", _GROWTH, "occurred_at DESC"
 
-    FAILED_TURN = _OUTCOMES, "NOT success"
+    FAILED_TURN = OUTCOMES, "NOT success"
 
-    LARGEST = _TRACES, "tokens IS NOT NULL", "tokens DESC"
-    STALE = _TRACES, "stale > 0"
-    CROSS_OWNER = _TRACES, "cross_owner > 0"
-    EMPTY = _TRACES, "status = 'ok' AND retrieved = 0"
-    FAILED_RECALL = _TRACES, "status IN ('error', 'cancelled')"
-    RECALL = _TRACES, "retrieved >= 3"
-    PARTLY_INJECTED = _TRACES, "injected > 0 AND injected < retrieved"
-    FLAT = _TRACES, "flat_scores"
-    NOT_INJECTED = _TRACES, "status = 'ok' AND retrieved > 0 AND injected = 0"
+    LARGEST = TRACES, "tokens IS NOT NULL", "tokens DESC"
+    STALE = TRACES, "stale > 0"
+    CROSS_OWNER = TRACES, "cross_owner > 0"
+    EMPTY = TRACES, "status = 'ok' AND retrieved = 0"
+    FAILED_RECALL = TRACES, "status IN ('error', 'cancelled')"
+    RECALL = TRACES, "retrieved >= 3"
+    PARTLY_INJECTED = TRACES, "injected > 0 AND injected < retrieved"
+    FLAT = TRACES, "flat_scores"
+    NOT_INJECTED = TRACES, "status = 'ok' AND retrieved > 0 AND injected = 0"
 
     COPY = _ENTRIES, f"(duplicate AND {_LIVE} OR {_FOUND % 'duplicate'})", "pk DESC"
     OUTDATED = _ENTRIES, _FOUND % "contradiction", "recall_count DESC, pk"
@@ -91,8 +91,8 @@ class Sample(Enum):
     NEW_UNUSED = _ENTRIES, f"recall_count = 0 AND {_LIVE}", "pk DESC"
     UNUSED = _ENTRIES, f"recall_count = 0 AND {_LIVE} AND live_since < {{end}} - {MATURITY}", "pk"
 
-    def __init__(self, table: str, condition: str, order: str = "occurred_at DESC") -> None:
-        self.table, self.condition, self.order = table, condition, order
+    def __init__(self, table: str, condition: str, *order: str) -> None:
+        self.table, self.condition, self.order = table, condition, order or ("occurred_at DESC",)
 
 
 def find(db: Database, sample: Sample, system: str, start: int, end: int, tags: Tags = ()) -> list[Example]:
@@ -101,21 +101,24 @@ def find(db: Database, sample: Sample, system: str, start: int, end: int, tags: 
         # The || keeps the planner from the index on system, by which it would read and sort every entry.
         rows = db.query(
             "SELECT id FROM memory_entries WHERE system || '' = ? "
-            f"AND {sample.condition.format(start=start, end=end)} ORDER BY {sample.order} LIMIT ?",
+            f"AND {sample.condition.format(start=start, end=end)} ORDER BY {', '.join(sample.order)} LIMIT ?",
             [system, SHOWN],
         )
         return [Example(memory=id) for (id,) in rows]
-    tagged = Sql.tagged(tags)
-    clause = (
-        f"WHERE occurred_at >= ? AND occurred_at < ? AND system = ? AND {tagged.text} AND {sample.condition} "
-        f"ORDER BY {sample.order} LIMIT ?"
-    )
-    parameters = [start, end, system, *tagged.parameters, SHOWN]
-    if sample.table == _OUTCOMES:
-        return [Example(o.turn, o.event_id) for o in history.outcomes(db, clause, parameters)]
-    if sample.table == _DECISIONS:
-        return [Example(d.turn, d.event_id, d.memory_id) for d in history.decisions(db, clause, parameters)]
-    return [Example(t.turn, t.event_id, _culprit(sample, t)) for t in history.traces(db, clause, parameters)]
+    within = Sql("occurred_at >= ? AND occurred_at < ? AND system = ?", start, end, system)
+    try:
+        return _events(db, sample, Sql.all([within, Sql.tagged(tags), Sql(sample.condition)]))
+    except EventStoreError:
+        return []  # A finding must still be raised while ClickHouse is down.
+
+
+def _events(db: Database, sample: Sample, where: Sql) -> list[Example]:
+    wanted = db, where, sample.order, SHOWN
+    if sample.table == OUTCOMES:
+        return [Example(o.turn, o.event_id) for o in history.outcomes(*wanted)]
+    if sample.table == DECISIONS:
+        return [Example(d.turn, d.event_id, d.memory_id) for d in history.decisions(*wanted)]
+    return [Example(t.turn, t.event_id, _culprit(sample, t)) for t in history.traces(*wanted)]
 
 
 def _culprit(sample: Sample, trace: StoredTrace) -> str | None:

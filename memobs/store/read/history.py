@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database, Row
+from memobs.store.events.stores import Where, select
 from memobs.store.read import archived
 from memobs.store.read.hits import unpack_traces
 from memobs.store.schema.entry import COLUMNS, Entry
 from memobs.store.schema.rows import (
-    DECISION_COLUMNS,
-    OUTCOME_COLUMNS,
-    TRACE_COLUMNS,
+    DECISIONS,
+    EVENT_TABLES,
+    OUTCOMES,
+    TRACES,
     StoredDecision,
     StoredEntry,
     StoredOutcome,
@@ -23,25 +25,33 @@ from memobs.store.schema.rows import (
 
 E = TypeVar("E", StoredTrace, StoredDecision, StoredOutcome)
 
-LATEST = "ORDER BY pk DESC LIMIT 1"
-"""Ends a search by event id. That has no index, so the newest rows, the likeliest, are read first."""
+NEWEST = ("occurred_at DESC", "pk DESC")
+LATEST = ("pk DESC",)
+"""The order of a search by event id. That has no index, so the newest rows, the likeliest, are read first."""
 
 _FLAGS = frozenset({"truncated", "assumed", "flat_scores", "echo", "success"})
-_IN_ORDER = "ORDER BY occurred_at, event_id"
+_IN_ORDER = ("occurred_at", "event_id")
+_ALL = Sql.all([])
 
 
-def traces(db: Database, clause: str = _IN_ORDER, parameters: Row = ()) -> list[StoredTrace]:
-    """The live traces. *clause* is the SQL after the table's name, and only the store may give one."""
-    return unpack_traces(db, _rows(db, "assemble_traces", TRACE_COLUMNS, clause, parameters))
+def traces(
+    db: Database, where: Where = _ALL, order: Sequence[str] = _IN_ORDER, limit: int | None = None
+) -> list[StoredTrace]:
+    """The live traces. Only the store may give a condition or an order."""
+    return unpack_traces(db, _rows(db, TRACES, where, order, limit))
 
 
-def decisions(db: Database, clause: str = _IN_ORDER, parameters: Row = ()) -> list[StoredDecision]:
-    rows = _rows(db, "memory_decisions", DECISION_COLUMNS, clause, parameters)
+def decisions(
+    db: Database, where: Where = _ALL, order: Sequence[str] = _IN_ORDER, limit: int | None = None
+) -> list[StoredDecision]:
+    rows = _rows(db, DECISIONS, where, order, limit)
     return [StoredDecision(**row | {"replaces": json.loads(row["replaces"] or "[]")}) for row in rows]
 
 
-def outcomes(db: Database, clause: str = _IN_ORDER, parameters: Row = ()) -> list[StoredOutcome]:
-    return [StoredOutcome(**row) for row in _rows(db, "turn_outcomes", OUTCOME_COLUMNS, clause, parameters)]
+def outcomes(
+    db: Database, where: Where = _ALL, order: Sequence[str] = _IN_ORDER, limit: int | None = None
+) -> list[StoredOutcome]:
+    return [StoredOutcome(**row) for row in _rows(db, OUTCOMES, where, order, limit)]
 
 
 def entries(db: Database, clause: str = "ORDER BY e.pk", parameters: Row = ()) -> list[StoredEntry]:
@@ -62,9 +72,10 @@ def in_order(events: Iterable[E]) -> list[E]:
 
 
 def _rows(
-    db: Database, table: str, columns: Sequence[str], clause: str, parameters: Row
+    db: Database, table: str, where: Where, order: Sequence[str], limit: int | None
 ) -> list[dict[str, Any]]:
-    rows = db.query(f"SELECT {', '.join(columns)} FROM {table} {clause}", parameters)
+    columns = EVENT_TABLES[table]._fields
+    rows = select(db, table, columns, where, order, limit)
     return [{name: _value(name, value) for name, value in zip(columns, row, strict=True)} for row in rows]
 
 
@@ -74,35 +85,33 @@ def _value(column: str, value: Any) -> Any:
     return bool(value) if column in _FLAGS and value is not None else value  # SQLite gives 0 and 1.
 
 
-def decisions_everywhere(db: Database, where: Sql, live_only: Sql | None = None) -> list[StoredDecision]:
+def decisions_everywhere(
+    db: Database, where: Sql, live_only: Callable[[str], Sql] = lambda dialect: _ALL
+) -> list[StoredDecision]:
     """The live and the archived decisions that meet *where*, oldest first.
 
-    DuckDB must be able to run *where*. *live_only* is a further condition, for the live rows alone.
+    DuckDB must be able to run *where*. *live_only* gives a further condition, for the live rows alone.
     """
-    live = Sql.all([where, live_only])
-    return in_order(
-        archived.decisions(db, where.text, where.parameters)
-        + decisions(db, f"WHERE {live.text}", live.parameters)
-    )
+    live = decisions(db, lambda dialect: Sql.all([where, live_only(dialect)]), ())
+    return in_order(archived.decisions(db, where.text, where.parameters) + live)
 
 
 def find_decision(db: Database, event_id: str, at: int | None = None) -> StoredDecision | None:
     """One decision, live or archived. Giving its time *at* makes the search quick."""
     named = Sql("event_id = ?", event_id)
-    where = Sql.all([named, Sql.given("occurred_at = ?", at)])
-    live = decisions(db, f"WHERE {where.text} {LATEST}", where.parameters)
+    live = decisions(db, Sql.all([named, Sql.given("occurred_at = ?", at)]), LATEST, 1)
     return next(iter(live or archived.decisions(db, named.text, named.parameters)), None)
 
 
 def recent_traces(db: Database, system: str | None, since: int, limit: int) -> list[StoredTrace]:
     """The newest searches that worked and whose query was kept, newest first."""
-    of_system, parameters = ("AND system = ?", [system]) if system else ("", [])
-    where = f"WHERE occurred_at >= ? AND status = 'ok' AND query IS NOT NULL {of_system}"
-    return traces(db, f"{where} ORDER BY occurred_at DESC, event_id LIMIT ?", [since, *parameters, limit])
+    kept = Sql("occurred_at >= ? AND status = 'ok' AND query IS NOT NULL", since)
+    where = Sql.all([kept, Sql.given("system = ?", system or None)])
+    return traces(db, where, ("occurred_at DESC", "event_id"), limit)
 
 
 def traces_of_turn(db: Database, turn: str) -> list[StoredTrace]:
-    return traces(db, "WHERE turn = ? ORDER BY occurred_at, event_id", [turn])
+    return traces(db, Sql("turn = ?", turn))
 
 
 def entries_open_to(db: Database, system: str, owner: str | None, limit: int) -> list[StoredEntry]:

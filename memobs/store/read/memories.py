@@ -147,22 +147,15 @@ def injections(db: Database, entry: Entry, limit: int) -> list[Injection]:
 
 
 def _injected(db: Database, entry: Entry, where: Sql, first: int, last: int, limit: int) -> list[Injection]:
-    clause = (
-        f"WHERE occurred_at >= ? AND occurred_at <= ? AND {where.text} "
-        "ORDER BY occurred_at DESC, pk DESC LIMIT ? OFFSET ?"
-    )
-    found: list[Injection] = []
-    # A trace may have retrieved the entry and left it out, so one page is not always enough.
-    size, offset = 4 * limit, 0
-    while len(found) < limit:
-        traces = history.traces(db, clause, [first, last, *where.parameters, size, offset])
-        found += [
+    where, size = Sql.all([Sql("occurred_at >= ? AND occurred_at <= ?", first, last), where]), 4 * limit
+    while True:
+        traces = history.traces(db, where, history.NEWEST, size)
+        found = [
             Injection(t, hit) for t in traces for hit in t.hits if hit.entry == entry.pk and hit.injected
         ]
-        if len(traces) < size:
-            break
-        size, offset = 2 * size, offset + size
-    return found[:limit]
+        if len(found) >= limit or len(traces) < size:
+            return found[:limit]
+        size *= 8  # Most of these traces retrieved the entry and left it out.
 
 
 class MemoryView(StrEnum):
@@ -213,7 +206,7 @@ def search(db: Database, wanted: MemoryFilter) -> Iterator[Listed]:
             Sql(condition),
             Sql.given("e.owner = ?", wanted.owner),
             Sql.given("e.system = ?", wanted.system),
-            text_match.may_be_in(db, "v.content") if text_match else None,
+            text_match.may_be_in(db.dialect, "v.content") if text_match else None,
         ]
     )
     size, offset = _FIRST_PAGE, 0

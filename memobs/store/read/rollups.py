@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 from memobs.clock import DAY, HOUR, YEAR_2000, hour_of
 from memobs.store.engines.database import Database
 from memobs.store.schema.measures import NO_SYSTEM, Measure
+from memobs.store.write import waits
 from memobs.tags import Segment
 
 Labels: TypeAlias = tuple[str, ...]
@@ -159,7 +160,10 @@ def active_hours(db: Database, system: str, until: int) -> tuple[int, int] | Non
 
 def first_hour(db: Database, system: str, until: int) -> int:
     """The first hour in which anything was counted or scored for a system, or else that of *until*."""
-    counted, _ = _history(db, system, until, (*_ACTIVITY, Measure.DROPPED, Measure.CANARY)) or (until, until)
+    measures = (*_ACTIVITY, Measure.DROPPED, Measure.LONG_WAITS, Measure.CANARY)
+    counted, _ = _history(db, system, until, measures) or (until, until)
+    if system == NO_SYSTEM:
+        counted = min([counted, *map(hour_of, waits.began(db).values())])
     first_run = "SELECT min(finished_at) FROM golden_runs WHERE system = ? AND finished_at >= ?"
     scored = db.value(first_run, [system, counted - _LONGEST_SILENCE])
     return hour_of(min(counted, until if scored is None else scored))

@@ -12,9 +12,11 @@ from typing import NamedTuple, TypeAlias
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database
 from memobs.store.engines.text_match import TextMatch
+from memobs.store.events.interface import EventStore
+from memobs.store.events.stores import stores_of
 from memobs.store.read import archived, history
 from memobs.store.read.history import in_order
-from memobs.store.schema.rows import StoredDecision, StoredOutcome, StoredTrace
+from memobs.store.schema.rows import DECISIONS, OUTCOMES, TRACES, StoredDecision, StoredOutcome, StoredTrace
 from memobs.tags import Tags
 
 StoredEvent: TypeAlias = StoredTrace | StoredDecision | StoredOutcome
@@ -109,22 +111,19 @@ def find(db: Database, id: str) -> StoredTurn | None:
     )
     if turn.events:
         return turn
-    named = "event_id = ?"
-    for trace in history.traces(db, f"WHERE {named} {history.LATEST}", [id]) or archived.traces(
-        db, named, [id]
-    ):
+    named = Sql("event_id = ?", id)
+    for trace in history.traces(db, named, history.LATEST, 1) or archived.traces(db, named.text, [id]):
         return find(db, trace.turn) if trace.turn else StoredTurn(id, [trace], [], [])
     return None
 
 
 def live_turns(db: Database, ids: Sequence[str]) -> list[StoredTurn]:
     turns, wanted = {id: StoredTurn(id, [], [], []) for id in ids}, Sql.among("turn", ids)
-    clause = f"WHERE {wanted.text}", wanted.parameters
-    for trace in in_order(history.traces(db, *clause)):
+    for trace in in_order(history.traces(db, wanted, ())):
         turns[str(trace.turn)].traces.append(trace)
-    for decision in in_order(history.decisions(db, *clause)):
+    for decision in in_order(history.decisions(db, wanted, ())):
         turns[str(decision.turn)].decisions.append(decision)
-    for outcome in in_order(history.outcomes(db, *clause)):
+    for outcome in in_order(history.outcomes(db, wanted, ())):
         turns[str(outcome.turn)].outcomes.append(outcome)
     return list(turns.values())
 
@@ -133,8 +132,7 @@ def _distinct(names: Iterable[str | None]) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-_TRACES, _DECISIONS, _OUTCOMES = "assemble_traces", "memory_decisions", "turn_outcomes"
-_TEXTS = {_TRACES: ("query",), _DECISIONS: ("text_after", "text_before"), _OUTCOMES: ("answer",)}
+_TEXTS = {TRACES: ("query",), DECISIONS: ("text_after", "text_before"), OUTCOMES: ("answer",)}
 _PAGE, _BATCH = 500, 50
 
 
@@ -157,6 +155,7 @@ class _Lead(NamedTuple):
     at: int
     pk: int
     turn: str | None
+    event_id: str
 
 
 def search(db: Database, wanted: TurnFilter) -> Iterator[StoredTurn]:
@@ -164,69 +163,73 @@ def search(db: Database, wanted: TurnFilter) -> Iterator[StoredTurn]:
     # Outcomes are the fewest rows, and alone are enough if nothing else narrows the search.
     decided = wanted.outcome in (TurnResult.SUCCESS, TurnResult.FAILURE)
     narrowed = wanted.text or wanted.owner or wanted.system or wanted.tags
-    tables = [_OUTCOMES] if decided and not narrowed else _TEXTS
-    leads = _first_of_each_turn(merge(*(_leads(db, table, wanted) for table in tables), key=lambda x: -x.at))
+    tables = [OUTCOMES] if decided and not narrowed else _TEXTS
+    each = [_leads(store, table, wanted) for store in stores_of(db) for table in tables]
+    leads = _first_of_each_turn(merge(*each, key=lambda lead: -lead.at))
     while batch := list(islice(leads, _BATCH)):
         turns = {turn.id: turn for turn in live_turns(db, [lead.turn for lead in batch if lead.turn])}
+        lone = _lone_traces(db, [lead for lead in batch if not lead.turn])
         for lead in batch:
-            turn = turns[lead.turn] if lead.turn else _lone_trace(db, lead.pk)
-            turn = turn.of_owner(wanted.owner) if wanted.owner else turn
-            if wanted.outcome in (None, turn.outcome):
+            turn = turns[lead.turn] if lead.turn else lone.get((lead.at, lead.event_id))
+            turn = turn.of_owner(wanted.owner) if turn and wanted.owner else turn
+            # ClickHouse has no snapshot, so an event may have been pruned since its lead was read.
+            if turn and turn.events and wanted.outcome in (None, turn.outcome):
                 yield turn
 
 
 def reach(db: Database, until: int | None, events: int) -> int | None:
     """The time of the event that lies *events* rows before *until*. None if there are fewer."""
-    before = Sql.all([Sql.given("occurred_at < ?", until)])
-    order = "ORDER BY occurred_at DESC LIMIT 1 OFFSET ?"
-    times = [
-        db.value(f"SELECT occurred_at FROM {table} WHERE {before.text} {order}", [*before.parameters, events])
-        for table in _TEXTS
+    before, newest = Sql.all([Sql.given("occurred_at < ?", until)]), ["occurred_at DESC"]
+    rows = [
+        s.select(table, ["occurred_at"], before, newest, 1, events) for s in stores_of(db) for table in _TEXTS
     ]
-    return max((at for at in times if at is not None), default=None)
+    return max((at for found in rows for (at,) in found), default=None)
 
 
-def _leads(db: Database, table: str, wanted: TurnFilter) -> Iterator[_Lead]:
+def _leads(store: EventStore, table: str, wanted: TurnFilter) -> Iterator[_Lead]:
     text_match, columns = wanted.text, _TEXTS[table] if wanted.text else ()
     conditions = [
         Sql.given("owner = ?", wanted.owner),
         Sql.given("system = ?", wanted.system),
         Sql.given("occurred_at >= ?", wanted.since),
-        None if table == _TRACES else Sql("turn IS NOT NULL"),
-        Sql.any(text_match.may_be_in(db, column) for column in columns) if text_match else None,
-        _ended(wanted.outcome),
+        None if table == TRACES else Sql("turn IS NOT NULL"),
+        Sql.any(text_match.may_be_in(store.dialect, column) for column in columns) if text_match else None,
+        _ended(store.dialect, table, wanted.outcome),
         Sql.tagged(wanted.tags),
     ]
     earlier = Sql.given("occurred_at < ?", wanted.until)
     while True:
         where = Sql.all([earlier, *conditions])
-        rows = db.query(
-            f"SELECT {', '.join(('occurred_at', 'pk', 'turn', *columns))} FROM {table} e WHERE {where.text} "
-            f"ORDER BY occurred_at DESC, pk DESC LIMIT {_PAGE}",
-            where.parameters,
+        rows = store.select(
+            table, ("occurred_at", *_Lead._fields[1:], *columns), where, history.NEWEST, _PAGE
         )
-        yield from (_Lead(*row[:3]) for row in rows if not text_match or text_match.found_in(*row[3:]))
+        yield from (_Lead(*row[:4]) for row in rows if not text_match or text_match.found_in(*row[4:]))
         if len(rows) < _PAGE:
             return
         at, pk, *_ = rows[-1]
         earlier = Sql("occurred_at <= ? AND (occurred_at < ? OR pk < ?)", at, at, pk)
 
 
-def _ended(outcome: TurnResult | None) -> Sql | None:
+def _ended(dialect: str, table: str, outcome: TurnResult | None) -> Sql | None:
     if outcome in (None, TurnResult.UNKNOWN):
         return None
-    ended = f"EXISTS (SELECT 1 FROM {_OUTCOMES} o WHERE o.turn = e.turn AND o.success = ?)"
+    if table == OUTCOMES:
+        ended = "success = ?"
+    elif dialect == "clickhouse":
+        ended = f"turn IN (SELECT turn FROM {OUTCOMES} WHERE success = ?)"
+    else:
+        ended = f"EXISTS (SELECT 1 FROM {OUTCOMES} o WHERE o.turn = {table}.turn AND o.success = ?)"
     return Sql(ended, outcome == TurnResult.SUCCESS)
 
 
 def _first_of_each_turn(leads: Iterable[_Lead]) -> Iterator[_Lead]:
     seen = set()
     for lead in leads:
-        if lead.turn is None or lead.turn not in seen:
-            seen.add(lead.turn)
+        if (key := lead.turn or lead.pk) not in seen:
+            seen.add(key)
             yield lead
 
 
-def _lone_trace(db: Database, pk: int) -> StoredTurn:
-    traces = history.traces(db, "WHERE pk = ?", [pk])
-    return StoredTurn(traces[0].event_id, traces, [], [])
+def _lone_traces(db: Database, leads: list[_Lead]) -> dict[tuple[int, str], StoredTurn]:
+    traces = history.traces(db, Sql.among("pk", [lead.pk for lead in leads]), ()) if leads else []
+    return {(t.occurred_at, t.event_id): StoredTurn(t.event_id, [t], [], []) for t in traces}

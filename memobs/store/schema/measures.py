@@ -27,7 +27,7 @@ FOUNDING = 3 * DAY
 VANISHED_AGES = (20 * HOUR, 3 * DAY, 7 * DAY, 10 * DAY, 14 * DAY, 28 * DAY)
 """The ages by which vanished entries are counted, to tell expiry from loss."""
 
-DROP_REASONS = ("buffer_full", "internal_error", "interrupted", "invalid", "shutdown")
+DROP_REASONS = ("backlog_full", "buffer_full", "internal_error", "interrupted", "invalid", "shutdown")
 
 NO_SYSTEM = ""
 """The system under which memobs counts its own losses."""
@@ -72,6 +72,7 @@ class Measure(StrEnum):
     CANARY = "canary"  # a CanaryResult
     DROPPED = "dropped"  # the reason
     MISDATED = "misdated"  # future or past
+    LONG_WAITS = "long_waits"  # inbox or clickhouse
 
     # Levels.
     ENTRIES = "entries"  # scope, kind

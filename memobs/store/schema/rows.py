@@ -118,3 +118,15 @@ class StoredEntry(NamedTuple):
 TRACE_COLUMNS = StoredTrace._fields
 DECISION_COLUMNS = StoredDecision._fields
 OUTCOME_COLUMNS = StoredOutcome._fields
+
+TRACES, DECISIONS, OUTCOMES = "assemble_traces", "memory_decisions", "turn_outcomes"
+EVENT_TABLES: dict[str, type[StoredTrace | StoredDecision | StoredOutcome]] = {
+    TRACES: StoredTrace,
+    DECISIONS: StoredDecision,
+    OUTCOMES: StoredOutcome,
+}
+
+
+def columns_of(table: str) -> tuple[str, ...]:
+    """Every column of an event table."""
+    return ("pk", *EVENT_TABLES[table]._fields)

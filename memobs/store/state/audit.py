@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -12,8 +13,7 @@ from memobs.store.schema.rows import StoredDecision
 from memobs.store.write.erasure_filter import erased_among
 
 _COLUMNS = ("system", "event_id", "owner", "occurred_at", "op", "correct", "marked_at")
-_ENTRY_TEXT = "SELECT max(content) FROM memory_versions v WHERE v.entry = d.entry"
-_ITS_MARK = "SELECT 1 FROM audit_marks m WHERE m.system = d.system AND m.event_id = d.event_id"
+_PRIME = 2**31 - 1
 
 
 class MarkCounts(NamedTuple):
@@ -31,12 +31,27 @@ def unmarked(
             Sql("op = ? AND status = 'ok' AND occurred_at >= ?", op, since),
             Sql.given("system = ?", system),
             Sql(f"NOT {causes.text}", *causes.parameters),
-            Sql(f"coalesce(text_after, text_before, reason, ({_ENTRY_TEXT})) IS NOT NULL"),
-            Sql(f"NOT EXISTS ({_ITS_MARK})"),
+            Sql("coalesce(text_after, text_before, reason) IS NOT NULL OR entry IS NOT NULL"),
         ]
     )
-    drawn = f"SELECT pk FROM memory_decisions d WHERE {where.text} ORDER BY random() LIMIT ?"
-    return history.decisions(db, f"WHERE pk IN ({drawn}) ORDER BY random()", [*where.parameters, limit])
+    # A shuffle that every engine computes alike, so that the draws from two stores can be merged.
+    chance = random.SystemRandom()
+    mixed = f"((pk % {_PRIME}) * {chance.randrange(1, _PRIME)} + {chance.randrange(_PRIME)}) % {_PRIME}"
+    order, size = [f"({mixed}) * ({mixed}) % {_PRIME}"], 2 * limit
+    while True:
+        drawn = history.decisions(db, where, order, size)
+        if len(found := _open_to_marking(db, drawn)) >= limit or len(drawn) < size or not limit:
+            return found[:limit]
+        size *= 4
+
+
+def _open_to_marking(db: Database, drawn: list[StoredDecision]) -> list[StoredDecision]:
+    keys = [(place, write.system, write.event_id, write.entry or 0) for place, write in enumerate(drawn)]
+    has_text = "EXISTS (SELECT 1 FROM memory_versions WHERE entry = k3 AND content IS NOT NULL)"
+    unmarked = "WHERE NOT EXISTS (SELECT 1 FROM audit_marks WHERE system = k1 AND event_id = k2)"
+    rows = db.select_for(keys, ["k0", f"CASE WHEN {has_text} THEN 1 ELSE 0 END"], unmarked)
+    found = [(drawn[place], entry_has_text) for place, entry_has_text in sorted(rows)]
+    return [w for w, has_text in found if has_text or (w.text_after, w.text_before, w.reason) != (None,) * 3]
 
 
 def mark(db: Database, write: StoredDecision, correct: bool, now: int) -> None:

@@ -2,36 +2,37 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
 from memobs import clock
 from memobs.errors import StoreError
 from memobs.events import Event
 from memobs.pacing import paced
 from memobs.records.prepare import EntryKey, Preparer
-from memobs.records.types import TEXT_ID, InventoryRecord, Record
-from memobs.store.engines.database import Database, replacing
+from memobs.records.types import TEXT_ID, InventoryRecord, Record, Text
+from memobs.store.engines.database import Database
 from memobs.store.schema.measures import NO_SYSTEM, Measure
+from memobs.store.write import receipts
 from memobs.store.write.entry_cache import EntryCache
-from memobs.store.write.erasure_filter import Mask
+from memobs.store.write.erasure_filter import masked
 from memobs.store.write.event_rows import EventRows
 from memobs.store.write.fold import MAX_CACHED, Fold
+from memobs.store.write.receipts import Receipt
+from memobs.store.write.share import BeyondShareError, Numbers, Share
 from memobs.store.write.tally import Tally
 
-_STATE = ("database_id", "revision", "last_entry", "last_version", "EXISTS (SELECT 1 FROM erased_names)")
+_NUMBERED = ("last_entry", "last_version")
+_STATE = ("revision", "EXISTS (SELECT 1 FROM event_store WHERE is_full)", *_NUMBERED)
+# Numbers that were reserved and not used are given back, unless another writer has reserved more.
+_ADVANCE = "UPDATE memobs_state SET revision = revision + 1, " + ", ".join(
+    f"{name} = CASE WHEN {name} = ? THEN ? ELSE {name} END" for name in _NUMBERED
+)
 _KEPT = 8_000
 """Entries that stay cached from one batch to the next."""
-
-
-class Receipt(NamedTuple):
-    """Names a batch, so that retrying one whose commit went unconfirmed stores nothing."""
-
-    writer: str
-    batch: int
-    waiting_since: int
 
 
 class Writer:
@@ -49,29 +50,20 @@ class Writer:
         """
 
     def read_ahead(self, preparer: Preparer, events: Iterable[Event]) -> None:
-        """Fetch the entries that *events* recall, so that *preparer* need only hash their texts.
-
-        It takes no lock. `write` uses the same entries, unless another writer has written meanwhile.
-        """
+        """Fetch the texts that *events* recall, so that *preparer* need only hash them. It takes no lock."""
         preparer.stored_texts = {}
         named = (key for event in paced(events) for key in preparer.entries_named(event))
         # An entry that is known by its text may get another name before the hit is stored.
         if not (keys := [key for key in named if key[2] and not key[2].startswith(TEXT_ID)]):
             return
         with suppress(StoreError), self.db.reading():  # The write that follows reports a failure.
-            revision = self.db.value("SELECT revision FROM memobs_state")
-            if revision != self._revision or len(self._cache.entries) > _KEPT:
-                self._cache.clear()
-            self._revision = revision
             counters = self.db.select(["name"], "label_values WHERE label = 'counter' AND name <> 'reported'")
             # Stored counts are of use only if no other counter has made any.
             if all(name == preparer.counter for (name,) in counters):
-                self._cache.read_ahead(_storable(keys), preparer.stores_text)
-                preparer.stored_texts = self._cache.texts
+                preparer.stored_texts = self._stored_texts(_storable(keys), preparer.stores_text)
 
     def has_stored(self, receipt: Receipt) -> bool:
-        query = "SELECT 1 FROM writer_receipts WHERE writer = ? AND batch >= ?"
-        return bool(self.db.query(query, receipt[:2]))
+        return receipts.has_stored(self.db, receipt)
 
     def write(
         self,
@@ -84,62 +76,67 @@ class Writer:
 
         Whatever they said of an erased owner is gone from what is stored and from what is given back.
         """
-        db = self.db
-        with db.writing(unhurried):
-            ((id, revision, last_entry, last_version, any_erased),) = db.select(_STATE, "memobs_state")
-            if id != db.id:
-                raise StoreError(f"{db.name} was replaced while it was open")
-            mask = Mask(db, records) if any_erased else None
-            if mask:
-                records = list(map(mask.apply, records))
-            if receipt is not None and not self._accept(receipt):
-                return list(records)
-            if revision != self._revision or len(self._cache.entries) > MAX_CACHED:
-                self._cache.clear()
-            # Until the commit, the cached entries hold changes that may yet be rolled back.
-            self._revision = None
-
-            fresh = sorted(self._unseen(records), key=lambda record: record.stamp[:2])
-            tally = Tally(db)
-            fold = Fold(db, self._cache, tally, last_entry, last_version, self._unresolved_listings)
-            EventRows(db, fold, tally, self._max_hits).store(fresh)
-            if mask:
-                mask.delete_rows()
-            for reason, count in (lost or {}).items():
-                tally.add(NO_SYSTEM, Measure.DROPPED, clock.now(), reason, count)
-            tally.save()
-            db.execute(
-                "UPDATE memobs_state SET revision = ?, last_entry = ?, last_version = ?",
-                [revision + 1, fold.last_entry, fold.versions.last],
-            )
-        self._revision = revision + 1
+        with self.db.writing(unhurried):
+            records, fresh = self._admit(records, receipt)
+            if fresh is None:
+                return records
+            revision = self.fold(fresh, lost or {})
+        self._revision = revision
         if not (records and isinstance(records[-1], InventoryRecord) and records[-1].size is None):
             self._unresolved_listings.clear()
         return fresh
 
-    def _accept(self, receipt: Receipt) -> bool:
-        now, columns = clock.now(), ("writer", "batch", "stored_at", "lag")
-        return bool(
-            self.db.execute(
-                f"INSERT INTO writer_receipts ({', '.join(columns)}) VALUES (?, ?, ?, ?) "
-                f"{replacing(['writer'], columns)} WHERE writer_receipts.batch < excluded.batch",
-                [receipt.writer, receipt.batch, now, max(0, now - receipt.waiting_since)],
-            )
-        )
+    def fold(self, records: Sequence[Record], lost: Mapping[str, int], share: Share | None = None) -> int:
+        """Apply new records, in order of time, inside the caller's transaction. Gives the new revision.
 
-    def _unseen(self, records: Sequence[Record]) -> list[Record]:
-        offered = {(record.stamp.fingerprint,) for record in records if record.stamp.fingerprint}
-        join = "CROSS JOIN seen_events WHERE fingerprint = k0"
-        seen = set(map(tuple, self.db.select_for(list(offered), ["k0"], join)))
-        self.db.insert("seen_events", ["fingerprint"], sorted(offered - seen))
-        unseen = []
-        for record in records:
-            key = (record.stamp.fingerprint,)
-            if key not in seen:
-                unseen.append(record)
-                if record.stamp.fingerprint:
-                    seen.add(key)
-        return unseen
+        With a *share*, other writers are at work too, and it may raise `BeyondShareError`.
+        """
+        db, cache = self.db, self._cache
+        ((revision, is_full, *last),) = db.select(_STATE, "memobs_state")
+        if revision != self._revision or len(cache.entries) > MAX_CACHED:
+            cache.clear()
+        # Until the commit, the cached entries hold changes that may yet be rolled back.
+        self._revision, cache.share = None, share
+        entries, versions = (
+            Numbers(number, partial(share.reserve, name) if share else None)
+            for name, number in zip(_NUMBERED, last, strict=True)
+        )
+        tally, lost = Tally(db), Counter(lost)
+        fold = Fold(db, cache, tally, entries, versions, self._unresolved_listings)
+        rows = EventRows(db, fold, tally, self._max_hits, share)
+        rows.add(records)
+        if is_full:
+            lost["backlog_full"] += len(rows)
+        else:
+            rows.insert()
+        for reason, count in lost.items():
+            tally.add(NO_SYSTEM, Measure.DROPPED, clock.now(), reason, count)
+
+        # This locks the row. From here to the commit, writers with shares take turns.
+        db.execute(_ADVANCE, [entries.reserved, entries.last, versions.reserved, versions.last])
+        new_values = rows.segments.save()
+        if (tally.save() or new_values) and share:
+            raise BeyondShareError  # The places of labels are given out by one writer at a time.
+        return int(revision) + 1
+
+    def _admit(
+        self, records: Sequence[Record], receipt: Receipt | None
+    ) -> tuple[list[Record], list[Record] | None]:
+        """Give the records without erased owners, and those that are new: None if the batch is not."""
+        db = self.db
+        if db.value("SELECT database_id FROM memobs_state") != db.id:
+            raise StoreError(f"{db.name} was replaced while it was open")
+        records = masked(db, records)
+        return records, receipts.unseen(db, records) if not receipt or receipts.accept(db, receipt) else None
+
+    def _stored_texts(self, keys: list[EntryKey], with_content: bool) -> Mapping[EntryKey, Text]:
+        """Fetch whole entries, which `write` then uses unless another writer has written meanwhile."""
+        revision = self.db.value("SELECT revision FROM memobs_state")
+        if revision != self._revision or len(self._cache.entries) > _KEPT:
+            self._cache.clear()
+        self._revision = revision
+        self._cache.read_ahead(keys, with_content)
+        return self._cache.texts
 
 
 def _storable(keys: list[EntryKey]) -> list[EntryKey]:
@@ -147,19 +144,3 @@ def _storable(keys: list[EntryKey]) -> list[EntryKey]:
     if all(map(str.isprintable, chain.from_iterable(keys))):
         return keys
     return [key for key in keys if "".join(key).isprintable()]
-
-
-def last_write(db: Database) -> tuple[int, int] | None:
-    """When any process last stored a batch, and for how many microseconds that batch had waited."""
-    rows = db.query(
-        "SELECT stored_at, lag FROM writer_receipts WHERE stored_at <= ? ORDER BY stored_at DESC LIMIT 1",
-        [clock.now() + clock.SKEW],
-    )
-    return (rows[0][0], rows[0][1]) if rows else None
-
-
-def forget_old_writers(db: Database) -> None:
-    """Delete receipts that are over a month old. Every process leaves one, and none retries for so long."""
-    newest = "SELECT max(stored_at) FROM writer_receipts"
-    with db.writing():
-        db.execute(f"DELETE FROM writer_receipts WHERE stored_at < ({newest}) - ?", [30 * clock.DAY])

@@ -12,6 +12,7 @@ from memobs.records.prepare import EntryKey
 from memobs.records.types import TEXT_ID, Memory, Text
 from memobs.store.engines.database import Database
 from memobs.store.schema.entry import COLUMNS, Entry
+from memobs.store.write.share import Share
 
 Mention: TypeAlias = tuple[str, str, Memory]
 """A system, an owner or the empty string, and a memory."""
@@ -33,6 +34,8 @@ class EntryCache:
         self.entries: dict[EntryKey, Entry] = {}
         self.texts: dict[EntryKey, Text] = {}
         """The text that each entry had when `read_ahead` fetched it, without its content."""
+        self.share: Share | None = None
+        """The only owners whose entries may be loaded or made, if other writers are at work."""
         self._owners: dict[tuple[str, str], set[str]] = {}
         self._by_text: dict[tuple[str, str, int], Entry] = {}
 
@@ -48,18 +51,15 @@ class EntryCache:
     def read_ahead(self, keys: Iterable[EntryKey], with_content: bool) -> None:
         """Fetch entries, and note their texts. *with_content* leaves out a text that was withheld."""
         wanted = list(filterfalse(self.texts.__contains__, dict.fromkeys(keys)))
-        # A text with a secret is always read again, since the rules for that may have changed.
-        stored = f"pk = e.version AND NOT e.secret{' AND content IS NOT NULL' * with_content}"
         # The key is not read back, since its place is enough. In a row it follows the entry's number.
-        columns = ["k3", f"(SELECT tokens FROM memory_versions WHERE {stored})", *_ENTRY[:1], *_ENTRY[4:]]
+        columns = ["k3", _tokens(with_content), *_ENTRY[:1], *_ENTRY[4:]]
         entries, texts = self.entries, self.texts
         for start in range(0, len(wanted), _AT_ONCE):
             keys = wanted[start : start + _AT_ONCE]
             placed = [(*key, place) for place, key in enumerate(keys)]
             for row in paced(self._db.select_for(placed, columns, _BY_KEY)):
                 key, tokens = keys[row[0]], row[1]
-                row[:3] = row[2], *key
-                entry = entries.setdefault(key, Entry(*row))
+                entry = entries.setdefault(key, Entry(row[2], *key, *row[3:]))
                 if tokens is not None:
                     texts[key] = _new(Text, (None, tokens, entry.digest, entry.gist, False))
 
@@ -116,6 +116,8 @@ class EntryCache:
         return next(self.entries.get((system, only, memory.id)) for only in owners)
 
     def add(self, entry: Entry) -> None:
+        if self.share:
+            self.share.require(entry.system, entry.owner)
         self.entries[entry.system, entry.owner, entry.id] = entry
         if entry.owner and (entry.system, entry.id) in self._owners:
             self._owners[entry.system, entry.id].add(entry.owner)
@@ -134,8 +136,24 @@ class EntryCache:
 
     def adopt(self, row: list[Any]) -> Entry:
         """The entry for a row of `COLUMNS`. A cached one is preferred, since it may have unsaved changes."""
+        if self.share:
+            self.share.require(row[1], row[2])
         return self.entries.setdefault((row[1], row[2], row[3]), Entry(*row))
 
     def _fetch(self, keys: Iterable[EntryKey]) -> None:
         for row in self._db.select_for([key for key in keys if key not in self.entries], _ENTRY, _BY_KEY):
             self.adopt(row)
+
+
+def stored_texts(db: Database, keys: Iterable[EntryKey], with_content: bool) -> dict[EntryKey, Text]:
+    """Give what `EntryCache.read_ahead` would note in `texts`, without fetching the entries."""
+    wanted = list(dict.fromkeys(keys))
+    placed = [(*key, place) for place, key in enumerate(wanted)]
+    rows = db.select_for(placed, ["k3", _tokens(with_content), "e.digest", "e.gist"], _BY_KEY)
+    return {wanted[place]: _new(Text, (None, *text, False)) for place, *text in rows if text[0] is not None}
+
+
+def _tokens(with_content: bool) -> str:
+    # A text with a secret is always read again, since the rules for that may have changed.
+    stored = f"pk = e.version AND NOT e.secret{' AND content IS NOT NULL' * with_content}"
+    return f"(SELECT tokens FROM memory_versions WHERE {stored})"

@@ -28,7 +28,6 @@ from memobs.store.write.erased_labels import names, relabelled
 
 PLACEHOLDER = "erased:"
 """How the owner and the id of an erased entry begin."""
-EVENT_TABLES = ("assemble_traces", "memory_decisions", "turn_outcomes")
 
 _Named: TypeAlias = tuple[str, str | None, str | None, str | None, str | None]
 """A system, an owner, a memory's id, a scope and a kind that occur together."""
@@ -46,7 +45,7 @@ class Aliases:
 
     def remember(self, kind: str, names: Iterable[str | None]) -> None:
         rows = [(self._fingerprint(kind, name),) for name in names if name]
-        self._db.insert("erased_names", ["fingerprint"], rows, "ON CONFLICT DO NOTHING")
+        self._db.insert("erased_names", ["fingerprint"], sorted(rows), "ON CONFLICT DO NOTHING")
 
     def remembered(self, kind: str, names: Iterable[str | None]) -> set[str]:
         keys = [(self._fingerprint(kind, name), name) for name in set(names) if name]
@@ -65,9 +64,12 @@ def erased_among(db: Database, owners: Iterable[str | None]) -> set[str]:
     return {owner for owner in given if owner in erased or user_of(owner) in erased}
 
 
-class Mask:
-    """Takes erased owners' names and text out of one batch, inside its transaction."""
+def masked(db: Database, records: Sequence[Record]) -> list[Record]:
+    """Take erased owners' names and text out of a batch, inside its transaction. It can be done twice."""
+    return list(map(Mask(db, records).apply, records) if erased_any(db) else records)
 
+
+class Mask:
     def __init__(self, db: Database, records: Sequence[Record]) -> None:
         self._db, self._aliases = db, Aliases(db)
         named = set(_named(records))
@@ -89,7 +91,6 @@ class Mask:
         self._ids = self._erased_ids(
             [(self._labels.get(system, system), id) for system, owner, id, *_ in named if id and not owner]
         )
-        self._times: set[int] = set()
 
     def apply(self, record: Record) -> Record:
         if self._labels:
@@ -98,7 +99,6 @@ class Mask:
             return record
         stamp = record.stamp
         theirs = stamp.owner in self._owners or (stamp.owner in self._vague and stamp.turn in self._turns)
-        self._times.add(stamp.at)
         if theirs:
             owner = self._owners.get(stamp.owner or "")
             blank = stamp._replace(event_id=PLACEHOLDER, owner=owner, turn=None, conversation=None, span=None)
@@ -115,11 +115,6 @@ class Mask:
                 entries=[self._memory(m, stamp.system, stamp.owner) for m in record.entries]
             )
         return record._replace(answer=None) if theirs else record
-
-    def delete_rows(self) -> None:
-        """Delete the rows of the masked events. They have been counted, and hold nothing else."""
-        for table in EVENT_TABLES:
-            self._db.delete(table, "occurred_at", list(self._times), f"event_id = '{PLACEHOLDER}'")
 
     def _erased_labels(self, named: set[_Named]) -> dict[str, str]:
         carried = {

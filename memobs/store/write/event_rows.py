@@ -22,13 +22,15 @@ from memobs.records.types import (
 )
 from memobs.store.engines.database import Database, to_json
 from memobs.store.schema.measures import NO_SYSTEM, Measure, TraceFlag
-from memobs.store.schema.rows import DECISION_COLUMNS, OUTCOME_COLUMNS, TRACE_COLUMNS, HitFlag
+from memobs.store.schema.rows import EVENT_TABLES, HitFlag
 from memobs.store.write.counts.activity import Activities, Activity
 from memobs.store.write.counts.bulk_deletes import BulkDeletes
 from memobs.store.write.counts.decisions import DecisionCounts
 from memobs.store.write.counts.segments import Segments
 from memobs.store.write.counts.traces import TraceCounts, count_latencies
+from memobs.store.write.erasure_filter import PLACEHOLDER
 from memobs.store.write.fold import Fold
+from memobs.store.write.share import Share
 from memobs.store.write.tally import Tally
 
 _IS_CUT = methodcaller("endswith", TRUNCATED)
@@ -42,19 +44,21 @@ _FLAGS = (
 class EventRows:
     """Stores one transaction's records, which must come in order of time."""
 
-    def __init__(self, db: Database, fold: Fold, tally: Tally, max_hits: int) -> None:
+    def __init__(self, db: Database, fold: Fold, tally: Tally, max_hits: int, share: Share | None) -> None:
         self._db, self._fold, self._tally, self._max_hits = db, fold, tally, max_hits
         self._traces: list[tuple[Any, ...]] = []
         self._decisions: list[tuple[Any, ...]] = []
         self._outcomes: list[tuple[Any, ...]] = []
-        self._segments, self._activities = Segments(db, tally), Activities(db)
+        self.segments, self._activities = Segments(db, tally), Activities(db, share)
         self._bulk_deletes = BulkDeletes(db, tally, self._activities)
-        self._trace_counts = TraceCounts(db, tally, self._segments)
-        self._decision_counts = DecisionCounts(
-            db, tally, self._segments, self._activities, self._bulk_deletes
-        )
+        self._trace_counts = TraceCounts(db, tally, self.segments)
+        self._decision_counts = DecisionCounts(db, tally, self.segments, self._activities, self._bulk_deletes)
 
-    def store(self, records: Sequence[Record]) -> None:
+    def __len__(self) -> int:
+        return len(self._traces) + len(self._decisions) + len(self._outcomes)
+
+    def add(self, records: Sequence[Record]) -> None:
+        """Fold and count the records, and make their rows."""
         self._fold.load_for(records)
         self._activities.load((r.stamp.owner or "", r.stamp.system) for r in records)
         for system, at in {
@@ -65,10 +69,12 @@ class EventRows:
             self._add(record)
         self._settle()
         self._trace_counts.save()
-        self._segments.save()
-        self._db.insert("assemble_traces", TRACE_COLUMNS, self._traces)
-        self._db.insert("memory_decisions", DECISION_COLUMNS, self._decisions)
-        self._db.insert("turn_outcomes", OUTCOME_COLUMNS, self._outcomes)
+
+    def insert(self) -> None:
+        for table, rows in zip(EVENT_TABLES, (self._traces, self._decisions, self._outcomes), strict=True):
+            # An erased owner's events have been counted, and hold nothing else.
+            kept = [row for row in rows if row[0] != PLACEHOLDER]
+            self._db.insert(table, EVENT_TABLES[table]._fields, kept)
 
     def _add(self, record: Record) -> None:
         if record.stamp.misdated:
@@ -163,7 +169,7 @@ class EventRows:
             (*_event(stamp, _cut(outcome.answer)), outcome.success, outcome.answer, _tags(stamp))
         )
         label = {True: "success", False: "failure", None: "unknown"}[outcome.success]
-        self._tally.add(stamp.system, Measure.OUTCOMES, stamp.at, label, 1, self._segments.of(stamp))
+        self._tally.add(stamp.system, Measure.OUTCOMES, stamp.at, label, 1, self.segments.of(stamp))
 
 
 def _compare_with_last(owner: Activity, trace: TraceRecord, top: int | None) -> tuple[bool, bool]:

@@ -32,6 +32,7 @@ from memobs.store.write.entry_cache import AmbiguousError, EntryCache, Mention
 from memobs.store.write.leaks import HitOwners
 from memobs.store.write.listings import LatestListings
 from memobs.store.write.problems import end_problems
+from memobs.store.write.share import Numbers
 from memobs.store.write.tally import Tally
 from memobs.store.write.versions import Version, Versions
 
@@ -54,13 +55,13 @@ class Fold:
         db: Database,
         cache: EntryCache,
         tally: Tally,
-        last_entry: int,
-        last_version: int,
+        entry_numbers: Numbers,
+        version_numbers: Numbers,
         unresolved_listings: set[tuple[object, ...]],
     ) -> None:
         self._db, self._cache, self._tally = db, cache, tally
-        self.last_entry = last_entry
-        self.versions = Versions(db, last_version, last_entry)
+        self._numbers = entry_numbers
+        self.versions = Versions(db, version_numbers, entry_numbers.last)
         self._changed: dict[Entry, Wording | None] = {}
         self._counted: set[Entry] = set()
         self._confirmed: set[Entry] = set()
@@ -330,7 +331,7 @@ class Fold:
         )
         counts = list(map(attrgetter(*_COUNTS), self._counted.difference(whole)))
         self._db.update("memory_entries", _COUNTS, sorted(counts, key=itemgetter(0)))
-        self.versions.save(self.last_entry)
+        self.versions.save(self._numbers.last)
         count_losses(self._db, self._tally, self._rewrites)
         count_ages(self._tally, self._ages)
         self._ages.clear()
@@ -367,8 +368,7 @@ class Fold:
                 self._open(entry, at)
                 self._cache.rename(entry, *known)
                 return entry
-        self.last_entry += 1
-        entry = Entry(self.last_entry, system, owner, memory.id, at, at, found=not adding)
+        entry = Entry(self._numbers.take(), system, owner, memory.id, at, at, found=not adding)
         self._cache.add(entry)
         self._changed[entry] = None
         self._tally.add(system, Measure.ARRIVALS, at, "written" if adding else "found")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from memobs.records.types import Text
 from memobs.store.engines.database import Database
+from memobs.store.write.share import Numbers
 
 _COLUMNS = ("pk", "entry", "digest", "content", "tokens", "seen_at", "superseded_at")
 _WITHHELD = "content IS NULL AND digest <> 0"
@@ -21,9 +22,9 @@ class Version:
 class Versions:
     """The versions that one transaction touches."""
 
-    def __init__(self, db: Database, last_version: int, last_entry: int) -> None:
+    def __init__(self, db: Database, numbers: Numbers, last_entry: int) -> None:
         self._db = db
-        self.last = last_version
+        self._numbers = numbers
         self._last_stored_entry = last_entry
         self._known: dict[tuple[int, int], Version | None] = {}
         self._new: list[tuple[Version, tuple[object, ...]]] = []
@@ -51,8 +52,7 @@ class Versions:
         version = self._known.get(key)
         if version is not None:
             return version, False
-        self.last += 1
-        version = self._known[key] = Version(self.last)
+        version = self._known[key] = Version(self._numbers.take())
         self._new.append((version, (*key, text and text.content, text and text.tokens, at)))
         return version, True
 

@@ -6,6 +6,7 @@ import memobs
 from memobs.config_file import Config
 from memobs.server.web.report import write_report
 from memobs.store import open_database
+from memobs.store.engines.conditions import Sql
 from memobs.store.read import history
 from tests.support import module
 from tests.support.browser import chromium, emulate, serving
@@ -46,7 +47,7 @@ def test_from_the_demos_finding_to_the_write_behind_it_and_markup_shown_as_text(
         turn = find(browser, "h1").text
         follow(browser, find(browser, ".write a[href*='memory?']").click)
         follow(browser, find(browser, "#history a[href*='write?']").click)
-        (write,) = history.decisions(db, "WHERE event_id = ?", [find(browser, "h1").text])
+        (write,) = history.decisions(db, Sql("event_id = ?", find(browser, "h1").text))
         assert (write.op, write.turn) == ("ADD", turn)
         assert write.text_after in find(browser, "#write").text
         assert write.reason in find(browser, "#write").text

@@ -37,9 +37,9 @@ def test_every_row_of_every_table_arrives_and_the_archive_comes_along(store, tar
     source = store.db
     prune(source, T * SECOND + DAY)
     for name, rows in tables(source).items():
-        if not rows:
+        if not rows and name != "event_store":  # With a row there, the events would be in ClickHouse.
             add_row(source, metadata.tables[name], "ann", "tabs\t, \\N, 茶 and\nlines")
-    assert all(migrate(source, target).values())
+    assert [name for name, count in migrate(source, target).items() if not count] == ["event_store"]
     assert contents(target) == contents(source)
     assert views(url) == views(store.location)
     with open_database(url) as reopened:

@@ -43,6 +43,8 @@ OWNERLESS = {
     "archive_files": {"path", "dataset"},
     "deploy_marks": {"system", "name"},
     "erased_names": {"fingerprint"},
+    "event_store": {"name", "shipment", "pruned"},
+    "inbox": {"listing", "records"},  # Emptied by folding it.
     "exported_runs": {"run_id"},
     "golden_runs": {"run_id", "system", "set_name", "counter", "fingerprint"},
     "judge_verdicts": {"digest"},
@@ -216,8 +218,8 @@ def test_killed_at_any_step_it_is_finished_by_running_it_again(store, tmp_path):
         record_decision("ADD", **HERS, owner="ann", at=at)
         record_decision("NOOP", text="likes tea", owner="bob", at=at)
     prune(store.db, (T + 1) * SECOND)
-    locations = copies(store, tmp_path, 10)
-    assert python("-m", "tests.support.killing", "erase", *locations).stdout.split() == ["killed"] * 9 + [
+    locations = copies(store, tmp_path, 11)
+    assert python("-m", "tests.support.killing", "erase", *locations).stdout.split() == ["killed"] * 10 + [
         "finished"
     ]
     for location in locations:

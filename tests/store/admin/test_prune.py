@@ -20,7 +20,7 @@ from memobs.store.archive import files
 from memobs.store.archive.views import EVENT_VIEWS
 from memobs.store.engines.database import Lock
 from memobs.store.read import archived, history, turns
-from memobs.store.write.erasure_filter import EVENT_TABLES
+from memobs.store.schema.rows import EVENT_TABLES
 from tests.support import python
 from tests.support.archive import T, command, copies, files_in, metrics, parquet_rows, tables, views
 
@@ -148,16 +148,16 @@ def test_writers_and_readers_go_on_meanwhile(any_store):
     assert len(views(any_store.location, ["outcomes"])["outcomes"]) == len(sent)
 
 
-def test_killed_at_any_step_it_loses_and_doubles_nothing(any_store, request, tmp_path):
+def test_killed_at_any_step_it_loses_and_doubles_nothing(any_database, request, tmp_path):
     record_recall("drink", [{"id": "a", "text": "likes tea"}], owner="ann", at=T)
-    steps, sqlite = 10, any_store.db.dialect == "sqlite"
-    expected = views(any_store.location, ["traces", "hits"])
+    steps, sqlite = 11, any_database.db.dialect == "sqlite"
+    expected = views(any_database.location, ["traces", "hits"])
     if sqlite:
-        locations = copies(any_store, tmp_path, steps)
+        locations = copies(any_database, tmp_path, steps)
     else:
         memobs.shutdown()
-        any_store.close()
-        template = f"TEMPLATE {any_store.location.rpartition('/')[2]}"
+        any_database.close()
+        template = f"TEMPLATE {any_database.location.rpartition('/')[2]}"
         locations = [request.getfixturevalue("postgres").new_database(template) for _ in range(steps)]
         for n, location in enumerate(locations):
             with open_database(location) as db:

@@ -90,7 +90,7 @@ def test_the_narrowing_in_sql_never_loses_a_match(tmp_path):
         @given(letters, letters.filter(str.strip), letters, st.sampled_from([str, str.upper, str.casefold]))
         def check(before, part, after, retyped):
             needle, text = TextMatch(retyped(part)), before + part + after
-            narrowed = needle.may_be_in(db, "t")
+            narrowed = needle.may_be_in(db.dialect, "t")
             kept = db.query(
                 f"SELECT 1 FROM (SELECT ? AS t) WHERE {narrowed.text}", [text, *narrowed.parameters]
             )

@@ -101,6 +101,15 @@ CREATE TABLE erased_names (
     PRIMARY KEY (fingerprint)
 );
 
+CREATE TABLE event_store (
+    name TEXT NOT NULL,
+    caught_up_at BIGINT NOT NULL,
+    is_full BOOLEAN NOT NULL,
+    shipment TEXT,
+    pruned TEXT,
+    PRIMARY KEY (name)
+);
+
 CREATE TABLE exported_runs (
     run_id TEXT NOT NULL,
     PRIMARY KEY (run_id)
@@ -112,6 +121,13 @@ CREATE TABLE finding_changes (
     hour_at BIGINT NOT NULL,
     seen_at BIGINT NOT NULL,
     PRIMARY KEY (system, check_name, hour_at)
+);
+
+CREATE TABLE flagged_traces (
+    trace BIGINT NOT NULL,
+    occurred_at BIGINT NOT NULL,
+    flags BIGINT NOT NULL,
+    PRIMARY KEY (trace)
 );
 
 CREATE TABLE golden_results (
@@ -162,6 +178,18 @@ CREATE TABLE golden_runs (
 
 CREATE INDEX golden_runs_by_set ON golden_runs (system, set_name, finished_at);
 
+CREATE TABLE inbox (
+    pk BIGSERIAL NOT NULL,
+    lane BIGINT NOT NULL,
+    bucket BIGINT NOT NULL,
+    events BIGINT NOT NULL,
+    received_at BIGINT NOT NULL,
+    listing TEXT,
+    unresolved BOOLEAN NOT NULL,
+    records TEXT NOT NULL,
+    PRIMARY KEY (pk)
+);
+
 CREATE TABLE judge_verdicts (
     digest TEXT NOT NULL,
     verdict BOOLEAN NOT NULL,
@@ -198,6 +226,7 @@ CREATE TABLE memobs_state (
     archive TEXT,
     copied TEXT,
     scanned_trace BIGINT,
+    rescan_at BIGINT,
     PRIMARY KEY (database_id)
 );
 

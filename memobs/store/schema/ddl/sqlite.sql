@@ -101,6 +101,15 @@ CREATE TABLE erased_names (
 )
  WITHOUT ROWID;
 
+CREATE TABLE event_store (
+    name TEXT NOT NULL,
+    caught_up_at INTEGER NOT NULL,
+    is_full BOOLEAN NOT NULL,
+    shipment TEXT,
+    pruned TEXT,
+    PRIMARY KEY (name)
+);
+
 CREATE TABLE exported_runs (
     run_id TEXT NOT NULL,
     PRIMARY KEY (run_id)
@@ -112,6 +121,13 @@ CREATE TABLE finding_changes (
     hour_at INTEGER NOT NULL,
     seen_at INTEGER NOT NULL,
     PRIMARY KEY (system, check_name, hour_at)
+);
+
+CREATE TABLE flagged_traces (
+    trace INTEGER NOT NULL,
+    occurred_at INTEGER NOT NULL,
+    flags INTEGER NOT NULL,
+    PRIMARY KEY (trace)
 );
 
 CREATE TABLE golden_results (
@@ -162,6 +178,17 @@ CREATE TABLE golden_runs (
 
 CREATE INDEX golden_runs_by_set ON golden_runs (system, set_name, finished_at);
 
+CREATE TABLE inbox (
+    pk INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    lane INTEGER NOT NULL,
+    bucket INTEGER NOT NULL,
+    events INTEGER NOT NULL,
+    received_at INTEGER NOT NULL,
+    listing TEXT,
+    unresolved BOOLEAN NOT NULL,
+    records TEXT NOT NULL
+);
+
 CREATE TABLE judge_verdicts (
     digest TEXT NOT NULL,
     verdict BOOLEAN NOT NULL,
@@ -198,6 +225,7 @@ CREATE TABLE memobs_state (
     archive TEXT,
     copied TEXT,
     scanned_trace INTEGER,
+    rescan_at INTEGER,
     PRIMARY KEY (database_id)
 );
 

@@ -18,6 +18,7 @@ class State(Table, table=True):
     archive: str | None = text("The archive's folder, unless it is the one beside a SQLite file")
     copied: str | None = text("A summary of the contents when memobs migrate copied them here")
     scanned_trace: int | None = integer("The last assemble_traces.pk that a scan has checked for bad entries")
+    rescan_at: int | None = moment("The time from which traces must be checked again")
 
 
 class WriterReceipt(Table, table=True):

@@ -48,8 +48,7 @@ class AssembleTrace(EventRow, table=True):
     counter: str = text("What counted the tokens")
     hits: str = text(
         "A JSON array in rank order of [memory_versions.pk, score, tokens, marks]; "
-        "marks add 1 for injected, 2 for stale and 4 for another owner's; "
-        "a scan adds 8 for outdated and 16 for junk"
+        "marks add 1 for injected, 2 for stale and 4 for another owner's"
     )
     stale: int = integer("Injected hits that had been deleted, replaced or updated")
     cross_owner: int = integer("Hits that belong to another user")

@@ -72,3 +72,13 @@ class EntryProblem(Table, table=True):
     ordered: bool = flag("Whether dates show which of the two is the older")
     judge: str = text("What estimated it")
     until: int | None = moment("When either entry was removed or rewritten")
+
+
+class FlaggedTrace(Table, table=True):
+    """A trace that has been counted as injecting a bad entry. With it, a later scan can correct the count."""
+
+    __tablename__ = "flagged_traces"
+
+    trace: int = assigned("assemble_traces.pk")
+    occurred_at: int = moment("The time of the trace")
+    flags: int = integer("1 for an outdated entry, plus 2 for junk")

@@ -10,6 +10,7 @@ from operator import attrgetter
 from memobs.clock import DAY, HOUR
 from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.measures import FOUNDING, NEW_FOR
+from memobs.store.write.share import Share
 
 _IN_TURN_FOR = HOUR
 _UNIT = 1_000
@@ -56,8 +57,9 @@ _as_row = attrgetter(*_COLUMNS)
 class Activities:
     """The table ``owner_activity``, within one transaction."""
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, share: Share | None) -> None:
+        self._db, self._share = db, share
+        self._stored: dict[tuple[str, str], tuple[object, ...]] = {}
         self._rows: dict[tuple[str, str], Activity | None] = {}
         self._changed: set[Activity] = set()
         self._undated: list[Activity] = []
@@ -69,6 +71,7 @@ class Activities:
         join = "CROSS JOIN owner_activity WHERE owner = k0 AND system = k1"
         for row in self._db.select_for(wanted, _COLUMNS, join):
             self._rows[row[0], row[1]] = Activity(*row)
+            self._stored[row[0], row[1]] = tuple(row)
 
     def find(self, owner: str, system: str) -> Activity | None:
         if (owner, system) not in self._rows:
@@ -100,6 +103,10 @@ class Activities:
         self._undated.clear()
 
     def save(self) -> None:
-        rows = sorted(map(_as_row, self._changed))
+        rows = sorted(row for row in map(_as_row, self._changed) if row != self._stored.get(row[:2]))
+        for row in rows:
+            self._stored[row[:2]] = row
+            if self._share:
+                self._share.require(row[1], row[0])
         self._db.insert("owner_activity", _COLUMNS, rows, replacing(_COLUMNS[:2], _COLUMNS))
         self._changed.clear()

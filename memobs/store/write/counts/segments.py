@@ -7,7 +7,7 @@ from zlib import crc32
 
 from memobs.clock import DAY
 from memobs.records.types import Stamp
-from memobs.store.engines.database import Database, replacing
+from memobs.store.engines.database import Database
 from memobs.store.write.tally import OVERFLOW, Tally
 from memobs.tags import RELEASE, SCRIPT, Segment
 
@@ -38,6 +38,14 @@ class _Value:
 
 
 _COLUMNS = [field.name for field in fields(_Value)]
+# Another writer may have seen the value since its row was read.
+_MERGE = (
+    "ON CONFLICT (system, name, value) DO UPDATE SET first_at = excluded.first_at, "
+    "last_at = CASE WHEN excluded.last_at > tag_values.last_at THEN excluded.last_at "
+    "ELSE tag_values.last_at END, "
+    f"sole_owner = CASE WHEN excluded.sole_owner IN (tag_values.sole_owner, {NO_OWNER}) "
+    f"THEN tag_values.sole_owner WHEN tag_values.sole_owner = {NO_OWNER} THEN excluded.sole_owner END"
+)
 
 
 class Segments:
@@ -49,7 +57,7 @@ class Segments:
         """By system, name and value."""
         self._used: set[_Value] = set()
         self._marked: dict[_Value, int] = {}
-        """For each stored release, the time of its deploy mark."""
+        """For each stored value, when it was first seen. A release has its deploy mark there."""
 
     def of(self, stamp: Stamp, script: str | None = None) -> tuple[str, ...]:
         """Name the segments that an event is counted in."""
@@ -74,12 +82,14 @@ class Segments:
                 segments.append(str(Segment(name, row.value)))
         return tuple(segments)
 
-    def save(self) -> None:
-        rows = sorted(map(astuple, self._used))
-        self._db.insert("tag_values", _COLUMNS, rows, replacing(_COLUMNS[:3], _COLUMNS))
-        for row in self._used:
-            if row.name == RELEASE and row.value != OVERFLOW and self._marked.get(row) != row.first_at:
+    def save(self) -> bool:
+        """True if a value is new, or has been seen earlier than before."""
+        self._db.insert("tag_values", _COLUMNS, sorted(map(astuple, self._used)), _MERGE)
+        moved = [row for row in self._used if self._marked.get(row) != row.first_at]
+        for row in moved:
+            if row.name == RELEASE and row.value != OVERFLOW:
                 self._mark(row)
+        return bool(moved)
 
     def _admit(self, new: _Value) -> _Value | None:
         """Find a place for a value. There is none for a tag beyond the limit of names."""

@@ -36,6 +36,8 @@ def upgrade() -> None:
     )
     op.add_column("memory_entries", sa.Column("written_at", _BIG))
     op.add_column("memobs_state", sa.Column("scanned_trace", _BIG))
+    op.add_column("memobs_state", sa.Column("rescan_at", _BIG))
+    _add_backlog_tables()
     _add_scan_tables()
     _add_segment_tables()
     for table in ("assemble_traces", "memory_decisions", "turn_outcomes"):
@@ -49,6 +51,29 @@ def upgrade() -> None:
         sa.Column("entry", _BIG, primary_key=True, autoincrement=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("listed_at", _BIG, nullable=False),
+    )
+
+
+def _add_backlog_tables() -> None:
+    op.create_table(
+        "inbox",
+        sa.Column("pk", _BIG, primary_key=True),
+        sa.Column("lane", _BIG, nullable=False),
+        sa.Column("bucket", _BIG, nullable=False),
+        sa.Column("events", _BIG, nullable=False),
+        sa.Column("received_at", _BIG, nullable=False),
+        sa.Column("listing", sa.Text()),
+        sa.Column("unresolved", sa.Boolean(), nullable=False),
+        sa.Column("records", sa.Text(), nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "event_store",
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("caught_up_at", _BIG, nullable=False),
+        sa.Column("is_full", sa.Boolean(), nullable=False),
+        sa.Column("shipment", sa.Text()),
+        sa.Column("pruned", sa.Text()),
     )
 
 
@@ -144,3 +169,9 @@ def _add_scan_tables() -> None:
     )
     op.create_index("entry_problems_by_owner", "entry_problems", ["owner", "system"])
     op.create_index("entry_problems_by_other", "entry_problems", ["other"])
+    op.create_table(
+        "flagged_traces",
+        sa.Column("trace", _BIG, primary_key=True, autoincrement=False),
+        sa.Column("occurred_at", _BIG, nullable=False),
+        sa.Column("flags", _BIG, nullable=False),
+    )

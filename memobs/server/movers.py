@@ -1,0 +1,86 @@
+"""The threads of ``memobs serve`` that move events on: out of the inbox, and into ClickHouse."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from memobs import log
+from memobs.errors import StoreBusyError, StoreError
+from memobs.settings import Settings
+from memobs.store import Folder, Progress, open_database, shipping
+
+_Step = Callable[[], float]
+"""Does some work, and gives the seconds to wait before the next."""
+
+_PAUSES = {Progress.FOLDED: 0.0, Progress.LEASED: 0.05, Progress.EMPTY: 0.5}
+_SHIP_EVERY = 2.0
+
+
+class Mover:
+    """Repeats a step on a thread. *begin* opens its connections, and is called again after a failure."""
+
+    def __init__(self, doing: str, begin: Callable[[ExitStack], _Step]) -> None:
+        self._doing, self._begin = doing, begin
+        self._woken, self._stopping = threading.Event(), False
+        self._thread = threading.Thread(target=self._run, name=f"memobs {doing}", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self, timeout: float = 5.0) -> None:
+        self._stopping = True
+        self.wake()
+        if self._thread.is_alive():
+            self._thread.join(timeout)
+
+    def _run(self) -> None:
+        while not self._stopping:
+            try:
+                with ExitStack() as connections:
+                    step = self._begin(connections)
+                    while not self._stopping:
+                        self._pause(step())
+            except StoreBusyError:
+                continue  # An erasure, say, has outlasted the wait for the lock.
+            except StoreError as error:
+                log.warning(
+                    f"{self._doing} has failed, and will be tried again", key=self._doing, error=error
+                )
+            except Exception as error:
+                log.bug(error, self._doing)
+            self._pause(1.0)
+
+    def _pause(self, seconds: float) -> None:
+        if not self._stopping:
+            self._woken.wait(seconds)
+            self._woken.clear()
+
+
+def folder(settings: Settings) -> Mover:
+    def begin(connections: ExitStack) -> _Step:
+        db, beside = (connections.enter_context(open_database(settings.db, create=True)) for _ in range(2))
+        step = Folder(db, beside, settings.max_hits).step
+        return lambda: _PAUSES[step()]
+
+    return Mover("folding", begin)
+
+
+def shipper(settings: Settings) -> Mover:
+    ship = shipping.Shipper(settings, pause=5.0).ship
+
+    def begin(connections: ExitStack) -> _Step:
+        db = connections.enter_context(open_database(settings.db, create=True, timeout=1.0))
+
+        def step() -> float:
+            sent = ship(db)
+            db.query("SELECT 1")  # If the connection has gone, this has it opened again.
+            return 0.1 if sent >= shipping.AT_ONCE else _SHIP_EVERY
+
+        return step
+
+    return Mover("shipping", begin)
