@@ -29,9 +29,9 @@ def stocked(folder: str, workload: Workload) -> str:
 
 
 @contextmanager
-def agent(path: str, on_one_core: bool = False) -> Iterator[tuple[str, int]]:
+def agent(path: str, on_one_core: bool = False, folder: str | None = None) -> Iterator[tuple[str, int]]:
     """Run ``memobs serve --ingest`` with no scans, and give its address and its process id."""
-    config = f"{path}.toml"
+    config = f"{folder or os.path.dirname(path)}/memobs.toml"
     with open(config, "w") as file:
         file.write("[scan]\nenabled = false\n")
     command = [

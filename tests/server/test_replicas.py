@@ -71,7 +71,7 @@ def test_totals_and_recall_counts_are_exact_while_replicas_and_the_server_are_ki
                     env=os.environ | {"MEMOBS_FLUSH_INTERVAL": "0.05", **target},
                 )
             )
-            for target in [{"MEMOBS_ENDPOINT": balancer.url}] * 3 + [{"MEMOBS_DB": url}]
+            for target in [{"MEMOBS_ENDPOINT": balancer}] * 3 + [{"MEMOBS_DB": url}]
         ]
         for with_the_server in (False, True, False):
             let_some_through()

@@ -43,6 +43,10 @@ class PostgresServer:
     def stop(self, mode="fast"):
         self._control("stop", "-w", "-m", mode)
 
+    def pid(self):
+        with open(f"{self._folder}/data/postmaster.pid") as file:
+            return int(file.readline())
+
     def url(self, database):
         return f"postgresql://memobs@127.0.0.1:{self.port}/{database}"
 

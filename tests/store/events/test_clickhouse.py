@@ -159,14 +159,14 @@ def test_migrate_moves_the_tables_and_the_archive(any_database, clickhouse, monk
     location = any_database.location
     record(location, events(300, T * SECOND + 3 * DAY, days=3))
     record_decision("ADD", "new", "Lives in Rome", replaces=["m-1"], tags={"release": "v2"}, at=T)
-    before, turn = views(location, EVENTS), turns.find(any_database.db, "turn-5")
+    turn, before = turns.find(any_database.db, "turn-5"), views(location, EVENTS)
     prune(any_database.db, T * SECOND + 2 * DAY, "cold")
-    moved = json.loads(command("migrate", "--to", clickhouse, "--json"))["rows"]["events"]
+    moved = json.loads(command("migrate", "--db", location, "--to", clickhouse, "--json"))["rows"]["events"]
     assert moved == sum(len(before[name]) for name in EVENTS if name != "hits")
     assert (waiting(any_database.db), files_in("cold")) == (0, [])
     monkeypatch.setenv("MEMOBS_EVENTS", clickhouse)
     assert (views(location, EVENTS), turns.find(any_database.db, "turn-5")) == (before, turn)
-    assert "Moved 0 events" in command("migrate")
+    assert "Moved 0 events" in command("migrate", "--db", location)
 
 
 def test_a_database_and_archive_of_format_1_are_moved(clickhouse, monkeypatch):
@@ -177,7 +177,7 @@ def test_a_database_and_archive_of_format_1_are_moved(clickhouse, monkeypatch):
     assert (views(location, EVENTS), files_in("old/memobs.sqlite.archive")) == (before, [])
 
 
-@pytest.mark.parametrize(("action", "steps"), [("move", 13), ("prune", 15)])
+@pytest.mark.parametrize(("action", "steps"), [("move", 10), ("prune", 13)])
 def test_killed_at_any_step_nothing_is_lost_or_doubled(store, tmp_path, monkeypatch, action, steps):
     module("chdb")
     from memobs.store.events.clickhouse_client import close_idle

@@ -154,7 +154,7 @@ def test_folders_side_by_side_give_what_one_writer_would(new_fleet, monkeypatch,
 def test_a_leased_partition_waits_for_its_holder_to_die_and_the_others_do_not(fleet):
     folder, holder = settle(fleet), fleet.connect()
     assert bucket_of("ann") != bucket_of("bob")
-    fleet.accept(recall("ann"), recall("bob"))
+    fleet.accept(*(recall(owner, hits=(TEA._replace(owner=owner),)) for owner in ("ann", "bob")))
     holder.execute("BEGIN")
     assert holder.lease(lane_of("default") * (BUCKETS + 1) + 1 + bucket_of("ann"))
     assert [folder.step(), folder.step()] == [Progress.FOLDED, Progress.LEASED]
@@ -232,7 +232,7 @@ def test_a_backlog_is_bounded_and_measured_and_warned_of(fleet, monkeypatch):
     def state(now):
         monkeypatch.setattr(clock, "now", lambda: now)
         samples = [s for family in read_families(fleet.db, Config()) for s in family.samples]
-        backlog = [s.value for s in samples if "backlog" in s.name and s.labels["stage"] == "inbox"]
+        backlog = sorted(s.value for s in samples if s.labels.get("stage") == "inbox")
         return backlog, [(f.check, f.start) for f in findings.current(fleet.db, Config(), now).findings]
 
     assert state(T) == ([0, 0], [])

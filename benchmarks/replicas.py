@@ -1,0 +1,176 @@
+"""What replicas of the agent can and cannot do side by side: ``python -m benchmarks.replicas``.
+
+The traffic is the ordinary workload, all of one system. PostgreSQL is started here with its default
+settings, and shares the machine.
+"""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import glob
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest import mock
+
+from benchmarks.agent import BATCH, as_the_sdk_sends
+from benchmarks.stocked import agent, stocked
+from benchmarks.workload import HITS, WORKLOADS, Memory
+from memobs import pacing
+from memobs.delivery.client import Client
+from memobs.errors import StoreError
+from memobs.ingest.from_request import Intake
+from memobs.protocol import BATCH_HEADER, EVENTS_PATH, BatchHeader
+from memobs.settings import load
+from memobs.store import Database, Folder, Measure, Progress, open_database, rollups, shipping
+from memobs.store.admin import migrate
+from tests.support.postgres import PostgresServer
+
+_WARM_UP = 2
+
+
+class Clock:
+    """Adds up wall time, this process's CPU and the server's, by stage."""
+
+    def __init__(self, server: PostgresServer) -> None:
+        self.wall, self.own, self.server = Counter[str](), Counter[str](), Counter[str]()
+        self._postmaster = server.pid()
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        before = time.perf_counter(), time.process_time(), self._server_cpu()
+        yield
+        after = time.perf_counter(), time.process_time(), self._server_cpu()
+        for total, first, last in zip((self.wall, self.own, self.server), before, after, strict=True):
+            total[name] += last - first
+
+    def _server_cpu(self) -> float:
+        ticks = 0
+        for path in glob.glob("/proc/[0-9]*/stat"):
+            try:
+                fields = Path(path).read_text().rpartition(")")[2].split()
+            except OSError:
+                continue
+            if self._postmaster == int(fields[1]):
+                ticks += int(fields[11]) + int(fields[12])
+            elif path == f"/proc/{self._postmaster}/stat":
+                ticks += sum(map(int, fields[11:15]))  # With the children that have ended.
+        return ticks / 100
+
+
+@contextmanager
+def turns_timed(db: Database, beside: Database) -> Iterator[list[float]]:
+    """Time what a folder does while it excludes another: that has the row of memobs_state, or every lock."""
+    held: list[float] = []
+    began: dict[Database, float] = {}
+
+    def watch(connection: Database, name: str) -> mock._patch:
+        call = getattr(connection, name)
+
+        def timed(sql: str, *parameters: object) -> object:
+            if sql.startswith("UPDATE memobs_state"):
+                began.setdefault(connection, time.perf_counter())
+            result = call(sql, *parameters)
+            if sql == "COMMIT" and connection in began:
+                held.append(time.perf_counter() - began.pop(connection))
+            return result
+
+        return mock.patch.object(connection, name, timed)
+
+    def alone(*arguments: object, **options: object) -> object:
+        began.setdefault(db, time.perf_counter())
+        return writing(*arguments, **options)
+
+    writing = db.writing
+    watched = watch(db, "execute"), watch(beside, "execute"), watch(beside, "query")
+    with watched[0], watched[1], watched[2], mock.patch.object(db, "writing", alone):
+        yield held
+
+
+def stages(server: PostgresServer, url: str, bodies: list[bytes], events: str) -> None:
+    """Run each stage alone, on one thread. A request is folded as soon as it is accepted."""
+    clock, intake = Clock(server), Intake(load(db=url))
+    with open_database(url) as db, open_database(url) as beside:
+        folder = Folder(db, beside, 200)
+
+        def run(bodies: list[bytes], first: int, clock: Clock) -> None:
+            for number, body in enumerate(bodies, first):
+                with clock.stage("Accepting"):
+                    intake.store(body, BatchHeader("stages", number))
+                with clock.stage("Folding"):
+                    while folder.step() is not Progress.EMPTY:
+                        pass
+
+        run(bodies[:_WARM_UP], 1, Clock(server))
+        sum(shipping.ship_all(db, events))
+        with turns_timed(db, beside) as held:
+            run(bodies[_WARM_UP:], 1 + _WARM_UP, clock)
+        with clock.stage("Sending to ClickHouse, with its embedded engine's own work"):
+            sum(shipping.ship_all(db, events))
+    intake.close()
+    each = 1e6 / BATCH / len(bodies[_WARM_UP:])
+    print("| For each trace | Time | CPU of the replica | CPU of PostgreSQL |\n|---|---|---|---|")
+    for name in clock.wall:
+        figures = (f"{total[name] * each:,.0f} µs" for total in (clock.wall, clock.own, clock.server))
+        print(f"| {name} | {' | '.join(figures)} |")
+    print(f"Folders take turns for {sum(held) * each:.1f} µs of each trace.\n", flush=True)
+
+
+def throughput(url: str, bodies: list[bytes], replicas: int, folder: str) -> float:
+    """Traces a second, from the first request until the last is folded."""
+    with ExitStack() as stack, open_database(url) as db:
+        clients = [
+            Client(load(endpoint=stack.enter_context(agent(url, folder=folder))[0])) for _ in range(replicas)
+        ]
+
+        def send(sender: int) -> None:
+            for number, body in enumerate(bodies[sender::replicas], 1):
+                header = {BATCH_HEADER: str(BatchHeader(f"s{sender}", number))}
+                if clients[sender].post(EVENTS_PATH, body, header, "stored")["bad"]:
+                    raise StoreError("a line was refused")
+
+        began = time.perf_counter()
+        with ThreadPoolExecutor(replicas) as senders:
+            list(senders.map(send, range(replicas)))
+        while db.query("SELECT 1 FROM inbox LIMIT 1"):
+            time.sleep(0.05)
+        seconds, sent = time.perf_counter() - began, len(bodies) * BATCH
+        recalls = db.value("SELECT sum(recall_count) FROM memory_entries") / HITS
+        if {rollups.totals(db)["default"].of(Measure.TRACES), recalls} != {sent}:
+            raise SystemExit("the totals are not exact")
+    return sent / seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--traces", type=int, default=24_000)
+    parser.add_argument("--replicas", type=int, nargs="*", default=[1, 2, 3])
+    parser.add_argument("--keep", help="A folder in which the stocked database is kept for the next run.")
+    options = parser.parse_args()
+    pacing.switch_off()  # As `memobs serve` does.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    memory = Memory(WORKLOADS["ordinary"])
+    bodies = ["\n".join(as_the_sdk_sends(memory, n)).encode() for n in range(0, options.traces, BATCH)]
+    with tempfile.TemporaryDirectory() as folder, PostgresServer(fsync=True) as server:
+        template = server.new_database()
+        path = stocked(options.keep or folder, WORKLOADS["ordinary"])
+        with open_database(path) as source, open_database(template, create=True) as target:
+            migrate(source, target)
+
+        def copy() -> str:
+            return server.new_database(f"TEMPLATE {template.rpartition('/')[2]} STRATEGY FILE_COPY")
+
+        stages(server, copy(), bodies, f"chdb://{folder}/events")
+        print("| Replicas | Traces a second |\n|---|---|")
+        for replicas in options.replicas:
+            print(f"| {replicas} | {throughput(copy(), bodies, replicas, folder):,.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
