@@ -171,15 +171,16 @@ def _period(timeline: Timeline, start: int, end: int, findings: Sequence[tuple[i
             ranges.insert(0, (timeline.index(start), timeline.index(end)))
             wanted -= end - start
         end = min(end, began)
-    return _after_launch(Span(timeline, ranges or [(0, 0)]))
+    return timeline.derived(_after_launch, timeline, tuple(ranges or [(0, 0)]))
 
 
-def _after_launch(span: Span) -> Span:
-    """Cut off a beginning that is unlike the rest of *span*.
+def _after_launch(timeline: Timeline, ranges: Sequence[tuple[int, int]]) -> Span:
+    """Take some hours, but cut off a beginning that is unlike the rest.
 
     One kind is a trial followed by a lull, which would make a few hours of real traffic look like weeks of
     history. The other is a bulk load of old entries, which would outweigh weeks of normal traffic.
     """
+    span = Span(timeline, ranges)
     if not (total := span.of(TRAFFIC)):
         return span
     launch = span.first(TRAFFIC, after=total / 100)

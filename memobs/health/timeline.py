@@ -59,7 +59,8 @@ class Timeline:
         self.hours = Hours(
             self.db, self.system, self.start, self.end, segment=self.segment and self.segment.segment
         )
-        self._running: dict[Count, list[float]] = {}
+        self.sums: dict[Count, list[float]] = {}
+        """What `running` has given so far."""
         self._levels: dict[Count, list[float]] = {}
         self._derived: dict[tuple[Any, ...], Any] = {}
 
@@ -68,12 +69,12 @@ class Timeline:
 
     def running(self, count: Count) -> list[float]:
         """The sum of a flow up to each hour's start, and up to the end."""
-        if (sums := self._running.get(count)) is None:
+        if (sums := self.sums.get(count)) is None:
             sums = list(accumulate(self.hours.flow(count.measure, count.where), initial=0.0))
             for combine, others in ((add, count.plus), (sub, count.minus)):
                 for other in others:
                     sums = list(map(combine, sums, self.running(other)))
-            self._running[count] = sums
+            self.sums[count] = sums
         return sums
 
     def flow(self, count: Count) -> list[float]:
@@ -133,7 +134,11 @@ class Span:
         return sum(last - first for first, last in self.ranges) * HOUR
 
     def of(self, count: Count) -> float:
-        return self.total(self.timeline.running(count))
+        # A replay calls this half a million times, so it calls nothing more in the usual case.
+        running, total = self.timeline.sums.get(count) or self.timeline.running(count), 0.0
+        for first, last in self.ranges:
+            total += running[last] - running[first]
+        return total
 
     def total(self, running: Sequence[float]) -> float:
         total = 0.0
