@@ -3,7 +3,7 @@ FROM python:3.12-slim
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY memobs /src/memobs
-RUN pip install --no-cache-dir "/src[postgres]" \
+RUN pip install --no-cache-dir "/src[postgres,clickhouse]" \
     && useradd --uid 1000 memobs \
     && install -d -o memobs /data
 

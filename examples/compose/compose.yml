@@ -12,6 +12,7 @@ services:
       MEMOBS_TOKEN: ${MEMOBS_TOKEN:?choose a token for the health page}
       # Give your application the same token, and MEMOBS_ENDPOINT=http://memobs:9477.
       MEMOBS_INGEST_TOKEN: ${MEMOBS_INGEST_TOKEN:?choose another token for your applications}
+      MEMOBS_EVENTS: ${MEMOBS_EVENTS:-}
     ports: ["127.0.0.1:9477:9477"]
     volumes: ["data:/data"]
     restart: unless-stopped
@@ -55,7 +56,21 @@ services:
       - grafana:/var/lib/grafana
     restart: unless-stopped
 
+  clickhouse:
+    image: clickhouse/clickhouse-server:25.8
+    profiles: [clickhouse]
+    environment:
+      CLICKHOUSE_DB: memobs
+      CLICKHOUSE_USER: memobs
+      CLICKHOUSE_PASSWORD: ${CLICKHOUSE_PASSWORD:-}
+    ports: ["127.0.0.1:8123:8123"]
+    ulimits:
+      nofile: 262144
+    volumes: ["clickhouse:/var/lib/clickhouse"]
+    restart: unless-stopped
+
 volumes:
+  clickhouse:
   data:
   prometheus:
   alertmanager:

@@ -191,7 +191,7 @@ def test_export_puts_no_password_in_a_file(command, tmp_path):
 def test_the_compose_example_fits_together(tmp_path):
     folder = ROOT / "examples/compose"
     services = yaml.safe_load((folder / "compose.yml").read_text())["services"]
-    assert list(services) == ["memobs", "prometheus", "alertmanager", "grafana"]
+    assert list(services) == ["memobs", "prometheus", "alertmanager", "grafana", "clickhouse"]
     assert all(port.startswith("127.0.0.1:") for service in services.values() for port in service["ports"])
     mounts = [volume.split(":") for service in services.values() for volume in service["volumes"]]
     for source, target, *_ in mounts:

@@ -242,3 +242,15 @@ def test_the_statements_for_a_cluster_are_valid_sql(clickhouse):
         3,
         3,
     ]
+
+
+def test_the_retention_that_the_docs_give_deletes_old_rows_and_changes_no_curve(shipped, clickhouse):
+    from memobs.store.events.clickhouse_client import Address, connected
+
+    for query, days in (("old", 100), ("new", 1)):
+        record_recall(query, [TEA], at=(clock.now() - days * DAY) / SECOND)
+    assert waiting(shipped.db) == 0
+    statement = (ROOT / "docs/scaling.md").read_text().partition("```sql")[2].partition("```")[0]
+    with connected(Address(clickhouse), patient=True) as connection:
+        connection.client.command(statement, settings={"mutations_sync": 2})
+    assert ([trace.query for trace in shipped.traces], shipped.metric("memobs_traces_total")) == (["new"], 2)
