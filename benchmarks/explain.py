@@ -65,17 +65,17 @@ def prepared(traces: int, folder: str) -> str:
 
 def in_clickhouse(sizes: list[int], folder: str) -> Iterator[str]:
     """Yield the database's path once ClickHouse has each number of traces."""
-    from memobs.store.events.clickhouse_client import Address, connected
+    from memobs.store.events.clickhouse_client import Location, connected
 
     path, copies = prepared(_WRITTEN, folder), 1
     os.environ["MEMOBS_EVENTS"] = address = f"chdb://{folder}/events"
     with open_database(path) as db:
         sum(move_to_clickhouse(db, address))
-    with connected(Address(address), patient=True) as connection:
+    with connected(Location(address), patient=True) as connection:
         stored = "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = 'default'"
         print(f"A turn takes {int(connection.client.command(stored)) / _WRITTEN:.0f} bytes in ClickHouse.")
     for size in sizes:
-        with connected(Address(address), patient=True) as connection:
+        with connected(Location(address), patient=True) as connection:
             for table in EVENT_TABLES:
                 named = (
                     f"{name} || '/' || toString(copy) AS {name}" for name in ("turn", "event_id", "owner")

@@ -25,6 +25,7 @@ CAUSES = (
     "missing",  # The entry to change or delete did not exist.
     "superseded",
     "merged",
+    "moved",  # The same text, under a new id or in another tier.
     "evicted",
     "requested",
     "bulk",  # One of many entries removed by a single call.

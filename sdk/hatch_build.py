@@ -7,7 +7,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 LEFT_OUT = (
     *("__main__.py", "analysis.py", "config_file.py"),
-    *("cli", "demo", "evaluation", "explain", "health", "ingest", "meaning", "server"),
+    *("cli", "demo", "evaluation", "explain", "health", "ingest", "mcp", "meaning", "server"),
     *("export/address.py", "export/backfill.py", "export/catalogue.py", "export/grafana", "export/metrics"),
     *("export/prometheus.py", "export/pushgateway.py", "export/rules.py"),
     *("export/otlp/evaluations.py", "export/otlp/metrics.py"),

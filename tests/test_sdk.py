@@ -20,7 +20,7 @@ for module in pkgutil.walk_packages(memobs.__path__, "memobs.", lambda name: Non
     except ImportError as error:
         print(error.name.partition(".")[0])
     except memobs.MemobsError as error:
-        assert "needs psycopg" in str(error)
+        assert "needs psycopg" in str(error) or "needs clickhouse-connect" in str(error)
 """
 
 

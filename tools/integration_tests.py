@@ -30,6 +30,8 @@ class Environment(NamedTuple):
 
 ENVIRONMENTS = {
     "mem0-1": Environment("test_mem0.py", ("mem0ai==1.0.11",)),
+    "crewai": Environment("apart/test_crewai.py", ("crewai==1.15.44",)),
+    "agno": Environment("apart/test_agno.py", ("agno==3.1.10", "openai", "sqlalchemy[asyncio]", "aiosqlite")),
     "mem0-stores": Environment(
         "apart/test_mem0_stores.py",
         ("mem0ai==2.2.1", "chromadb", "faiss-cpu", "psycopg[binary,pool]"),
@@ -42,6 +44,8 @@ ENVIRONMENTS = {
     "memos": Environment("apart/test_memos.py", ("MemoryOS==2.0.33", "qdrant-client")),
     "everos": Environment("apart/test_everos.py", ("everos==1.5.1",), "3.12", vocabulary=True),
 }
+IN_CI = ("agno", "crewai")
+"""Those that fit CI's time. It also runs mem0-1, from that system's own tests."""
 
 
 def install(uv: str, environment: Environment, folder: Path) -> Path:

@@ -290,6 +290,14 @@ groups:
       summary: Unusual traffic has moved a rate ({{ $labels.system }})
       description: Ordinary users are not affected. Check that the job, the heavy owner or the new users are expected, and read the examples. `memobs check` gives the numbers and examples.
       runbook: docs/runbook.md#traffic_shift
+  - alert: MemobsUnreachable
+    expr: max by (db, system, check) (last_over_time(memobs_check_firing{check="unreachable"}[15m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: The agent does not load some of its memory ({{ $labels.system }})
+      description: Run `memobs scan FOLDER` to see which entries, and why. Then shorten the file, or complete its index. `memobs check` gives the numbers and examples.
+      runbook: docs/runbook.md#unreachable
 - name: memobs-incidents
   rules:
   - alert: MemobsIncident

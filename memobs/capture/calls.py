@@ -8,6 +8,7 @@ from time import perf_counter, time_ns
 from typing import Any, NamedTuple
 
 from memobs.capture import outlet, shapes, turns
+from memobs.capture.prompts import read_prompt
 from memobs.events import Assembly, Decision, Failure, Hit, Origin, Recall, Write
 from memobs.tags import merged
 
@@ -126,6 +127,8 @@ class AssembleCall(Call):
     """The building of a prompt. When these nest, the outermost claims every recall."""
 
     inner: list[Recall]
+    unseen = False
+    """Whether the step used the prompt itself, and returned something else."""
 
     def __init__(self, site: Site, query: str | None, owner: str | None) -> None:
         self.kept: list[Hit] = []
@@ -133,8 +136,10 @@ class AssembleCall(Call):
         Call.__init__(self, site, query, owner)
 
     def read(self, result: Any) -> None:
-        prompt = shapes.read_prompt(result)
-        if isinstance(prompt, str):
+        prompt = read_prompt(result)
+        if prompt is None:
+            self.unseen = True
+        elif isinstance(prompt, str):
             self.texts.append(prompt)
         else:
             self.kept += prompt
@@ -149,7 +154,7 @@ class AssembleCall(Call):
         if self.turn and recalls:
             turns.note_system(self.turn, self.origin.system or recalls[0].origin.system)
         prompt = "\n".join([*self.texts, *(hit.text or "" for hit in self.kept)]) if self.texts else None
-        kept = None if self.texts else tuple(self.kept)
+        kept = None if self.texts or (self.unseen and not self.kept) else tuple(self.kept)
         outlet.emit(Assembly(self.origin, self.subject, recalls, prompt, kept, status, latency, error))
 
 

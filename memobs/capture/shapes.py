@@ -76,7 +76,7 @@ def failure_of(error: BaseException) -> Failure:
 
 
 def read_hits(result: Any, limit: int | None = MAX_ITEMS) -> tuple[Hit, ...]:
-    return tuple(map(read_hit, islice(_items(result), limit)))
+    return tuple(map(read_hit, islice(items_of(result), limit)))
 
 
 def snapshot_hits(result: Any) -> Sequence[Hit]:
@@ -138,19 +138,19 @@ def read_hit(item: Any) -> Hit:
         return Hit(text=str(item))
     if _is_scored_pair(item):
         return read_hit(item[0])._replace(score=number_of(item[1]))
-    get = _getter(item)
-    id, text = _first(get, _ID), text_of(_first(get, _TEXT))
-    owner, scope, kind = _first(get, _OWNER), get("scope"), get("kind")
-    created, updated, metadata = _first(get, _CREATED), _first(get, _UPDATED), get("metadata")
+    get = getter_of(item)
+    id, text = first_of(get, _ID), text_of(first_of(get, _TEXT))
+    owner, scope, kind = first_of(get, _OWNER), get("scope"), get("kind")
+    created, updated, metadata = first_of(get, _CREATED), first_of(get, _UPDATED), get("metadata")
     if metadata and isinstance(metadata, Mapping):
-        id = _first(metadata.get, _ID) if id is None else id
-        owner = _first(metadata.get, _OWNER) if owner is None else owner
+        id = first_of(metadata.get, _ID) if id is None else id
+        owner = first_of(metadata.get, _OWNER) if owner is None else owner
         scope, kind = scope or metadata.get("scope"), kind or metadata.get("kind")
         if created is None and updated is None:
-            created, updated = _first(metadata.get, _CREATED), _first(metadata.get, _UPDATED)
+            created, updated = first_of(metadata.get, _CREATED), first_of(metadata.get, _UPDATED)
     if id is None and text is None:
         raise UnreadableError(item)
-    score = number_of(_first(get, _SCORE))
+    score = number_of(first_of(get, _SCORE))
     return Hit(
         name_of(id),
         text,
@@ -163,29 +163,15 @@ def read_hit(item: Any) -> Hit:
     )
 
 
-def read_prompt(result: Any) -> str | tuple[Hit, ...]:
-    """What an assemble step returned: the prompt's text, or the memories that it kept."""
-    if result is None or isinstance(result, str):
-        return text_of(result) or ""
-    get = _getter(result)
-    messages = get("messages")
-    if messages is not None:
-        return text_of([get("system"), messages]) or ""
-    items = list(islice(_items(result), MAX_ITEMS))
-    if any(map(_is_prompt_part, items)):
-        return text_of(items) or ""
-    return read_hits(items)
-
-
 def read_decisions(result: Any) -> tuple[Decision, ...]:
     if result is None:
         raise UnreadableError(result)
-    return tuple(map(_read_decision, _items(result)))
+    return tuple(map(_read_decision, items_of(result)))
 
 
 def make_decision(get: _Getter) -> Decision:
     """A decision from its fields. A word outside the vocabulary is warned of, never guessed at."""
-    op = _OP_NAMES.get((name_of(_first(get, ("op", "event"))) or "").strip().upper())
+    op = _OP_NAMES.get((name_of(first_of(get, ("op", "event"))) or "").strip().upper())
     status = read_status(get("status"))
     if op is None and status == "ok":
         outlet.warn_once(f"a decision's op is not one of {', '.join(OPS)}, so it is recorded as unknown")
@@ -196,15 +182,15 @@ def make_decision(get: _Getter) -> Decision:
         cause = "other"
     decision = Decision(
         op=op,
-        id=name_of(_first(get, _ID)),
-        text=text_of(_first(get, _TEXT)),
-        before=text_of(_first(get, ("before", "previous_memory"))),
+        id=name_of(first_of(get, _ID)),
+        text=text_of(first_of(get, _TEXT)),
+        before=text_of(first_of(get, ("before", "previous_memory"))),
         reason=text_of(get("reason")),
         cause=cause,
         status=status,
         scope=name_of(get("scope")),
         kind=name_of(get("kind")),
-        owner=name_of(_first(get, _OWNER)),
+        owner=name_of(first_of(get, _OWNER)),
     )
     return with_replaced(decision, get("replaces"))
 
@@ -251,19 +237,19 @@ def with_replaced(decision: Decision, value: Any) -> Decision:
 
 
 def _is_memory(value: Any) -> bool:
-    return not isinstance(value, str) and _first(_getter(value), (*_ID, *_TEXT)) is not None
+    return not isinstance(value, str) and first_of(getter_of(value), (*_ID, *_TEXT)) is not None
 
 
 def _read_decision(item: Any) -> Decision:
     if isinstance(item, Decision):
         return item
-    get: _Getter = {"op": item}.get if isinstance(item, str | Enum) else _getter(item)
-    if _first(get, ("op", "event", "status")) is None:
+    get: _Getter = {"op": item}.get if isinstance(item, str | Enum) else getter_of(item)
+    if first_of(get, ("op", "event", "status")) is None:
         raise UnreadableError(item)
     return make_decision(get)
 
 
-def _items(result: Any) -> Any:
+def items_of(result: Any) -> Any:
     """The items of a result. An iterator is never consumed: it belongs to the caller."""
     if result is None or (isinstance(result, str) and not result):
         return ()
@@ -271,7 +257,7 @@ def _items(result: Any) -> Any:
         return (result,)
     if isinstance(result, Sequence | set | frozenset | deque | MappingView):
         return result
-    inner = _first(_getter(result), _ENVELOPES)
+    inner = first_of(getter_of(result), _ENVELOPES)
     return inner if isinstance(inner, list | tuple) else (result,)
 
 
@@ -288,19 +274,7 @@ def _is_scored_pair(value: Any) -> bool:
     )
 
 
-def _is_prompt_part(item: Any) -> bool:
-    if isinstance(item, str):
-        return True
-    if type(item) is tuple:
-        return all(isinstance(part, str) for part in item)
-    get = _getter(item)
-    if get("role") is not None:
-        # A stored chat turn has a role too, but it also has the id that it was recalled by.
-        return _first(get, _ID) is None or _first(get, _SCORE) is None
-    return get("type") in ("system", "human", "ai", "tool", "text")
-
-
-def _getter(item: Any) -> _Getter:
+def getter_of(item: Any) -> _Getter:
     if isinstance(item, dict | Mapping):
         return item.get
 
@@ -311,7 +285,7 @@ def _getter(item: Any) -> _Getter:
     return attribute
 
 
-def _first(get: _Getter, names: tuple[str, ...]) -> Any:
+def first_of(get: _Getter, names: tuple[str, ...]) -> Any:
     for name in names:
         value = get(name)
         if value is not None:
@@ -334,4 +308,4 @@ def _gather_text(value: Any, parts: list[str], depth: int, budget: list[int]) ->
                 break
             _gather_text(item, parts, depth - 1, budget)
     else:
-        _gather_text(_first(_getter(value), (*_TEXT, "parts")), parts, depth - 1, budget)
+        _gather_text(first_of(getter_of(value), (*_TEXT, "parts")), parts, depth - 1, budget)

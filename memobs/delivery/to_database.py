@@ -15,7 +15,7 @@ from memobs.pacing import paced
 from memobs.records.prepare import Preparer
 from memobs.records.types import InventoryRecord, Record
 from memobs.settings import Settings
-from memobs.store import Receipt, Writer, listings, open_database, shipping
+from memobs.store import Receipt, Writer, listings, open_database, outcomes, shipping
 
 _LOCK_TIMEOUT = 0.5
 _MOST_AT_ONCE = 5_000
@@ -95,7 +95,7 @@ class ToDatabase:
             except Exception as error:
                 self._losses["internal_error"] += 1
                 log.bug(error, "preparing an event")
-        return sorted(records, key=lambda record: record.stamp[:2])
+        return sorted(outcomes.with_systems(writer.db, records), key=lambda record: record.stamp[:2])
 
     def _write_part(self, writer: Writer, waiting: list[Record], lost: Mapping[str, int], since: int) -> bool:
         """Try one transaction. True once nothing is left."""

@@ -97,6 +97,8 @@ class Check:
     """If there are any, each segment that has enough of one of these counts is judged too."""
     optional: bool
     """Whether `memobs accept` can silence it, for as long as the state lasts. It has no baseline."""
+    on_files: bool
+    """Whether it can judge a system of which only the changes to its files are seen."""
 
 
 L = TypeVar("L", bound=CheckLimits)
@@ -116,6 +118,7 @@ def check(
     band: Callable[[CheckContext, L], Band | None] | None = None,
     by_segment: tuple[Count, ...] = (),
     optional: bool = False,
+    on_files: bool = False,
 ) -> Callable[[_Judge[L]], _Judge[L]]:
     """Register the decorated function as a check, under the function's name.
 
@@ -126,7 +129,8 @@ def check(
     def register(judge: _Judge[L]) -> _Judge[L]:
         name, idle = judge.__name__, fires_when_idle or not learns
         _CHECKS[name] = Check(
-            name, title, action, limits, judge, severity, learns, per_system, idle, band, by_segment, optional
+            *(name, title, action, limits, judge, severity, learns),
+            *(per_system, idle, band, by_segment, optional, on_files),
         )
         return judge
 

@@ -15,18 +15,25 @@ NEVER_RECALLED_CEILING = 0.80
 UNKNOWN_CEILING = 0.10
 """If a larger share of writes has an unknown outcome, the NOOP ratio cannot be trusted."""
 
-UNJUDGED_CAUSES = ("evicted", "bulk")
-"""Causes of removals that involve no decision about a fact. They stay out of the NOOP ratio."""
+UNJUDGED_CAUSES = ("evicted", "bulk", "moved")
+"""Causes of changes that involve no decision about a fact. They stay out of the NOOP ratio."""
 
 _FLOWS = (Measure.DECISIONS, Measure.TOKENS, Measure.TOKEN_BUCKET, Measure.OUTCOMES)
-_LEVELS = (Measure.ENTRIES, Measure.NEVER_RECALLED)
+_LEVELS = (Measure.ENTRIES, Measure.NEVER_RECALLED, Measure.ONLY_WATCHED)
 
 
 def entries(sums: Sums) -> int:
     return round(sums.of(Measure.ENTRIES))
 
 
+def is_only_watched(sums: Sums) -> bool:
+    """Whether memobs sees only the changes to the system's files, and so no recall and no NOOP."""
+    return sums.of(Measure.ONLY_WATCHED) > 0
+
+
 def never_recalled_ratio(sums: Sums) -> float | None:
+    if is_only_watched(sums):
+        return None
     return ratio(sums.of(Measure.NEVER_RECALLED), sums.of(Measure.ENTRIES))
 
 
@@ -65,6 +72,8 @@ def is_noop(status: str, op: str, cause: str) -> bool:
 
 
 def noop_ratio(sums: Sums) -> float | None:
+    if is_only_watched(sums):
+        return None
     return ratio(sums.of(Measure.DECISIONS, is_noop), sums.of(Measure.DECISIONS, is_judged))
 
 
@@ -132,6 +141,9 @@ def read_curves(db: Database, system: str, start: int, end: int, max_points: int
     with db.reading():
         window = Hours(db, system, start, end, step)
         points = [_point(*pair) for pair in zip(window.times, window.steps(_FLOWS, _LEVELS), strict=True)]
+        totals = rollups.totals(db).get(system, Sums())
+        last_day = rollups.sums_between(db, system, end - DAY, end)
+        last_day.by_labels(Measure.ONLY_WATCHED).update(totals.by_labels(Measure.ONLY_WATCHED))
         return Curves(
             system,
             start,
@@ -140,8 +152,8 @@ def read_curves(db: Database, system: str, start: int, end: int, max_points: int
             points,
             golden_runs.runs_between(db, system, start, end),
             [run for run in golden_runs.latest_runs(db) if run.system == system],
-            rollups.totals(db).get(system, Sums()),
-            rollups.sums_between(db, system, end - DAY, end),
+            totals,
+            last_day,
         )
 
 

@@ -148,6 +148,9 @@ def _contents(db: Database) -> Iterator[Observation]:
     totals = rollups.totals(db)
     for (when,), count in totals[NO_SYSTEM].by_labels(Measure.MISDATED).items():
         yield Observation("note", "times", f"{count:,.0f} events were dated {_MISDATED[when]}.")
+    if count := totals[NO_SYSTEM].of(Measure.UNRESOLVED):
+        advice = "they named no system, and their turns were not found. Give record_outcome a system"
+        yield Observation("note", "outcomes", f"{count:,.0f} are in no curve: {advice}.")
     for (reason,), count in totals.pop(NO_SYSTEM).by_labels(Measure.DROPPED).items():
         yield Observation(
             "note", "losses", f"{count:,.0f} events were lost because {_LOSSES.get(reason, reason)}."

@@ -21,6 +21,7 @@ from memobs.health.thresholds import Thresholds
 from memobs.health.timeline import Count, Timeline
 from memobs.store import NO_SYSTEM, Database, Measure, Opening, rollups
 
+_ONLY_WATCHED = Count(Measure.ONLY_WATCHED)
 _HORIZON = 6 * WEEK
 """How much history is replayed to judge the present. `save_open` stores the start of older findings."""
 
@@ -153,6 +154,8 @@ class _Judge:
         self._checks = [
             c for c in all_checks() if c.per_system == (system != NO_SYSTEM) and limits[c.name].enabled
         ]
+        if self._timeline.level(_ONLY_WATCHED, self._timeline.end) > 0:
+            self._checks = [check for check in self._checks if check.on_files]
 
     def replay_all(self) -> list[list[Replay]]:
         """Give the replays of each enabled check: that of the whole, then those of its segments."""

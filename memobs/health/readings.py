@@ -10,6 +10,7 @@ from memobs.store import Measure
 from memobs.text.tokens import ESTIMATE
 
 _NOTICEABLE = 0.2
+_READS_UNSEEN = "Not known: memobs watches this system's files, and does not see them being read."
 _FEW_DECISIONS = 30
 
 
@@ -58,6 +59,8 @@ def _entries(data: Curves) -> Reading:
 def _tokens(data: Curves) -> Reading:
     series = [point.mean_recall_tokens for point in data.points]
     mean = curves.mean_tokens(data.last_day)
+    if curves.is_only_watched(data.totals):
+        return Reading("Recall tokens", "–", series, _READS_UNSEEN)
     if mean is None:
         return Reading("Recall tokens", "–", series, "No recall in the last day shown.")
     estimated = data.last_day.of(Measure.TOKENS, ESTIMATE) > 0
@@ -101,7 +104,9 @@ def _mix(data: Curves) -> Reading:
     remark = ", ".join(f"{count:,} {op}" for op, count in mix.items()) + "."
     if failed := data.last_day.of(Measure.DECISIONS, "error"):
         remark += f" {failed:,.0f} failed."
-    if unknown > curves.UNKNOWN_CEILING:
+    if curves.is_only_watched(data.totals):
+        remark += " There is no ratio, because a decision not to write leaves no trace in a folder."
+    elif unknown > curves.UNKNOWN_CEILING:
         remark += f" The outcome of {percent(unknown)} of writes is unknown, so the ratio cannot be trusted."
     elif sum(mix.values()) < _FEW_DECISIONS:
         remark += " Too few to judge."
@@ -117,7 +122,7 @@ def _mix(data: Curves) -> Reading:
 def _never_recalled(data: Curves) -> Reading:
     ratio = curves.never_recalled_ratio(data.totals)
     if ratio is None:
-        remark = "No live entries."
+        remark = _READS_UNSEEN if curves.is_only_watched(data.totals) else "No live entries."
     elif ratio >= NEVER_RECALLED_CEILING:
         remark = "Most entries have never been used. Unless they are new, the write threshold is too loose."
     else:

@@ -19,7 +19,16 @@ from memobs.protocol import BatchHeader
 from memobs.records.prepare import Preparer
 from memobs.records.types import Record
 from memobs.settings import Settings
-from memobs.store import DROP_REASONS, InboxWriter, Receipt, Writer, erased_any, listings, open_database
+from memobs.store import (
+    DROP_REASONS,
+    InboxWriter,
+    Receipt,
+    Writer,
+    erased_any,
+    listings,
+    open_database,
+    outcomes,
+)
 from memobs.text.jsonl import JsonLine, parse_json_lines
 from memobs.text.redaction import redact
 from memobs.text.tokens import counter_for
@@ -149,7 +158,7 @@ class Intake:
             if fingerprint and record.stamp.fingerprint is None:
                 record = record._replace(stamp=record.stamp._replace(fingerprint=fingerprint))
             records[source.number] = record
-        return records
+        return dict(zip(records, outcomes.with_systems(writer.db, list(records.values())), strict=True))
 
     def _write(
         self, writer: Writer, records: dict[int, Record], receipt: Receipt, reply: Reply, lost: Counter[str]

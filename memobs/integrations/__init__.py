@@ -29,9 +29,9 @@ T = TypeVar("T")
 def instrument(memory: T, system: str | None = None, *, namespace: tuple[str, ...] | None = None) -> T:
     """Observe a memory system that memobs knows, or an `Adapter`. Use what is returned in its place.
 
-    *system* names it in the curves; give each separate store a name of its own. For LangGraph and LangMem,
-    *namespace* says where the owner is in a namespace, as in ``("notes", "{owner}")``. Raises
-    `MemobsError` for anything that memobs cannot attach to.
+    *system* names it in the curves; give each separate store a name of its own. For LangGraph, LangMem
+    and CrewAI, *namespace* says where the owner is in a namespace or a scope, as in ``("notes", "{owner}")``.
+    Raises `MemobsError` for anything that memobs cannot attach to.
     """
     if settings.disabled():
         return memory
@@ -61,7 +61,9 @@ def instrument(memory: T, system: str | None = None, *, namespace: tuple[str, ..
     if earlier is not None:
         namespace = namespace or cast(Any, memory)._self_namespace
     if namespace is not None and "namespace" not in inspect.signature(integration.attach).parameters:
-        raise MemobsError(f"namespace= is for LangGraph and LangMem; a {type(native).__name__} has none")
+        raise MemobsError(
+            f"namespace= is for LangGraph, LangMem and CrewAI; a {type(native).__name__} has none"
+        )
     options = {} if namespace is None else {"namespace": namespace}
     return cast(T, integration.attach(native, name or earlier or DEFAULT_SYSTEM, **options))
 

@@ -21,7 +21,10 @@ class Adapter(Protocol):
     """
 
     def write(self, text: str, owner: str | None) -> Any:
-        """Offer *text* to the memory. Return its decisions if it states them, and otherwise None."""
+        """Offer *text* to the memory. Return its decisions if it states them, and otherwise None.
+
+        Return ``{"status": "buffered"}`` if the system holds the text back until more has been written.
+        """
 
     def recall(self, query: str, owner: str | None, k: int) -> Any:
         """Search, and return at most *k* hits, best first."""

@@ -49,6 +49,11 @@ def stated_by(result: Any) -> list[Decision] | None:
     return None if decisions and all(each.status == "unknown" for each in decisions) else decisions
 
 
+def is_buffered(result: Any) -> bool:
+    """Whether ``write`` said that the text is accepted, and may not be stored until more has come."""
+    return isinstance(result, Mapping) and result.get("status") == "buffered"
+
+
 def _is_receipt(item: Any) -> bool:
     """Whether *item* is an id, or a reply such as ``{"status": "queued"}``, and so not a decision."""
     if isinstance(item, str):
@@ -92,6 +97,7 @@ class _AdapterWrite(DeducedWrite):
 
     async def after(self) -> None:
         if self._pending is not None and not stated_by(self.result):
+            self._pending.expects = "perhaps" if is_buffered(self.result) else None
             await self._method.differ.complete(self._pending)
 
     def deduce(self, failure: Decision | None) -> list[Decision]:
@@ -101,6 +107,8 @@ class _AdapterWrite(DeducedWrite):
             self._method.states_decisions = stated is not None
         if pending is not None:
             return self._method.differ.end(pending, stated or None)
+        if failure is None and is_buffered(self.result):
+            return [Decision(None, status="pending")]
         return [UNKNOWN] if stated is None else stated or [EMPTY]
 
 

@@ -10,7 +10,7 @@ from memobs.store.engines.text_match import FactMatch, TextMatch
 from memobs.store.events import shipping
 from memobs.store.inbox.accepting import InboxWriter
 from memobs.store.inbox.folding import Folder, Progress
-from memobs.store.read import changes, examples, history, memories, rollups, turns
+from memobs.store.read import changes, examples, history, memories, outcomes, rollups, turns
 from memobs.store.read.changes import ChangedEntry
 from memobs.store.read.entries_at import UNSETTLED, EntriesAt, Match
 from memobs.store.read.examples import Example, Sample
@@ -45,6 +45,7 @@ from memobs.store.state import (
     scans,
     task_runs,
     verdicts,
+    watched,
 )
 from memobs.store.state.audit import MarkCounts
 from memobs.store.state.deploys import Deploy
@@ -143,6 +144,7 @@ __all__ = [
     "listings",
     "memories",
     "open_database",
+    "outcomes",
     "rollups",
     "scans",
     "shipping",
@@ -153,4 +155,5 @@ __all__ = [
     "turns",
     "verdicts",
     "waits",
+    "watched",
 ]

@@ -20,7 +20,7 @@ from memobs.meaning.options import Tools
 from memobs.meaning.recorded import scan_recorded
 from memobs.meaning.rules.junk import JunkFinder
 from memobs.meaning.scanner import Scanner
-from memobs.store import open_database
+from memobs.store import open_database, watched
 from tests.support.assistant import Assistant
 from tests.support.llm import ScriptedLLM
 from tests.support.store import Store
@@ -301,6 +301,12 @@ def backlog(assistant):
         )
 
 
+@drill(2)
+def unreachable(assistant):
+    with open_database(memobs.settings.current().db) as db:
+        watched.note(db, "default", assistant.at, unreachable=3, files_gutted=0)
+
+
 @pytest.fixture(scope="module")
 def healthy_days(tmp_path_factory):
     location = str(tmp_path_factory.mktemp("drills") / "healthy.db")
@@ -367,7 +373,7 @@ def test_the_fault_is_named(name, assistant, store, monkeypatch):
     assert finding in findings.current(store.db, Config(), assistant.at).findings
     assert store.metric("memobs_check_firing", check=name) == 1
 
-    assert finding.examples or name in ("golden_stale", "silence", "events_dropped", "backlog")
+    assert finding.examples or name in ("golden_stale", "silence", "events_dropped", "backlog", "unreachable")
     for turn, _, memory, _ in finding.examples:
         assert (
             not turn

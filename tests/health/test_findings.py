@@ -130,7 +130,7 @@ def test_the_demos_healthy_weeks_raise_nothing_and_its_incident_is_named(store):
     )
 
 
-@pytest.mark.parametrize(("period", "judging"), [("weekly", 18), ("monthly", 22)])
+@pytest.mark.parametrize(("period", "judging"), [("weekly", 20), ("monthly", 24)])
 def test_the_memora_histories_raise_nothing(store, period, judging):
     *_, end = memora.replay(period)
     report = findings.episodes(store.db, Config(), 0, end)

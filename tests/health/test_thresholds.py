@@ -28,7 +28,7 @@ def test_a_systems_limits_lie_over_the_shared_ones_and_those_over_the_defaults(t
     ("text", "message"),
     [
         ("[checks.noop_drif]", "checks: 'noop_drif' is not a check; did you mean noop_drift?"),
-        ("[checks.systems.a.zzz]", "checks.systems.a: 'zzz' is not a check; the checks are content_loss,"),
+        ("[checks.systems.a.zzz]", "checks.systems.a: 'zzz' is not a check; the checks are backlog,"),
         ("[checks.noop_low]\nflor = 0.2", "checks.noop_low.flor: this key is not known"),
         ("[checks.noop_low]\nfloor = 30", "checks.noop_low.floor: Input should be less than or equal to 1"),
         ("[checks.noop_low]\nfloor = nan", "checks.noop_low.floor: Input should be a finite number"),

@@ -50,7 +50,9 @@ def native(request, llm, tmp_path):
 
 def make(name, llm, folder):
     config = mem0_config(llm, folder)
-    config["vector_store"]["config"]["client"] = module("qdrant_client").QdrantClient(":memory:")
+    client = config["vector_store"]["config"]["client"] = module("qdrant_client").QdrantClient(":memory:")
+    # Embedded Qdrant can lose one of two inserts, and AsyncMemory 1.x makes them side by side.
+    client.upsert = locked(threading.Lock(), client.upsert)
     return getattr(module("mem0"), name)(module("mem0.configs.base").MemoryConfig(**config))
 
 

@@ -28,7 +28,7 @@ def new_clickhouse(folder):
 
 def rows_in(address, query):
     """Ask ClickHouse itself, with no help from memobs's readers."""
-    from memobs.store.events.clickhouse_client import Address, connected
+    from memobs.store.events.clickhouse_client import Location, connected
 
-    with connected(Address(address), patient=False) as connection:
+    with connected(Location(address), patient=False) as connection:
         return [tuple(row) for row in connection.client.query(query).result_rows]

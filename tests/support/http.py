@@ -35,7 +35,7 @@ def answering(respond, tls=None):
                 self.end_headers()
                 self.wfile.write(body)
 
-        do_POST = do_PUT = do_GET
+        do_POST = do_PUT = do_DELETE = do_GET
 
         def log_message(self, *arguments):
             pass

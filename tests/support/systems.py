@@ -5,9 +5,12 @@ import inspect
 from concurrent.futures import ThreadPoolExecutor
 
 import memobs
+from memobs import clock
+from memobs.config_file import Config
 from memobs.evaluation.golden.cases import read_case
 from memobs.evaluation.golden.runner import Runner
 from memobs.evaluation.golden.targets import as_target
+from memobs.health import findings
 
 
 def verdicts(store, since=0):
@@ -80,3 +83,8 @@ def locked(lock, function):
             return function(*args, **kwargs)
 
     return call
+
+
+def firing(store):
+    """The names of the checks that have a finding now."""
+    return {finding.check for finding in findings.current(store.db, Config(), clock.now()).findings}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import shlex
 from collections.abc import Callable
 from inspect import Parameter
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from memobs.errors import MemobsError
 from memobs.evaluation.common.loading import blaming, call_factory, load_object
 from memobs.integrations import adapter_for
+from memobs.mcp.client import GraphServer
 
 _NAMES = {"query": ("query", "question", "q"), "owner": ("owner", "user_id"), "k": ("k", "top_k", "limit")}
 
@@ -22,7 +24,11 @@ class Target(NamedTuple):
 
 def load_target(spec: str | None, listing: str | None = None) -> Target:
     """The target that *spec* names. *listing* names a function that lists an owner's entries."""
-    target = Target(_no_search) if spec is None else as_target(load_object(spec), spec)
+    if spec is not None and spec.split()[:2] == ["mcp", "--"]:
+        server = GraphServer(_words(spec)[2:])
+        target = Target(server.search, server.listing)
+    else:
+        target = Target(_no_search) if spec is None else as_target(load_object(spec), spec)
     if listing is None:
         return target
     call = _by_name(load_object(listing), listing, "owner")
@@ -40,6 +46,13 @@ def as_target(source: Any, name: str = "the target") -> Target:
         return Target(adapter.recall, adapter.list)
     call = _by_name(source, name, "query", "owner", "k")
     return Target(lambda query, owner, k: call(query=query, owner=owner, k=k))
+
+
+def _words(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError as error:
+        raise MemobsError(f"cannot read the command {command!r:.200}: {error}") from None
 
 
 def _no_search(query: str, owner: str | None, k: int) -> Any:

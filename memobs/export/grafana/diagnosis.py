@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from memobs.export.grafana.frame import EACH_SYSTEM, Heading, Strip, dashboard
 from memobs.export.grafana.panels import Json, Query, coloured, stat, timeseries
-from memobs.export.grafana.queries import STEP, count, mean, once, per_hour, quantile, share, weighted
+from memobs.export.grafana.queries import STEP, count, level, mean, once, per_hour, quantile, share, weighted
 from memobs.export.metrics.pipeline import DATABASE_UP
 
 _FLAGGED, _SKEW = "memobs_flagged_traces_total", "same_top|passed_over"
@@ -132,6 +132,13 @@ def _contents() -> list[Json]:
             "Live entries that a newer one contradicts, as a scan estimates. If it climbs, check that new "
             "facts "
             "replace old ones. With no data, run `memobs scan` to see what it lacks.",
+        ),
+        timeseries(
+            "Unreachable entries",
+            "Entries of a watched Markdown folder that its agent does not load. Above zero, run "
+            "`memobs scan FOLDER`, then shorten the file or complete its index.",
+            "short",
+            Query(level("memobs_unreachable_entries"), "entries"),
         ),
         timeseries(
             "Age of injected memories",

@@ -26,6 +26,17 @@ def contradictions(snapshot: Snapshot) -> Samples:
 
 
 @metric(
+    "memobs_unreachable_entries",
+    "gauge",
+    ["system"],
+    "Entries of a watched folder that are past the limit of what is loaded, or in no index.",
+    has_past=True,
+)
+def unreachable(snapshot: Snapshot) -> Samples:
+    return [((system,), sums.of(Measure.UNREACHABLE)) for system, sums in snapshot.systems]
+
+
+@metric(
     "memobs_injected_age_seconds", "histogram", ["system"], "Age of each injected entry whose date is known."
 )
 def injected_age(snapshot: Snapshot) -> Samples:

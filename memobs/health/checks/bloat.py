@@ -143,6 +143,7 @@ def never_recalled(context: CheckContext, limits: Unused) -> Verdict:
     "The store holds the same fact many times",
     "Fix the deduplicator, then delete the copies; `memobs scan --cleanup FILE` lists them.",
     Copies,
+    on_files=True,
 )
 def duplicates(context: CheckContext, limits: Copies) -> Verdict:
     """Fire when copies are `max_share` (10%) of the live entries, and number at least `min_entries` (20).

@@ -1,4 +1,4 @@
-"""Checks on what scans find in the store. Their counts are estimates, so they only warn."""
+"""Checks on the contents of the store. Most of their counts are estimates, so they only warn."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from memobs.health.timeline import Count
 from memobs.store import Measure, Sample, TraceFlag
 
 _OUTDATED, _JUNK = Count(Measure.OUTDATED), Count(Measure.JUNK)
+_UNREACHABLE = Count(Measure.UNREACHABLE)
 _SCANS, _SCANS_BY_MEANING = Count(Measure.SCANS), Count(Measure.SCANS, "meaning")
 _OUTDATED_IN_PROMPTS = Rate(
     Count(Measure.TRACE_FLAGS, TraceFlag.OUTDATED),
@@ -44,6 +45,7 @@ class JunkLimits(ContradictionLimits):
     "The store keeps old facts beside their replacements",
     "Have new facts update or replace old ones, then delete those that `memobs scan --cleanup FILE` lists.",
     ContradictionLimits,
+    on_files=True,
 )
 def contradictions(context: CheckContext, limits: ContradictionLimits) -> Verdict:
     """Fire when newer entries contradict `max_share` (2%) of the live ones, and at least `min_entries` (5).
@@ -60,6 +62,7 @@ def contradictions(context: CheckContext, limits: ContradictionLimits) -> Verdic
     "Keep prompts, refusals and tool output out of extraction, then delete what `memobs scan --cleanup "
     "FILE` lists.",
     JunkLimits,
+    on_files=True,
 )
 def junk(context: CheckContext, limits: JunkLimits) -> Verdict:
     """Fire when `max_share` (5%) of the live entries are junk, and at least `min_entries` (10).
@@ -90,4 +93,27 @@ def _too_much(
         {"count": count, "total": entries, "limit": limits.max_share},
         (injected.sample, None),
         fires=fires,
+    )
+
+
+class UnreachableLimits(CheckLimits):
+    min_entries: Number = 1
+
+
+@check(
+    "The agent does not load some of its memory",
+    "Run `memobs scan FOLDER` to see which entries, and why. Then shorten the file, or complete its index.",
+    UnreachableLimits,
+    optional=True,
+    on_files=True,
+)
+def unreachable(context: CheckContext, limits: UnreachableLimits) -> Verdict:
+    """Fire when `min_entries` (1) entries of a watched folder are past the load limit, or in no index."""
+    if (count := context.level(_UNREACHABLE)) < limits.min_entries:
+        return None
+    entries = context.level(ENTRIES)
+    return Problem(
+        f"{count:,.0f} of the {entries:,.0f} entries have been past the load limit, or in no index",
+        context.at - HOUR,
+        {"count": count, "total": entries},
     )

@@ -29,6 +29,7 @@ _ACCEPTED = Count(ADDS.measure, ADDS.where, plus=(_REPORTED_LOST,))
 # Each of these may have removed an entry, and did not say which.
 _MAY_HAVE_REMOVED = Count(Measure.UNNAMED_DELETES, plus=(PENDING, UNKNOWN))
 _LARGE_LOSSES = Count(Measure.TEXT_LOSS, lambda by, size: size == "large")
+_FILES_GUTTED = Count(Measure.TEXT_LOSS, "file")
 _CUT_BY_STORE = Count(Measure.TEXT_LOSS, "store")
 _SHORTENED = Rate(
     Count(Measure.TEXT_LOSS, "update"),
@@ -195,14 +196,24 @@ def _shrank(context: CheckContext, span: Span, gone: float) -> Problem:
     "of the store's column.",
     TextLoss,
     optional=True,
+    on_files=True,
 )
 def content_loss(context: CheckContext, limits: TextLoss) -> Verdict:
     """Fire when an update or the store has cut 200 tokens from one text in the last day.
 
     It also fires when surely over `max_update_share` (25%) of updates halve their text, and when `min_count`
-    (5) texts, and `max_share` (2%) of those stored, have come back cut short in the last week.
+    (5) texts, and `max_share` (2%) of those stored, have come back cut short in the last week, and when a
+    rewrite has dropped most of a watched file in the last day.
     """
     day, week = context.recent(DAY), context.recent(WEEK)
+    if files := day.of(_FILES_GUTTED):
+        return Problem(
+            f"a rewrite has dropped most of {plural(files, 'file')}",
+            day.first(_FILES_GUTTED),
+            {"count": files},
+            (Sample.WRITE, _FILES_GUTTED),
+            action="`memobs damage --since 1d` lists what went, with its earlier text.",
+        )
     if not context.recent(MAX_BASELINE).of(STORED):
         return InsufficientData("nothing has been stored for four weeks")
     cut, least = week.of(_CUT_BY_STORE), max(limits.min_count, limits.max_share * week.of(STORED))

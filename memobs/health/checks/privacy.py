@@ -44,6 +44,7 @@ def cross_owner(context: CheckContext, limits: MinCount) -> Verdict:
     "Rotate the credential, delete the entry, and filter secrets before they are written.",
     MinCount,
     severity="critical",
+    on_files=True,
 )
 def secret_stored(context: CheckContext, limits: MinCount) -> Verdict:
     """Fire when `min_count` (1) live entries hold a key, a token or a password."""

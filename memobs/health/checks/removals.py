@@ -39,6 +39,7 @@ _OWNERS_CLEARED, _ALL_CLEARED = Count(Measure.BULK_DELETES, "owner"), Count(Meas
 _BULK_DELETES = Count(Measure.BULK_DELETES)
 _LEFT, _STILL_LISTED = Count(Measure.LEFT_BEHIND), Count(Measure.LEFT_BEHIND, "listed")
 _CLEANED = Count(Measure.VANISHED, Vanishing.CLEANED)
+_ONLY_WATCHED = Count(Measure.ONLY_WATCHED)
 _LARGE_EXPIRY, _LARGE_CLEANUP = 1 / 3, 3 / 4
 
 
@@ -56,6 +57,7 @@ class Deleting(CheckLimits):
     Deleting,
     learns=True,
     fires_when_idle=True,
+    on_files=True,
 )
 def delete_burst(context: CheckContext, limits: Deleting) -> Verdict:
     """Fire when deletes shrink the store by `max_share` (10%) and by `min_entries` (20) in a day.
@@ -69,6 +71,8 @@ def delete_burst(context: CheckContext, limits: Deleting) -> Verdict:
     for at_once in (_deleted_at_once, _expired_at_once, _cleaned_out):
         if sudden := at_once(context, limits, day):
             return sudden
+    if context.level(_ONLY_WATCHED):
+        return None  # With no NOOPs in the count, and edits that reword as deletes, shares mean little.
     ordinary = cohorts.ordinary(context)
     verdicts = [rates.over_usual(context, _DELETING.among(ordinary), limits.rise, norm=1 / 3)]
     if not context.accepted_at and context.recent(WEEK).of(_RETIRING.part):

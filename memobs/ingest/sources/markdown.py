@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from textwrap import dedent
 from typing import Any, NamedTuple
@@ -38,6 +38,10 @@ _INDEX_LINE = re.compile(
     r"[*_`]*(?:\[.{0,300}?\]\([^:\n]{1,300}?\.md\b|[\w./-]+\.md[*_`]*(?:$|:| [-–—]))", re.IGNORECASE
 )
 _PARSER = MarkdownIt("commonmark", {"html": False}).disable(["inline", "code", "reference"])
+
+
+class NoMarkdownError(MemobsError):
+    """A folder holds no Markdown file."""
 
 
 class _MarkdownFile(NamedTuple):
@@ -84,8 +88,12 @@ class _MarkdownFile(NamedTuple):
 
 
 class MarkdownMemory(SourceReader):
-    def read(self) -> Source:
-        pages = {name: _MarkdownFile.of(name, text) for name, text in self._texts()}
+    def read(self, texts: Mapping[str, str] | None = None) -> Source:
+        """Read the folder, or else these *texts* of its files, by their paths within it."""
+        pages = {
+            name: _MarkdownFile.of(name, text)
+            for name, text in (self.texts() if texts is None else texts.items())
+        }
         self.source.shows_reach = True
         hermes = [page for name, page in pages.items() if _HERMES_FILE.fullmatch(name)]
         daily = any(name.startswith("memory/") and _DAILY.search(name) for name in pages)
@@ -111,7 +119,7 @@ class MarkdownMemory(SourceReader):
                 (self._add_topic if page.is_topic else self._add_blocks)(page)
         return self.finish()
 
-    def _texts(self) -> Iterator[tuple[str, str]]:
+    def texts(self) -> Iterator[tuple[str, str]]:
         if not self.path.is_dir():
             yield self.path.name, files.read_text(self.path, self.encoding, hint=files.ENCODING_HINT)
             return
@@ -149,7 +157,7 @@ class MarkdownMemory(SourceReader):
                     )
         if not found and not self.source.skipped:
             holds = f"; it has {some(others)}. To scan an export, name its file" if others else ""
-            raise MemobsError(f"{self.path} has no .md files{holds}")
+            raise NoMarkdownError(f"{self.path} has no .md files{holds}")
         return found
 
     def _only(self, own: list[_MarkdownFile], pages: dict[str, _MarkdownFile]) -> list[_MarkdownFile]:

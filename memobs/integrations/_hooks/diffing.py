@@ -16,6 +16,7 @@ from memobs.integrations._hooks.decisions import UNKNOWN, decision_on, lost
 from memobs.integrations._hooks.inventory import TrackedStore
 from memobs.integrations._hooks.listing import Listing, read_listing
 from memobs.integrations._hooks.observing import DeducedWrite
+from memobs.integrations._hooks.successors import with_successors
 from memobs.integrations._hooks.sync_async import StoppedError, maybe_await, run_on_loop
 
 SETTLE_TIMEOUT = 120.0
@@ -112,7 +113,7 @@ class Differ:
             group.writes.append(pending)
             group.started += 1
             if len(group.writes) > MAX_OVERLAP and group.writes[0].ended is not None:
-                _report(group.writes.pop(0), [UNKNOWN])
+                report(group.writes.pop(0), [UNKNOWN])
         if group.before is None:
             try:
                 before = await self._list(pending.owner)
@@ -168,14 +169,14 @@ class Differ:
             if self._groups.get(owner) is not group or group.started != started:
                 return  # Another write has begun. The store is listed again when the last one ends.
             found = changes(group.before, after) if group.before and after else []
-            found = [change for change in found if change.id not in group.stated]
+            found = with_successors([change for change in found if change.id not in group.stated])
             expects = [pending.expects for pending in group.writes]
             if len(found) < max(expects.count("change"), "perhaps" in expects) and not _overdue(group):
                 return
             del self._groups[owner]
             whole = group.before and after and group.before.complete and after.complete
             for pending, decisions in _assign_changes(group.writes, found, after if whole else None).items():
-                _report(pending, decisions)
+                report(pending, decisions)
 
     def _start_polling(self) -> None:
         self._woken.set()
@@ -251,7 +252,7 @@ def _assign_changes(
 def _asked_for(pending: PendingWrite, change: Decision) -> bool:
     if pending.target is not None:
         return change.op == "DELETE" and change.id == pending.target
-    return change.text is not None and change.text == pending.write.subject
+    return change.cause != "moved" and change.text is not None and change.text == pending.write.subject
 
 
 def _noop(pending: PendingWrite, listing: Listing) -> Decision:
@@ -264,7 +265,8 @@ def _noop(pending: PendingWrite, listing: Listing) -> Decision:
     return Decision("NOOP", evidence="diff")
 
 
-def _report(pending: PendingWrite, decisions: list[Decision]) -> None:
+def report(pending: PendingWrite, decisions: list[Decision]) -> None:
+    """Record what a write turned out to do, under its own turn."""
     write, pending.done = pending.write, True
     origin = write.origin._replace(at=clock.now(), owner=pending.owner or write.origin.owner)
     completed = tuple(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from time import perf_counter
-from typing import Any, TypeAlias
+from types import MethodType
+from typing import Any, TypeAlias, cast
 
 from memobs.capture import calls, outlet
 from memobs.capture.calls import Call, RecallCall, Site, WriteCall
@@ -14,7 +15,7 @@ from memobs.events import Decision, Failure, Hit
 from memobs.integrations._hooks.decisions import UNKNOWN, ReturnedError
 from memobs.integrations._hooks.inventory import TrackedStore
 from memobs.integrations._hooks.listing_lock import ListingLock
-from memobs.integrations._hooks.proxy import Hook, ObservedProxy
+from memobs.integrations._hooks.proxy import Hook, HookedProxy, ObservedProxy
 from memobs.integrations._hooks.spying import Parts, with_spies
 from memobs.integrations._hooks.sync_async import run_sync, wrap_method
 
@@ -153,6 +154,16 @@ class Observer:
             return wrap(_with_reads(method) if reads else method, begin)
 
         self.hooks[name] = hook
+
+    def see_through(self, *names: str) -> None:
+        """Have these methods make their own calls to the object through the hooks too."""
+        native, hooks = self._native, self.hooks
+
+        def hook(method: Any) -> Function:
+            function = getattr(method, "__func__", None)
+            return MethodType(function, HookedProxy(native, hooks)) if function else cast(Function, method)
+
+        hooks.update(dict.fromkeys(names, hook))
 
     def proxy(self, namespace: Any = None) -> Any:
         """What the application uses in place of the object. Its public methods take the lock, if any."""

@@ -8,11 +8,14 @@ with the stand-in, because a context variable would be lost when the method uses
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from types import MethodType
 from typing import Any, TypeAlias
 
 from memobs.capture import calls
+from memobs.capture.shapes import failure_of
 from memobs.capture.wrappers import Function
+from memobs.events import Failure
 from memobs.integrations._hooks.proxy import Hook, HookedProxy
 from memobs.integrations._hooks.sync_async import wrap_method
 
@@ -29,6 +32,8 @@ def with_spies(method: Function, native: Any, name: str, parts: Parts) -> Functi
     def spied() -> Function:
         spies: Mapping[str, Hook] | None = getattr(calls.current.get(), "spies", None)
         try:
+            if hasattr(native, "__pydantic_private__"):  # Its attributes are not in a dict to be shared.
+                return MethodType(getattr(native, name).__func__, _WithSpiedParts(native, parts, spies or {}))
             stand_in = _stand_in_class(native.__class__, parts)()
             stand_in.__dict__, stand_in._memobs_spies = native.__dict__, spies or {}
             return getattr(stand_in, name)  # type: ignore[no-any-return]
@@ -36,6 +41,41 @@ def with_spies(method: Function, native: Any, name: str, parts: Parts) -> Functi
             return method  # It runs without spies, and the call warns that it saw nothing.
 
     return wrap_method(method, lambda *args, **kwargs: spied()(*args, **kwargs))
+
+
+def noting(note: Callable[..., None], failed: Callable[[], None], method: Function) -> Function:
+    """*method*, telling *note* of each call: its result, its `Failure` or None, and then its arguments.
+
+    If *note* raises, *failed* is called, and the method's caller notices nothing.
+    """
+
+    def notify(result: Any, error: Failure | None, args: Any, kwargs: Any) -> None:
+        try:
+            note(result, error, *args, **kwargs)
+        except Exception:
+            failed()
+
+    def spy(*args: Any, **kwargs: Any) -> Any:
+        try:
+            result = method(*args, **kwargs)
+        except Exception as error:
+            notify(None, failure_of(error), args, kwargs)
+            raise
+        notify(result, None, args, kwargs)
+        return result
+
+    return spy
+
+
+class _WithSpiedParts:
+    """A stand-in for one method that only reads its object, and uses the parts itself."""
+
+    def __init__(self, native: Any, parts: Parts, spies: Mapping[str, Hook]) -> None:
+        self._memobs = native, parts, spies
+
+    def __getattr__(self, name: str) -> Any:
+        native, parts, spies = self._memobs
+        return HookedProxy(getattr(native, name), spies) if name in parts else getattr(native, name)
 
 
 @functools.cache

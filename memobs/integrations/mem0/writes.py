@@ -8,12 +8,13 @@ from time import perf_counter
 from typing import Any
 
 from memobs.capture.calls import Site
-from memobs.capture.shapes import failure_of, name_of, read_decisions, text_of
+from memobs.capture.shapes import name_of, read_decisions, text_of
 from memobs.capture.wrappers import Function
 from memobs.events import Decision, Failure, Hit, date_of, number_of
 from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN, decision_on, lost
 from memobs.integrations._hooks.observing import DeducedWrite
 from memobs.integrations._hooks.proxy import Hook
+from memobs.integrations._hooks.spying import noting
 from memobs.integrations.mem0 import facts
 from memobs.integrations.registry import version_of
 
@@ -80,21 +81,15 @@ class SpiedWrite(DeducedWrite):
         """Called with the result of each search of the vector store."""
 
     def _spy(self, name: str, note: Callable[..., None], method: Function) -> Function:
-        def notify(result: Any, error: Failure | None, args: Any, kwargs: Any) -> None:
-            try:
-                note(result, error, *args, **kwargs)
-                self.seen.add(name)
-            except Exception:
-                self.spy_failed = True
+        def seen(*args: Any, **kwargs: Any) -> None:
+            note(*args, **kwargs)
+            self.seen.add(name)
+
+        noted = noting(seen, functools.partial(setattr, self, "spy_failed", True), method)
 
         def spy(*args: Any, **kwargs: Any) -> Any:
-            try:
-                result = method(*args, **kwargs)
-            except Exception as error:
-                notify(None, failure_of(error), args, kwargs)
-                raise
             done = len(self.changes)
-            notify(result, None, args, kwargs)
+            result = noted(*args, **kwargs)
             if self._hides_failures and len(self.changes) > done:
                 self._read_back(getattr(method, "__self__", None), done)
             return result

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 from memobs.errors import EventStoreError
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Row
-from memobs.store.events.clickhouse_client import Address, connected
+from memobs.store.events.clickhouse_client import Location, connected
 from memobs.store.events.clickhouse_tables import statements, stored_in
 from memobs.store.events.interface import select_text
 from memobs.store.schema.rows import EVENT_TABLES
@@ -26,7 +26,7 @@ _INSERTING = {"async_insert": 0, "insert_deduplicate": 1, "max_partitions_per_in
 _ON_A_CLUSTER = {"distributed_foreground_insert": 1, "insert_quorum": "auto"}
 
 
-class Pruned(NamedTuple):
+class PrunedRange(NamedTuple):
     """Rows that are in the archive: those of a stretch of time, up to a number."""
 
     table: str
@@ -45,9 +45,9 @@ class ClickHouse:
     dialect = "clickhouse"
 
     def __init__(self, address: str, database_id: str, patient: bool, pruned: Sequence[Row]) -> None:
-        self._address, self._database_id, self._patient = Address(address), database_id, patient
+        self._address, self._database_id, self._patient = Location(address), database_id, patient
         self.name = self._address.name
-        self.pruned = list(map(Pruned._make, pruned))
+        self.pruned = list(map(PrunedRange._make, pruned))
 
     def create(self) -> None:
         """Make the tables, unless they are there."""

@@ -28,7 +28,7 @@ _KEPT_FOR, _FOLDER_KEPT_FOR = 60.0, 0.3
 _FOLDER_WAIT = 15.0
 
 
-class Address:
+class Location:
     """What ``MEMOBS_EVENTS`` holds. All of it but ``cluster=`` is for clickhouse-connect."""
 
     def __init__(self, text: str) -> None:
@@ -56,7 +56,7 @@ _failures: dict[str, tuple[float, str]] = {}
 
 
 @contextmanager
-def connected(address: Address, patient: bool) -> Iterator[Connection]:
+def connected(address: Location, patient: bool) -> Iterator[Connection]:
     """Lend the client that the process's threads share. Its failures are raised as `EventStoreError`."""
     key = (address.dsn, patient and not address.embedded)
     with _lock:
@@ -87,7 +87,7 @@ def close_idle() -> None:
             _open.pop(key).client.close()
 
 
-def _connect(address: Address, patient: bool) -> Client:
+def _connect(address: Location, patient: bool) -> Client:
     until, message = _failures.get(address.dsn, (0.0, ""))
     if time.monotonic() < until:
         raise EventStoreError(message)
@@ -106,7 +106,7 @@ def _connect(address: Address, patient: bool) -> Client:
             raise EventStoreError(message) from None
 
 
-def _new_client(address: Address, patient: bool) -> Client:
+def _new_client(address: Location, patient: bool) -> Client:
     if address.embedded:
         return clickhouse_connect.get_client(dsn=address.dsn)
     return clickhouse_connect.get_client(

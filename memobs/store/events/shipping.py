@@ -95,10 +95,10 @@ def try_clickhouse(db: Database, address: str) -> str | None:
 
 def note_pruned(db: Database, clickhouse: ClickHouse, table: str, start: int, end: int, last: int) -> None:
     """Hide rows of ClickHouse, inside the transaction that adds them to the archive. `ship` deletes them."""
-    from memobs.store.events.clickhouse import Pruned
+    from memobs.store.events.clickhouse import PrunedRange
 
     others = [each for each in clickhouse.pruned if each[:3] != (table, start, end)]
-    clickhouse.pruned = [*others, Pruned(table, start, end, last)]
+    clickhouse.pruned = [*others, PrunedRange(table, start, end, last)]
     db.execute("UPDATE event_store SET pruned = ?", [to_json(clickhouse.pruned)])
 
 

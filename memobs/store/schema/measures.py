@@ -85,6 +85,8 @@ class Measure(StrEnum):
     OUTDATED = "outdated"  # Live entries that a newer one contradicts.
     JUNK = "junk"
     SECRETS = "secrets"
+    UNREACHABLE = "unreachable"  # Entries of a watched folder that its agent does not load.
+    ONLY_WATCHED = "only_watched"  # 1 while all that is seen of a system is the changes to its files.
 
 
 class Place(StrEnum):

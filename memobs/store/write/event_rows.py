@@ -9,6 +9,7 @@ from typing import Any, cast
 from zlib import crc32
 
 from memobs import clock
+from memobs.events import DEFAULT_SYSTEM
 from memobs.pacing import paced
 from memobs.records.scrubber import TRUNCATED
 from memobs.records.types import (
@@ -49,6 +50,7 @@ class EventRows:
         self._traces: list[tuple[Any, ...]] = []
         self._decisions: list[tuple[Any, ...]] = []
         self._outcomes: list[tuple[Any, ...]] = []
+        self._has_default = True
         self.segments, self._activities = Segments(db, tally), Activities(db, share)
         self._bulk_deletes = BulkDeletes(db, tally, self._activities)
         self._trace_counts = TraceCounts(db, tally, self.segments)
@@ -60,6 +62,8 @@ class EventRows:
     def add(self, records: Sequence[Record]) -> None:
         """Fold and count the records, and make their rows."""
         self._fold.load_for(records)
+        systems = {r.stamp.system for r in records if type(r) is not OutcomeRecord}.union(self._tally.systems)
+        self._has_default = DEFAULT_SYSTEM in systems or not systems
         self._activities.load((r.stamp.owner or "", r.stamp.system) for r in records)
         for system, at in {
             r.stamp.system: r.stamp.at for r in reversed(records) if not r.stamp.misdated
@@ -168,6 +172,10 @@ class EventRows:
         self._outcomes.append(
             (*_event(stamp, _cut(outcome.answer)), outcome.success, outcome.answer, _tags(stamp))
         )
+        if stamp.system == DEFAULT_SYSTEM and not self._has_default:
+            # It named no system, its turn is not known, and there are several. Counting it would invent one.
+            self._tally.add(NO_SYSTEM, Measure.UNRESOLVED, stamp.at)
+            return
         label = {True: "success", False: "failure", None: "unknown"}[outcome.success]
         self._tally.add(stamp.system, Measure.OUTCOMES, stamp.at, label, 1, self.segments.of(stamp))
 

@@ -26,6 +26,10 @@ class Tally:
         for label, name in db.select(["label", "name"], "label_values"):
             self._labels[label].add(name)
 
+    @property
+    def systems(self) -> set[str]:
+        return self._labels["system"]
+
     def label(self, label: str, name: str | None) -> str:
         """The value that *name* is counted under. The same name always gets the same value."""
         if name is None:

@@ -226,15 +226,15 @@ def test_without_the_setting_nothing_of_it_is_loaded():
 
 def test_the_statements_for_a_cluster_are_valid_sql(clickhouse):
     """No cluster can run here, so ClickHouse only parses them."""
-    from memobs.store.events.clickhouse_client import Address, connected
+    from memobs.store.events.clickhouse_client import Location, connected
     from memobs.store.events.clickhouse_tables import statements
 
-    address = Address("clickhouse://u:p@host:8123/events?secure=true&cluster=main")
+    address = Location("clickhouse://u:p@host:8123/events?secure=true&cluster=main")
     assert (address.dsn, address.name) == (
         "clickhouse://u:p@host:8123/events?secure=true",
         "clickhouse://host:8123/events",
     )
-    with connected(Address(clickhouse), patient=False) as connection:
+    with connected(Location(clickhouse), patient=False) as connection:
         parse = connection.client.command
         parsed = [parse("SELECT formatQuerySingleLine(%s)", [s]) for s in statements("id", address.cluster)]
     assert all("ON CLUSTER main" in statement for statement in parsed)
@@ -245,12 +245,12 @@ def test_the_statements_for_a_cluster_are_valid_sql(clickhouse):
 
 
 def test_the_retention_that_the_docs_give_deletes_old_rows_and_changes_no_curve(shipped, clickhouse):
-    from memobs.store.events.clickhouse_client import Address, connected
+    from memobs.store.events.clickhouse_client import Location, connected
 
     for query, days in (("old", 100), ("new", 1)):
         record_recall(query, [TEA], at=(clock.now() - days * DAY) / SECOND)
     assert waiting(shipped.db) == 0
     statement = (ROOT / "docs/scaling.md").read_text().partition("```sql")[2].partition("```")[0]
-    with connected(Address(clickhouse), patient=True) as connection:
+    with connected(Location(clickhouse), patient=True) as connection:
         connection.client.command(statement, settings={"mutations_sync": 2})
     assert ([trace.query for trace in shipped.traces], shipped.metric("memobs_traces_total")) == (["new"], 2)

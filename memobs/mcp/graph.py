@@ -1,0 +1,143 @@
+"""The official memory server, whose entries are the observations and the relations of a graph."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from memobs import files
+from memobs.events import Decision, Hit
+from memobs.integrations._hooks.decisions import EMPTY, decision_on, lost
+
+RECALLS = ("search_nodes", "open_nodes", "read_graph")
+_MAX_FILE = 256 * 2**20
+
+_Json = Mapping[str, Any]
+
+
+def observation(entity: str, text: str) -> Hit:
+    """It has no id. Its owner is its entity, and its scope says that any search may return it."""
+    return Hit(None, text, entity, "entity", "observation")
+
+
+def relation(given: _Json) -> Hit:
+    start, kind, end = given["from"], given["relationType"], given["to"]
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", kind).lower()
+    return Hit(f"{start}#{kind}:{end}", f"{start} {words} {end}", start, "entity", "relation")
+
+
+def entries_of(graph: _Json) -> list[Hit]:
+    found = [observation(e["name"], text) for e in graph["entities"] for text in e.get("observations") or ()]
+    return [*found, *map(relation, graph.get("relations") or ())]
+
+
+def read_file(path: Path) -> list[Hit]:
+    lines = files.read_text(path, limit=_MAX_FILE).split("\n") if path.exists() else []
+    rows = [json.loads(line) for line in lines if line.strip()]
+    entities, relations = (
+        [row for row in rows if row.get("type") == type] for type in ("entity", "relation")
+    )
+    return entries_of({"entities": entities, "relations": relations})
+
+
+class Graph:
+    """Works out what each write did. It keeps what is held, since a delete of nothing succeeds too."""
+
+    def __init__(self) -> None:
+        self._held: set[Hit] = set()
+        self._just_gone: set[Hit] = set()
+        """What the last listing lacked. It may have been taken a moment before the delete was read."""
+        self._is_whole = False
+
+    def listed(self, entries: Iterable[Hit], whole: bool) -> None:
+        if whole:
+            before, self._held, self._is_whole = self._held, set(entries), True
+            self._just_gone = before - self._held
+        else:
+            self._held.update(entries)
+
+    def decisions(self, tool: str, arguments: _Json, result: Any) -> list[Decision]:
+        """*tool* is one of `WRITES`."""
+        decisions: list[Decision] = getattr(self, f"_{tool}")(arguments, result)
+        return decisions or [EMPTY]
+
+    def _create_entities(self, arguments: _Json, result: Any) -> list[Decision]:
+        created = {entity["name"] for entity in _listed(result, "entities")}
+        return [
+            self._added(hit) if hit.owner in created else self._dropped(hit) for hit in entries_of(arguments)
+        ]
+
+    def _create_relations(self, arguments: _Json, result: Any) -> list[Decision]:
+        return self._offered(
+            map(relation, arguments["relations"]), map(relation, _listed(result, "relations"))
+        )
+
+    def _add_observations(self, arguments: _Json, result: Any) -> list[Decision]:
+        offered = _observations(arguments["observations"], "contents")
+        return self._offered(offered, _observations(_listed(result, "results"), "addedObservations"))
+
+    def _delete_observations(self, arguments: _Json, result: Any) -> list[Decision]:
+        return list(map(self._deleted, _observations(arguments["deletions"], "observations")))
+
+    def _delete_relations(self, arguments: _Json, result: Any) -> list[Decision]:
+        return [self._deleted(relation(each)) for each in arguments["relations"]]
+
+    def _delete_entities(self, arguments: _Json, result: Any) -> list[Decision]:
+        names = list(dict.fromkeys(arguments["entityNames"]))
+        ends = tuple(f":{name}" for name in names)
+        gone = [
+            hit for hit in self._held | self._just_gone if hit.owner in names or (hit.id or "").endswith(ends)
+        ]
+        self._forget(gone)
+        decisions = [
+            decision_on(hit, "DELETE", cause="bulk", evidence="diff") for hit in sorted(gone, key=str)
+        ]
+        if not self._is_whole:
+            return decisions + [Decision("DELETE", cause="bulk", owner=name) for name in names]
+        return decisions or [Decision("NOOP", cause="missing", evidence="diff")]
+
+    def _offered(self, offered: Iterable[Hit], added: Iterable[Hit]) -> list[Decision]:
+        new = set(added)
+        return [
+            self._added(hit) if hit in new else decision_on(hit, "NOOP", cause="duplicate") for hit in offered
+        ]
+
+    def _added(self, hit: Hit) -> Decision:
+        self._held.add(hit)
+        return decision_on(hit, "ADD")
+
+    def _dropped(self, hit: Hit) -> Decision:
+        """The server ignores an entity that it has already, with whatever is new about it."""
+        if hit in self._held:
+            return decision_on(hit, "NOOP", cause="duplicate", evidence="diff")
+        if self._is_whole:
+            return lost(decision_on(hit, "ADD", evidence="diff"), "its entity existed, so it was ignored")
+        return decision_on(hit, "NOOP")
+
+    def _deleted(self, hit: Hit) -> Decision:
+        if self._is_whole and hit not in self._held and hit not in self._just_gone:
+            return decision_on(hit, "NOOP", cause="missing", evidence="diff")
+        self._forget([hit])
+        return decision_on(hit, "DELETE", cause="requested")
+
+    def _forget(self, hits: list[Hit]) -> None:
+        self._held.difference_update(hits)
+        self._just_gone.difference_update(hits)
+
+
+WRITES = (
+    *("create_entities", "create_relations", "add_observations"),
+    *("delete_entities", "delete_relations", "delete_observations"),
+)
+
+
+def _listed(result: Any, key: str) -> list[_Json]:
+    """Older versions give the list alone."""
+    return list(result[key] if isinstance(result, Mapping) else result)
+
+
+def _observations(groups: Iterable[_Json], key: str) -> list[Hit]:
+    return [observation(group["entityName"], text) for group in groups for text in group[key]]

@@ -1,0 +1,135 @@
+"""Pairing a client's calls with the server's replies, and recording them as recalls and writes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from memobs.capture import outlet
+from memobs.capture.shapes import MAX_ITEMS, text_of
+from memobs.clock import SECOND
+from memobs.events import Decision, Failure, Hit, Inventory, Origin, Recall, Write
+from memobs.integrations._hooks.decisions import UNKNOWN
+from memobs.integrations._hooks.inventory import TrackedStore
+from memobs.mcp import graph
+from memobs.mcp.proxy import Transmission
+from memobs.mcp.results import failure_in, value_of
+from memobs.mcp.tools import Tool
+
+_MAX_CALLS = 10_000
+"""Calls that wait for a reply. Beyond that, the oldest is forgotten."""
+
+
+class _Call(NamedTuple):
+    tool: str
+    arguments: Mapping[str, Any]
+    at: int
+
+
+class Recorder:
+    """*tools* maps the tools of other servers. *file* is the official server's, which is listed if given."""
+
+    def __init__(self, system: str | None, tools: Mapping[str, Tool], file: Path | None) -> None:
+        self._system, self._tools, self._file = system, tools, file
+        self._calls: dict[str, _Call] = {}
+        self._graph, self._writes = graph.Graph(), 0
+        self._tracked: TrackedStore | None = None
+        if file:
+            self._tracked = TrackedStore(system or "default", self._list, False, None)
+
+    def listen(self, message: Transmission) -> None:
+        if not self._calls and b"tools" not in message.line:
+            return
+        try:
+            parsed = json.loads(message.line)
+        except (ValueError, RecursionError):
+            return  # What is not JSON is for the other side to complain of.
+        for each in parsed if isinstance(parsed, list) else [parsed]:
+            if isinstance(each, dict):
+                (self._asked if message.from_client else self._answered)(each, message.at)
+
+    def _asked(self, request: dict[str, Any], at: int) -> None:
+        method, given = request.get("method"), request.get("params")
+        if not isinstance(given, dict):
+            return
+        if method == "notifications/cancelled":
+            if call := self._calls.pop(repr(given.get("requestId")), None):
+                self._record(call, at, "cancelled", None, None)
+        elif method == "tools/call" and (name := str(given.get("name"))) in (
+            *self._tools,
+            *graph.RECALLS,
+            *graph.WRITES,
+        ):
+            arguments = given.get("arguments")
+            self._calls[repr(request.get("id"))] = _Call(
+                name, arguments if isinstance(arguments, dict) else {}, at
+            )
+            if len(self._calls) > _MAX_CALLS:
+                del self._calls[next(iter(self._calls))]
+
+    def _answered(self, reply: dict[str, Any], at: int) -> None:
+        # A request of the server's own may have the same id.
+        if "method" not in reply and (call := self._calls.pop(repr(reply.get("id")), None)):
+            try:
+                failure = failure_in(reply)
+                self._record(call, at, "error" if failure else "ok", failure, reply.get("result"))
+            except Exception as error:
+                # Both sides' own data is read here, in whatever shape they chose.
+                outlet.warn_once(
+                    f"cannot read a call of the tool {call.tool} ({type(error).__name__}), so it is "
+                    "recorded as unknown; see [mcp.tools] in memobs.toml"
+                )
+                self._record(call, at, "unknown", None, None)
+
+    def _record(self, call: _Call, ended: int, status: str, failure: Failure | None, result: Any) -> None:
+        tool, latency = self._tools.get(call.tool), max(0, ended - call.at) / SECOND
+        origin = Origin(call.at, self._system, tool.owner_in(call.arguments) if tool else None, remote=True)
+        value: Any = value_of(result) if status == "ok" else None
+        if tool.type == "write" if tool else call.tool in graph.WRITES:
+            text = tool.subject(call.arguments) if tool else None
+            decisions = (
+                [UNKNOWN._replace(status=status, error=failure)]
+                if status != "ok"
+                else self._decisions(call, value)
+            )
+            offered = (d._replace(text=d.text or text) if d.op in (None, "NOOP") else d for d in decisions)
+            outlet.emit(Write(origin._replace(at=ended), tuple(offered), latency))
+            if self._tracked and not tool:
+                self._tracked.list_again()
+            return
+        hits = () if status != "ok" else tool.hits(value) if tool else tuple(graph.entries_of(value))
+        if status == "ok" and (tool.type == "listing" if tool else call.tool == "read_graph"):
+            outlet.emit(Inventory(origin, hits))
+        if status == "ok" and not tool:
+            self._graph.listed(hits, whole=call.tool == "read_graph")
+        if not tool or tool.type == "recall":
+            query = (
+                tool.subject(call.arguments)
+                if tool
+                else text_of(call.arguments.get("query") or call.arguments.get("names"))
+            )
+            outlet.emit(Recall(origin, query, hits[:MAX_ITEMS], status, latency, failure))
+
+    def _decisions(self, call: _Call, value: Any) -> list[Decision]:
+        if tool := self._tools.get(call.tool):
+            return tool.decisions(call.arguments, value)
+        self._writes += 1
+        return self._graph.decisions(call.tool, call.arguments, value)
+
+    def start(self) -> None:
+        """Take the first listing, before the server can change its file."""
+        if self._tracked:
+            try:
+                self._list(None)
+            except Exception as error:
+                outlet.warn_once(f"cannot read {self._file} ({type(error).__name__})")
+            self._tracked.mark_used()
+
+    def _list(self, owner: str | None) -> list[Hit]:
+        assert self._file
+        writes, entries = self._writes, graph.read_file(self._file)
+        if writes == self._writes and not self._calls:  # Or else it may show a write that has yet to be read.
+            self._graph.listed(entries, whole=True)
+        return entries
