@@ -17,7 +17,7 @@ from memobs.errors import MemobsError
 T = TypeVar("T")
 
 DEFAULT_NAME = "memobs.toml"
-SECTIONS = ("canary", "checks", "golden", "markdown", "mcp", "prune", "scan", "webhook")
+SECTIONS = ("canary", "checks", "golden", "markdown", "mcp", "prices", "prune", "scan", "webhook")
 MAX_BYTES = 2**20
 
 

@@ -15,6 +15,9 @@ from memobs.tags import Tags
 
 DEFAULT_SYSTEM = "default"
 
+MAX_MESSAGE = 1_000
+"""Characters. A longer input to a write is a conversation or a document, and is not kept."""
+
 OPS = ("ADD", "UPDATE", "DELETE", "NOOP")
 STATUSES = ("ok", "error", "cancelled", "pending", "unknown")
 EVIDENCE = ("returned", "hook", "diff")
@@ -217,6 +220,11 @@ class Decision(NamedTuple):
     """Like `replaces`, for entries that have no id."""
     echo: bool = False
     """Whether the application found that it repeats a memory that had just been injected."""
+    message: str | None = None
+    """What the memory system was told, if it stored something else."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    """What the write's LLM read and wrote. A write's decisions share their sum equally."""
 
 
 class Write(NamedTuple):

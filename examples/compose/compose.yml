@@ -56,6 +56,25 @@ services:
       - grafana:/var/lib/grafana
     restart: unless-stopped
 
+  # Example data. Run `docker compose run --rm demo-history` once, before the first start.
+  demo:
+    build:
+      context: ../..
+      dockerfile: examples/compose/Dockerfile
+    profiles: [demo]
+    entrypoint: [sh, -c]
+    command: ["memobs demo --out /data && memobs metrics --db /data/memobs.db --backfill /data/history.om"]
+    volumes: ["data:/data"]
+
+  demo-history:
+    image: prom/prometheus:v3.5.0
+    profiles: [demo]
+    depends_on:
+      demo: {condition: service_completed_successfully}
+    entrypoint: [promtool, tsdb, create-blocks-from, --max-block-duration=500h, openmetrics]
+    command: [/data/history.om, /prometheus]
+    volumes: ["data:/data:ro", "prometheus:/prometheus"]
+
   clickhouse:
     image: clickhouse/clickhouse-server:25.8
     profiles: [clickhouse]

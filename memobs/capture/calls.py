@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from memobs.capture import outlet, shapes, turns
 from memobs.capture.prompts import read_prompt
-from memobs.events import Assembly, Decision, Failure, Hit, Origin, Recall, Write
+from memobs.events import MAX_MESSAGE, Assembly, Decision, Failure, Hit, Origin, Recall, Write
 from memobs.tags import merged
 
 current: ContextVar[Call | None] = ContextVar("memobs.call", default=None)
@@ -189,8 +189,10 @@ class WriteCall(Call):
     def _completed(self, decision: Decision) -> Decision:
         # A fact that was turned down is in no entry, so what was offered is the only trace of it.
         offered = decision.text is None and decision.op in (None, "NOOP")
+        message = self.subject if decision.op in ("ADD", "UPDATE") and self.subject != decision.text else None
         return decision._replace(
             text=self.subject if offered else decision.text,
+            message=decision.message or (message if message and len(message) <= MAX_MESSAGE else None),
             scope=decision.scope or self.site.scope,
             kind=decision.kind or self.site.kind,
         )

@@ -95,12 +95,21 @@ def record_decision(
     replaces: Iterable[object] = (),
     scope: str | None = None,
     kind: str | None = None,
+    *,
+    message: str | None = None,
+    input_tokens: int | None = None,
+    output_tokens: int | None = None,
     **context: Unpack[Keywords],
 ) -> None:
-    """Record what became of one candidate fact. *replaces* lists the ids of entries that it retires."""
+    """Record what became of one candidate fact. *replaces* lists the ids of entries that it retires.
+
+    *message* is what the user said that led to it. The tokens are those that an LLM spent on it.
+    """
     fields = {"op": op, "id": id, "text": text, "before": before, "reason": reason, "cause": cause}
     fields |= {"status": status, "replaces": replaces, "scope": scope, "kind": kind}
-    calls.report(Write(_origin(context), (shapes.make_decision(fields.get),)), calls.enclosing())
+    fields |= {"input_tokens": input_tokens, "output_tokens": output_tokens}
+    decision = shapes.make_decision(fields.get)._replace(message=text_of(message))
+    calls.report(Write(_origin(context), (decision,)), calls.enclosing())
 
 
 @_guarded

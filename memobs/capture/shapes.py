@@ -191,8 +191,15 @@ def make_decision(get: _Getter) -> Decision:
         scope=name_of(get("scope")),
         kind=name_of(get("kind")),
         owner=name_of(first_of(get, _OWNER)),
+        input_tokens=token_count(get("input_tokens")),
+        output_tokens=token_count(get("output_tokens")),
     )
     return with_replaced(decision, get("replaces"))
+
+
+def token_count(value: Any) -> int:
+    count = None if value is None else number_of(value)
+    return round(count) if count and 0 < count < 1e12 else 0
 
 
 def read_status(value: Any) -> str:

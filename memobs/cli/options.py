@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from math import isnan
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from memobs.evaluation.common.defaults import MAX_CONCURRENCY, MAX_K, MAX_TIMEOUT
+
+if TYPE_CHECKING:
+    from memobs.evaluation.golden.set_file import SetFile
 
 _GATE = "Gate"
 
@@ -16,7 +19,7 @@ DEFAULT_SET = Path("golden.jsonl")
 TARGET_HELP = "A search function, a memory system, or a function that makes either."
 
 
-def _a_number(value: float | None) -> float | None:
+def a_number(value: float | None) -> float | None:
     # NaN passes every range check, and then every gate.
     if value is not None and isnan(value):
         raise typer.BadParameter("it must be a number")
@@ -25,9 +28,7 @@ def _a_number(value: float | None) -> float | None:
 
 def limit(help: str, metavar: str = "SHARE", most: float | None = 1) -> Any:
     """An option that sets one of the gate's limits."""
-    return typer.Option(
-        min=0, max=most, metavar=metavar, callback=_a_number, help=help, rich_help_panel=_GATE
-    )
+    return typer.Option(min=0, max=most, metavar=metavar, callback=a_number, help=help, rich_help_panel=_GATE)
 
 
 def given(**limits: float | None) -> dict[str, float]:
@@ -60,7 +61,7 @@ Encoding = Annotated[
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")]
 Timeout = Annotated[
     float,
-    typer.Option(min=0.001, max=MAX_TIMEOUT, metavar="SECONDS", callback=_a_number, help="For each call."),
+    typer.Option(min=0.001, max=MAX_TIMEOUT, metavar="SECONDS", callback=a_number, help="For each call."),
 ]
 Concurrency = Annotated[int, typer.Option(min=1, max=MAX_CONCURRENCY, metavar="N", help="Calls at once.")]
 NoStore = Annotated[bool, typer.Option("--no-store", help="Use no database: the run is not stored.")]
@@ -73,3 +74,15 @@ UpdateBaseline = Annotated[
 ]
 MaxFlips = Annotated[int, limit("How many results may go from pass to fail.", "N", None)]
 Tolerance = Annotated[float, limit("The share of its baseline that a mean may lose.")]
+ColumnNames = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FIELD=COLUMN", help="Which of the file's columns holds a field. Repeatable."),
+]
+
+
+def set_file(path: Path, encoding: str | None, sheet: str | None, columns: list[str] | None) -> SetFile:
+    from memobs.evaluation.files.columns import Columns
+    from memobs.evaluation.files.rows import FIELDS
+    from memobs.evaluation.golden.set_file import SetFile
+
+    return SetFile(path, encoding, sheet, Columns.parse(columns or (), (*FIELDS, "answer")))

@@ -10,7 +10,9 @@ from memobs.store import (
     EntryDetails,
     Example,
     StoredDecision,
+    StoredResult,
     StoredTrace,
+    golden_runs,
     history,
     memories,
     turns,
@@ -24,10 +26,17 @@ class Evidence(NamedTuple):
     write: StoredDecision | None
     trace: StoredTrace | None
     memory: EntryDetails | None
+    case: StoredResult | None = None
+    run: str | None = None
 
 
 def evidence_of(db: Database, finding: Finding) -> list[Evidence]:
-    return [_resolved(db, finding.system, example) for example in finding.examples]
+    run = finding.numbers.get("run")
+    cases = {result.case_id: result for result in golden_runs.results(db, run)} if run else {}
+    return [
+        _resolved(db, finding.system, example)._replace(case=cases.get(example.case or ""), run=run)
+        for example in finding.examples
+    ]
 
 
 def _resolved(db: Database, system: str, example: Example) -> Evidence:

@@ -127,8 +127,8 @@ def _lines(series: Series, is_count: bool) -> Iterator[str]:
             seconds = (hour + offset) // SECOND
             for name, value in values.items():
                 if is_count:
-                    # Only a histogram's sum may have a fraction. Rollups' rounding can leave it at -0.
-                    digits = 6 if name.partition("{")[0].endswith("_sum") else None
+                    # Only a histogram's sum and money have fractions. Rollups' rounding can leave -0.
+                    digits = 6 if name.partition("{")[0].endswith(("_sum", "_cost_total")) else None
                     value = abs(round(value + (later[name] - value) * offset / HOUR, digits))
                 yield f"{name} {value} {seconds}\n"
 

@@ -8,10 +8,13 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Literal, NamedTuple, TypeAlias
 
+from memobs.clock import DAY, HOUR, hour_of
 from memobs.config_file import Config
 from memobs.discovery import modules_in
 from memobs.health import findings
-from memobs.store import NO_SYSTEM, Database, Sums, golden_runs, rollups
+from memobs.health.curves import FLOWS
+from memobs.store import NO_SYSTEM, Database, Hours, Sums, golden_runs, rollups
+from memobs.tags import RELEASE
 
 DATABASE_LABEL = "db"
 """Every metric has the database's id, so that two exporters of one database are not counted twice."""
@@ -34,6 +37,19 @@ class Snapshot:
     @cached_property
     def latest_golden(self) -> list[golden_runs.RunSummary]:
         return golden_runs.latest_runs(self.db)
+
+    @cached_property
+    def releases(self) -> dict[tuple[str, str], Sums]:
+        """The last day's flows, by system and release."""
+        end = hour_of(self.now + HOUR - 1)
+        return {
+            (system, seen.segment.value): Hours(self.db, system, end - DAY, end, DAY, seen.segment).steps(
+                FLOWS
+            )[0]
+            for system, _ in self.systems
+            for seen in rollups.segments(self.db, system, end - DAY, end)
+            if seen.segment.name == RELEASE
+        }
 
     @cached_property
     def checks(self) -> findings.Report:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from memobs.clock import DAY, HOUR, hour_of
 from memobs.events import OPS
 from memobs.store import NO_SYSTEM, Database, Hours, Measure, RunSummary, Sums, golden_runs, rollups
+from memobs.tags import Segment
 
 NOOP_FLOOR = 0.30
 NOOP_CEILING = 0.95
@@ -18,8 +19,11 @@ UNKNOWN_CEILING = 0.10
 UNJUDGED_CAUSES = ("evicted", "bulk", "moved")
 """Causes of changes that involve no decision about a fact. They stay out of the NOOP ratio."""
 
-_FLOWS = (Measure.DECISIONS, Measure.TOKENS, Measure.TOKEN_BUCKET, Measure.OUTCOMES)
-_LEVELS = (Measure.ENTRIES, Measure.NEVER_RECALLED, Measure.ONLY_WATCHED)
+FLOWS = (Measure.DECISIONS, Measure.TOKENS, Measure.TOKEN_BUCKET, Measure.OUTCOMES)
+_FLOWS_OF_COST = (Measure.TRACES, Measure.WRITE_TOKENS)
+_LEVELS = (Measure.ENTRIES, Measure.NEVER_RECALLED, Measure.COPIES, Measure.ONLY_WATCHED)
+_STEPS = (1, 2, 3, 4, 6, 12)
+"""Hours. A longer step is of whole days, so that every step holds the same daily cycle."""
 
 
 def entries(sums: Sums) -> int:
@@ -52,6 +56,11 @@ def contradiction_ratio(sums: Sums) -> float | None:
 
 def mean_tokens(sums: Sums) -> float | None:
     return ratio(sums.of(Measure.TOKENS), sums.of(Measure.TOKEN_BUCKET))
+
+
+def mean_write_tokens(sums: Sums) -> float | None:
+    """What the LLMs of writes read and wrote, for each trace."""
+    return ratio(sums.of(Measure.WRITE_TOKENS), sums.of(Measure.TRACES))
 
 
 def mix(sums: Sums) -> dict[str, int]:
@@ -100,11 +109,12 @@ class Point(NamedTuple):
     noop_ratio: float | None
     never_recalled_ratio: float | None
     success_ratio: float | None
+    mean_write_tokens: float | None
 
 
 def _point(at: int, sums: Sums) -> Point:
     ratios = noop_ratio(sums), never_recalled_ratio(sums), success_ratio(sums)
-    return Point(at, entries(sums), mean_tokens(sums), mix(sums), *ratios)
+    return Point(at, entries(sums), mean_tokens(sums), mix(sums), *ratios, mean_write_tokens(sums))
 
 
 @dataclass(frozen=True)
@@ -117,11 +127,18 @@ class Curves:
     step: int
     points: list[Point]
     golden_runs: list[RunSummary]
-    latest_golden: list[RunSummary]
-    totals: Sums
-    """Sums over all time. For a level, such as entries, that is its present value."""
+    sums: Sums
+    """The flows over the whole span, and the levels at its end."""
     last_day: Sums
-    """Over the 24 hours up to `end`."""
+    """The flows over the 24 hours up to `end`, and the same levels."""
+    segment: Segment | None = None
+    """The flows are of this part of the traffic. The levels are always the whole store's."""
+
+    @property
+    def latest_golden(self) -> list[RunSummary]:
+        """Each set's last run in the span that scored anything."""
+        latest = {run.set_name: run for run in self.golden_runs if run.scored}
+        return [latest[name] for name in sorted(latest)]
 
 
 def systems(db: Database) -> list[str]:
@@ -130,35 +147,38 @@ def systems(db: Database) -> list[str]:
     return sorted(names - {NO_SYSTEM})
 
 
-def read_curves(db: Database, system: str, start: int, end: int, max_points: int) -> Curves:
-    """The curves from *start* up to *end*, both widened to whole steps."""
-    end = hour_of(end + HOUR - 1)
-    hours = max(1, -((hour_of(start) - end) // HOUR))
-    step = -(-hours // max_points) * HOUR
-    if step > DAY // 2:
-        step = -(-step // DAY) * DAY  # Whole days, so that every step holds the same daily cycle.
-    start = end + (-hours * HOUR // step) * step
+def read_curves(
+    db: Database, system: str, start: int, end: int, max_points: int, segment: Segment | None = None
+) -> Curves:
+    """The curves from *start* up to *end*, both widened to whole hours. The last step may be shorter."""
+    start, end = hour_of(start), max(hour_of(start) + HOUR, hour_of(end + HOUR - 1))
+    step, measures = _step(end - start, max_points), (*FLOWS, *_FLOWS_OF_COST)
     with db.reading():
-        window = Hours(db, system, start, end, step)
-        points = [_point(*pair) for pair in zip(window.times, window.steps(_FLOWS, _LEVELS), strict=True)]
-        totals = rollups.totals(db).get(system, Sums())
-        last_day = rollups.sums_between(db, system, end - DAY, end)
-        last_day.by_labels(Measure.ONLY_WATCHED).update(totals.by_labels(Measure.ONLY_WATCHED))
-        return Curves(
-            system,
-            start,
-            end,
-            step,
-            points,
-            golden_runs.runs_between(db, system, start, end),
-            [run for run in golden_runs.latest_runs(db) if run.system == system],
-            totals,
-            last_day,
+        window = Hours(db, system, start, end, step, segment)
+        levels = Hours(db, system, start, end, step).steps(levels=_LEVELS)
+        steps = [flows + level for flows, level in zip(window.steps(measures), levels, strict=True)]
+        whole, last_day = (
+            Hours(db, system, since, end, end - since, segment).steps(measures)[0] + levels[-1]
+            for since in (start, end - DAY)
         )
+        points = [_point(*pair) for pair in zip(window.times, steps, strict=True)]
+        runs = golden_runs.runs_between(db, system, start, end)
+        return Curves(system, start, end, step, points, runs, whole, last_day, segment)
 
 
-def read_recent_curves(db: Database, system: str, span: int, now: int, max_points: int) -> Curves:
+def read_recent_curves(
+    db: Database, system: str, span: int, now: int, max_points: int, segment: Segment | None = None
+) -> Curves:
     """The last *span* of a system's activity, so that an imported or idle history still shows."""
-    first, last = rollups.active_hours(db, system, now) or (hour_of(now), hour_of(now))
+    scored = [hour_of(run.finished_at) for run in golden_runs.latest_runs(db) if run.system == system]
+    hours = [*(rollups.active_hours(db, system, now) or ()), *(at for at in scored if at <= now)]
+    first, last = min(hours, default=hour_of(now)), max(hours, default=hour_of(now))
     end = hour_of(now) + HOUR if now - last < DAY // 2 else last + HOUR
-    return read_curves(db, system, max(first, end - span), end, max_points)
+    length = end - hour_of(max(min(first, rollups.first_hour(db, system, now)), end - span))
+    step = _step(length, max_points)
+    return read_curves(db, system, end + -length // step * step, end, max_points, segment)
+
+
+def _step(length: int, max_points: int) -> int:
+    hours = -(-length // (max_points * HOUR))
+    return HOUR * next((step for step in _STEPS if hours <= step), -(-hours // 24) * 24)

@@ -71,9 +71,17 @@ def current(
     return report
 
 
-def episodes(db: Database, config: Config, start: int, now: int, system: str | None = None) -> Report:
+def episodes(
+    db: Database,
+    config: Config,
+    start: int,
+    now: int,
+    system: str | None = None,
+    *,
+    with_examples: bool = True,
+) -> Report:
     """Every finding open at some time from *start* to *now*, oldest first, each judged as of its time."""
-    report = _report(db, config, start, now, system, with_examples=True)
+    report = _report(db, config, start, now, system, with_examples)
     report.findings.sort(key=lambda finding: (finding.start, finding.severity))
     report.incidents.sort(key=lambda incident: incident.start)
     return report

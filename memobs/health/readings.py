@@ -1,17 +1,20 @@
-"""Each curve described in plain words. Readings raise no alarm; the checks do that."""
+"""Each curve described in plain words. A reading only describes; whether it is a fault is for the checks."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import NamedTuple
 
+from memobs.clock import DAY
 from memobs.health import curves
-from memobs.health.curves import NEVER_RECALLED_CEILING, NOOP_FLOOR, Curves
-from memobs.store import Measure
+from memobs.health.check import all_checks
+from memobs.health.cost import Prices, cost_of
+from memobs.health.curves import Curves
+from memobs.store import Measure, Sums
 from memobs.text.tokens import ESTIMATE
 
 _NOTICEABLE = 0.2
 _READS_UNSEEN = "Not known: memobs watches this system's files, and does not see them being read."
-_FEW_DECISIONS = 30
 
 
 class Reading(NamedTuple):
@@ -21,114 +24,143 @@ class Reading(NamedTuple):
     remark: str
 
 
-def read(data: Curves) -> list[Reading]:
-    return [_entries(data), _tokens(data), *_golden(data), _mix(data), _never_recalled(data)]
+class Readings:
+    """Figures come from *sums*, which is one of those in *data*. *fired* names the checks with a finding."""
+
+    def __init__(self, data: Curves, sums: Sums, fired: Collection[str] = ()) -> None:
+        self._data, self._sums, self._fired = data, sums, fired
+        self._when = "this range" if sums is data.sums else "the last day shown"
+
+    def entries(self) -> Reading:
+        series, count = [point.entries for point in self._data.points], curves.entries(self._sums)
+        kinds = sorted(self._sums.by_labels(Measure.ENTRIES).items(), key=lambda item: -item[1])
+        parts = [f"{n:,.0f} {'/'.join(kind)}" for kind, n in kinds[:3] if n and {*kind} != {"unknown"}]
+        remark = (f"{', '.join(parts)}. " if parts else "") + (
+            _trend(series) if count else "No live entries."
+        )
+        checks = "superlinear_growth", "store_shrank", "lost_writes", "delete_burst", "duplicates"
+        return Reading("Entries", f"{count:,}", list(series), remark + self._findings(*checks))
+
+    def tokens(self) -> Reading:
+        series = [point.mean_recall_tokens for point in self._data.points]
+        if (mean := curves.mean_tokens(self._sums)) is None:
+            remark = _READS_UNSEEN if curves.is_only_watched(self._sums) else f"No recall in {self._when}."
+            return Reading("Recall tokens", "–", series, remark)
+        remark = f"Mean per trace{', estimated' if self._sums.of(Measure.TOKENS, ESTIMATE) else ''}."
+        if (lately := self._lately(curves.mean_tokens(self._data.last_day))) is not None:
+            remark += f" It is {lately:,.0f} in the last day shown."
+        return Reading(
+            "Recall tokens", f"{mean:,.0f}", series, remark + self._findings("token_creep", "token_spike")
+        )
+
+    def golden(self) -> list[Reading]:
+        data, readings = self._data, []
+        for last in data.latest_golden:
+            runs = [run for run in data.golden_runs if run.set_name == last.set_name and run.scored]
+            series: list[float | None] = [None] * len(data.points)
+            for run in runs:
+                series[(run.finished_at - data.start) // data.step] = run.hit_rate
+            first = next(run for run in runs if (run.k, run.fingerprint) == (last.k, last.fingerprint))
+            remark = f"Precision {percent(last.precision)}, over {last.scored} cases of {last.set_name}."
+            if (first.hit_rate or 0) - (last.hit_rate or 0) >= 0.1:
+                remark += f" Hit rate is down from {percent(first.hit_rate)}."
+            if (last.precision or 0) < (first.precision or 0) * (1 - _NOTICEABLE):
+                remark += f" Precision is down from {percent(first.precision)}."
+            readings.append(Reading("Golden hit rate", percent(last.hit_rate), series, remark))
+        none = "No golden set was run in this range. `memobs golden generate` makes one with no labelling."
+        return readings or [Reading("Golden hit rate", "–", [], none)]
+
+    def mix(self) -> Reading:
+        sums, series = self._sums, [point.noop_ratio for point in self._data.points]
+        if (unknown := curves.unknown_ratio(sums)) is None:
+            return Reading("NOOP ratio", "–", series, f"No write in {self._when}.")
+        remark = ", ".join(f"{count:,} {op}" for op, count in curves.mix(sums).items()) + "."
+        if failed := sums.of(Measure.DECISIONS, "error"):
+            remark += f" {failed:,.0f} failed."
+        if curves.is_only_watched(sums):
+            remark += " There is no ratio, because a decision not to write leaves no trace in a folder."
+        elif unknown > curves.UNKNOWN_CEILING:
+            remark += (
+                f" The outcome of {percent(unknown)} of writes is unknown, so the ratio cannot be trusted."
+            )
+        elif (lately := self._lately(curves.noop_ratio(self._data.last_day))) is not None:
+            remark += f" It is {percent(lately)} in the last day shown."
+        remark += self._findings("noop_drift", "noop_low", "noop_high", "write_failures", "nothing_stored")
+        return Reading("NOOP ratio", percent(curves.noop_ratio(sums)), series, remark)
+
+    def never_recalled(self) -> Reading:
+        ratio, series = (
+            curves.never_recalled_ratio(self._sums),
+            [p.never_recalled_ratio for p in self._data.points],
+        )
+        absent = _READS_UNSEEN if curves.is_only_watched(self._sums) else "No live entries."
+        remark = absent if ratio is None else "The share of live entries that have never reached a prompt."
+        return Reading("Never recalled", percent(ratio), series, remark + self._findings("never_recalled"))
+
+    def success(self) -> Reading | None:
+        series = [point.success_ratio for point in self._data.points]
+        if series.count(None) == len(series):
+            return None
+        remark = "Of turns with a recorded outcome."
+        if (lately := self._lately(curves.success_ratio(self._data.last_day))) is not None:
+            remark += f" It is {percent(lately)} in the last day shown."
+        value = percent(curves.success_ratio(self._sums))
+        return Reading("Task success", value, series, remark + self._findings("outcome_drop"))
+
+    def cost(self, prices: Prices | None) -> Reading | None:
+        """None if it would only repeat the recall tokens."""
+        cost = cost_of(self._sums, prices)
+        if cost is None or (prices is None and cost.write_tokens is None):
+            return None
+        series: list[float | None] = [
+            None if p.mean_write_tokens is None else p.mean_write_tokens + (p.mean_recall_tokens or 0)
+            for p in self._data.points
+        ]
+        writes = "No write has stated its tokens"
+        if cost.write_tokens is not None:
+            writes = f"Writes take {cost.write_tokens:,.0f} tokens a turn"
+        remark = f"{writes}, and recalls {'take ' * (cost.write_tokens is None)}{cost.recall_tokens:,.0f}."
+        if cost.duplicate_share is not None:
+            remark += f" Of what writes cost, about {percent(cost.duplicate_share)} goes to duplicates"
+            unused = cost.never_recalled_share
+            remark += "." if unused is None else f", and {percent(unused)} to entries never recalled."
+        if cost.recalls is None:
+            total = (cost.write_tokens or 0) + cost.recall_tokens
+            return Reading(
+                "Tokens a turn", f"{total:,.0f}", series, f"{remark} `[prices]` would give the money."
+            )
+        on_writes, on_recalls = 1000 * (cost.writes or 0), 1000 * cost.recalls
+        if cost.writes is not None:
+            remark = f"{_money(on_writes)} on writes, {_money(on_recalls)} on recalls. {remark}"
+        return Reading(
+            "Cost of 1,000 turns", f"{_money(on_writes + on_recalls)} {cost.currency}", series, remark
+        )
+
+    def _lately(self, value: float | None) -> float | None:
+        """A figure for a long range would hide how that range ends."""
+        is_long = self._sums is self._data.sums and self._data.end - self._data.start >= 2 * DAY
+        return value if is_long else None
+
+    def _findings(self, *names: str) -> str:
+        titles = [c.title for c in all_checks() if c.name in names and c.name in self._fired]
+        return "".join(f" Finding: {title[0].lower()}{title[1:]}." for title in titles)
 
 
 def percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.0%}"
 
 
-def _entries(data: Curves) -> Reading:
-    series = [point.entries for point in data.points]
-    count = curves.entries(data.totals)
-    kinds = sorted(data.totals.by_labels(Measure.ENTRIES).items(), key=lambda item: -item[1])
-    parts = [
-        f"{n:,.0f} {scope}/{kind}" for (scope, kind), n in kinds[:3] if n and {scope, kind} != {"unknown"}
-    ]
-    remark = f"{', '.join(parts)}. " if parts else ""
-    quarter = len(series) // 4
-    if not count:
-        remark = "No live entries."
-    elif quarter < 2:
-        remark += "Too little history to show a trend."
-    else:
-        lately, before = series[-1] - series[-1 - quarter], (series[-1 - quarter] - series[quarter - 1])
-        pace = before * quarter / (len(series) - 2 * quarter)
-        if lately <= 0:
-            remark += "Shrinking." if lately else "Flat."
-        elif pace > 0 and lately > 1.5 * pace:
-            remark += (
-                f"Growing {lately / pace:.1f} times as fast as before: more traffic, or weaker deduplication."
-            )
-        else:
-            remark += "Growing steadily, which is normal." if pace > 0 else "Growing again."
-    return Reading("Entries", f"{count:,}", list(series), remark)
+def _money(amount: float) -> str:
+    return f"{amount:,.2f}" if amount >= 0.1 or not amount else f"{amount:.4f}"
 
 
-def _tokens(data: Curves) -> Reading:
-    series = [point.mean_recall_tokens for point in data.points]
-    mean = curves.mean_tokens(data.last_day)
-    if curves.is_only_watched(data.totals):
-        return Reading("Recall tokens", "–", series, _READS_UNSEEN)
-    if mean is None:
-        return Reading("Recall tokens", "–", series, "No recall in the last day shown.")
-    estimated = data.last_day.of(Measure.TOKENS, ESTIMATE) > 0
-    remark = f"Mean per trace{', estimated' if estimated else ''}."
-    earlier = [value for value in series[: len(series) // 2] if value is not None]
-    if earlier and sum(earlier):
-        change = mean / (sum(earlier) / len(earlier)) - 1
-        trend = f"{'Up' if change > 0 else 'Down'} {abs(change):.0%} on the first half of this range"
-        remark += f" {trend if abs(change) >= _NOTICEABLE else 'Steady'}."
-    if (success := curves.success_ratio(data.last_day)) is not None:
-        remark += f" Task success is {percent(success)}."
-    return Reading("Recall tokens", f"{mean:,.0f}", series, remark)
-
-
-def _golden(data: Curves) -> list[Reading]:
-    if not data.latest_golden:
-        return [
-            Reading("Golden hit rate", "–", [], "No golden set has been run; see `memobs golden run --help`.")
-        ]
-    readings = []
-    for last in data.latest_golden:
-        runs = [run for run in data.golden_runs if run.set_name == last.set_name and run.scored]
-        series: list[float | None] = [None] * len(data.points)
-        for run in runs:
-            series[(run.finished_at - data.start) // data.step] = run.hit_rate
-        remark = f"Precision {percent(last.precision)}, over {last.scored} cases of {last.set_name}."
-        if runs and (runs[0].hit_rate or 0) - (last.hit_rate or 0) >= 0.1:
-            remark += f" Hit rate is down from {percent(runs[0].hit_rate)}."
-        if runs and (last.precision or 0) < (runs[0].precision or 0) * (1 - _NOTICEABLE):
-            remark += f" Precision is down from {percent(runs[0].precision)}."
-        readings.append(Reading("Golden hit rate", percent(last.hit_rate), series, remark))
-    return readings
-
-
-def _mix(data: Curves) -> Reading:
-    series = [point.noop_ratio for point in data.points]
-    mix, ratio = curves.mix(data.last_day), curves.noop_ratio(data.last_day)
-    unknown = curves.unknown_ratio(data.last_day)
-    if unknown is None:
-        return Reading("NOOP ratio", "–", series, "No write in the last day shown.")
-    remark = ", ".join(f"{count:,} {op}" for op, count in mix.items()) + "."
-    if failed := data.last_day.of(Measure.DECISIONS, "error"):
-        remark += f" {failed:,.0f} failed."
-    if curves.is_only_watched(data.totals):
-        remark += " There is no ratio, because a decision not to write leaves no trace in a folder."
-    elif unknown > curves.UNKNOWN_CEILING:
-        remark += f" The outcome of {percent(unknown)} of writes is unknown, so the ratio cannot be trusted."
-    elif sum(mix.values()) < _FEW_DECISIONS:
-        remark += " Too few to judge."
-    elif not mix["NOOP"] or (ratio or 0) < NOOP_FLOOR:
-        remark += (
-            f" Under {percent(NOOP_FLOOR)}: nearly everything offered is stored, which bloats the store."
-        )
-    elif (ratio or 0) > curves.NOOP_CEILING:
-        remark += " Almost nothing is stored: extraction may be too strict."
-    return Reading("NOOP ratio", percent(ratio), series, remark)
-
-
-def _never_recalled(data: Curves) -> Reading:
-    ratio = curves.never_recalled_ratio(data.totals)
-    if ratio is None:
-        remark = _READS_UNSEEN if curves.is_only_watched(data.totals) else "No live entries."
-    elif ratio >= NEVER_RECALLED_CEILING:
-        remark = "Most entries have never been used. Unless they are new, the write threshold is too loose."
-    else:
-        remark = (
-            f"Of live entries; under the {percent(NEVER_RECALLED_CEILING)} that would suggest loose writes."
-        )
-    return Reading(
-        "Never recalled", percent(ratio), [point.never_recalled_ratio for point in data.points], remark
-    )
+def _trend(series: list[int]) -> str:
+    if (quarter := len(series) // 4) < 2:
+        return "The range is too short to show a trend."
+    lately, before = series[-1] - series[-1 - quarter], series[-1 - quarter] - series[quarter - 1]
+    pace = before * quarter / (len(series) - 2 * quarter)
+    if lately <= 0:
+        return f"{'Shrinking' if lately else 'Flat'} in the last quarter of this range."
+    if pace > 0 and lately > 1.5 * pace:
+        return f"Growing {lately / pace:.1f} times as fast as earlier in this range."
+    return f"Up {lately:,} in the last quarter of this range."

@@ -278,6 +278,9 @@ class DecisionShape(WireModel):
     evidence: Annotated[str, _one_of(EVIDENCE)] = "returned"
     error: ErrorShape | None = None
     echo: bool = Field(False, description="Whether the sender found that it repeats an injected memory")
+    message: Text | None = Field(None, description="What the user said that led to it")
+    input_tokens: int = Field(0, ge=0, lt=10**12, description="What an LLM read, to make it")
+    output_tokens: int = Field(0, ge=0, lt=10**12, description="What that LLM wrote")
 
     @model_validator(mode="after")
     def _has_op(self) -> Self:

@@ -124,6 +124,7 @@ class Concealer:
             text=self._text(decision.text),
             before=self._text(decision.before),
             reason=self._redacted(decision.reason),
+            message=self._redacted(decision.message),
             error=self._error(decision.error),
             replaces=(*decision.replaces, *(text_id(digest(text)) for text in decision.replaced_texts)),
             replaced_texts=(),

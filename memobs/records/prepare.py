@@ -110,7 +110,9 @@ class Preparer:
         if isinstance(event, Write):
             ids = [f"{stamp.event_id}.{n:06}" if n else stamp.event_id for n in range(len(event.decisions))]
             decisions = [self._decision(d, stamp, id) for d, id in zip(event.decisions, ids, strict=True)]
-            return WriteRecord(stamp, decisions, event.latency, event.request)
+            read = sum(decision.input_tokens for decision in event.decisions)
+            written = sum(decision.output_tokens for decision in event.decisions)
+            return WriteRecord(stamp, decisions, event.latency, event.request, read, written)
         if isinstance(event, Inventory):
             # A listing removes what was written before it, so it must never be dated later than it was.
             stamp = stamp._replace(at=min(stamp.at, event.origin.recorded_at or clock.now()))
@@ -304,6 +306,7 @@ class Preparer:
             scope,
             kind,
             echo,
+            scrubber.text(decision.message),
         )
 
     def _memory(self, hit: Hit) -> Memory:

@@ -128,6 +128,7 @@ class DecisionRecord(NamedTuple):
     scope: str | None
     kind: str | None
     echo: bool
+    message: str | None = None
 
 
 class WriteRecord(NamedTuple):
@@ -135,6 +136,8 @@ class WriteRecord(NamedTuple):
     decisions: list[DecisionRecord]
     latency: float | None
     request: str
+    input_tokens: int = 0
+    output_tokens: int = 0
 
 
 class Sighting(NamedTuple):

@@ -10,7 +10,7 @@ from memobs.store.engines.text_match import FactMatch, TextMatch
 from memobs.store.events import shipping
 from memobs.store.inbox.accepting import InboxWriter
 from memobs.store.inbox.folding import Folder, Progress
-from memobs.store.read import changes, examples, history, memories, outcomes, rollups, turns
+from memobs.store.read import changes, examples, history, memories, messages, outcomes, rollups, turns
 from memobs.store.read.changes import ChangedEntry
 from memobs.store.read.entries_at import UNSETTLED, EntriesAt, Match
 from memobs.store.read.examples import Example, Sample
@@ -44,6 +44,7 @@ from memobs.store.state import (
     leases,
     scans,
     task_runs,
+    tunings,
     verdicts,
     watched,
 )
@@ -53,6 +54,7 @@ from memobs.store.state.findings import Acceptance, JudgedPeriod, Opening, Poste
 from memobs.store.state.golden_runs import CategorySums, Pair, RunSummary, StoredResult
 from memobs.store.state.scans import ScannedEntry
 from memobs.store.state.task_runs import TaskResult, TaskRun
+from memobs.store.state.tunings import StoredTuning, TuningPoint
 from memobs.store.state.verdicts import Compared, GistPair, TextKey
 from memobs.store.write import cleanups, listings, waits
 from memobs.store.write.batch import Writer
@@ -115,6 +117,7 @@ __all__ = [
     "StoredOutcome",
     "StoredResult",
     "StoredTrace",
+    "StoredTuning",
     "StoredTurn",
     "StoredVersion",
     "Sums",
@@ -123,6 +126,7 @@ __all__ = [
     "TextKey",
     "TextMatch",
     "TraceFlag",
+    "TuningPoint",
     "TurnFilter",
     "TurnResult",
     "Vanishing",
@@ -143,6 +147,7 @@ __all__ = [
     "leases",
     "listings",
     "memories",
+    "messages",
     "open_database",
     "outcomes",
     "rollups",
@@ -152,6 +157,7 @@ __all__ = [
     "system_meant",
     "task_runs",
     "try_writing",
+    "tunings",
     "turns",
     "verdicts",
     "waits",

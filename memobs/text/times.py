@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -9,6 +10,8 @@ from math import inf
 
 from memobs import clock
 from memobs.errors import MemobsError
+
+_DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 def minute(at: int) -> str:
@@ -23,16 +26,21 @@ def parse_moment(text: str | None, now: int) -> int | None:
     """Read a time, or a duration such as ``2h`` as that long before *now*."""
     if not text:
         return None
+    plain = re.sub(r"\s*(?:utc|gmt|ago)$", "", text.strip().lower())
+    if plain in _DAYS_AGO:
+        return now - now % clock.DAY - _DAYS_AGO[plain] * clock.DAY
     try:
-        return (
-            max(0, now - clock.parse_duration(text))
-            if text.strip()[-1:].lower() in "smhdwy"
-            else clock.parse_time(text)
-        )
+        if plain[-1:] in "smhdy" or re.search(r"\d ?w$", plain):
+            return max(0, now - clock.parse_duration(plain))
+        return now if plain == "now" else clock.parse_time(plain.replace("/", "-"))
     except MemobsError:
         raise MemobsError(
             f"{text!r:.60} is not a duration or a time; write it like 12h, 7d or 2026-03-01T09:30Z"
         ) from None
+
+
+def names_a_day(text: str) -> bool:
+    return text.strip().lower() in _DAYS_AGO or bool(re.fullmatch(r"\s*\d{4}[-/]\d\d[-/]\d\d\s*", text))
 
 
 def parse_span(since: str, end: int) -> int:

@@ -7,15 +7,19 @@ import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from memobs.errors import MemobsError
 from memobs.evaluation.files import grids
+from memobs.evaluation.files.columns import Columns
 from memobs.evaluation.files.grids import GridRow, HeaderScore
 from memobs.evaluation.files.rows import FIELDS, LIST_FIELDS, Row, field_name
 
+_TITLE_ROWS = 5
+_COLUMN_NAME = re.compile(r"\s*[^\W\d][\w\s.-]{0,50}")
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 # A spreadsheet runs a cell that begins with one of these signs as a formula, unless an apostrophe is first.
 _FORMULA = re.compile(r"'*[=+\-@＝＋－＠]")
@@ -23,10 +27,29 @@ _FORMULA = re.compile(r"'*[=+\-@＝＋－＠]")
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 
 
-def delimited_rows(text: str, path: Path) -> Iterator[Row]:
+def delimited_rows(text: str, path: Path, columns: Columns) -> Iterator[Row]:
     if text.strip():
-        delimiter, header = find_layout(text, path)
-        yield from grids.grid_rows(grid_lines(text, delimiter, path), header, path)
+        delimiter, header = find_layout(text, path, partial(grids.header_score, columns=columns))
+        yield from grids.grid_rows(grid_lines(text, delimiter, path), header, path, columns)
+
+
+def plain_rows(text: str, path: Path) -> Iterator[Row]:
+    """The rows of a table with any columns, as text. The header is the first row with the most names."""
+    if not text.strip():
+        return
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    start = "\n".join(text.split("\n", _TITLE_ROWS)[:_TITLE_ROWS])
+    headers = [
+        (sum(map(bool, map(_COLUMN_NAME.fullmatch, line.cells))), -line.number, delimiter, line)
+        for delimiter in _delimiters(text, path)
+        for line in grid_lines(start, delimiter, path, strict=False)
+    ]
+    *_, delimiter, header = max(headers, key=lambda each: each[:2])
+    for line in grid_lines(text, delimiter, path):
+        if line.number > header.number and any(map(str.strip, line.cells)) and line.cells != header.cells:
+            if problem := grids.too_wide(line, header):
+                raise MemobsError(f"{path}:{line.number}: {problem}")
+            yield Row(f"{path}:{line.number}", dict(zip(header.cells, line.cells, strict=False)))
 
 
 def with_row(text: str, fields: dict[str, Any], path: Path) -> str:

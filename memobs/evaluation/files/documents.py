@@ -22,13 +22,14 @@ if TYPE_CHECKING or not yaml.__with_libyaml__:
 else:
     from yaml import CSafeLoader as SafeLoader
 
+_CONTAINERS = ("cases", "examples", "items", "goldens")
 _SHAPE = "write a list of cases, or an object with such a list under cases"
 
 
 def is_json_lines(text: str) -> bool:
     """Tell JSON Lines from JSON by content, since each is often saved under the other's suffix."""
     first = text.lstrip().partition("\n")[0].rstrip()
-    if not first.startswith("{") or re.match(r'\{\s*"cases"\s*:', first):
+    if not first.startswith("{") or re.match(r'\{\s*"(?:cases|examples|items|goldens|queries)"\s*:', first):
         return not first
     return first.endswith("}") or bool(re.search(r"^\{", text.lstrip()[1:], re.MULTILINE))
 
@@ -57,10 +58,22 @@ def parse_json(text: str, path: Path) -> Any:
 def cases_in(document: Any, path: Path) -> list[Any]:
     if isinstance(document, dict):
         named = {field_name(key): value for key, value in document.items()}
-        document = named.get("cases", [document] if "query" in named else None)
+        if isinstance(named.get("queries"), dict) and isinstance(named.get("relevant_docs"), dict):
+            return _llama_index(named["queries"], named["relevant_docs"], named.get("corpus"))
+        lists = (named[key] for key in _CONTAINERS if key in named)
+        document = next(lists, [document] if "query" in named else None)
     if not isinstance(document, list):
         raise MemobsError(f"{path} does not hold cases; {_SHAPE}")
     return document
+
+
+def _llama_index(queries: dict[str, Any], relevant: dict[str, Any], corpus: Any) -> list[Any]:
+    texts = corpus if isinstance(corpus, dict) else {}
+    return [
+        {"id": id, "query": query, "expected": ids, "expected_text": [texts.get(str(each)) for each in ids]}
+        for id, query in queries.items()
+        if isinstance(ids := relevant.get(id), list) and ids
+    ]
 
 
 def yaml_rows(text: str, path: Path) -> Iterator[Row]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from memobs.errors import MemobsError
+from memobs.evaluation.files.columns import AS_THEY_ARE, Columns
 from memobs.evaluation.files.rows import FIELDS, LIST_FIELDS, Row, field_name, meant
 
 HEADER_WITHIN = 50
@@ -34,9 +35,9 @@ class UnreadableCell(NamedTuple):
     problem: str
 
 
-def header_score(line: GridRow) -> tuple[int, int]:
+def header_score(line: GridRow, columns: Columns = AS_THEY_ARE) -> tuple[int, int]:
     """Count a row's known column names, then all its names. Both are 0 unless one of them is query."""
-    names = {field_name(cell[:100]) for cell in line.cells if isinstance(cell, str)} - {""}
+    names = {*columns.of_cases(cell[:100] for cell in line.cells if isinstance(cell, str))} - {""}
     return (len(names & {*FIELDS}), len(names)) if "query" in names else (0, 0)
 
 
@@ -51,18 +52,22 @@ def no_header(path: Path, lines: Iterable[GridRow]) -> MemobsError:
         for cell in cells:
             if isinstance(cell, str) and meant(field_name(cell)) == "query":
                 return MemobsError(
-                    f"{path}:{number}: there is no query column; rename {cell.strip()!r} to query"
+                    f"{path}:{number}: there is no query column; rename {cell.strip()!r} to query, "
+                    "or use --column"
                 )
-    return MemobsError(f"{path}: none of the first {HEADER_WITHIN} rows is a header with a query column")
+    return MemobsError(
+        f"{path}: none of the first {HEADER_WITHIN} rows is a header with a query column; "
+        "name it with --column query=NAME"
+    )
 
 
-def grid_rows(lines: Iterable[GridRow], header: GridRow, path: Path) -> Iterator[Row]:
-    names = [field_name(cell or "") for cell in header.cells]
+def grid_rows(lines: Iterable[GridRow], header: GridRow, path: Path, columns: Columns) -> Iterator[Row]:
+    names = columns.of_cases(cell or "" for cell in header.cells)
     if twice := [name for name in FIELDS if names.count(name) > 1]:
         raise MemobsError(f"{path}:{header.number}: there are two {twice[0]} columns")
     for line in lines:
         place = f"{path}:{line.number}"
-        repeats_header = header_score(line)[0] == header_score(header)[0] > 1
+        repeats_header = header_score(line, columns)[0] == header_score(header, columns)[0] > 1
         if line.number <= header.number or repeats_header or all(map(_blank, line.cells)):
             continue
         if problem := too_wide(line, header):

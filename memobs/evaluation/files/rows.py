@@ -43,6 +43,8 @@ def field_name(heading: object) -> str:
 @lru_cache(maxsize=1024)
 def meant(name: str) -> str | None:
     """The field that an unknown *name* was probably meant to be."""
+    if name.startswith("query") and name.endswith("id"):
+        return None  # Searching for a query_id would find nothing.
     close = difflib.get_close_matches(name[:40], FIELDS, n=1, cutoff=0.75)
     return _OTHER_NAMES.get(name) or (close[0] if close else None)
 

@@ -6,6 +6,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from zipfile import ZipFile
 
 from memobs.errors import MemobsError
 from memobs.evaluation.files import grids
+from memobs.evaluation.files.columns import Columns
 from memobs.evaluation.files.grids import GridRow, UnreadableCell
 from memobs.evaluation.files.rows import Row
 from memobs.files import MAX_BYTES
@@ -25,7 +27,7 @@ _EXCEL_DIGITS = 10**15
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 
-def workbook_rows(raw: bytes, path: Path, sheet: str | None) -> Iterator[Row]:
+def workbook_rows(raw: bytes, path: Path, sheet: str | None, columns: Columns) -> Iterator[Row]:
     try:
         with warnings.catch_warnings(action="ignore"):
             sheets = _read_sheets(raw, path, sheet)
@@ -34,13 +36,14 @@ def workbook_rows(raw: bytes, path: Path, sheet: str | None) -> Iterator[Row]:
     except Exception as error:
         # A damaged file can fail anywhere in the zip, XML or openpyxl code.
         raise MemobsError(f"{path} cannot be read as an xlsx workbook: {error}") from None
-    headers = {name: header for name, lines in sheets.items() if (header := grids.find_header(lines))}
+    score = partial(grids.header_score, columns=columns)
+    headers = {name: header for name, lines in sheets.items() if (header := grids.find_header(lines, score))}
     if not headers:
         raise grids.no_header(path, next(iter(sheets.values()), []))
     if len(headers) > 1:
         raise MemobsError(f"{path} has cases on the sheets {', '.join(headers)}; choose one with --sheet")
     ((name, header),) = headers.items()
-    return grids.grid_rows(sheets[name], header, path)
+    return grids.grid_rows(sheets[name], header, path, columns)
 
 
 def _read_sheets(raw: bytes, path: Path, wanted: str | None) -> dict[str, list[GridRow]]:

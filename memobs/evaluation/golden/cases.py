@@ -23,6 +23,8 @@ from memobs.evaluation.files.rows import (
 )
 from memobs.text.words import normalise
 
+GENERATED = "generated"
+
 
 @dataclass(frozen=True)
 class Case:
@@ -41,6 +43,10 @@ class Case:
     forbidden_text: tuple[str, ...] = ()
     place: str = field(default="", compare=False)
     """The file and row, for messages."""
+    generated: bool = False
+    """Whether memobs made it. Any one of the entries that it expects is then a full answer."""
+    answer: str | None = None
+    """The right reply, for ``memobs eval run``."""
 
     @property
     def expects(self) -> bool:
@@ -58,7 +64,7 @@ class Case:
     def fields(self) -> dict[str, Any]:
         """The fields to write to a file, without the empty ones."""
         values = asdict(self)
-        return {name: values[name] for name in FIELDS if values[name]}
+        return {name: values[name] for name in (*FIELDS, GENERATED) if values[name]}
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,19 @@ class GoldenSet:
             if case.id in by_id:
                 raise MemobsError(f"{case.place}: the id {case.id!r:.60} is taken by {by_id[case.id].place}")
             by_id[case.id] = case
+        kinds = {case.generated: case for case in by_id.values()}
+        if len(kinds) > 1:
+            raise MemobsError(
+                f"{kinds[False].place or 'the new case'} is labelled, and {kinds[True].place} is generated. "
+                "Their scores must not be mixed, so keep each kind in a file of its own"
+            )
+        if True in kinds and GENERATED not in name:
+            name = f"{name}-{GENERATED}"  # Or else it could share a curve with a labelled set.
         return cls(name, list(by_id.values()), warnings)
+
+    @property
+    def generated(self) -> bool:
+        return any(case.generated for case in self.cases)
 
     @property
     def fingerprint(self) -> str:
@@ -103,10 +121,15 @@ def read_case(row: Mapping[Any, Any], place: str) -> Case:
             values[name] = _text(value, f"{place}: {name}")
         elif name in LIST_FIELDS:
             values[name] = _texts(value, f"{place}: {name}")
+        elif name == GENERATED:
+            values[name] = str(value).strip().lower() == "true"
+        elif name == "answer" and type(value) in (str, int, float):
+            values[name] = str(value).strip()
     if not values.get("query"):
         other = next((heading for heading in row if meant(field_name(heading)) == "query"), None)
-        hint = f"; rename {other!r} to query" if other and "query" not in values else ""
-        raise MemobsError(f"{place}: the case has no query{hint}")
+        found = f"; its fields are {', '.join(map(str, row)):.200}, so name one with --column query=NAME"
+        hint = f"; rename {other!r} to query" if other else found
+        raise MemobsError(f"{place}: the case has no query{'' if 'query' in values else hint}")
     case = Case(**{name: value for name, value in values.items() if value}, place=place)
     both = {*case.expected} & {*case.forbidden} or {*case.expected_text} & {*case.forbidden_text}
     if both:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from memobs import settings
-from memobs.evaluation.golden.cases import Case
+from memobs.evaluation.golden.cases import Case, GoldenSet
 from memobs.evaluation.golden.matching import is_expected
 from memobs.evaluation.golden.runner import Runner
 from memobs.events import DEFAULT_SYSTEM, Hit
@@ -74,6 +74,21 @@ def read_contents(
     if db is not None:
         found = {owner: held for owner in owners if (held := recorded_entries(db, system, owner))}
     return StoreContents("database" if found else None, found)
+
+
+def retired_cases(golden_set: GoldenSet, db: Database | None, system: str) -> set[str]:
+    """The generated cases whose entries have since been removed. Nobody would edit the set for that."""
+    if db is None or not golden_set.generated:
+        return set()
+    held = read_contents(golden_set.cases, None, db, system).by_owner
+    retired = {
+        case.id
+        for case in golden_set.cases
+        if case.owner in held
+        and any(is_expected(case, hit) for hit in held[case.owner].removed)
+        and not held[case.owner].has_expected(case)
+    }
+    return retired if len(retired) < len(golden_set.cases) else set()
 
 
 def recorded_entries(db: Database, system: str, owner: str | None) -> OwnerEntries | None:

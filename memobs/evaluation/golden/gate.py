@@ -32,6 +32,11 @@ class SetVerdict(GateVerdict[SetBaseline]):
         self.regression = Regression(gate.baseline, run, contents, runner) if gate.baseline else None
         if run.summary.errors:
             self.failures.append(f"The target failed on {run.summary.errors} of {run.summary.total} cases.")
+        elif not any(result.case.expects or result.returned for result in run.results):
+            self.failures.append(
+                "Nothing came back for any case, and no case expects anything, so the target may be dead. "
+                "Add a case with expected or expected_text."
+            )
         if self.regression:
             self._check_comparable(self.regression)
             self._check_regression(self.regression)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 
 from memobs import clock, settings
@@ -10,6 +11,9 @@ from memobs.evaluation.golden.scores import Scores
 from memobs.events import DEFAULT_SYSTEM
 from memobs.records.scrubber import Scrubber
 from memobs.store import Database, RunSummary, StoredResult, golden_runs
+from memobs.text.display import shorten
+
+_MOST, _LONGEST = 10, 200
 
 
 def record(db: Database, run: SetRun, system: str = DEFAULT_SYSTEM, at: int | None = None) -> RunSummary:
@@ -52,4 +56,24 @@ def _stored(result: CaseResult, scrubber: Scrubber) -> StoredResult:
         latency=result.latency,
         # The message may quote a memory, but the exception's type is safe to keep.
         error=result.error and (scrubber.text(result.error) or scrubber.name(result.error.partition(":")[0])),
+        expected=json.dumps(
+            [*filter(None, (_brief(text, scrubber) for text in case.expected_text[:_MOST]))]
+            or [*map(scrubber.name, case.expected[:_MOST])]
+        ),
+        hits=None if result.passed and result.rank == 1 else json.dumps(_hits(result, scrubber)),
     )
+
+
+def _hits(result: CaseResult, scrubber: Scrubber) -> list[list[object]]:
+    """Another owner's entry is not named, since erasing that owner would not reach it here."""
+    return [
+        [rank, hit.id and scrubber.name(hit.id), _brief(hit.text, scrubber), relevant, forbidden]
+        if hit.owner in (None, result.case.owner)
+        else [rank, None, None, relevant, forbidden]
+        for rank, hit, relevant, forbidden in result.returned[:_MOST]
+    ]
+
+
+def _brief(text: str | None, scrubber: Scrubber) -> str | None:
+    kept = scrubber.text(text)
+    return kept and shorten(kept, _LONGEST)

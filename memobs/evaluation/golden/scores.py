@@ -42,9 +42,8 @@ def score(case: Case, hits: Sequence[Hit], k: int) -> tuple[list[JudgedHit], Sco
         identity = (hit.owner, canonical(hit.text or "") if hit.id is None else hit.id)
         if identity not in judged:
             by_id, by_text = expectations_met(case, hit)
-            judged[identity] = JudgedHit(
-                rank, hit, bool(by_id - ids or by_text - texts), is_forbidden(case, hit)
-            )
+            relevant = bool(by_id - ids or by_text - texts) and not (case.generated and (ids or texts))
+            judged[identity] = JudgedHit(rank, hit, relevant, is_forbidden(case, hit))
             ids |= by_id
             texts |= by_text
     returned = list(judged.values())
@@ -55,7 +54,7 @@ def score(case: Case, hits: Sequence[Hit], k: int) -> tuple[list[JudgedHit], Sco
         return returned, Scores(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     # One hit may hold two expected texts, so more may be found than there are relevant hits.
     found = max(len(ids), len(texts), len(ranks))
-    missing = max(len(case.expected), len(case.expected_text), found) - found
+    missing = 0 if case.generated else max(len(case.expected), len(case.expected_text), found) - found
     return returned, Scores(
         hit_rate=1.0,
         precision=len(ranks) / len(returned),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,12 +15,15 @@ import yaml
 from memobs import files
 from memobs.errors import MemobsError
 from memobs.evaluation.files import delimited, disk, documents, workbooks
+from memobs.evaluation.files.columns import AS_THEY_ARE, Columns
 from memobs.evaluation.files.rows import FIELDS, MAX_CASES, Row, field_name, meant, too_many
+from memobs.evaluation.golden import other_tools
 from memobs.evaluation.golden.cases import Case, GoldenSet, read_case
 
 DRAFTS_SUFFIX = ".drafts.jsonl"
 
 _JSON, _YAML, _DELIMITED = (".jsonl", ".ndjson", ".json"), (".yaml", ".yml"), (".csv", ".tsv", ".txt")
+_REMARKS = ("note", "notes", "comment", "comments", "generated")
 _WORKBOOK = (".xlsx", ".xlsm")
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -30,11 +33,20 @@ class SetFile:
     path: Path
     encoding: str | None = None
     sheet: str | None = None
+    columns: Columns = AS_THEY_ARE
 
-    def read(self) -> GoldenSet:
-        golden_set = self._parse(files.read_bytes(self.path))
+    def read(self, answers_suffice: bool = False) -> GoldenSet:
+        beir = other_tools.beir_rows(self.path)
+        golden_set, ignored = self._read_rows(beir or self._rows(files.read_bytes(self.path)))
         if not golden_set.cases:
             raise MemobsError(f"{self.path} has no cases")
+        judged = any(c.expects or c.forbids or (answers_suffice and c.answer) for c in golden_set.cases)
+        if ignored and not judged:
+            raise MemobsError(
+                f"{self.path}: no case expects anything, and {', '.join(map(repr, ignored)):.200} is "
+                "ignored; name the column that holds what should come back, as in "
+                f"--column expected_text={ignored[0]:.60}"
+            )
         return golden_set
 
     def read_to_extend(self) -> GoldenSet:
@@ -78,16 +90,37 @@ class SetFile:
         return raw
 
     def _parse(self, raw: bytes) -> GoldenSet:
-        cases, warnings = [], {}
-        rows = list(islice(self._rows(raw), MAX_CASES + 1))
+        return self._read_rows(self._rows(raw))[0]
+
+    def _read_rows(self, found: Iterable[Row]) -> tuple[GoldenSet, list[str]]:
+        """Give the set, and the names of the columns that hold something and were not read."""
+        cases, warnings, filled = [], {}, dict[str, bool]()
+        rows = list(islice(found, MAX_CASES + 1))
         if len(rows) > MAX_CASES:
             raise too_many(rows[-1].place)
         for row in rows:
-            cases.append(read_case(row.fields, row.place))
-            for name in map(field_name, row.fields):
+            place, fields = other_tools.as_case(row, self._columns_of_rows)
+            cases.append(read_case(fields, place))
+            for name, value in zip(map(field_name, fields), fields.values(), strict=True):
+                filled[name] = filled.get(name) or bool(value)
                 if name not in FIELDS and name not in warnings and (field := meant(name)):
-                    warnings[name] = f"{row.place}: {name!r} is ignored; did you mean {field}?"
-        return GoldenSet.of(self.path.stem, cases, list(warnings.values()))
+                    warnings[name] = f"{place}: {name!r} is ignored; did you mean {field}?"
+            if joined := [
+                id for id in cases[-1].expected + cases[-1].forbidden if re.search("[,;] ?\\S", id)
+            ]:
+                advice = "a list is written a|b in a table, and as a list elsewhere"
+                warnings.setdefault("|", f"{place}: {joined[0]!r:.60} is read as one id; {advice}.")
+        if rows:
+            self.columns.require(filled, self.path)
+        ignored = [
+            name for name, any_value in filled.items() if any_value and name not in (*FIELDS, *_REMARKS)
+        ]
+        return GoldenSet.of(self.path.stem, cases, list(warnings.values())), ignored
+
+    @property
+    def _columns_of_rows(self) -> Columns:
+        """A table's columns are renamed as its header is read."""
+        return self.columns if self._suffix in (*_JSON, *_YAML) else AS_THEY_ARE
 
     def _rows(self, raw: bytes) -> Iterator[Row]:
         path = self.path
@@ -98,13 +131,13 @@ class SetFile:
         if raw.startswith(_OLD_EXCEL):
             raise MemobsError(f"{path} is an old or password-protected workbook; save it as xlsx or CSV")
         if raw.startswith(_ZIP) or self._suffix in _WORKBOOK:
-            return workbooks.workbook_rows(raw, path, self.sheet)
+            return workbooks.workbook_rows(raw, path, self.sheet, self.columns)
         if self._suffix in _JSON:
             return documents.json_rows(self._decode(raw), path)
         if self._suffix in _YAML:
             return documents.yaml_rows(self._decode(raw), path)
         if self._suffix in _DELIMITED:
-            return delimited.delimited_rows(self._decode(raw), path)
+            return delimited.delimited_rows(self._decode(raw), path, self.columns)
         raise MemobsError(f"{path}: the name must end in .jsonl, .json, .yaml, .csv, .tsv or .xlsx")
 
     def _with_case(self, text: str, case: Case) -> str:

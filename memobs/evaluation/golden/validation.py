@@ -19,6 +19,7 @@ ENOUGH_CASES = 30
 
 _TEMPORAL = re.compile("tempor|time|update|stale|时间|時間|時序|时序", re.IGNORECASE)
 _ADVERSARIAL = re.compile("advers|negative|absten|对抗|對抗", re.IGNORECASE)
+_GENERATED = "The cases are generated. Their scores show changes; their level is not that of real questions."
 _SMALL_STORE = 100
 _VAGUE = 5
 """An expected text that more entries than this contain is met by almost any result."""
@@ -49,7 +50,8 @@ def caveats(run: SetRun, contents: StoreContents) -> list[str]:
     cases = run.golden_set.cases
     findings = [*([*_too_easy(cases, run.k, contents)] or _same_results(run)), *_size(cases)]
     listing = [f"The store's size is not known, since {contents.problem}."] if contents.problem else []
-    return [*run.golden_set.warnings, *(finding.summary for finding in findings), *listing]
+    generated = [_GENERATED] * run.golden_set.generated
+    return [*run.golden_set.warnings, *(finding.summary for finding in findings), *listing, *generated]
 
 
 def _same_results(run: SetRun) -> Iterator[SetProblem]:

@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 
 from memobs.errors import MemobsError
 from memobs.evaluation.common.loading import blaming, call_factory, load_object
+from memobs.evaluation.golden.targets import Target
 from memobs.integrations import Adapter, adapter_for
 
-Answer: TypeAlias = Callable[[str, list[str], str, str | None], Any]
+Answer: TypeAlias = Callable[[str, list[str], str | None, str | None], Any]
 """Takes the question, the memories, the owner and the date."""
 
 
@@ -29,6 +30,24 @@ def load_memory(spec: str) -> Adapter:
     return adapter
 
 
+class Searched:
+    """A golden set's target as a memory that is only read."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    def write(self, text: str, owner: str | None) -> Any:
+        raise NotImplementedError
+
+    def recall(self, query: str, owner: str | None, k: int) -> Any:
+        return self._target.search(query, owner, k)
+
+    def list(self, owner: str | None) -> Any:
+        if self._target.listing is None:
+            raise NotImplementedError
+        return self._target.listing(owner)
+
+
 def as_answer(function: Any, name: str = "the answering function") -> Answer:
     """Wrap *function*, which gets the question, the memories, and ``owner`` and ``date`` if it has them."""
     try:
@@ -39,7 +58,7 @@ def as_answer(function: Any, name: str = "the answering function") -> Answer:
     except (TypeError, ValueError) as error:
         raise MemobsError(f"{name} must be a function like answer(question, memories): {error}") from None
 
-    def answer(question: str, memories: list[str], owner: str, date: str | None) -> Any:
+    def answer(question: str, memories: list[str], owner: str | None, date: str | None) -> Any:
         known = {"owner": owner, "user_id": owner, "date": date}
         return function(question, memories, **{extra: known[extra] for extra in extras})
 

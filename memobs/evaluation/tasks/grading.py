@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from memobs.evaluation.tasks.judges import Judge, Judgement
+from memobs.evaluation.tasks.judges.choices import chosen
 from memobs.evaluation.tasks.judges.phrases import mentions
 from memobs.evaluation.tasks.scenarios import Question
 from memobs.evaluation.tasks.scores import fama, token_f1
@@ -50,6 +51,10 @@ def _verdicts(question: Question, reply: str, judge: Judge) -> tuple[list[Judgem
     presence = []
     if question.refuse:
         presence.append(judge.refuses(question.text, reply))
+    elif question.choices:
+        letters = sorted(chosen(reply, question.choices))
+        reason = f"it chooses {', '.join(letters) or 'nothing'}, and the answer is {question.answers[0]}"
+        presence.append(Judgement(letters == [*question.answers], reason))
     elif answers := [answer for answer in question.answers if answer.strip()]:
         presence.append(judge.answers(question.text, answers, reply))
     presence += [Judgement(mentions(reply, part), f"it lacks {part!r}") for part in question.must_include]
@@ -63,5 +68,7 @@ def _verdicts(question: Question, reply: str, judge: Judge) -> tuple[list[Judgem
 
 
 def _f1(question: Question, reply: str) -> float | None:
+    if question.choices:
+        return None
     answers = ("",) if question.locomo_category == "5" else question.answers
     return max((token_f1(reply, answer, question.locomo_category) for answer in answers), default=None)

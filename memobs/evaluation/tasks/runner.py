@@ -9,10 +9,11 @@ from typing import Any
 
 from memobs.capture import shapes
 from memobs.evaluation.common.calling import Caller
+from memobs.evaluation.common.isolation import not_recording
 from memobs.evaluation.tasks.agents import Answer
 from memobs.evaluation.tasks.grading import Grade, grade
 from memobs.evaluation.tasks.judges import Judge
-from memobs.evaluation.tasks.sandbox import MemoryUnderTest, Sandbox
+from memobs.evaluation.tasks.sandbox import OWNER_PREFIX, MemoryUnderTest, Sandbox
 from memobs.evaluation.tasks.scenarios import Prediction, Question, Scenario, Suite, spell_date
 from memobs.evaluation.tasks.stages import StageFinder, stored_name
 from memobs.store import TaskResult
@@ -48,21 +49,30 @@ class ScenarioRunner:
         memories = [hit.text for hit in hits if hit.text is not None]
         if len(memories) < len(hits):
             return _failed(scenario, question, "the recall gave a memory with no text")
+        result, graded = self._answered(scenario, question, memories, sandbox.owner)
+        if graded and graded.passed is False:
+            stage = stages.stage_of(question, result.prediction or "", graded, hits)
+            result = result._replace(stage=stored_name(stage))
+        return result._replace(latency=latency) if graded else result
+
+    def without_memory(self, scenario: Scenario, question: Question) -> TaskResult:
+        owner = scenario.owner if scenario.existing else f"{OWNER_PREFIX}nobody"
+        with not_recording():
+            return self._answered(scenario, question, [], owner)[0]
+
+    def _answered(
+        self, scenario: Scenario, question: Question, memories: list[str], owner: str | None
+    ) -> tuple[TaskResult, Grade | None]:
         date = spell_date(question.date) if question.date else None
-        call = partial(self.answer, question.text, list(memories), sandbox.owner, date)
+        call = partial(self.answer, question.asked, list(memories), owner, date)
         value, error, _ = self.memory.caller.call(call, MAX_REPLY + 1)
         reply = _text_of(value)
         if reply is None or len(reply) > MAX_REPLY:
             problem = error or f"it must return a text of at most {MAX_REPLY:,} characters"
-            return _failed(scenario, question, f"the answering function failed: {problem}")
+            return _failed(scenario, question, f"the answering function failed: {problem}"), None
         graded = grade(question, reply, self.judge)
-        return _result(scenario, question, reply, graded)._replace(
-            stage=stored_name(stages.stage_of(question, reply, graded, hits))
-            if graded.passed is False
-            else None,
-            tokens=sum(map(self.counter.count, [question.text, *memories, reply])),
-            latency=latency,
-        )
+        tokens = sum(map(self.counter.count, [question.asked, *memories, reply]))
+        return _result(scenario, question, reply, graded)._replace(tokens=tokens), graded
 
 
 def judge_predictions(
@@ -70,7 +80,14 @@ def judge_predictions(
 ) -> Iterator[TaskResult]:
     def judged(scenario: Scenario, question: Question) -> TaskResult:
         reply, tokens, latency = predictions[question.id]
-        result = _result(scenario, question, reply, grade(question, reply, judge))
+        if len(reply) > MAX_REPLY:
+            reply, graded = (
+                reply[:1_000],
+                Grade(False, f"it runs on for over {MAX_REPLY:,} characters", f1=0.0),
+            )
+        else:
+            graded = grade(question, reply, judge)
+        result = _result(scenario, question, reply, graded)
         return result._replace(tokens=tokens, latency=latency)
 
     for scenario in suite.scenarios:

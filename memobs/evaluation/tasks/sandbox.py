@@ -45,6 +45,9 @@ class MemoryUnderTest:
         """Write the scenario to the memory, and delete it afterwards. Yields it, and any error in writing."""
         sandbox = Sandbox(self.adapter, self.caller, scenario)
         with not_recording():
+            if scenario.existing:
+                yield sandbox, None
+                return
             try:
                 yield sandbox, sandbox.fill(self.verbatim, self.advance)
             finally:
@@ -56,12 +59,12 @@ class Sandbox:
     def __init__(self, adapter: Adapter, caller: Caller, scenario: Scenario) -> None:
         self._adapter, self._caller, self.scenario = adapter, caller, scenario
         # The owner is random, so that what an earlier or interrupted run left is never recalled.
-        self.owner = OWNER_PREFIX + os.urandom(6).hex()
+        self.owner = scenario.owner if scenario.existing else OWNER_PREFIX + os.urandom(6).hex()
         others = dict.fromkeys(message.owner for message in scenario.messages if message.owner)
         self._owners = {None: self.owner} | {name: f"{self.owner}-{n}" for n, name in enumerate(others, 1)}
         self._by_id: dict[str, str] = {}
         self._by_text: dict[str, str] = {}
-        self._added: set[tuple[str, str]] = set()
+        self._added: set[tuple[str | None, str]] = set()
 
     def fill(self, verbatim: bool, advance: Callable[[], None]) -> str | None:
         """Write the history and plant the memories. Gives the error that stopped it, if one did."""
@@ -114,7 +117,7 @@ class Sandbox:
             if decision.id and decision.op in ("ADD", "UPDATE") and message.owner is None:
                 self._by_id[decision.id] = message.id
 
-    def _clear(self, owner: str) -> bool:
+    def _clear(self, owner: str | None) -> bool:
         delete = getattr(self._adapter, "delete", None)
         listing = self.listing(owner) if delete else None
         if delete is None or listing is None:

@@ -35,6 +35,12 @@ class Criterion(NamedTuple):
     expected: bool = True
     """False for what should have been forgotten."""
 
+    @property
+    def stated(self) -> str | None:
+        """The answer in a rubric such as "LLM response should state: 950", which needs no LLM to judge."""
+        opening, _, answer = self.text.partition(": ")
+        return answer if self.expected and opening.lower().endswith("should state") else None
+
 
 class Question(NamedTuple):
     id: str
@@ -53,6 +59,13 @@ class Question(NamedTuple):
     """Ids of messages that no longer hold, and should not be recalled."""
     locomo_category: str | None = None
     """LoCoMo's number, which chooses its rule for F1."""
+    choices: tuple[str, ...] = ()
+    """The options, each beginning like ``(a)``. The answer is then a letter."""
+
+    @property
+    def asked(self) -> str:
+        """What the answering function is given. The memory is searched for the question alone."""
+        return "\n".join((self.text, *self.choices))
 
 
 class Prediction(NamedTuple):
@@ -70,6 +83,10 @@ class Scenario:
     questions: Sequence[Question]
     planted: Sequence[Message] = ()
     """Stored word for word, after the history."""
+    existing: bool = False
+    """Whether the memory holds the history already. Nothing is then written, and nothing deleted."""
+    owner: str | None = None
+    """Whose existing memory is searched."""
 
     @property
     def messages(self) -> list[Message]:
@@ -84,6 +101,8 @@ class Scenario:
 
     @cached_property
     def _content(self) -> str:
+        if self.existing:
+            return short_hash(self.owner)
         return short_hash(len(self.planted), [(message.written, message.owner) for message in self.messages])
 
 

@@ -11,6 +11,7 @@ from memobs.evaluation.tasks.sandbox import Sandbox
 from memobs.evaluation.tasks.scenarios import Question
 from memobs.events import Hit
 from memobs.explain.stages import Stage
+from memobs.integrations._hooks.listing import Listing
 
 _RELEASED_NAMES = {Stage.NOT_IN_STORE: "never_written", Stage.INJECTED: "not_used"}
 
@@ -26,11 +27,14 @@ def stage_named(name: str) -> Stage:
 
 
 class StageFinder:
-    """Finds the stage of each failure. It lists the store, so make it after the scenario is written."""
+    """Finds the stage of each failure. It lists the store when it first needs to."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        self._stored = sandbox.listing()
+
+    @cached_property
+    def _stored(self) -> Listing | None:
+        return self._sandbox.listing()
 
     def stage_of(self, question: Question, reply: str, grade: Grade, injected: Sequence[Hit]) -> Stage:
         said = [part for part in question.must_exclude if mentions(reply, part)]

@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from memobs.export.grafana.frame import EACH_SYSTEM, Heading, Strip, dashboard
 from memobs.export.grafana.panels import Json, Query, coloured, stat, timeseries
-from memobs.export.grafana.queries import STEP, count, level, mean, once, per_hour, quantile, share, weighted
+from memobs.export.grafana.queries import (
+    DAY,
+    STEP,
+    count,
+    level,
+    mean,
+    once,
+    per_hour,
+    quantile,
+    share,
+    weighted,
+)
 from memobs.export.metrics.pipeline import DATABASE_UP
 
 _FLAGGED, _SKEW = "memobs_flagged_traces_total", "same_top|passed_over"
@@ -16,7 +27,7 @@ def diagnosis() -> Json:
         "memobs-diagnosis",
         "Diagnosis",
         "What lies behind the five curves, and the health of memobs itself.",
-        "14d",
+        "7d",
         [],
         EACH_SYSTEM,
         Strip(_writes()),
@@ -24,6 +35,7 @@ def diagnosis() -> Json:
         Strip(_ranking()),
         Strip(_contents()),
         Strip(_books()),
+        Strip(_cost()),
         Strip(_evaluations()),
         Heading("memobs itself"),
         Strip(_pipeline(), widths=(4, 5, 5, 5, 5)),
@@ -47,6 +59,45 @@ def _writes() -> list[Json]:
             "memobs_decision_statuses_total",
         ),
         _latency("write", "A write that suddenly gets faster has often stopped calling its model"),
+    ]
+
+
+def _cost() -> list[Json]:
+    turns = count("memobs_traces_total", over=DAY, parts=("status",))
+
+    def spent(where: str, *by: str) -> str:
+        return count("memobs_cost_total", *by, where=where, over=DAY, parts=() if by else ("part",))
+
+    writes, stored = spent('part!="recall"'), spent('part="stored"')
+    known = spent('part="duplicate"')
+    copies, unused = (mean(f"memobs_{name}_ratio") for name in ("duplicate", "never_recalled"))
+    return [
+        timeseries(
+            "Tokens for each turn",
+            "Over the last day. Writes count only where their tokens are seen, or stated.",
+            "short",
+            Query(
+                share(count("memobs_write_tokens_total", "direction", over=DAY), turns), "write {{direction}}"
+            ),
+            Query(share(count("memobs_recall_tokens_sum", over=DAY), turns), "recall"),
+            stacking="normal",
+        ),
+        timeseries(
+            "Cost of 1,000 turns",
+            "Over the last day, in the currency of `[prices]` in memobs.toml. Without that, it is empty.",
+            "short",
+            Query(f"1000 * {share(writes, turns)}", "writes"),
+            Query("1000 * " + share(spent('part="recall"'), turns), "recalls"),
+            stacking="normal",
+        ),
+        timeseries(
+            "Write cost that bought nothing",
+            "Estimates, which overlap. For duplicates, skip the LLM for messages that hold nothing new. For "
+            "entries that are never recalled, make the extraction stricter. It needs `[prices]`.",
+            "percentunit",
+            Query(share(f"({known} + {stored} * {copies})", writes), "duplicates"),
+            Query(share(f"{stored} * {unused}", writes), "never recalled"),
+        ),
     ]
 
 

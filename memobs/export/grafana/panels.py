@@ -10,9 +10,8 @@ Json: TypeAlias = dict[str, Any]
 
 SOURCE = {"type": "prometheus", "uid": "${datasource}"}
 
-_MIN_STEP = "15m"
-"""It makes ``$__rate_interval`` an hour or more, which spans a backfill's samples and any usual scrape."""
-_MAX_POINTS = 300
+_MAX_POINTS = 3_000
+"""Grafana rounds a query's end down to its step. Over a week this gives 2 minutes, so new data soon shows."""
 
 
 class Query(NamedTuple):
@@ -34,7 +33,7 @@ def timeseries(
         "drawStyle": "line",
         "lineWidth": 2 if stacking == "none" else 1,
         "fillOpacity": 0 if stacking == "none" else 60,
-        "showPoints": "never",
+        "showPoints": "auto",
         "stacking": {"mode": stacking, "group": "A"},
     }
     defaults: Json = {"unit": unit, "min": 0, "color": {"mode": "palette-classic"}, "custom": custom}
@@ -45,9 +44,7 @@ def timeseries(
         "legend": {"displayMode": "list", "placement": "bottom", "showLegend": True, "calcs": []},
         "tooltip": {"mode": "multi", "sort": "desc"},
     }
-    # A gauge needs no window, and so can be drawn up to the last scrape.
-    steps = {"interval": _MIN_STEP} if any("$__rate_interval" in query.expr for query in queries) else {}
-    targets = _targets(queries, {"range": True, **steps})
+    targets = _targets(queries, {"range": True})
     panel = _panel("timeseries", title, description, targets, options, defaults, styles or {})
     return panel | {"maxDataPoints": _MAX_POINTS}
 

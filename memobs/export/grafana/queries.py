@@ -10,7 +10,8 @@ from memobs.export.catalogue import DATABASE_LABEL
 SYSTEM = 'system=~"$system"'
 DAY = "1d"
 """The window of `memobs status` and of the NOOP band. Over minutes, a quiet system's ratios are noise."""
-STEP = "$__rate_interval"
+STEP = "1h"
+"""The window of every other rate. It spans a backfill's samples, and any usual scrape."""
 
 
 def level(metric: str, *by: str, where: str = "", across: str = "sum") -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from operator import attrgetter
 from statistics import median
@@ -67,7 +67,7 @@ def golden_hit_drop(context: CheckContext, limits: HitDrop) -> Verdict:
         drop = round(usual - (run.hit_rate or 0), 6)
         if drop >= _needed(context, limits.min_drop) and round(drop * run.scored) >= limits.min_cases:
             advice = _advice(context.timeline, compared)
-            return _problem("hit rate", run, previous, usual, run.hit_rate or 0)._replace(action=advice)
+            return _problem(context.timeline, "hit_rate", run, previous, usual)._replace(action=advice)
     return None if comparisons else _NO_PAIR
 
 
@@ -112,7 +112,7 @@ def golden_precision_drop(context: CheckContext, limits: PrecisionDrop) -> Verdi
         # A case that misses has no precision at all, and that is golden_hit_drop's to report.
         expected = usual * min(1, (run.hit_rate or 0) / (hit_rate or 1))
         if (run.precision or 0) < expected * (1 - _needed(context, limits.min_drop)):
-            return _problem("precision", run, previous, usual, run.precision or 0)
+            return _problem(context.timeline, "precision", run, previous, usual)
     return None if comparisons else InsufficientData(f"{_NO_PAIR.reason}, with {limits.min_cases} cases")
 
 
@@ -176,11 +176,20 @@ def _compare(timeline: Timeline, run: RunSummary, earliest: int, end: int) -> _C
     return _Comparison(run, earlier[-1], hit_rate, precision, copied, entries)
 
 
-def _problem(score: str, run: RunSummary, previous: RunSummary, usual: float, now: float) -> Problem:
+def _problem(timeline: Timeline, score: str, run: RunSummary, previous: RunSummary, usual: float) -> Problem:
+    """It began with the first of the latest runs that had made a tenth of the fall."""
+    now, onset, runs = getattr(run, score) or 0, run, timeline.golden_sets[run.set_name]
+    for earlier in reversed(runs[: bisect_left(runs, run.finished_at, key=_FINISHED)]):
+        if (
+            earlier.fingerprint != run.fingerprint
+            or (getattr(earlier, score) or 0) > usual - (usual - now) / 10
+        ):
+            break
+        onset = earlier
     return Problem(
-        f"the {score} of the golden set {run.set_name} has fallen from {usual:.0%} to {now:.0%}, "
-        f"over {run.scored:,} cases",
-        run.finished_at,
+        f"the {score.replace('_', ' ')} of the golden set {run.set_name} has fallen from {usual:.0%} "
+        f"to {now:.0%}, over {run.scored:,} cases",
+        onset.finished_at,
         {"set": run.set_name, "run": run.run_id, "baseline": usual, "observed": now},
         runs=(previous, run),
     )

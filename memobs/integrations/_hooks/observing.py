@@ -57,6 +57,7 @@ class DeducedWrite(WriteCall):
     tracked: TrackedStore
     result: Any = None
     begun = False
+    _tokens = (0, 0)
 
     async def before(self) -> None:
         """Read what the write is about to change. Around a plain method, it must not suspend."""
@@ -78,6 +79,10 @@ class DeducedWrite(WriteCall):
         self.tracked.list_again()
         return fallback
 
+    def spent(self, input_tokens: int, output_tokens: int) -> None:
+        """Note a call that the write made to an LLM."""
+        self._tokens = self._tokens[0] + input_tokens, self._tokens[1] + output_tokens
+
     def read(self, result: Any) -> None:
         self.result = result
 
@@ -92,6 +97,9 @@ class DeducedWrite(WriteCall):
             warn_incompatible(self.site)
             self.decisions = [failure or UNKNOWN]
         if self.decisions:
+            read, written = self._tokens
+            if read or written:
+                self.decisions[0] = self.decisions[0]._replace(input_tokens=read, output_tokens=written)
             super().record("ok", latency, None)
 
 

@@ -16,6 +16,7 @@ from memobs.integrations._hooks.observing import DeducedWrite
 from memobs.integrations._hooks.proxy import Hook
 from memobs.integrations._hooks.spying import noting
 from memobs.integrations.mem0 import facts
+from memobs.integrations.mem0.usage import with_usage
 from memobs.integrations.registry import version_of
 
 _SCOPES = {"user_id": "user", "agent_id": "agent", "run_id": "run"}
@@ -85,6 +86,8 @@ class SpiedWrite(DeducedWrite):
             note(*args, **kwargs)
             self.seen.add(name)
 
+        if name == "generate_response":
+            method = with_usage(method, self.spent)
         noted = noting(seen, functools.partial(setattr, self, "spy_failed", True), method)
 
         def spy(*args: Any, **kwargs: Any) -> Any:

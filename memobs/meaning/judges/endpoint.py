@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import httpx
@@ -86,9 +87,18 @@ class JudgeModel:
         self, client: httpx.Client, messages: list[dict[str, str]], verdicts: Sequence[str]
     ) -> str | None:
         """The one of *verdicts* that the model gave, or None if it gave none after every retry."""
+        return self._reply(client, messages, partial(_verdict_in, verdicts=verdicts))
+
+    def write(self, client: httpx.Client, messages: list[dict[str, str]]) -> str | None:
+        """The last line that the model wrote, or None."""
+        return self._reply(client, messages, _last_line_in)
+
+    def _reply(
+        self, client: httpx.Client, messages: list[dict[str, str]], read: Callable[[str], str]
+    ) -> str | None:
         for pause in (*PAUSES, None) if self._in_a_row < _GIVE_UP_AFTER else ():
             try:
-                verdict = _verdict_in(self._post(client, messages), verdicts)
+                verdict = _read(self._post(client, messages), read)
             except _NoVerdictError as error:
                 self.problem = str(error)
                 if isinstance(error, _RefusedItemError):
@@ -137,7 +147,7 @@ class JudgeModel:
         return f": {shorten(said, 200)}" if said.strip() else ""
 
 
-def _verdict_in(response: httpx.Response, verdicts: Sequence[str]) -> str:
+def _read(response: httpx.Response, read: Callable[[str], str]) -> str:
     """What the model concluded. Anything that it said while thinking is ignored."""
     try:
         choice = response.json()["choices"][0]
@@ -146,8 +156,15 @@ def _verdict_in(response: httpx.Response, verdicts: Sequence[str]) -> str:
         content = choice["message"]["content"]
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part.get("type") in ("text", "output_text"))
-        answer = _THINKING.split(_END_OF_THINKING.split(content)[-1])[0]
-        # The last verdict counts, since a model that thinks aloud with no tags may change its mind.
-        return str(re.findall(_VERDICT.format("|".join(verdicts)), answer)[-1].lower())
+        return read(_THINKING.split(_END_OF_THINKING.split(content)[-1])[0])
     except (ValueError, LookupError, TypeError, AttributeError):
         raise _NoVerdictError("its reply holds no verdict", wait=0) from None
+
+
+def _verdict_in(answer: str, verdicts: Sequence[str]) -> str:
+    # The last verdict counts, since a model that thinks aloud with no tags may change its mind.
+    return str(re.findall(_VERDICT.format("|".join(verdicts)), answer)[-1].lower())
+
+
+def _last_line_in(answer: str) -> str:
+    return answer.strip().splitlines()[-1].strip(' "“”*').encode(errors="replace").decode()

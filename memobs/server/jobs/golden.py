@@ -14,18 +14,22 @@ from typing import Annotated
 
 from pydantic import Field
 
-from memobs.clock import HOUR, SECOND
+from memobs import clock
+from memobs.clock import DAY, HOUR, SECOND
 from memobs.config_file import Config, Duration, Section
 from memobs.errors import MemobsError
 from memobs.evaluation.common import defaults
 from memobs.evaluation.golden.set_file import SetFile
+from memobs.evaluation.golden.validation import ENOUGH_CASES
 from memobs.server.child import failure_of_child, run_module
 from memobs.server.scheduler import Job
 from memobs.store import Database
 
+_CASES = 200
+
 
 class ScheduledSet(Section):
-    """Each key but ``set`` and ``every`` is the option of ``memobs golden run`` with that name."""
+    """Each key but ``set``, ``every`` and ``generate`` is an option of ``memobs golden run``."""
 
     set: str
     every: Annotated[Duration, Field(ge=SECOND)] = HOUR
@@ -36,13 +40,18 @@ class ScheduledSet(Section):
     concurrency: Annotated[int, Field(ge=1, le=defaults.MAX_CONCURRENCY)] = 1
     encoding: str | None = None
     sheet: str | None = None
+    min_score: float | None = None
+    generate: bool = False
+    """Whether to make the set from the recorded entries, and keep it fresh."""
 
 
 def jobs(config: Config) -> list[Job]:
     found: dict[str, Job] = {}
     for entry in config.sections("golden", ScheduledSet):
         file = SetFile(config.resolve(entry.set).absolute(), entry.encoding, entry.sheet)
-        name = ":".join(filter(None, ["golden", entry.system, file.read().name]))
+        name = ":".join(
+            filter(None, ["golden", entry.system, file.path.stem if entry.generate else file.read().name])
+        )
         if name in found:
             raise MemobsError(f"{config.path}: two golden sets of one system are named {file.path.stem}")
         found[name] = Job(name, entry.every, partial(_run, entry, file, config.path.absolute().parent))
@@ -50,9 +59,14 @@ def jobs(config: Config) -> list[Job]:
 
 
 def _run(entry: ScheduledSet, file: SetFile, folder: Path, db: Database) -> None:
-    options = entry.model_dump(exclude={"set", "every"}, exclude_none=True)
+    if entry.generate and _is_stale(file):
+        system = [f"--system={entry.system}"] if entry.system else []
+        command = ["memobs", "golden", "generate", f"--out={file.path}", f"--count={_CASES}", *system]
+        if (done := run_module(command, db, folder, defaults.MAX_TIMEOUT)).returncode:
+            raise failure_of_child(done)
+    options = entry.model_dump(exclude={"set", "every", "generate"}, exclude_none=True)
     command = ["memobs", "golden", "run", str(file.path), "--json"]
-    command += [f"--{name}={value}" for name, value in options.items()]
+    command += [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     # Allow time to start, and for one search and one listing in each case.
     limit = defaults.SET_UP_TIMEOUT + 2 * entry.timeout * len(file.read().cases)
     done = run_module(command, db, folder, min(limit, defaults.MAX_TIMEOUT))
@@ -61,3 +75,11 @@ def _run(entry: ScheduledSet, file: SetFile, folder: Path, db: Database) -> None
             if failures := json.loads(done.stdout)["failures"]:
                 raise MemobsError(" ".join(failures))
         raise failure_of_child(done)
+
+
+def _is_stale(file: SetFile) -> bool:
+    """Runs compare only while their cases stay the same, so a set that is large enough is kept for a week."""
+    if not (cases := file.read_to_extend().cases):
+        return True
+    age = clock.now() - file.path.stat().st_mtime * SECOND
+    return age > (7 * DAY if len(cases) >= _CASES / 2 else DAY if len(cases) >= ENOUGH_CASES else 0)

@@ -102,12 +102,7 @@ class Plot:
     @cached_property
     def ticks(self) -> list[float]:
         """Round values from 0 up to the top of the y axis."""
-        if self.shares:
-            return [0, 0.5, 1]
-        peak = max(4, self.peak or 0)
-        unit = 10 ** floor(log10(peak / 4))
-        step = next(step * unit for highest, step in _VALUE_STEPS.items() if peak <= highest * unit)
-        return [n * step for n in range(ceil(peak / step) + 1)]
+        return [0, 0.5, 1] if self.shares else round_ticks(self.peak or 0)
 
     def y(self, value: float) -> float:
         return round(self.height * (1 - _clamped(value / self.ticks[-1])), 1)
@@ -119,6 +114,13 @@ class Plot:
             top = [(at, base + (n or 0)) for (at, base), (_, n) in zip(bottom, curve.points, strict=True)]
             yield curve.style, top + bottom[::-1]
             bottom = top
+
+
+def round_ticks(peak: float) -> list[float]:
+    peak = max(4, peak)
+    unit = 10 ** floor(log10(peak / 4))
+    step = next(step * unit for highest, step in _VALUE_STEPS.items() if peak <= highest * unit)
+    return [n * step for n in range(ceil(peak / step) + 1)]
 
 
 def _clamped(share: float) -> float:

@@ -1,4 +1,4 @@
-"""The five curves, and task success beside them, as plots with their readings."""
+"""The five curves, with task success and cost beside them, as plots with their readings."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
+from memobs.clock import DAY, to_datetime
 from memobs.config_file import Config
-from memobs.health import curves, readings
-from memobs.health.curves import Curves
+from memobs.health import curves, findings
+from memobs.health.cost import prices_in
+from memobs.health.curves import Curves, Point
+from memobs.health.finding import Finding
 from memobs.health.findings import Report
-from memobs.health.readings import Reading, percent
+from memobs.health.readings import Reading, Readings, percent
 from memobs.health.thresholds import Thresholds, check_named
 from memobs.server.web.charts import Curve, Hover, Limit, Plot, TimeAxis
 from memobs.server.web.rendering import count
@@ -21,6 +24,7 @@ MAX_POINTS = 96
 
 _FEW_POINTS = 12
 _KINDS = 3
+_LABEL_HEIGHT = 0.12
 _OPS = ("NOOP", "ADD", "UPDATE", "DELETE")
 
 
@@ -32,8 +36,19 @@ class Board(NamedTuple):
     panels: list[tuple[Reading, Plot]]
 
 
+def during(db: Database, config: Config, data: Curves, now: int) -> Report:
+    """The findings that were open at some time in the range."""
+    return findings.episodes(db, config, data.start, min(now, data.end), data.system, with_examples=False)
+
+
 def board_of(db: Database, config: Config, data: Curves, report: Report) -> Board:
-    spans = [(found.since, found.end or data.end) for found in report.findings if found.system == data.system]
+    """*report* must be as of the end of *data*."""
+    found = [
+        f
+        for f in report.findings
+        if f.system == data.system and f.since < data.end and (f.end or data.end) > data.start
+        if None in (f.segment, data.segment) or f.segment == data.segment
+    ]
     marked = deploys.deploys(db, data.system, data.start, data.end)
     thresholds = Thresholds(config)
 
@@ -43,21 +58,45 @@ def board_of(db: Database, config: Config, data: Curves, report: Report) -> Boar
         return [Limit(f"{name} {percent(value)}", value)] if limits.enabled else []
 
     noop_limits = limit("floor", "noop_low", "floor") + limit("ceiling", "noop_high", "ceiling")
-    if band := report.bands("noop_drift").get(data.system):
-        noop_limits.append(Limit(f"baseline {percent(band.baseline)}", band.baseline))
+    if (baseline := _baseline(found, report, data)) is not None:
+        # Two labels that close would print over each other.
+        noop_limits = [each for each in noop_limits if abs(each.value - baseline) > _LABEL_HEIGHT]
+        noop_limits.append(Limit(f"baseline {percent(baseline)}", baseline))
 
-    entries, tokens, *golden, mix, unused = readings.read(data)
-    sets = [run.set_name for run in data.latest_golden] or [""]
-    panels = [
-        (entries, _entries(db, data)),
-        (tokens, _line(data, tokens, count)),
-        *((reading, _golden(data, name)) for reading, name in zip(golden, sets, strict=True)),
-        (mix, _mix(data, noop_limits)),
-        (unused, _line(data, unused, percent, limit("ceiling", "never_recalled", "max_share"))),
-    ]
-    if (success := _success(data)) is not None:
+    read = Readings(data, data.sums, {finding.check for finding in found})
+    tokens, unused = read.tokens(), read.never_recalled()
+    panels = [(tokens, _line(data, tokens, count)), (read.mix(), _mix(data, noop_limits))]
+    if data.segment is None:  # The store and the golden sets have no tags.
+        sets = [run.set_name for run in data.latest_golden] or [""]
+        panels[1:1] = [(one, _golden(data, name)) for one, name in zip(read.golden(), sets, strict=True)]
+        panels.insert(0, (read.entries(), _entries(db, data)))
+        panels.append((unused, _line(data, unused, percent, limit("ceiling", "never_recalled", "max_share"))))
+    if success := read.success():
         panels.append((success, _line(data, success, percent)))
+    if data.segment is None and (cost := read.cost(prices_in(config))):
+        panels.append((cost, _tokens_spent(data)))
+    spans = [(finding.since, finding.end or data.end) for finding in found]
     return Board(data, TimeAxis(data.start, data.end, marked, _merged(spans, data)), panels)
+
+
+def _baseline(found: Sequence[Finding], report: Report, data: Curves) -> float | None:
+    """The NOOP ratio that a drift in the range left, or else the one that was normal at the report's end."""
+    for finding in reversed(found):
+        if finding.check == "noop_drift" and finding.numbers["signal"] == "noop_ratio":
+            return float(finding.numbers["baseline"])
+    band = report.bands("noop_drift").get(data.system)
+    return band.baseline if band and data.segment is None else None
+
+
+def _tokens_spent(data: Curves) -> Plot:
+    writes = [point.mean_write_tokens for point in data.points]
+    recalls = [point.mean_recall_tokens for point in data.points]
+    lines = [
+        Curve("Write tokens", "first", _joined(data, writes)),
+        Curve("Recall tokens", "second", _joined(data, recalls)),
+    ]
+    texts = (f"{count(a)} on writes, {count(b)} on recalls" for a, b in zip(writes, recalls, strict=True))
+    return Plot(_compact, _hovers(data, texts), lines)
 
 
 def _line(
@@ -119,31 +158,36 @@ def _mix(data: Curves, limits: Sequence[Limit]) -> Plot:
     return Plot(percent, _hovers(data, texts), [line], stack, limits, shares=True)
 
 
-def _success(data: Curves) -> Reading | None:
-    if curves.success_ratio(data.totals) is None:
-        return None
-    series = [point.success_ratio for point in data.points]
-    remark = "Of turns with a recorded outcome. More tokens are worth it only if this rises."
-    return Reading("Task success", percent(curves.success_ratio(data.last_day)), series, remark)
-
-
 def _joined(data: Curves, series: Sequence[float | None]) -> list[tuple[int, float | None]]:
     """Place each value at the middle of its step, and extend the first and last to the edges."""
     if len(series) <= _FEW_POINTS:
         return _stepped(data, series)
-    middles = [(point.at + data.step // 2, value) for point, value in zip(data.points, series, strict=True)]
+    middles = [
+        ((point.at + _end(data, point)) // 2, value) for point, value in zip(data.points, series, strict=True)
+    ]
     return [(data.start, series[0]), *middles, (data.end, series[-1])]
 
 
 def _stepped(data: Curves, series: Sequence[float | None]) -> list[tuple[int, float | None]]:
     """Hold each value for the whole of its step."""
     steps = zip(data.points, series, strict=True)
-    return list(chain.from_iterable(((p.at, value), (p.at + data.step, value)) for p, value in steps))
+    return list(chain.from_iterable(((p.at, value), (_end(data, p), value)) for p, value in steps))
 
 
 def _hovers(data: Curves, texts: Iterable[str]) -> list[Hover]:
     steps = zip(data.points, texts, strict=True)
-    return [Hover(point.at, point.at + data.step, f"{minute(point.at)} · {text}") for point, text in steps]
+    return [Hover(p.at, _end(data, p), f"{_period(p.at, _end(data, p))} · {text}") for p, text in steps]
+
+
+def _end(data: Curves, point: Point) -> int:
+    return min(point.at + data.step, data.end)
+
+
+def _period(start: int, end: int) -> str:
+    begins, ends = (
+        f"{to_datetime(at):%b} {to_datetime(at).day} {to_datetime(at):%H:%M}" for at in (start, end)
+    )
+    return f"{begins} to {ends[-5:] if end - start < DAY else ends}"
 
 
 def _merged(spans: list[tuple[int, int]], data: Curves) -> list[tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from memobs import clock
@@ -13,9 +14,10 @@ from memobs.health import curves, findings
 from memobs.meaning.cleanup import Cleanup
 from memobs.meaning.report import ScanReport, shown_entries
 from memobs.server.web.pages.evaluations import evaluations_of
-from memobs.server.web.panels import MAX_POINTS, board_of
+from memobs.server.web.panels import MAX_POINTS, board_of, during
 from memobs.server.web.rendering import render
-from memobs.store import Database
+from memobs.server.web.tuning import setting_of, tuning_plot
+from memobs.store import Database, StoredTuning
 
 _PROBLEMS_SHOWN = 200
 
@@ -42,7 +44,10 @@ def write_report(
             report=report,
             with_text=with_text,
             evidence=[evidence_of(db, each.findings[0]) if with_text else [] for each in report.incidents],
-            boards=[(board_of(db, config, c, report), evaluations_of(db, c.system, now)) for c in shown],
+            boards=[
+                (board_of(db, config, c, during(db, config, c, now)), evaluations_of(db, c, now))
+                for c in shown
+            ],
         )
     try:
         path.write_text(html, encoding="utf-8")
@@ -57,3 +62,9 @@ def scan_page(report: ScanReport) -> str:
         "most": _PROBLEMS_SHOWN,
     }
     return render("scan.html", standalone=True, report=report, **helpers)
+
+
+def tuning_page(tunings: Sequence[StoredTuning]) -> str:
+    return render(
+        "tuning_report.html", standalone=True, tunings=tunings, tuning_plot=tuning_plot, setting_of=setting_of
+    )

@@ -12,7 +12,7 @@ from memobs import clock
 from memobs.config_file import Config
 from memobs.errors import MemobsError, StoreError
 from memobs.explain.lookup import NotFoundError
-from memobs.server.web.pages import evaluations, findings, memories, overview, turns
+from memobs.server.web.pages import compare, evaluations, findings, memories, overview, problems, turns
 from memobs.server.web.rendering import content_security_policy, render
 from memobs.server.web.request import PageRequest
 from memobs.store import open_database
@@ -22,6 +22,8 @@ PAGES: dict[str, Callable[[PageRequest], str]] = {
     "/": overview.overview,
     "/findings": findings.history,
     "/finding": findings.finding,
+    "/compare": compare.by_tag,
+    "/problems": problems.listing,
     "/turns": turns.listing,
     "/turn": turns.turn,
     "/memories": memories.listing,
@@ -42,7 +44,10 @@ def answer(location: str, config: Config, request: Request) -> HTMLResponse:
         if (page := PAGES.get(request.scope["path"])) is None:
             raise NotFoundError("there is no such page")
         with open_database(location) as db, db.reading():
-            return HTMLResponse(page(PageRequest(db, config, clock.now(), query)), headers=headers)
+            asked = PageRequest(db, config, clock.now(), query)
+            return HTMLResponse(
+                page(asked), HTTPStatus.BAD_REQUEST if asked.mistakes else HTTPStatus.OK, headers
+            )
     except MemobsError as error:
         status = _status_of(error)
         return HTMLResponse(render("error.html", status=status, message=str(error)), status, headers)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from memobs.store.archive.engine import Duck, engine, explained, parquet
+from memobs.store.archive.engine import Duck, engine, explained, parquet, with_later_columns
 from memobs.store.archive.files import Archive, File
 from memobs.store.archive.views import EVENT_VIEWS
 from memobs.store.engines.database import Database, to_json
@@ -34,8 +34,7 @@ def move_to_clickhouse(db: Database, address: str) -> Iterator[int]:
 
 def _restore(db: Database, duck: Duck, archive: Archive, file: File) -> None:
     (table,) = EVENT_VIEWS[file.dataset].tables
-    # Files of format 1 have no tags.
-    source = f"(SELECT NULL::VARCHAR AS tags WHERE false UNION ALL BY NAME FROM {parquet([file.path])})"
+    source = with_later_columns(parquet([file.path]))
     columns = columns_of(table)
     converted = {"occurred_at": "epoch_us(occurred_at)", "hits": "NULL"}
     selected = ", ".join(converted.get(name, name) for name in columns)

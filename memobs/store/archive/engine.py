@@ -72,3 +72,9 @@ def parquet(paths: Iterable[Path]) -> str:
     unglobbed = ("".join(f"[{c}]" if c in "*?[" else c for c in str(path)) for path in paths)
     files = ", ".join(map(literal, unglobbed))
     return f"read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
+
+
+def with_later_columns(source: str) -> str:
+    """Add the columns that files of format 1 lack."""
+    later = "NULL::VARCHAR AS tags, NULL::VARCHAR AS message"
+    return f"(SELECT {later} WHERE false UNION ALL BY NAME FROM {source})"

@@ -74,13 +74,10 @@ def _rows(
 ) -> list[dict[str, Any]]:
     if not files:
         return []
-    from memobs.store.archive.engine import engine, explained, parquet
+    from memobs.store.archive.engine import engine, explained, parquet, with_later_columns
 
     values = ", ".join("epoch_us(occurred_at)" if name == "occurred_at" else name for name in columns)
-    # Files of format 1 have no tags.
-    source = (
-        f"(SELECT NULL::VARCHAR AS tags WHERE false UNION ALL BY NAME FROM {parquet(f.path for f in files)})"
-    )
+    source = with_later_columns(parquet(file.path for file in files))
     with explained("the archive"), engine() as duck:
         found = duck.execute(f"SELECT {values} FROM {source} WHERE {where} ORDER BY {order}", parameters)
         rows = [dict(zip(columns, row, strict=True)) for row in found.fetchall()]

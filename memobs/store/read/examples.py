@@ -14,6 +14,7 @@ from memobs.store.schema.rows import DECISIONS, OUTCOMES, TRACES, StoredTrace
 from memobs.tags import Tags
 
 SHOWN = 3
+_SEARCHED = 100
 _LIVE = "live_since < {end} AND coalesce(removed_at, {end}) >= {end}"
 _OPEN = "since < {end} AND coalesce(until, {end}) >= {end}"
 _VANISHED = "removal = 'unlisted' AND removed_at BETWEEN {start} AND {end}"
@@ -116,6 +117,15 @@ def _events(db: Database, sample: Sample, where: Sql) -> list[Example]:
     wanted = db, where, sample.order, SHOWN
     if sample.table == OUTCOMES:
         return [Example(o.turn, o.event_id) for o in history.outcomes(*wanted)]
+    if sample is Sample.STORED:  # An ADD that made a copy shows a fault, where most ADDs are right.
+        adds = history.decisions(db, where, sample.order, _SEARCHED)
+        keys = [(pk,) for pk in {add.entry for add in adds} if pk is not None]
+        copies = {
+            pk
+            for (pk,) in db.select_for(keys, ["pk"], "CROSS JOIN memory_entries WHERE pk = k0 AND duplicate")
+        }
+        adds.sort(key=lambda add: add.entry not in copies)
+        return [Example(d.turn, d.event_id, d.memory_id) for d in adds[:SHOWN]]
     if sample.table == DECISIONS:
         return [Example(d.turn, d.event_id, d.memory_id) for d in history.decisions(*wanted)]
     return [Example(t.turn, t.event_id, _culprit(sample, t)) for t in history.traces(*wanted)]

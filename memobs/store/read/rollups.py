@@ -28,6 +28,13 @@ class Sums:
     def __init__(self) -> None:
         self._amounts: defaultdict[str, dict[Labels, float]] = defaultdict(dict)
 
+    def __add__(self, other: Sums) -> Sums:
+        total = Sums()
+        for measure, amounts in (*self._amounts.items(), *other._amounts.items()):
+            for labels, amount in amounts.items():
+                total._amounts[measure][labels] = total._amounts[measure].get(labels, 0) + amount
+        return total
+
     def by_labels(self, measure: Measure) -> dict[Labels, float]:
         return self._amounts[measure]
 

@@ -84,6 +84,7 @@ class StoredDecision(NamedTuple):
     kind: str | None
     echo: bool
     tags: dict[str, str]
+    message: str | None
 
 
 class StoredOutcome(NamedTuple):

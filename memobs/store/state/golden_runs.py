@@ -50,6 +50,9 @@ class StoredResult(NamedTuple):
     tokens: int | None
     latency: float | None
     error: str | None
+    expected: str | None = None
+    hits: str | None = None
+    """These two are JSON. `hits` is kept unless the case passed with its first hit."""
 
 
 class Pair(NamedTuple):

@@ -79,6 +79,16 @@ def live_entries(db: Database, system: str, owners: Collection[str]) -> dict[str
     return found
 
 
+def owners_with_problems(db: Database, system: str, limit: int) -> list[str]:
+    """Those with the most come first."""
+    flagged = (
+        "SELECT owner FROM memory_entries WHERE system = ? AND removed_at IS NULL AND (duplicate OR secret)"
+    )
+    found = "SELECT owner FROM entry_problems WHERE system = ? AND until IS NULL"
+    ranked = f"SELECT owner FROM ({flagged} UNION ALL {found}) p GROUP BY owner ORDER BY count(*) DESC, owner"
+    return [owner for (owner,) in db.query(f"{ranked} LIMIT ?", [system, system, limit])]
+
+
 def problems_of(db: Database, entries: Iterable[int]) -> list[ProblemRow]:
     """The problems that these entries have or have had."""
     join = "CROSS JOIN entry_problems WHERE entry = k0"

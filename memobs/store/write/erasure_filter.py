@@ -170,6 +170,7 @@ class Mask:
             memory=memory and memory._replace(id=ids[memory.id] or memory.id, owner=alias, text=None),
             replaces=tuple(ids[id] or id for id in decision.replaces),
             reason=None,
+            message=None,
             error=None,
             text=None,
             before=None,

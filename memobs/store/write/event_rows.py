@@ -26,7 +26,7 @@ from memobs.store.schema.measures import NO_SYSTEM, Measure, TraceFlag
 from memobs.store.schema.rows import EVENT_TABLES, HitFlag
 from memobs.store.write.counts.activity import Activities, Activity
 from memobs.store.write.counts.bulk_deletes import BulkDeletes
-from memobs.store.write.counts.decisions import DecisionCounts
+from memobs.store.write.counts.decisions import DecisionCounts, count_write_tokens
 from memobs.store.write.counts.segments import Segments
 from memobs.store.write.counts.traces import TraceCounts, count_latencies
 from memobs.store.write.erasure_filter import PLACEHOLDER
@@ -150,6 +150,8 @@ class EventRows:
     def _add_write(self, write: WriteRecord) -> None:
         stamp = write.stamp
         count_latencies(self._tally, stamp.system, stamp.at, "write", [write.latency])
+        if write.input_tokens or write.output_tokens:
+            count_write_tokens(self._tally, write)
         for d in write.decisions:
             entry = self._fold.decided(d, stamp)
             # Filed under the entry's owner if it names none, so that erasing that owner reaches it.
@@ -163,6 +165,7 @@ class EventRows:
                     *(d.op, d.status, d.cause, d.reason, d.evidence, d.error, write.latency),
                     *(d.memory and d.memory.id, entry and entry.pk, after, before, d.text and d.text.digest),
                     *(to_json(d.replaces) if d.replaces else None, d.scope, d.kind, d.echo, _tags(stamp)),
+                    d.message,
                 )
             )
             self._decision_counts.add(own, d, entry)

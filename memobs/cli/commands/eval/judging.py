@@ -8,12 +8,12 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 
-from memobs import files
+from memobs import config_file, files
 from memobs.cli.app import connect, location
 from memobs.cli.baseline_option import BaselineOption
 from memobs.cli.commands.eval.options import JudgingOptions
 from memobs.cli.options import given
-from memobs.cli.output import print_json
+from memobs.cli.output import print_json, say
 from memobs.cli.render.runs import print_report, print_verdict
 from memobs.errors import MemobsError
 from memobs.evaluation.common.gate import Gate
@@ -21,10 +21,17 @@ from memobs.evaluation.tasks import reports
 from memobs.evaluation.tasks.gate import SuiteBaseline, SuiteVerdict
 from memobs.evaluation.tasks.journal import VerdictCache
 from memobs.evaluation.tasks.judges import Judge, llm
+from memobs.evaluation.tasks.judges.literal import LiteralJudge
+from memobs.evaluation.tasks.judges.local import EntailmentJudge
 from memobs.evaluation.tasks.judges.strict import StrictJudge
+from memobs.evaluation.tasks.lift import Lift
 from memobs.evaluation.tasks.runs import SuiteRun
+from memobs.meaning import models
 from memobs.meaning.judges.endpoint import JudgeModel
+from memobs.meaning.options import INSTALL, LOCAL, read_options
 from memobs.store import Database
+
+_STRICT = StrictJudge.name
 
 
 class Judging:
@@ -35,6 +42,9 @@ class Judging:
         self._baseline = BaselineOption(SuiteBaseline, options.baseline, options.update_baseline)
         self._location = None if options.no_store else location(options.db)
         prompt, fields, specs = options.judge_prompt, options.judge_option or [], options.judge or []
+        offline = specs[0] if specs in ([_STRICT], [LOCAL]) else None
+        specs = [] if offline else specs
+        self._offline = _offline_judge(offline, self._baseline.before)
         if (prompt or fields) and not specs:
             flag = "--judge-prompt" if prompt else "--judge-option"
             raise MemobsError(f"{flag} is for an LLM judge; name one with --judge")
@@ -53,9 +63,9 @@ class Judging:
                 client = stack.enter_context(httpx.Client(timeout=self._options.timeout))
                 yield database, llm.JudgePanel(self._models, client, cache, self._rules), cache
             else:
-                yield database, StrictJudge(), cache
+                yield database, self._offline, cache
 
-    def conclude(self, run: SuiteRun, notes: Iterable[str]) -> bool:
+    def conclude(self, run: SuiteRun, notes: Iterable[str], lift: Lift | None = None) -> bool:
         """Hold the run to the gate, report it, and say whether it passed."""
         options = self._options
         floors = given(success=options.min_success, abstention=options.min_abstention, fama=options.min_fama)
@@ -63,12 +73,27 @@ class Judging:
         verdict = SuiteVerdict(run, gate)
         verdict.notes += notes
         if options.as_json:
-            print_json(reports.as_json(verdict))
+            print_json(reports.as_json(verdict) | ({"lift": lift._asdict()} if lift else {}))
         else:
             print_report(reports.heading(run), reports.tables(verdict), verdict.notes)
+            if lift:
+                say(str(lift), "bold")
             print_verdict(verdict.failures, verdict.gated)
         self._baseline.update(SuiteBaseline.of(run), verdict.passed)
         return verdict.passed
+
+
+def _offline_judge(name: str | None, baseline: SuiteBaseline | None) -> Judge:
+    """A baseline is gated by the version of the strict judge that made it."""
+    if name == LOCAL:
+        if not models.installed():
+            raise MemobsError(f"the local judge needs the models; {INSTALL}")
+        return EntailmentJudge(models.entailer(read_options(config_file.load()).entailment_model))
+    return (
+        LiteralJudge()
+        if baseline and baseline.judge == f"{_STRICT} {LiteralJudge.version}"
+        else StrictJudge()
+    )
 
 
 def _field(option: str) -> tuple[str, object]:

@@ -21,7 +21,7 @@ _judge = partial(typer.Option, rich_help_panel="Judge")
 SuiteName = Annotated[
     str,
     typer.Argument(
-        metavar="SUITE", help="A YAML file or folder, a benchmark's file or folder, or starter[-en|-zh]."
+        metavar="SUITE", help="A YAML file or folder, a benchmark's, a golden set, or starter[-en|-zh]."
     ),
 ]
 Memory = Annotated[
@@ -36,7 +36,7 @@ DEFAULT_K = 10
 DEFAULT_TIMEOUT = 120.0
 """It is longer than a golden run's, since a write or an answer waits for a model."""
 
-_JUDGE_HELP = "An LLM judge; repeat for a panel. Default: offline."
+_JUDGE_HELP = "`strict`, `local` for the models, or an LLM; repeat for a panel of LLMs. Default: `strict`."
 _URL_HELP = "An OpenAI-compatible endpoint. Its key is read from MEMOBS_JUDGE_KEY."
 _FIELD_HELP = "A further field for the judges' requests. The value may be JSON."
 
@@ -49,6 +49,7 @@ class JudgingOptions:
     concurrency: options.Concurrency = 1
     system: options.SystemName = None
     encoding: options.Encoding = None
+    column: options.ColumnNames = None
     judge: Annotated[list[str] | None, _judge(metavar="MODEL[@URL]", help=_JUDGE_HELP)] = None
     judge_url: Annotated[str | None, _judge(metavar="URL", envvar="MEMOBS_JUDGE_URL", help=_URL_HELP)] = None
     judge_prompt: Annotated[Path | None, _judge(metavar="FILE", help="Your own grading rules.")] = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -31,8 +32,11 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with the last run, if it was cut short or had errors.")
     ] = False,
+    lift: Annotated[
+        bool, typer.Option("--lift", help="Also ask each question with no memory, and report the difference.")
+    ] = False,
 ) -> None:
-    """Run scenarios against a memory and an answering function. Exit 1 on errors or a failed gate.
+    """Put scenarios or a golden set to a memory and an answering function. Exit 1 on errors or a failed gate.
 
     Example: `memobs eval run starter --memory myapp:memory --answer myapp:answer --min-fama 0.8`
     """
@@ -41,20 +45,30 @@ def run(
     from memobs.cli.hosting import exit_command, hosted
     from memobs.evaluation.common.calling import Caller
     from memobs.evaluation.common.loading import load_object
+    from memobs.evaluation.files.columns import Columns
+    from memobs.evaluation.files.rows import FIELDS
+    from memobs.evaluation.golden.targets import load_target
     from memobs.evaluation.tasks import agents, readers, reports
     from memobs.evaluation.tasks.journal import Journal
+    from memobs.evaluation.tasks.lift import lift_of
     from memobs.evaluation.tasks.runner import ScenarioRunner
     from memobs.evaluation.tasks.sandbox import MemoryUnderTest
+    from memobs.store import TaskResult
     from memobs.text.tokens import counter_for
 
     if resume and shared.no_store:
         raise MemobsError("--resume reads the earlier run from the database, so it cannot go with --no-store")
-    suite = readers.narrowed(readers.read_suite(name, shared.encoding), scenario or [], category or [])
+    columns = Columns.parse(shared.column or (), (*FIELDS, "answer"))
+    suite = readers.narrowed(
+        readers.read_suite(name, shared.encoding, columns), scenario or [], category or []
+    )
     judging, caller = Judging(shared), Caller(shared.timeout, shared.concurrency)
 
     with judging.open() as (database, judge, _), hosted():
         ask = agents.as_answer(load_object(answer), answer)
-        tested = MemoryUnderTest(agents.load_memory(memory), k, caller, verbatim)
+        only_read = suite.scenarios[0].existing
+        adapter = agents.Searched(load_target(memory)) if only_read else agents.load_memory(memory)
+        tested = MemoryUnderTest(adapter, k, caller, verbatim)
         runner = ScenarioRunner(tested, ask, judge, counter_for(settings.current().tokens))
         setup = {"memory": memory, "answer": answer, "verbatim": verbatim, "counter": runner.counter.name}
         journal = Journal(database, suite, judge, shared.system, k=k, **setup)
@@ -65,11 +79,15 @@ def run(
             )
         journal.start()
         work = [(one, waiting) for one in suite.scenarios if (waiting := journal.waiting(one))]
-        steps = sum(len(one.messages) + len(waiting) for one, waiting in work)
+        steps = sum(len(one.messages) * (not only_read) + len(waiting) for one, waiting in work)
+        bare: list[TaskResult] = []
         try:
             with progress_bar("Writing and asking", steps) as tested.advance:
                 for one, waiting in work:
                     runner.run(one, waiting, lambda result: journal.add([result]))
+            for one in suite.scenarios if lift else ():
+                with progress_bar("Asking with no memory", len(one.questions)) as advance:
+                    bare += caller.map(partial(runner.without_memory, one), one.questions, advance)
         except KeyboardInterrupt:
             complain(
                 "interrupted" if shared.no_store else "interrupted; add --resume to the same command to go on"
@@ -77,15 +95,23 @@ def run(
             raise typer.Exit(_INTERRUPTED) from None
         finished = journal.finish()
     notes = [*reports.caveats(finished, suite, judge), *tested.notes]
-    exit_command(judging.conclude(finished, notes), caller)
+    if failed := [result.reason for result in bare if result.errored]:
+        notes.append(
+            f"With no memory, {len(failed):,} questions failed, and are not in the lift: {failed[0]}"
+        )
+    exit_command(judging.conclude(finished, notes, lift_of(finished.results, bare)), caller)
 
 
 @options.with_judging_options
 def score(
     shared: options.JudgingOptions,
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="JSON Lines of question, answer, prediction and category.")
+        Path, typer.Argument(metavar="FILE", help="Questions, gold answers and predictions, as JSON or CSV.")
     ],
+    gold: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The benchmark's own file, if FILE has only ids and replies."),
+    ] = None,
 ) -> None:
     """Judge answers that were made elsewhere. Exit 1 on errors or a failed gate.
 
@@ -93,12 +119,15 @@ def score(
     """
     from memobs.cli.commands.eval.judging import Judging
     from memobs.evaluation.common.calling import Caller
+    from memobs.evaluation.files.columns import Columns
     from memobs.evaluation.tasks import reports
     from memobs.evaluation.tasks.journal import Journal
-    from memobs.evaluation.tasks.readers.predictions import read_predictions
+    from memobs.evaluation.tasks.readers.predictions import FIELDS, read_predictions
     from memobs.evaluation.tasks.runner import judge_predictions
 
-    suite, predictions = read_predictions(file, shared.encoding)
+    suite, predictions = read_predictions(
+        file, shared.encoding, Columns.parse(shared.column or (), FIELDS), gold
+    )
     judging, caller = Judging(shared), Caller(shared.timeout, shared.concurrency)
 
     with judging.open() as (database, judge, cache):

@@ -10,8 +10,19 @@ from typing import Annotated
 import typer
 
 from memobs import clock
+from memobs.cli import options
 from memobs.cli.app import Db, Json, System, connect, location
-from memobs.cli.options import DEFAULT_SET, TARGET_HELP, Encoding, K, Listing, SetPath, Sheet, SystemName
+from memobs.cli.options import (
+    DEFAULT_SET,
+    TARGET_HELP,
+    ColumnNames,
+    Encoding,
+    K,
+    Listing,
+    SetPath,
+    Sheet,
+    SystemName,
+)
 from memobs.cli.output import print_json, say
 from memobs.errors import MemobsError
 from memobs.evaluation.common.defaults import DEFAULT_K
@@ -113,6 +124,7 @@ def validate(
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on advice too.")] = False,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    column: ColumnNames = None,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
@@ -124,10 +136,9 @@ def validate(
     from memobs.evaluation.golden import validation
     from memobs.evaluation.golden.contents import read_contents
     from memobs.evaluation.golden.runner import Runner
-    from memobs.evaluation.golden.set_file import SetFile
     from memobs.store import system_meant
 
-    golden_set = SetFile(file, encoding, sheet).read()
+    golden_set = options.set_file(file, encoding, sheet, column).read()
     with ExitStack() as stack:
         recorded = db or "://" in location(db) or os.path.exists(location(db))
         database = stack.enter_context(connect(db)) if recorded else None

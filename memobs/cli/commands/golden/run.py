@@ -21,12 +21,17 @@ def run(
     file: options.SetPath,
     target: Annotated[str, typer.Option(metavar="MODULE:NAME", help=TARGET_HELP)],
     k: options.K = defaults.DEFAULT_K,
+    min_score: Annotated[
+        float | None,
+        typer.Option(metavar="SCORE", callback=options.a_number, help="Leave out hits with a lower score."),
+    ] = None,
     system: options.SystemName = None,
     listing: options.Listing = None,
     timeout: options.Timeout = defaults.DEFAULT_TIMEOUT,
     concurrency: options.Concurrency = 1,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    column: options.ColumnNames = None,
     min_hit_rate: Annotated[float | None, limit("Fail below this hit rate.")] = None,
     min_precision: Annotated[float | None, limit("Fail below this precision.")] = None,
     min_recall: Annotated[float | None, limit("Fail below this recall.")] = None,
@@ -53,7 +58,7 @@ def run(
     from memobs.evaluation.common.gate import Gate
     from memobs.evaluation.files import disk
     from memobs.evaluation.golden.baseline import SetBaseline
-    from memobs.evaluation.golden.contents import read_contents
+    from memobs.evaluation.golden.contents import read_contents, retired_cases
     from memobs.evaluation.golden.gate import SetVerdict
     from memobs.evaluation.golden.recording import record
     from memobs.evaluation.golden.reports import tables
@@ -61,14 +66,13 @@ def run(
     from memobs.evaluation.golden.reports.junit import as_junit
     from memobs.evaluation.golden.reports.markdown import as_markdown
     from memobs.evaluation.golden.runner import Runner
-    from memobs.evaluation.golden.set_file import SetFile
     from memobs.store import system_meant
 
     _refuse_overwriting(file, baseline, junit, markdown)
     floors = given(
         hit_rate=min_hit_rate, precision=min_precision, recall=min_recall, mrr=min_mrr, ndcg=min_ndcg
     )
-    golden_set = SetFile(file, encoding, sheet).read()
+    golden_set = options.set_file(file, encoding, sheet, column).read()
     baseline_file = BaselineOption(SetBaseline, baseline, update_baseline)
     gate = Gate(floors, max_forbidden_rate, baseline_file.before, max_flips, tolerance)
     # Paths are resolved first, since importing the target may change the directory.
@@ -80,12 +84,15 @@ def run(
         connect(where, create=True) if where else nullcontext() as database,
     ):
         system = system_meant(database, system)
-        runner = Runner(loaded, k, Caller(timeout, concurrency))
+        runner = Runner(loaded, k, Caller(timeout, concurrency), min_score)
+        retired = retired_cases(golden_set, database, system)
         with progress_bar(f"Running {len(golden_set.cases)} cases", len(golden_set.cases)) as advance:
-            done = runner.run(golden_set, advance)
+            done = runner.run(golden_set, advance, without=retired)
         with progress_bar("Judging", None):
             contents = read_contents(golden_set.cases, runner, database, system)
             verdict = SetVerdict(done, gate, runner, contents)
+        if retired:
+            verdict.notes.append(f"Left out, since their entries have been removed: {len(retired):,} cases.")
         if database and (name := record(database, done, system).set_name) != golden_set.name:
             verdict.notes.append(f"Stored as {name!r}: the set's name is too long, or there are too many.")
 

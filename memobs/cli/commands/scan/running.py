@@ -58,7 +58,7 @@ def run_scan(request: ScanRequest, options: ScanOptions) -> ScanReport:
     tools_for(options)  # A bad judge is refused before the source is read.
     with ExitStack() as stack:
         opened = _open_source(request, stack) if request.source is not None else None
-        db = stack.enter_context(_verdict_database(request.db) if opened else _recording_database(request))
+        db = stack.enter_context(verdict_database(request.db) if opened else _recording_database(request))
         once = partial(_scan_once, request, db, opened, stack.enter_context(_showing_progress()))
         try:
             report = once(options)
@@ -98,7 +98,7 @@ def _recording_database(request: ScanRequest) -> Database:
 
 
 @contextmanager
-def _verdict_database(named: str | None) -> Iterator[Database]:
+def verdict_database(named: str | None) -> Iterator[Database]:
     """The database that --db names, or else the user's cache, or else one that is thrown away.
 
     A database that is merely at hand is left alone: opening it would upgrade it under a running application.

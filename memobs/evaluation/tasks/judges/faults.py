@@ -29,6 +29,7 @@ class AnswerComparison:
 
     def __init__(self, question: str, gold: str, reply: str) -> None:
         self._asked = fold(question)
+        self._counts = bool(_COUNTING.search(self._asked))
         present = not _PAST.search(self._asked)
         self._question, self._gold, self._reply = read(question), read(gold, present), read(reply, present)
         self._names = read(", ".join(_NAME.findall(gold))).keys
@@ -36,18 +37,16 @@ class AnswerComparison:
         self._said: defaultdict[str, list[Term]] = defaultdict(list)
         self._wanted: set[str] = set()
         for term in self._reply.terms:
-            for key in self._gold.keys & _meanings(term):
+            for key in self._gold.keys & self._meanings(term):
                 self._said[key].append(term)
                 self._wanted.add(term.key)
 
     def fault(self) -> str | None:
-        return (
-            self._missing()
-            or self._denied()
-            or self._other_time()
-            or self._other_number()
-            or self._extra_item()
-        )
+        return self._missing() or self.conflict()
+
+    def conflict(self) -> str | None:
+        """Find what the reply says against the gold answer, or beside it."""
+        return self._denied() or self._other_time() or self._other_number() or self._extra_item()
 
     def _missing(self) -> str | None:
         needed: list[Term] = []
@@ -115,17 +114,20 @@ class AnswerComparison:
             # "Lisbon, Portugal" is one item.
             apposition = len(self._gold.phrases) == 1 and len(items) == 2 and items[1].joint == ","
             if not apposition and any(map(self._answers, items)):
-                for item in items[items[0].joint in ELABORATIONS :]:
+                for item in self._list_items(items):
                     new = sum(map(self._is_new, item.terms))
                     if 0 < new <= LONGEST_ITEM and not self._answers(item):
                         return f"it adds {spell(item.terms)!r:.80}"
         return None
 
+    def _list_items(self, items: list[Phrase]) -> Iterator[Phrase]:
+        return iter(items[items[0].joint in ELABORATIONS :])
+
     def _is_needed(self, term: Term) -> bool:
         """Whether a reply must have *term*. It may omit the question's words, unless choosing among them."""
         if term.key in self._question.keys and not self._is_choice:
             return False
-        article = term.key == "1" and not _COUNTING.search(self._asked) and term.key not in self._names
+        article = term.key == "1" and not self._counts and term.key not in self._names
         light = term.key in LIGHT_VERBS and term.key not in self._names
         return len(self._gold.terms) == 1 or not (light or (article and term == self._gold.terms[0]))
 
@@ -149,15 +151,14 @@ class AnswerComparison:
             for left, right in pairwise(said.terms)
         )
 
+    def _meanings(self, term: Term) -> set[str]:
+        """The keys under which *term* can match the gold answer. A date also matches without its year."""
+        if term.is_time:
+            return {term.key, str(Time.of(term.key)._replace(year=""))}
+        return {term.key, *term.key} if term.is_unspaced else {term.key}
+
     def _answers(self, item: Phrase) -> bool:
         return any(term.key in self._wanted for term in item.terms)
-
-
-def _meanings(term: Term) -> set[str]:
-    """The keys under which *term* can match the gold answer. A date also matches without its year."""
-    if term.is_time:
-        return {term.key, str(Time.of(term.key)._replace(year=""))}
-    return {term.key, *term.key} if term.is_unspaced else {term.key}
 
 
 def _offers_choice(question: str) -> bool:

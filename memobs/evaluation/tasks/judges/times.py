@@ -75,10 +75,15 @@ def with_weekdays(text: str) -> str:
 
 
 def with_dates(text: str) -> str:
+    return _PART.sub(_part, _RELATIVE.sub(_relative, with_plain_dates(text)))
+
+
+def with_plain_dates(text: str) -> str:
+    """Leave out the words around a date, such as "the week before"."""
     text = text.replace("@", " ")
     for pattern in _DATES:
         text = pattern.sub(_date, text)
-    return _PART.sub(_part, _RELATIVE.sub(_relative, text))
+    return text
 
 
 def _date(match: re.Match[str]) -> str:

@@ -26,6 +26,13 @@ FUNCTION_WORDS = _words("""
 LIGHT_VERBS = _words("go make take feel think seem look want")
 """Verbs with little meaning of their own, as in "went hiking", so a reply may leave them out."""
 
+QUALITIES = _words("""
+    red orange yellow green blue purple pink brown black white gray grey blond blonde gold silver
+    left right north south east west upper lower front back short tall big small bigger smaller
+    older younger oldest youngest male female wooden leather metal plastic glass electric acoustic
+""")
+"""Words that tell one thing from another of its kind, so a reply may not leave them out."""
+
 HAN_FUNCTION_WORDS = _words("""
     的 了 是 在 我 你 您 他 她 它 们 吗 呢 吧 啊 也 都 就 还 很 要 会 过 着 有 这 那 个 只 把 被 给 对
     现在 目前 已经 用户 根据 记忆 记录 记得 提到 什么 应该 可能 大概 好的 名叫 叫

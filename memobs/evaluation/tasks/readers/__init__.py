@@ -8,8 +8,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from memobs.errors import MemobsError
+from memobs.evaluation.files.columns import AS_THEY_ARE, Columns
 from memobs.evaluation.files.rows import Row
-from memobs.evaluation.tasks.readers import beam, locomo, longmemeval, memora, memoryagentbench, own, source
+from memobs.evaluation.golden.set_file import SetFile
+from memobs.evaluation.tasks.readers import (
+    beam,
+    golden,
+    locomo,
+    locomo_plus,
+    longmemeval,
+    memora,
+    memoryagentbench,
+    own,
+    personamem,
+    source,
+)
 from memobs.evaluation.tasks.scenarios import Scenario, Suite
 
 _STARTER = Path(__file__).parent.parent / "starter"
@@ -23,15 +36,22 @@ _BY_KEY: dict[str, Callable[[list[Row], str], Suite]] = {
     "context": memoryagentbench.read,
     "questions": own.read,
 }
+# Formats that need a second file, beside the one that is named.
+_WITH_NEIGHBOUR = {"cue_dialogue": locomo_plus.read, "all_options": personamem.read}
+_ONLY_SETS = (".xlsx", ".xlsm")
+_GOLDEN_KEYS = {"query", "queries", "cases", "examples"}
 # Formats with a folder for each history, by the name of their file of questions.
 _BY_FILE_NAME = {"evaluation_questions_*.json": memora.read, "probing_questions.json": beam.read}
-_FORMATS = "LoCoMo, LongMemEval, Memora, MemoryAgentBench, BEAM, memobs's own scenarios"
+_FORMATS = (
+    "LoCoMo, LoCoMo-Plus, LongMemEval, Memora, MemoryAgentBench, BEAM, PersonaMem, memobs's own scenarios "
+    "and golden sets"
+)
 
 
-def read_suite(name: str, encoding: str | None = None) -> Suite:
+def read_suite(name: str, encoding: str | None = None, columns: Columns = AS_THEY_ARE) -> Suite:
     """Read the file, folder or starter suite called *name*. Its content tells which format it is in."""
     path = _STARTERS.get(name) or Path(name)
-    suite = _read_folder(path, encoding) if path.is_dir() else _read_file(path, encoding)
+    suite = _read_folder(path, encoding) if path.is_dir() else _read_file(path, encoding, columns)
     _refuse_repeats([scenario.id for scenario in suite.scenarios], f"{path}: two scenarios")
     _refuse_repeats([question.id for question in suite.questions], f"{path}: two questions")
     if not suite.questions:
@@ -65,11 +85,19 @@ def _read_folder(folder: Path, encoding: str | None) -> Suite:
     raise MemobsError(f"the folder {folder} holds neither YAML files nor the files of Memora or BEAM")
 
 
-def _read_file(path: Path, encoding: str | None) -> Suite:
+def _read_file(path: Path, encoding: str | None, columns: Columns) -> Suite:
     for pattern, read_files in _BY_FILE_NAME.items():
         if path.match(pattern):
             return read_files([path])
-    rows = source.rows(path, encoding)
+    rows = [] if path.suffix.lower() in _ONLY_SETS else source.rows(path, encoding)
+    first = rows[0].fields if rows else {}
+    for key, read_both in _WITH_NEIGHBOUR.items():
+        if key in first:
+            return read_both(rows, path)
+    if path.suffix.lower() in (*_ONLY_SETS, ".csv", ".tsv") or (
+        not {"qa", "haystack_sessions", "questions"} & {*first} and _GOLDEN_KEYS & {*columns.of_cases(first)}
+    ):
+        return golden.read(SetFile(path, encoding, None, columns).read(answers_suffice=True))
     if source.is_yaml(path) or not rows:
         return own.read(rows, path.stem)
     for key, read_rows in _BY_KEY.items():

@@ -21,7 +21,7 @@ from memobs.evaluation.tasks.scenarios import Criterion, Message, Question, Scen
 
 # BEAM's own runner reads the truncated chat if there is one. The misspelling is BEAM's.
 _CHATS = ("chat_trunecated.json", "chat.json")
-_MARKER = re.compile(r"->->[ \t]*[\w,/ ]{0,12}$|->->", re.MULTILINE)
+_MARKER = re.compile("->->.*")
 
 
 class _Message(InputModel):
@@ -64,13 +64,22 @@ def _history(folder: Path, repairs: Counter[str]) -> list[Message]:
     path = next((folder / name for name in _CHATS if (folder / name).exists()), folder / _CHATS[-1])
     repairs["chats read from their truncated copy"] += path.name == _CHATS[0]
     history, date = [], None
-    for batch in validated(RootModel[list[_Batch]], read_json(path), str(path)).root:
+    for batch in validated(RootModel[list[_Batch]], _batches(read_json(path)), str(path)).root:
         for message in (message for turn in batch.turns for message in turn):
             date = parse_date(message.time_anchor or batch.time_anchor, "%B-%d-%Y") or date
             text, markers = _MARKER.subn("", message.content)
             repairs["messages with a generator's marker, cleaned"] += markers > 0
             history.append(Message(text.strip(), message.id, date, message.role))
     return history
+
+
+def _batches(chat: Any) -> Any:
+    """The longest chats have one more level: ``[{"plan-1": [batch, ...]}, ...]``."""
+    plans = isinstance(chat, list) and all(
+        isinstance(item, dict) and all(key.startswith("plan") and isinstance(item[key], list) for key in item)
+        for item in chat
+    )
+    return [batch for item in chat for plan in item.values() for batch in plan] if plans else chat
 
 
 def _question(
@@ -82,10 +91,14 @@ def _question(
     if not (probe.rubric or probe.answer):
         repairs["questions with neither a rubric nor an answer, skipped"] += 1
         return None
-    named = dict.fromkeys(str(value) for _, value in leaves(probe.source_chat_ids) if value is not None)
+    sources = [(key, str(value)) for key, value in leaves(probe.source_chat_ids) if value is not None]
+    updated = any(key == "updated_info" for key, _ in sources)
+    named = dict.fromkeys(id for key, id in sources if not (updated and key == "original_info"))
     evidence = tuple(filter(known.__contains__, named))
+    outdated = tuple(dict.fromkeys(id for _, id in sources if id in known and id not in named))
     repairs["evidence ids that name no message, dropped"] += len(named) - len(evidence)
     repairs["questions with no evidence, left out of the golden set"] += not evidence
-    # Only `answer` is used. The other gold answers are long model replies, so the rubric is judged instead.
-    answers = (probe.answer,) if probe.answer else ()
-    return question._replace(answers=answers, criteria=tuple(map(Criterion, probe.rubric)), evidence=evidence)
+    # BEAM judges by the rubric. Its answers are long, and some disagree with the rubric.
+    answers = (probe.answer,) if probe.answer and not probe.rubric else ()
+    criteria = tuple(map(Criterion, probe.rubric))
+    return question._replace(answers=answers, criteria=criteria, evidence=evidence, outdated=outdated)

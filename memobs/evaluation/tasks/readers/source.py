@@ -21,7 +21,7 @@ from pydantic import (
 from memobs import files
 from memobs.config_file import describe
 from memobs.errors import MemobsError
-from memobs.evaluation.files import documents
+from memobs.evaluation.files import delimited, documents
 from memobs.evaluation.files.rows import MAX_TEXT, Row
 
 MAX_BYTES = 2**30
@@ -92,13 +92,19 @@ def is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv")
+
+
 def rows(path: Path, encoding: str | None = None) -> list[Row]:
-    """The objects of a YAML, JSON, JSON Lines or Parquet file, each with its place."""
+    """The objects of a YAML, JSON, JSON Lines, CSV or Parquet file, each with its place."""
     if path.suffix.lower() == ".gz":
         with files.open_bytes(path) as stream:
             return list(documents.json_line_rows(files.read_lines(stream, path), path))
     if is_yaml(path):
         return _yaml(path, encoding)
+    if is_table(path):
+        return list(delimited.plain_rows(_json_text(path, encoding, files.ENCODING_HINT), path))
     if path.suffix.lower() == ".parquet":
         records = _parquet(path)
     elif documents.is_json_lines(text := _json_text(path, encoding, files.ENCODING_HINT)):

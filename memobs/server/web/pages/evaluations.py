@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import json
 from heapq import nlargest
 from typing import NamedTuple
 
 from memobs.evaluation.audit import Quality, quality
 from memobs.evaluation.tasks.stages import stage_named
 from memobs.explain.lookup import NotFoundError
+from memobs.health.curves import Curves
 from memobs.server.web.rendering import render
 from memobs.server.web.request import PageRequest
-from memobs.store import Database, Pair, RunSummary, TaskRun, golden_runs, task_runs
+from memobs.server.web.tuning import setting_of, tuning_plot
+from memobs.store import Database, Pair, RunSummary, TaskRun, golden_runs, task_runs, tunings
 
 _RUNS_SHOWN = 15
 
@@ -22,10 +25,12 @@ class GoldenChange(NamedTuple):
     previous: RunSummary | None
     broke: list[Pair]
     fixed: list[Pair]
+    slipped: list[Pair]
+    """They still pass, at a worse rank or with less precision."""
 
 
 class Evaluations(NamedTuple):
-    """One system's latest golden runs and task runs, and its write quality."""
+    """One system's latest golden runs and task runs in a range, and its write quality."""
 
     system: str
     golden: list[GoldenChange]
@@ -33,12 +38,13 @@ class Evaluations(NamedTuple):
     quality: Quality
 
 
-def evaluations_of(db: Database, system: str, now: int) -> Evaluations:
+def evaluations_of(db: Database, data: Curves, now: int) -> Evaluations:
+    tasks = {run.suite: run for run in task_runs.runs_between(db, data.system, data.start, data.end)}
     return Evaluations(
-        system,
-        [_change(db, run) for run in golden_runs.latest_runs(db) if run.system == system],
-        [run for run in task_runs.latest_runs(db) if run.system == system],
-        quality(db, system, 0, now),
+        data.system,
+        [_change(db, run) for run in data.latest_golden],
+        list(tasks.values()),
+        quality(db, data.system, data.start, min(now, data.end)),
     )
 
 
@@ -53,6 +59,9 @@ def listing(request: PageRequest) -> str:
         tasks=nlargest(_RUNS_SHOWN, tasks, lambda run: run.finished_at or 0),
         qualities=[found for name in systems if (found := quality(db, name, 0, request.now)).estimate],
         several=len(systems) > 1,
+        tunings=tunings.latest(db),
+        tuning_plot=tuning_plot,
+        setting_of=setting_of,
     )
 
 
@@ -60,10 +69,15 @@ def golden_run(request: PageRequest) -> str:
     run = golden_runs.find_run(request.db, request.name("id") or "")
     if run is None:
         raise NotFoundError("there is no such golden run")
-    failing = request.page_of(
-        result for result in golden_runs.results(request.db, run.run_id) if not result.passed
+    results = golden_runs.results(request.db, run.run_id)
+    return render(
+        "golden.html",
+        request=request,
+        change=_change(request.db, run),
+        page=request.page_of(result for result in results if not result.passed),
+        gone=run.cases - len(results),
+        listed=lambda stored: json.loads(stored or "[]"),
     )
-    return render("golden.html", request=request, change=_change(request.db, run), page=failing)
 
 
 def task_run(request: PageRequest) -> str:
@@ -86,4 +100,11 @@ def _change(db: Database, run: RunSummary) -> GoldenChange:
     pairs = golden_runs.paired_results(db, previous, run) if previous else []
     flipped = [pair for pair in pairs if pair.flipped]
     broke, fixed = [p for p in flipped if p.before.passed], [p for p in flipped if p.after.passed]
-    return GoldenChange(run, previous, broke, fixed)
+    slipped = [
+        pair
+        for pair in pairs
+        if pair.before.passed and pair.after.passed
+        if (pair.after.rank or 0) > (pair.before.rank or 0)
+        or (pair.after.precision or 0) < (pair.before.precision or 0)
+    ]
+    return GoldenChange(run, previous, broke, fixed, slipped)

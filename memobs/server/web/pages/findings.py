@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from memobs.clock import DAY
+from memobs import store
+from memobs.clock import DAY, HOUR
 from memobs.explain.evidence import evidence_of
 from memobs.explain.lookup import NotFoundError
 from memobs.health import curves, findings
@@ -11,6 +12,7 @@ from memobs.server.web.panels import MAX_POINTS, board_of
 from memobs.server.web.rendering import render
 from memobs.server.web.request import PageRequest
 
+_SHARES = ("baseline", "observed", "share", "limit", "lower", "upper")
 _HISTORY = 14 * DAY
 _BEFORE, _AFTER = 21 * DAY, 3 * DAY
 
@@ -38,5 +40,22 @@ def finding(request: PageRequest) -> str:
     if found.system:
         end = min(request.now, (found.end or request.now) + _AFTER)
         data = curves.read_recent_curves(db, found.system, end - found.since + _BEFORE, end, MAX_POINTS)
-        board = board_of(db, request.config, data, findings.Report([found], report.statuses))
-    return render("finding.html", finding=found, evidence=evidence_of(db, found), board=board)
+        others = [each for each in report.findings if each is not found and each.end is None]
+        statuses = [] if found.end else report.statuses  # Today's baseline is not that of its time.
+        board = board_of(db, request.config, data, findings.Report([*others, found], statuses))
+    acceptances = store.findings.acceptances(db, found.system)
+    times = [each.at for key in found.keys or [check.name] for each in acceptances.get(key, ())]
+    accepted = found.end is not None and any(abs(at - found.end) <= HOUR for at in times)
+    evidence = evidence_of(db, found)
+    return render(
+        "finding.html", finding=found, evidence=evidence, board=board, accepted=accepted, figure=_figure
+    )
+
+
+def _figure(name: str, value: object) -> str:
+    """A finding's numbers carry no unit, so a share is known by its name and its size."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value).replace("_", " ") if name == "signal" else str(value)
+    if isinstance(value, float) and 0 <= value <= 1 and name in _SHARES:
+        return f"{value:.1%}"
+    return f"{value:,.0f}" if abs(value) >= 10 or value == round(value) else f"{value:.2f}"

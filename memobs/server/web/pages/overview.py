@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from memobs import clock
-from memobs.errors import MemobsError
+from memobs.clock import HOUR
 from memobs.health import curves, findings
 from memobs.health.curves import Curves
 from memobs.server.web.pages.evaluations import evaluations_of
-from memobs.server.web.panels import MAX_POINTS, board_of
+from memobs.server.web.panels import MAX_POINTS, board_of, during
 from memobs.server.web.rendering import render
-from memobs.server.web.request import PageRequest
+from memobs.server.web.request import FormError, PageRequest
+from memobs.store import rollups
 
 RANGES = ("1h", "6h", "1d", "7d", "6w", "90d", "1y")
 DEFAULT_RANGE = "6w"
@@ -21,25 +24,34 @@ def overview(request: PageRequest) -> str:
         return render("start.html", database=request.db.name, report=report)
     # By default show a system that has a finding, since the reader most likely came for it.
     system = request.system or next((f.system for f in report.findings if f.system), request.systems[0])
-    custom = "from" in request.query or "to" in request.query
+    try:
+        data = _curves(request, system)
+    except FormError as error:
+        request.mistakes.append(str(error))
+        data = _curves(replace(request, query={}), system)
+    is_past = data.end <= request.now - HOUR
+    # For a range that ends now, the open findings will do. Replaying the checks over it again is slow.
+    shaded = during(request.db, request.config, data, request.now) if is_past else report
+    segments = [seen.segment for seen in rollups.segments(request.db, system, data.start, data.end)]
     return render(
         "overview.html",
         request=request,
         report=report,
-        board=board_of(request.db, request.config, _curves(request, system), report),
-        evaluations=evaluations_of(request.db, system, request.now),
+        board=board_of(request.db, request.config, data, shaded),
+        evaluations=evaluations_of(request.db, data, request.now),
+        segments=sorted({*segments, *filter(None, [data.segment])}),
         ranges=RANGES,
-        range=None if custom else request.query.get("range", DEFAULT_RANGE),
+        range=None if {"from", "to"} & request.query.keys() else request.query.get("range", DEFAULT_RANGE),
     )
 
 
 def _curves(request: PageRequest, system: str) -> Curves:
-    span = clock.parse_duration(request.query.get("range", DEFAULT_RANGE))
-    start, end = request.moment("from"), request.moment("to")
+    span, segment = clock.parse_duration(request.query.get("range", DEFAULT_RANGE)), request.segment
+    start, end = request.period("from", "to")
     if start is None and end is None:
-        return curves.read_recent_curves(request.db, system, span, request.now, MAX_POINTS)
-    end = request.now if end is None else end
+        return curves.read_recent_curves(request.db, system, span, request.now, MAX_POINTS, segment)
+    end = min(request.now if end is None else end, request.now)
     start = max(0, end - span) if start is None else start
-    if start >= end:
-        raise MemobsError("the range must begin before it ends")
-    return curves.read_curves(request.db, system, start, end, MAX_POINTS)
+    if start > end:
+        raise FormError("the range must begin before it ends, and not in the future")
+    return curves.read_curves(request.db, system, start, end, MAX_POINTS, segment)

@@ -148,6 +148,8 @@ CREATE TABLE golden_results (
     tokens BIGINT,
     latency DOUBLE PRECISION,
     error TEXT,
+    expected TEXT,
+    hits TEXT,
     PRIMARY KEY (run_id, case_id)
 );
 
@@ -177,6 +179,15 @@ CREATE TABLE golden_runs (
 );
 
 CREATE INDEX golden_runs_by_set ON golden_runs (system, set_name, finished_at);
+
+CREATE TABLE golden_tunings (
+    system TEXT NOT NULL,
+    set_name TEXT NOT NULL,
+    finished_at BIGINT NOT NULL,
+    points TEXT NOT NULL,
+    recommended BIGINT NOT NULL,
+    PRIMARY KEY (system, set_name)
+);
 
 CREATE TABLE inbox (
     pk BIGSERIAL NOT NULL,
@@ -257,6 +268,7 @@ CREATE TABLE memory_decisions (
     kind TEXT,
     echo BOOLEAN NOT NULL,
     tags TEXT,
+    message TEXT,
     PRIMARY KEY (pk)
 );
 

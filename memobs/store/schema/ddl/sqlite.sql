@@ -148,6 +148,8 @@ CREATE TABLE golden_results (
     tokens INTEGER,
     latency DOUBLE,
     error TEXT,
+    expected TEXT,
+    hits TEXT,
     PRIMARY KEY (run_id, case_id)
 );
 
@@ -177,6 +179,15 @@ CREATE TABLE golden_runs (
 );
 
 CREATE INDEX golden_runs_by_set ON golden_runs (system, set_name, finished_at);
+
+CREATE TABLE golden_tunings (
+    system TEXT NOT NULL,
+    set_name TEXT NOT NULL,
+    finished_at INTEGER NOT NULL,
+    points TEXT NOT NULL,
+    recommended INTEGER NOT NULL,
+    PRIMARY KEY (system, set_name)
+);
 
 CREATE TABLE inbox (
     pk INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
@@ -255,7 +266,8 @@ CREATE TABLE memory_decisions (
     scope TEXT,
     kind TEXT,
     echo BOOLEAN NOT NULL,
-    tags TEXT
+    tags TEXT,
+    message TEXT
 );
 
 CREATE INDEX memory_decisions_by_entry ON memory_decisions (entry);

@@ -79,6 +79,7 @@ class MemoryDecision(EventRow, table=True):
     kind: str | None = text("The memory's type")
     echo: bool = flag("Whether it stored again a memory that had just been injected")
     tags: str | None = text(_TAGS)
+    message: str | None = text("What the memory system was told, if it stored something else")
 
 
 class TurnOutcome(EventRow, table=True):

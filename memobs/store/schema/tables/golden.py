@@ -57,3 +57,17 @@ class GoldenResult(Table, table=True):
     tokens: int | None = integer("Tokens returned; null if a memory came without its text")
     latency: float | None = real("Seconds")
     error: str | None = text("What the target raised, or that it timed out")
+    expected: str | None = text("A JSON array of the texts, or else the ids, that the case expects")
+    hits: str | None = text("A JSON array of rank, id, text, relevant and forbidden, for the first ten hits")
+
+
+class GoldenTuning(Table, table=True):
+    """The latest result of ``memobs golden tune`` for one set."""
+
+    __tablename__ = "golden_tunings"
+
+    system: str = text("The memory system", primary_key=True)
+    set_name: str = text("The golden set", primary_key=True)
+    finished_at: int = moment("When it was run")
+    points: str = text("A JSON array of k, score threshold, hit rate, precision and tokens")
+    recommended: int = integer("The place of the recommended point among them")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memobs.clock import MINUTE
 from memobs.owners import is_personal, user_of
-from memobs.records.types import DecisionRecord, Stamp
+from memobs.records.types import DecisionRecord, Stamp, WriteRecord
 from memobs.store.engines.database import Database
 from memobs.store.schema.entry import Entry
 from memobs.store.schema.measures import LOADS, Measure, Place
@@ -95,6 +95,16 @@ class DecisionCounts:
     def _names_of(self, owner: Activity) -> list[Activity]:
         """Give the owner's activity, and that under their name without its tenant."""
         return [owner, *filter(None, [self._activities.find(user_of(owner.owner), owner.system)])]
+
+
+def count_write_tokens(tally: Tally, write: WriteRecord) -> None:
+    """One call of an LLM makes several decisions, so each is charged an equal part."""
+    for decision in write.decisions:
+        stored = decision.status == "ok" and decision.op in ("ADD", "UPDATE")
+        result = "stored" if stored else "duplicate" if decision.cause == "duplicate" else "other"
+        for direction, tokens in (("input", write.input_tokens), ("output", write.output_tokens)):
+            labels, part = f"{direction}\t{result}", tokens / len(write.decisions)
+            tally.add(write.stamp.system, Measure.WRITE_TOKENS, write.stamp.at, labels, part)
 
 
 def _is_bulk_delete(decision: DecisionRecord) -> bool:

@@ -269,7 +269,7 @@ def test_any_text_gets_a_verdict_and_the_gold_itself_passes(question, gold, repl
 @pytest.mark.parametrize("split", SPLITS)
 def test_wrong_answers_from_the_audit_of_locomo_fail_and_most_right_ones_pass(split):
     def share(name):
-        verdicts = passed(shared_data("locomo_audit"), name, SPLITS[split])
+        verdicts = passed(judge, shared_data("locomo_audit").parent, name, SPLITS[split])
         return sum(verdicts) / len(verdicts)
 
     assert share("wrong_specific") <= 0.02

@@ -42,6 +42,17 @@ def upgrade() -> None:
     _add_segment_tables()
     for table in ("assemble_traces", "memory_decisions", "turn_outcomes"):
         op.add_column(table, sa.Column("tags", sa.Text()))
+    op.add_column("memory_decisions", sa.Column("message", sa.Text()))
+    op.add_column("golden_results", sa.Column("expected", sa.Text()))
+    op.add_column("golden_results", sa.Column("hits", sa.Text()))
+    op.create_table(
+        "golden_tunings",
+        sa.Column("system", sa.Text(), primary_key=True),
+        sa.Column("set_name", sa.Text(), primary_key=True),
+        sa.Column("finished_at", _BIG, nullable=False),
+        sa.Column("points", sa.Text(), nullable=False),
+        sa.Column("recommended", _BIG, nullable=False),
+    )
     op.add_column("memory_entries", sa.Column("found", sa.Boolean()))
     op.add_column("memory_entries", sa.Column("vanished_as", sa.Text()))
     op.add_column("memory_entries", sa.Column("passed_over", _BIG))

@@ -1,0 +1,31 @@
+"""Reading an LLM's tokens from its provider's response, which Mem0 discards."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from types import MethodType
+from typing import Any
+
+from memobs.capture.shapes import first_of, getter_of, token_count
+from memobs.capture.wrappers import Function
+from memobs.integrations._hooks.proxy import HookedProxy
+from memobs.integrations._hooks.spying import noting
+
+_INPUT = ("prompt_tokens", "input_tokens", "prompt_token_count", "prompt_eval_count")
+_OUTPUT = ("completion_tokens", "output_tokens", "candidates_token_count", "eval_count")
+
+
+def with_usage(generate: Function, spent: Callable[[int, int], None]) -> Function:
+    """An LLM's ``generate_response``, which tells *spent* its input and output tokens if they can be seen."""
+    llm = getattr(generate, "__self__", None)
+    if not isinstance(generate, MethodType) or not hasattr(llm, "_parse_response"):
+        return generate
+
+    def note(_: Any, error: Any, /, response: Any, *__: Any, **___: Any) -> None:
+        usage = getter_of(first_of(getter_of(response), ("usage", "usage_metadata")) or response)
+        spent(token_count(first_of(usage, _INPUT)), token_count(first_of(usage, _OUTPUT)))
+
+    return MethodType(
+        generate.__func__, HookedProxy(llm, {"_parse_response": partial(noting, note, lambda: None)})
+    )

@@ -1,0 +1,30 @@
+"""The values of one tag, side by side."""
+
+from __future__ import annotations
+
+from memobs.clock import DAY
+from memobs.errors import MemobsError
+from memobs.explain.lookup import NotFoundError
+from memobs.health import comparison
+from memobs.server.web.rendering import render
+from memobs.server.web.request import PageRequest
+from memobs.store import rollups
+
+_DEFAULT = 14 * DAY
+
+
+def by_tag(request: PageRequest) -> str:
+    if not request.systems:
+        raise NotFoundError("nothing has been recorded yet")
+    db, now, system = request.db, request.now, request.system or request.systems[0]
+    names = sorted({seen.segment.name for seen in rollups.segments(db, system, 0, now + 1)})
+    tag, found = request.query.get("by") or min(names, key=lambda name: name != "release", default=""), []
+    try:
+        start = min(request.moment("since") or now - _DEFAULT, now)
+        if tag:
+            found = comparison.by_tag(
+                db, request.config, system, tag, request.query.get("against"), start, now
+            )
+    except MemobsError as error:
+        request.mistakes.append(str(error))
+    return render("compare.html", request=request, tag=tag, names=names, comparisons=found)
