@@ -20,6 +20,8 @@ def test_it_names_its_incident_and_leaves_the_users_own_files_alone(tmp_path):
     assert str(tmp_path / "demo" / "report.html") in shown
     assert "noop_drift" in (tmp_path / "demo" / "report.html").read_text()
     assert "v2.4: faster writes" in shown
+    for step in ("only in release=v2.4", "v2.4 is worse", "no critical finding is open", "Pages in all: 1."):
+        assert step in shown
     assert sorted(file.name for file in tmp_path.iterdir()) == ["demo", "memobs.toml"]
     assert "is not empty" in cli("demo", "--out", "demo", expect=2).stderr
 

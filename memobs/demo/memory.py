@@ -49,6 +49,9 @@ class Notebook:
         scored.sort(key=lambda pair: -pair[0])
         return [_shown(note, owner) | {"score": round(score, 3)} for score, note in scored[:k]]
 
+    def delete(self, id: str, owner: str) -> None:
+        self._notes[owner] = [note for note in self._notes[owner] if note.id != id]
+
     def everything(self) -> list[dict[str, Any]]:
         return [_shown(note, owner) for owner, notes in self._notes.items() for note in notes]
 

@@ -43,7 +43,7 @@ class Story:
         for hour in range(DAYS * 24):
             began = self.start + timedelta(hours=hour)
             self.memory.deduplicates = self.breaks_at is None or began < self.breaks_at
-            self._simulate_hour(hour, began)
+            self.simulate_hour(hour, began)
             if hour % 24 == 23:
                 end = began + timedelta(minutes=59, seconds=59)
                 if hour % (7 * 24) == 7 * 24 - 1:
@@ -68,7 +68,7 @@ class Story:
             ],
         )
 
-    def _simulate_hour(self, hour: int, began: datetime) -> None:
+    def simulate_hour(self, hour: int, began: datetime) -> None:
         # Days and weekends count from the start, so that the traffic is the same whenever the demo runs.
         busy = (1 + 0.7 * math.cos(hour / 24 * math.tau)) * (0.5 if hour // 24 % 7 >= 5 else 1)
         count = int(_CONVERSATIONS_AN_HOUR * busy + self._rng.random())
@@ -76,14 +76,15 @@ class Story:
             self._conversations += 1
             person = self._rng.choice(self.people)
             for turn in range(_TURNS):
-                self._take_turn(person, began + timedelta(minutes=55 * n / count + turn), turn + 1)
+                self.take_turn(person, began + timedelta(minutes=55 * n / count + turn), turn + 1)
 
-    def _take_turn(self, person: Person, at: datetime, number: int) -> None:
+    def take_turn(self, person: Person, at: datetime, number: int, **tags: str) -> None:
         conversation = f"c{self._conversations}"
         turn: dict[str, Any] = {
             "owner": person.name,
             "conversation": conversation,
             "turn": f"{conversation}-{number}",
+            "tags": tags,
         }
         today = self.start + timedelta(days=(at - self.start).days)
         message = person.speak(f"{today:%B} {today.day}")

@@ -20,13 +20,16 @@ from memobs.clock import DAY, HOUR, SECOND
 from memobs.delivery import process
 from memobs.events import Decision, Origin, Write
 from memobs.export.backfill import LOADER
+from memobs.export.grafana.provisioning import dashboards
 from memobs.export.rules import rules
 from memobs.store import open_database
 from memobs.store.state import scans, task_runs
 from tests.support import ROOT, cli, program
-from tests.support.dashboards import expression, expressions, filled, variables
+from tests.support.dashboards import as_grafana_asks, expression, expressions, filled, panels, variables
 from tests.support.golden_runs import CASES, store_run
 from tests.support.servers import eventually, memobs_serve, prometheus
+
+PRICES = "[prices]\ninput = 1\noutput = 4"
 
 
 def record_shared(db, adds, noops, recalled, tokens, golden_cases):
@@ -46,10 +49,13 @@ def record_shared(db, adds, noops, recalled, tokens, golden_cases):
         scans.note_scan(database, "shared", True, clock.now() - DAY // 2)
 
 
-def record_what_the_demo_lacks(db):
+def record_what_the_demo_lacks(db, ago=DAY // 2):
     before = process.swap_settings({"db": str(db)})
-    at = (clock.now() - DAY // 2) / SECOND
-    memobs.record_recall("tea", [], latency=0.02, system="timed", at=at)
+    at = (clock.now() - ago) / SECOND
+    context = {"system": "timed", "at": at, "tags": {"release": "v1"}}
+    memobs.record_decision("ADD", "m1", "Likes tea", input_tokens=900, output_tokens=40, **context)
+    memobs.record_recall("tea", [{"id": "m1", "text": "Likes tea"}], latency=0.02, **context)
+    memobs.record_outcome(True, **context)
     outlet.emit(Write(Origin(clock.parse_time(at), "timed"), (Decision("NOOP"),), latency=0.4))
     process.swap_settings(before)
     with open_database(str(db)) as database:
@@ -87,6 +93,8 @@ def stack(tmp_path_factory):
     demo, other = folder / "demo/memobs.db", folder / "other.db"
     with pytest.MonkeyPatch.context() as patch, ExitStack() as servers:
         patch.chdir(ROOT)
+        (folder / "memobs.toml").write_text(PRICES)
+        patch.setenv("MEMOBS_CONFIG", str(folder / "memobs.toml"))
         cli("demo", "--out", demo.parent)
         record_shared(demo, adds=10, noops=30, recalled=8, tokens=100, golden_cases=CASES[:1])
         record_shared(other, adds=30, noops=10, recalled=2, tokens=600, golden_cases=CASES[:2])
@@ -124,7 +132,7 @@ def query(stack, expr, at=None):
 
 
 def panel(stack, title, index=0, at=None, by=None, system="default", **values):
-    rows = query(stack, filled(expression(title, index), system=system, __rate_interval="1d", **values), at)
+    rows = query(stack, filled(expression(title, index).replace("[1h]", "[1d]"), system=system, **values), at)
     if by is not None:
         return {labels[by]: value for labels, value in rows}
     ((_, value),) = rows
@@ -146,6 +154,43 @@ def test_every_panel_annotation_and_variable_has_data(stack):
     for selector, label in variables():
         values = ask(stack, f"label/{label}/values", **{"match[]": filled(selector)})
         assert {"default", "user", "preference"} & set(values), label
+
+
+def test_every_panel_draws_a_line_over_six_weeks_at_grafanas_own_step(stack):
+    for board_panel in panels("timeseries"):
+        assert most_points(stack, board_panel, 42 * DAY // SECOND, stack.now // SECOND) > 1, board_panel[
+            "title"
+        ]
+
+
+def test_every_panel_shows_something_after_five_minutes_of_data(tmp_path):
+    """Six real scrapes are dated a minute apart, with traffic between them."""
+    db, first, lines = tmp_path / "memobs.db", (clock.now() - DAY) // HOUR * 3600, []
+    (tmp_path / "memobs.toml").write_text(PRICES)
+    for minute in range(6):
+        record_shared(db, adds=3, noops=3, recalled=2, tokens=100, golden_cases=CASES[:1])
+        record_what_the_demo_lacks(db, ago=0)
+        scraped = cli("metrics", "--db", db).stdout.splitlines()
+        lines += [f"{line} {first + 30 + 60 * minute}\n" for line in scraped if not line.startswith("#")]
+    (tmp_path / "scrapes.om").write_text("".join(lines) + "# EOF\n")
+    subprocess.run([program("promtool"), *LOADER.split()[1:], "scrapes.om", "data"], check=True)
+    with (
+        prometheus(tmp_path) as server,
+        httpx.Client(base_url=f"{server.url}/api/v1", trust_env=False) as api,
+    ):
+        for board in dashboards():
+            assert board["time"]["from"] == "now-7d"
+        for each in panels("timeseries"):
+            assert (
+                each["fieldConfig"]["defaults"]["custom"]["showPoints"] == "auto"
+            )  # Or a lone point is unseen.
+            assert most_points(SimpleNamespace(api=api), each, 7 * DAY // SECOND, first + 335), each["title"]
+
+
+def most_points(stack, board_panel, seconds, now):
+    span = as_grafana_asks(seconds, now, board_panel["maxDataPoints"])
+    results = (ask(stack, "query_range", query=filled(t["expr"]), **span) for t in board_panel["targets"])
+    return max((len(row["values"]) for each in results for row in each["result"]), default=0)
 
 
 def test_the_levels_now_agree_with_status_though_two_exporters_serve_them(stack):

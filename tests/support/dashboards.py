@@ -4,11 +4,32 @@ from string import Template
 
 from memobs.export.grafana.provisioning import dashboards
 
-_DEFAULTS = {"system": ".+", "scope": ".+", "kind": ".+", "__rate_interval": "1h", "__interval": "5m"}
+_DEFAULTS = {"system": ".+", "scope": ".+", "kind": ".+", "__interval": "5m"}
 
 
-def panels():
-    return [panel for board in dashboards() for panel in board["panels"] if panel["type"] != "row"]
+_STEPS = {
+    90: 60,
+    210: 120,
+    450: 300,
+    750: 600,
+    1_050: 900,
+    1_500: 1_200,
+    2_700: 1_800,
+    5_400: 3_600,
+    9_000: 7_200,
+}
+"""The step to which Grafana rounds an interval of under so many seconds."""
+
+
+def panels(kind=None):
+    found = [panel for board in dashboards() for panel in board["panels"] if panel["type"] != "row"]
+    return [panel for panel in found if kind in (None, panel["type"])]
+
+
+def as_grafana_asks(seconds, now, max_points):
+    """The step of a range query, with both ends rounded down to it."""
+    step = next(step for limit, step in _STEPS.items() if seconds / max_points < limit)
+    return {"start": (now - seconds) // step * step, "end": now // step * step, "step": step}
 
 
 def expressions():

@@ -33,6 +33,7 @@ def demo(
     Example: `memobs demo --out memobs-demo`
     """
     from memobs.config_file import Config
+    from memobs.demo import canary
     from memobs.demo.run import run
     from memobs.demo.story import DAYS, PEOPLE, Story
     from memobs.health import findings
@@ -42,7 +43,8 @@ def demo(
         del os.environ[name]
     folder = _folder(out)
     db, report = str(folder / "memobs.db"), folder / "report.html"
-    story = Story(datetime.now(UTC).replace(minute=0, second=0, microsecond=0))
+    end = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    story = Story(end)
     say(f"An assistant remembers things for {PEOPLE} simulated users over six weeks.")
     say(f"On {story.breaks_at:%Y-%m-%d} a deploy breaks its deduplication. Nothing raises an error.")
     with progress() as bar:
@@ -54,13 +56,22 @@ def demo(
         write_report(database, Config(), report, with_text=True)
         found = findings.current(database, Config(), clock.now()).findings
     say("")
+    say("That release went to everyone, and nobody acted. Here it goes to a third of the users, as a canary:")
+    for title, command, result in canary.steps(end, str(folder / "canary.db")):
+        say(f"  {title}, by `memobs {command}`", "bold")
+        say(f"    {result}")
+    say("")
     say(f"The report is {report}")
     say(f"For the page, with every turn and write: {_command()} serve --db {shlex.quote(db)}")
+    say(f"The canary's twelve days are in {folder / 'canary.db'}")
     for finding in found:
         if finding.severity == "critical":
             hours = (finding.start - clock.parse_time(story.breaks_at)) / clock.HOUR
             say("")
-            say(f"The incident: {finding.check} would have paged {hours:.0f} h after the deploy.", "bold")
+            say(
+                f"The incident: {finding.check} would have paged {hours:.0f} h after the deploy to everyone.",
+                "bold",
+            )
 
 
 def _command() -> str:

@@ -37,9 +37,9 @@ def find_all(browser, selector):
     return browser.find_elements("css selector", selector)
 
 
-def test_from_the_demos_finding_to_the_write_behind_it_and_markup_shown_as_text(browser, demo_copy):
+def test_from_the_demos_finding_to_the_write_behind_it_and_markup_shown_as_text(browser, any_demo):
     emulate(browser, 1280)
-    with serving(demo_copy) as url, open_database(str(demo_copy)) as db:
+    with serving(any_demo) as url, open_database(str(any_demo)) as db:
         browser.get(url)
         follow(browser, find(browser, ".finding.critical a").click)
         assert "the NOOP ratio has fallen" in find(browser, ".lead").text
@@ -52,7 +52,7 @@ def test_from_the_demos_finding_to_the_write_behind_it_and_markup_shown_as_text(
         assert write.text_after in find(browser, "#write").text
         assert write.reason in find(browser, "#write").text
 
-        memobs.configure(db=demo_copy)
+        memobs.configure(db=any_demo)
         memobs.record_decision("UPDATE", write.memory_id, MARKUP, owner=write.owner)
         memobs.shutdown()
         follow(browser, find(browser, ".facts a[href*='memory?']").click)
@@ -62,7 +62,7 @@ def test_from_the_demos_finding_to_the_write_behind_it_and_markup_shown_as_text(
     assert browser.get_log("browser") == []
 
 
-def test_a_verdict_by_keyboard_alone(browser, demo_db):
+def test_a_verdict_by_keyboard_alone(browser, any_demo):
     def press(*keys):
         webdriver.ActionChains(browser, duration=0).send_keys(*keys).perform()
 
@@ -74,7 +74,7 @@ def test_a_verdict_by_keyboard_alone(browser, demo_db):
                 return
         pytest.fail(f"Tab never reaches {selector}")
 
-    with serving(demo_db) as url:
+    with serving(any_demo) as url:
         browser.get(url)
         for selector in ("nav a[href$=turns]", "tbody a"):
             tab_to(selector)
@@ -85,16 +85,16 @@ def test_a_verdict_by_keyboard_alone(browser, demo_db):
         assert find(browser, "#verdict .lead strong").text == "injected"
 
 
-def test_nothing_scrolls_sideways_on_a_phone(browser, demo_copy):
+def test_nothing_scrolls_sideways_on_a_phone(browser, any_demo):
     long = "x" * 150
-    memobs.configure(db=demo_copy)
+    memobs.configure(db=any_demo)
     memobs.record_decision("ADD", long, long, reason=long, owner=long, turn=long, event_id=long, kind=long)
     memobs.record_recall(long, [{"id": long, "text": long}], owner=long, turn=long, conversation=long)
     memobs.shutdown()
     pages = ["", "findings", "finding?check=noop_drift", "turns", "memories", "evaluations"]
     pages += [f"turn?id={long}&expect=x", f"memory?id={long}", f"write?id={long}"]
     emulate(browser, 360)
-    with serving(demo_copy) as url:
+    with serving(any_demo) as url:
         for page in pages:
             browser.get(f"{url}/{page}")
             overflow = "return document.documentElement.scrollWidth - document.documentElement.clientWidth"
