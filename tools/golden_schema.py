@@ -26,6 +26,8 @@ def json_schema() -> dict[str, Any]:
         name: {"description": _DESCRIPTIONS[name], **(values if name in LIST_FIELDS else value)}
         for name in FIELDS
     }
+    properties["answer"] = {"description": "The right reply, for memobs eval run"}
+    properties["generated"] = {"description": "True if memobs made the case"}
     properties["query"] |= {"not": {"type": "null"}, "pattern": r"\S"}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",

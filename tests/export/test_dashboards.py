@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from memobs.events import OPS
+from memobs.export.backfill import LOADER
 from memobs.export.catalogue import DATABASE_LABEL, catalogue
 from memobs.export.grafana.provisioning import dashboards
 from memobs.export.rules import rules
@@ -125,7 +126,7 @@ def test_every_panel_explains_itself_and_names_only_labels_that_it_has():
         assert len(panel["description"].split(". ")) >= 2, panel["title"]
         assert panel["datasource"]["uid"] == "${datasource}"
         for target in panel["targets"]:
-            assert set(re.findall(r"\[(.*?)\]", target["expr"])) <= {"$__rate_interval", "1d"}
+            assert set(re.findall(r"\[(.*?)\]", target["expr"])) <= {"1h", "1d"}
             kept = re.search(r"by \(([^)]*)\)", target["expr"])
             for label in re.findall(r"{{(\w+)}}", target["legendFormat"]):
                 assert label in kept[1].split(", "), panel["title"]
@@ -191,8 +192,19 @@ def test_export_puts_no_password_in_a_file(command, tmp_path):
 def test_the_compose_example_fits_together(tmp_path):
     folder = ROOT / "examples/compose"
     services = yaml.safe_load((folder / "compose.yml").read_text())["services"]
-    assert list(services) == ["memobs", "prometheus", "alertmanager", "grafana", "clickhouse"]
-    assert all(port.startswith("127.0.0.1:") for service in services.values() for port in service["ports"])
+    assert list(services) == [
+        "memobs",
+        "prometheus",
+        "alertmanager",
+        "grafana",
+        "demo",
+        "demo-history",
+        "clickhouse",
+    ]
+    assert " ".join(services["demo-history"]["entrypoint"]) == LOADER
+    assert all(
+        port.startswith("127.0.0.1:") for service in services.values() for port in service.get("ports", ())
+    )
     mounts = [volume.split(":") for service in services.values() for volume in service["volumes"]]
     for source, target, *_ in mounts:
         if source.startswith("."):

@@ -6,6 +6,7 @@ is the demo's alone, and "shared" is in both.
 
 import json
 import math
+import re
 import subprocess
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -20,6 +21,7 @@ from memobs.clock import DAY, HOUR, SECOND
 from memobs.delivery import process
 from memobs.events import Decision, Origin, Write
 from memobs.export.backfill import LOADER
+from memobs.export.catalogue import catalogue
 from memobs.export.grafana.provisioning import dashboards
 from memobs.export.rules import rules
 from memobs.store import open_database
@@ -54,7 +56,12 @@ def record_what_the_demo_lacks(db, ago=DAY // 2):
     at = (clock.now() - ago) / SECOND
     context = {"system": "timed", "at": at, "tags": {"release": "v1"}}
     memobs.record_decision("ADD", "m1", "Likes tea", input_tokens=900, output_tokens=40, **context)
-    memobs.record_recall("tea", [{"id": "m1", "text": "Likes tea"}], latency=0.02, **context)
+    memobs.record_recall(
+        "tea",
+        [{"id": f"m{n}", "text": f"Tea {n}", "score": 1 / n} for n in (1, 2, 3)],
+        latency=0.02,
+        **context,
+    )
     memobs.record_outcome(True, **context)
     outlet.emit(Write(Origin(clock.parse_time(at), "timed"), (Decision("NOOP"),), latency=0.4))
     process.swap_settings(before)
@@ -157,10 +164,13 @@ def test_every_panel_annotation_and_variable_has_data(stack):
 
 
 def test_every_panel_draws_a_line_over_six_weeks_at_grafanas_own_step(stack):
-    for board_panel in panels("timeseries"):
-        assert most_points(stack, board_panel, 42 * DAY // SECOND, stack.now // SECOND) > 1, board_panel[
-            "title"
-        ]
+    backfilled = "|".join(metric.name for metric in catalogue() if metric.has_past)
+    with_a_past = [
+        each for each in panels("timeseries") if re.search(backfilled, json.dumps(each["targets"]))
+    ]
+    assert len(with_a_past) >= 24
+    for each in with_a_past:
+        assert most_points(stack, each, 42 * DAY // SECOND, stack.now // SECOND) > 1, each["title"]
 
 
 def test_every_panel_shows_something_after_five_minutes_of_data(tmp_path):

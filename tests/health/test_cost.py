@@ -10,7 +10,9 @@ from tests.support.llm import ScriptedLLM, prompt_of
 from tests.support.mem0 import extracted, new_mem0
 
 
-def test_what_a_turn_costs_and_how_much_of_it_is_wasted(any_store):
+def test_what_a_turn_costs_and_how_much_of_it_is_wasted(any_store, monkeypatch):
+    monkeypatch.setenv("MEMOBS_DB", any_store.location)
+
     @memobs.decision
     def write(text):
         return [

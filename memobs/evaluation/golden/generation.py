@@ -27,7 +27,7 @@ MESSAGE, QUESTION, KEYWORDS = "message", "question", "keywords"
 
 _KEYWORDS = 3
 _SHORTEST_MESSAGE = 3
-_TOKEN = re.compile(rf"[{UNSPACED}]{{1,3}}|[^\W{UNSPACED}]+")
+_TOKEN = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+")
 
 
 class Fact(NamedTuple):

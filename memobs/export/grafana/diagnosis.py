@@ -30,6 +30,7 @@ def diagnosis() -> Json:
         "7d",
         [],
         EACH_SYSTEM,
+        Strip(_by_release()),
         Strip(_writes()),
         Strip(_recalls()),
         Strip(_ranking()),
@@ -40,6 +41,26 @@ def diagnosis() -> Json:
         Heading("memobs itself"),
         Strip(_pipeline(), widths=(4, 5, 5, 5, 5)),
     )
+
+
+def _by_release() -> list[Json]:
+    advice = (
+        "Over the last day, for each value of the tag `release`. If one stands apart, run "
+        "`memobs compare --by release`. It is empty unless events have that tag."
+    )
+    return [
+        timeseries(
+            f"{title} by release",
+            advice,
+            unit,
+            Query(mean(f"memobs_release_{name}", "release"), "{{release}}"),
+        )
+        for title, name, unit in (
+            ("NOOP ratio", "noop_ratio", "percentunit"),
+            ("Recall tokens", "recall_tokens", "short"),
+            ("Task success", "success_ratio", "percentunit"),
+        )
+    ]
 
 
 def _writes() -> list[Json]:

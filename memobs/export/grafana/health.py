@@ -24,28 +24,7 @@ def memory_health() -> Json:
         EACH_SYSTEM,
         Strip([_entries(), _tokens(), _success(), _golden()]),
         Strip([_mix(), _noop_ratio(), _never_recalled()]),
-        Strip(_by_release()),
     )
-
-
-def _by_release() -> list[Json]:
-    advice = (
-        "Over the last day, for each value of the tag `release`. If one stands apart, run "
-        "`memobs compare --by release`. It is empty unless events have that tag."
-    )
-    return [
-        timeseries(
-            f"{title} by release",
-            advice,
-            unit,
-            Query(mean(f"memobs_release_{name}", "release"), "{{release}}"),
-        )
-        for title, name, unit in (
-            ("NOOP ratio", "noop_ratio", "percentunit"),
-            ("Recall tokens", "recall_tokens", "short"),
-            ("Task success", "success_ratio", "percentunit"),
-        )
-    ]
 
 
 def _findings() -> list[Json]:

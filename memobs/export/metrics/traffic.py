@@ -110,9 +110,10 @@ def decision_places(snapshot: Snapshot) -> Samples:
     ["system", "of"],
     "Means over the last day's recalls with three scored hits: the first hit's score, and its gap to the "
     "last.",
+    has_past=True,
 )
 def scores(snapshot: Snapshot) -> Samples:
-    end = hour_of(snapshot.now) + HOUR
+    end = hour_of(snapshot.now + HOUR - 1)
     for system, _ in snapshot.systems:
         day = Hours(snapshot.db, system, end - DAY, end, DAY)
         for of in ("top", "spread"):

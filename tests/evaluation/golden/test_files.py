@@ -208,7 +208,7 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(write, name, at, cu
 
 
 def test_a_misspelt_column_is_warned_of_once_and_others_are_not(write):
-    path = write("a.csv", "query,expcted,notes\nq,a,x\nr,b,y\n")
+    path = write("a.csv", "query,expcted,notes,expected_text\nq,a,x,\nr,b,y,tea\n")
     assert SetFile(path).read().warnings == ["a.csv:2: 'expcted' is ignored; did you mean expected?"]
 
 

@@ -35,7 +35,8 @@ def run(*options):
 
 
 @pytest.fixture
-def recorded(any_store, write):
+def recorded(any_store, write, monkeypatch):
+    monkeypatch.setenv("MEMOBS_DB", any_store.location)
     write("app.py", TARGET)
 
     @memobs.decision
@@ -78,7 +79,7 @@ def test_a_listing_gives_keywords_in_any_script(write):
     home, food, chinese = generated("--list", "app:listing")
     assert (home["query"], home["category"], home["owner"]) == ("Lives Taipei river", "keywords", "ana")
     assert sorted(food["expected"]) == ["m2", "m3"]
-    assert "台北" in chinese["query"]
+    assert [word in chinese["expected_text"][0] for word in chinese["query"].split()] == [True] * 3
 
 
 def test_the_outdated_side_of_a_contradiction_is_forbidden(store, local_models):

@@ -91,7 +91,16 @@ def test_nothing_scrolls_sideways_on_a_phone(browser, any_demo):
     memobs.record_decision("ADD", long, long, reason=long, owner=long, turn=long, event_id=long, kind=long)
     memobs.record_recall(long, [{"id": long, "text": long}], owner=long, turn=long, conversation=long)
     memobs.shutdown()
-    pages = ["", "findings", "finding?check=noop_drift", "turns", "memories", "evaluations"]
+    pages = [
+        "",
+        "findings",
+        "finding?check=noop_drift",
+        "turns",
+        "memories",
+        "evaluations",
+        "problems",
+        "compare",
+    ]
     pages += [f"turn?id={long}&expect=x", f"memory?id={long}", f"write?id={long}"]
     emulate(browser, 360)
     with serving(any_demo) as url:

@@ -80,7 +80,13 @@ def test_every_link_leads_to_a_page_that_shows_text_as_text_and_changes_nothing(
             if shape and shape not in shapes:
                 shapes.add(shape)
                 queue.append(link["href"])
-    assert showing_it >= site.PAGES.keys() - {"/findings", "/finding", "/evaluations"}
+    assert showing_it >= site.PAGES.keys() - {
+        "/findings",
+        "/finding",
+        "/evaluations",
+        "/compare",
+        "/problems",
+    }
     assert tables(any_store.db) == before
 
 
@@ -95,10 +101,10 @@ def test_golden_runs_show_their_flipped_cases_and_task_runs_their_cost(store):
     listing = fetch(store.location, "/evaluations")
     assert "1 broke 1 fixed" in texts(listing, "tbody tr")[0]
     assert "starter exact 0% 120 250 ms" in texts(listing, "tbody tr")[2]
-    broke, mended = texts(fetch(store.location, listing.select_one("tbody a")["href"]), "#flipped tbody tr")
+    broke, mended = texts(fetch(store.location, listing.select_one("tbody a")["href"]), "#flipped .write")
     assert "Question 1" in broke
-    assert broke.endswith("rank 1 → missed")
-    assert mended.endswith("missed → rank 1")
+    assert broke.startswith("rank 1 → missed")
+    assert mended.startswith("missed → rank 1")
 
 
 def test_the_overview_puts_findings_first_and_draws_thresholds_and_deploys(demo_db, tmp_path):

@@ -39,6 +39,7 @@ HERS = {"id": f"{MARK}-1", "text": f"keeps a {MARK}"}
 # can come from an owner or name one.
 OWNERLESS = {
     "memory_versions": {"content"},  # Erased through its entry.
+    "golden_tunings": {"system", "set_name", "points"},  # Its points are numbers.
     "accepted_normals": {"system", "check_name"},
     "archive_files": {"path", "dataset"},
     "deploy_marks": {"system", "name"},

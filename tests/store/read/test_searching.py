@@ -102,7 +102,7 @@ def test_the_narrowing_in_sql_never_loses_a_match(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["turns", "--since", "yesterday"], "'yesterday' is not a duration or a time; write it like 12h"),
+        (["turns", "--since", "last week"], "'last week' is not a duration or a time; write it like 12h"),
         (["turns", "--text", " "], "is empty"),
         (["memories", "--text", "x" * 8_001], "limit of 8,000 characters"),
         (["memories", "--system", "nope"], "has no system 'nope'"),

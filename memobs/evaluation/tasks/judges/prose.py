@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from memobs.evaluation.tasks.judges.faults import AnswerComparison
 from memobs.evaluation.tasks.judges.terms import Phrase, Term, read, spell
-from memobs.evaluation.tasks.judges.vocabulary import LIGHT_VERBS, QUALITIES
+from memobs.evaluation.tasks.judges.vocabulary import ELABORATIONS, LIGHT_VERBS, QUALITIES
 
 _CAPITALISED = re.compile(r"\b[A-Z][a-z]+\b")
 
@@ -62,13 +62,15 @@ class ProseComparison(AnswerComparison):
         since = max(n for n, term in enumerate(items[last].terms) if term.key in self._wanted)
         moved_on = sum(map(self._is_new, items[last].terms[since:])) > 1
         asks_time = any(term.is_time for term in self._gold.terms)
+        # In "his favorite game, chess, at the fair", the phrase before the answer ends with what was asked for.
+        named = (
+            first > 0 and items[first].joint == "," and items[first - 1].terms[-1].key in self._question.keys
+        )
+        aside = (
+            {first - 1, *[last + 1] * ([item.joint for item in items[last + 1 :]] == [","])} if named else ()
+        )
         for n, item in enumerate(items):
-            # In "his favorite game, chess", the first phrase ends with what was asked for.
-            names_it = (
-                n == first - 1 and items[first].joint == "," and item.terms[-1].key in self._question.keys
-            )
             dates_it = not asks_time and any(term.is_time for term in item.terms)
-            if not (names_it or dates_it or (moved_on and n > last)) and (
-                n or item in super()._list_items(items)
-            ):
+            elaborates = n == 0 and item.joint in ELABORATIONS
+            if not (n in aside or dates_it or elaborates or (moved_on and n > last)):
                 yield item

@@ -43,8 +43,9 @@ def reworded(text: str) -> str:
 def with_acronyms_of(names: str, text: str) -> str:
     """Spell out each word of *text*, such as MIT, that is the initials of a name in *names*."""
     for name in re.findall(r"[A-Z][a-z]+(?: (?:of |the |and )*[A-Z][a-z]+)+", names):
-        initials = "".join(word[0] for word in name.split() if word.istitle())
-        text = re.sub(rf"\b{initials}\b", name, text)
+        # The first words may only begin the sentence, as in "At the Massachusetts Institute of Technology".
+        for start in [match.start() for match in re.finditer("[A-Z]", name)][:-1][:3]:
+            text = re.sub(rf"\b{''.join(re.findall('[A-Z]', name[start:]))}\b", name[start:], text)
     return text
 
 

@@ -21,6 +21,7 @@ from memobs.evaluation.tasks.scenarios import Criterion, Message, Question, Scen
 
 # BEAM's own runner reads the truncated chat if there is one. The misspelling is BEAM's.
 _CHATS = ("chat_trunecated.json", "chat.json")
+_LONGEST_ANSWER = 15
 _MARKER = re.compile("->->.*")
 
 
@@ -98,7 +99,9 @@ def _question(
     outdated = tuple(dict.fromkeys(id for _, id in sources if id in known and id not in named))
     repairs["evidence ids that name no message, dropped"] += len(named) - len(evidence)
     repairs["questions with no evidence, left out of the golden set"] += not evidence
-    # BEAM judges by the rubric. Its answers are long, and some disagree with the rubric.
-    answers = (probe.answer,) if probe.answer and not probe.rubric else ()
     criteria = tuple(map(Criterion, probe.rubric))
+    # BEAM judges by the rubric. Most of its answers are long, and some disagree with the rubric.
+    is_long = len((probe.answer or "").split()) > _LONGEST_ANSWER
+    by_rubric = any(criterion.stated or is_long for criterion in criteria)
+    answers = (probe.answer,) if probe.answer and not by_rubric else ()
     return question._replace(answers=answers, criteria=criteria, evidence=evidence, outdated=outdated)
