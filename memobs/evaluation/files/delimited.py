@@ -46,7 +46,7 @@ def plain_rows(text: str, path: Path) -> Iterator[Row]:
     ]
     *_, delimiter, header = max(headers, key=lambda each: each[:2])
     for line in grid_lines(text, delimiter, path):
-        if line.number > header.number and any(map(str.strip, line.cells)) and line.cells != header.cells:
+        if line.number > header.number and not grids.is_filler(line) and line.cells != header.cells:
             if problem := grids.too_wide(line, header):
                 raise MemobsError(f"{path}:{line.number}: {problem}")
             yield Row(f"{path}:{line.number}", dict(zip(header.cells, line.cells, strict=False)))

@@ -68,12 +68,17 @@ def grid_rows(lines: Iterable[GridRow], header: GridRow, path: Path, columns: Co
     for line in lines:
         place = f"{path}:{line.number}"
         repeats_header = header_score(line, columns)[0] == header_score(header, columns)[0] > 1
-        if line.number <= header.number or repeats_header or all(map(_blank, line.cells)):
+        if line.number <= header.number or repeats_header or is_filler(line):
             continue
         if problem := too_wide(line, header):
             raise MemobsError(f"{place}: {problem}")
         cells = zip_longest(names, line.cells[: len(names)])
         yield Row(place, {name: _value(name, cell, place) for name, cell in cells if name})
+
+
+def is_filler(line: GridRow) -> bool:
+    """Whether it is blank, or the fence round a table that was pasted from Markdown."""
+    return all(_blank(cell) or re.fullmatch(r"```\w*", str(cell)) for cell in line.cells)
 
 
 def too_wide(line: GridRow, header: GridRow) -> str | None:
@@ -102,7 +107,7 @@ def _split_cell(cell: str) -> list[Any]:
     # pandas saves a column of lists as Python literals.
     if re.fullmatch(r"\[\s*(?:['\"\d].*)?\]", cell, re.DOTALL):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return list(ast.literal_eval(cell))
+            return list(ast.literal_eval(cell.replace("\xa0", " ")))
     return [re.sub(r"\\([\\|])", r"\1", part) for part in re.findall(r"(?:\\[\\|]|[^|])+", cell)]
 
 

@@ -74,6 +74,14 @@ def test_cases_come_from_messages_skip_junk_and_accept_any_duplicate(recorded):
     assert run()["cases"] == 1
 
 
+def test_a_turns_query_about_something_else_is_not_used(store):
+    with memobs.turn("t1", owner="ana"):
+        memobs.record_recall("What is the weather like?", [])
+        memobs.record_decision("ADD", "m1", "Lives in Taipei near the river")
+    memobs.flush(60)
+    assert generated()[0]["category"] == "keywords"
+
+
 def test_a_listing_gives_keywords_in_any_script(write):
     write("app.py", TARGET)
     home, food, chinese = generated("--list", "app:listing")

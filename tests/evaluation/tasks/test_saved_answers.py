@@ -41,7 +41,10 @@ def test_each_layout_gives_the_same_row(content):
 @pytest.mark.parametrize("separator", ",;\t")
 def test_a_table_with_columns_of_its_own(separator):
     path = saved(
-        f"Run 7\nAsked,Truth,Got,tokens\nWhich city?,{GOLD},{REPLY},\n".replace(",", separator), "a.csv"
+        f"Run 7\nAsked,Truth,Got,tokens\nWhich city?,{GOLD},{REPLY},\nTotal,,,7\n```\n".replace(
+            ",", separator
+        ),
+        "a.csv",
     )
     columns = Columns.parse(["question=asked", "answer=truth", "prediction=got"], FIELDS)
     assert only_row(path, columns=columns) == (Q["question"], (GOLD,), REPLY)

@@ -145,7 +145,7 @@ def test_drift_shows_the_writes_that_made_copies_and_keeps_its_baseline_once_acc
     cli("accept", "noop_drift", "--db", demo_copy)
     page = fetch(demo_copy, f"./finding?check=noop_drift&system=default&at={drift.start}")
     assert "Accepted as normal" in texts(page, ".facts dt")
-    assert "baseline 64%" in texts(page, ".limit")
+    assert f"baseline {drift.numbers['baseline']:.0%}" in texts(page, ".limit")
 
 
 def test_the_canary_is_compared_and_the_stores_problems_are_listed(demo_db):

@@ -62,7 +62,7 @@ class ProseComparison(AnswerComparison):
         since = max(n for n, term in enumerate(items[last].terms) if term.key in self._wanted)
         moved_on = sum(map(self._is_new, items[last].terms[since:])) > 1
         asks_time = any(term.is_time for term in self._gold.terms)
-        # In "his favorite game, chess, at the fair", the phrase before the answer ends with what was asked for.
+        # In "his favorite game, chess, at the fair", the first phrase ends with what was asked for.
         named = (
             first > 0 and items[first].joint == "," and items[first - 1].terms[-1].key in self._question.keys
         )

@@ -97,8 +97,16 @@ def _rows(path: Path, encoding: str | None, columns: Columns, has_replies: bool)
             found["prediction"] = [found["answer"].pop(0)]  # As in Zep's files.
         fields |= {field: fields[names[0]] for field, names in found.items() if names}
         if source.is_table(path):
-            fields = {name: cell if cell.strip() else None for name, cell in fields.items()}
+            fields = {name: _cell(name, cell) for name, cell in fields.items()}
+            if str(next(iter(fields.values()))).lower() in ("total", "sum") and not fields.get("prediction"):
+                continue
         yield Row(place, {k: v for k, v in fields.items() if v is not None or k == "prediction"})
+
+
+def _cell(name: str, cell: str) -> str | None:
+    """pandas writes 5.0 for 5 in a column with gaps."""
+    cell = cell.strip()
+    return (cell.removesuffix(".0") if name in ("category", "id", "tokens") else cell) or None
 
 
 def _nested(row: Row, depth: int = 2) -> list[Row]:

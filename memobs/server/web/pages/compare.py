@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from memobs.clock import DAY
 from memobs.errors import MemobsError
 from memobs.explain.lookup import NotFoundError
@@ -9,6 +11,7 @@ from memobs.health import comparison
 from memobs.server.web.rendering import render
 from memobs.server.web.request import PageRequest
 from memobs.store import rollups
+from memobs.tags import Segment
 
 _DEFAULT = 14 * DAY
 
@@ -17,7 +20,7 @@ def by_tag(request: PageRequest) -> str:
     if not request.systems:
         raise NotFoundError("nothing has been recorded yet")
     db, now, system = request.db, request.now, request.system or request.systems[0]
-    names = sorted({seen.segment.name for seen in rollups.segments(db, system, 0, now + 1)})
+    names = sorted({segment.name for segment in choices(request, system, 0, now + 1)})
     tag, found = request.query.get("by") or min(names, key=lambda name: name != "release", default=""), []
     try:
         start = min(request.moment("since") or now - _DEFAULT, now)
@@ -28,3 +31,10 @@ def by_tag(request: PageRequest) -> str:
     except MemobsError as error:
         request.mistakes.append(str(error))
     return render("compare.html", request=request, tag=tag, names=names, comparisons=found)
+
+
+def choices(request: PageRequest, system: str, start: int, end: int) -> list[Segment]:
+    """The segments in use. A tag with one value is left out, since there is nothing to tell it from."""
+    segments = [seen.segment for seen in rollups.segments(request.db, system, start, end)]
+    values = Counter(segment.name for segment in segments)
+    return [segment for segment in segments if values[segment.name] > 1]

@@ -8,11 +8,11 @@ from memobs import clock
 from memobs.clock import HOUR
 from memobs.health import curves, findings
 from memobs.health.curves import Curves
+from memobs.server.web.pages.compare import choices
 from memobs.server.web.pages.evaluations import evaluations_of
 from memobs.server.web.panels import MAX_POINTS, board_of, during
 from memobs.server.web.rendering import render
 from memobs.server.web.request import FormError, PageRequest
-from memobs.store import rollups
 
 RANGES = ("1h", "6h", "1d", "7d", "6w", "90d", "1y")
 DEFAULT_RANGE = "6w"
@@ -32,7 +32,7 @@ def overview(request: PageRequest) -> str:
     is_past = data.end <= request.now - HOUR
     # For a range that ends now, the open findings will do. Replaying the checks over it again is slow.
     shaded = during(request.db, request.config, data, request.now) if is_past else report
-    segments = [seen.segment for seen in rollups.segments(request.db, system, data.start, data.end)]
+    segments = choices(request, system, data.start, data.end)
     return render(
         "overview.html",
         request=request,
