@@ -43,6 +43,7 @@ _CLASSES = (
     "memobs.store.StoredTrace",
     "memobs.testing.Recorded",
 )
+_BOOKKEEPING = {"found", "passed_over", "vanished_as"}
 _TABLES = ("assemble_traces", "memory_decisions", "memory_entries", "golden_runs", "golden_results")
 _AGENT = f"--memory {ROOT}/examples/task_agent.py:Updating"
 _REPORTS = {
@@ -132,7 +133,8 @@ def _names() -> Iterator[str]:
     for check in all_checks():
         yield from (f"check {check.name} {key}" for key in check.limits.model_fields)
     for table in _TABLES:
-        yield from (f"table {table} {column.name}" for column in metadata.tables[table].columns)
+        names = {column.name for column in metadata.tables[table].columns} - _BOOKKEEPING
+        yield from (f"table {table} {name}" for name in names)
 
 
 def _json() -> Iterator[str]:
