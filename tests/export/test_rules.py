@@ -160,9 +160,10 @@ def test_a_broken_deduplicator_pages_through_prometheus_and_alertmanager(store, 
             assistant.memory.deduplicates = False
             assistant.live(store, 24)
             eventually(lambda: "critical" in repr(pager.messages))
-            firing = server.query('ALERTS{alertstate="firing"}')
-    # Each check has its alert, and one notification tells of them all.
-    assert {"MemobsNoopDrift", "MemobsDuplicates"} <= {labels["alertname"] for labels, _ in firing}
+            # Each check has its alert, which may be evaluated after the incident's.
+            theirs = 'ALERTS{alertstate="firing", alertname=~"MemobsNoopDrift|MemobsDuplicates"}'
+            eventually(lambda: len(server.query(theirs)) == 2)
+    # One notification tells of them all.
     (alert,) = (
         alert
         for message in pager.messages
