@@ -20,7 +20,9 @@ from memobs.store.write import receipts
 from memobs.store.write.entry_cache import EntryCache
 from memobs.store.write.erasure_filter import masked
 from memobs.store.write.event_rows import EventRows
-from memobs.store.write.fold import MAX_CACHED, Fold
+from memobs.store.write.fold import Fold
+from memobs.store.write.fold.changes import Changes
+from memobs.store.write.fold.listing import MAX_CACHED
 from memobs.store.write.receipts import Receipt
 from memobs.store.write.share import BeyondShareError, Numbers, Share
 from memobs.store.write.tally import Tally
@@ -102,7 +104,7 @@ class Writer:
             for name, number in zip(_NUMBERED, last, strict=True)
         )
         tally, lost = Tally(db), Counter(lost)
-        fold = Fold(db, cache, tally, entries, versions, self._unresolved_listings)
+        fold = Fold(Changes(db, cache, tally, entries, versions), self._unresolved_listings)
         rows = EventRows(db, fold, tally, self._max_hits, share)
         rows.add(records)
         if is_full:

@@ -84,7 +84,7 @@ class EventRows:
         if record.stamp.misdated:
             self._tally.add(NO_SYSTEM, Measure.MISDATED, clock.now(), record.stamp.misdated)
         if isinstance(record, TraceRecord):
-            self._add_trace(self._fold.with_owners(record))
+            self._add_trace(self._fold.hits.with_owners(record))
         elif isinstance(record, WriteRecord):
             self._add_write(record)
         elif isinstance(record, InventoryRecord):
@@ -107,7 +107,7 @@ class EventRows:
         stamp, hits, scores = trace.stamp, trace.hits, trace.scores
         marks = list[int](trace.reached)
         injected, stale, foreign = sum(marks), 0, sum(map(_IS_CROSS_OWNER, hits))
-        versions, outdated = self._fold.recalled(trace)
+        versions, outdated = self._fold.hits.recalled(trace)
         for i in outdated:
             stale += marks[i]
             marks[i] += HitFlag.STALE
@@ -135,7 +135,7 @@ class EventRows:
             new_query, same_top = _compare_with_last(owner, trace, versions[0])
             ranked = new_query and scored and len(distinct) > 1
             for hit in _unfairly_dropped(trace, same_top) if 0 < injected < len(hits) else ():
-                passed_over |= self._fold.passed_over(hit, stamp.at)
+                passed_over |= self._fold.hits.passed_over(hit, stamp.at)
             self._follow_bulk_delete(owner, trace)
         shown = (scored, flat, stale, foreign, ranked, ranked and same_top, passed_over)
         self._trace_counts.add(trace, injected, list(compress(_FLAGS, shown)))
@@ -145,7 +145,7 @@ class EventRows:
             self._settle()
             self._activities.of(owner.owner, owner.system, trace.stamp.at)  # It may change again.
         if owner.deleted_at:
-            self._bulk_deletes.recalled(owner, trace.stamp.at, map(self._fold.entry_of, trace.hits))
+            self._bulk_deletes.recalled(owner, trace.stamp.at, map(self._fold.hits.entry_of, trace.hits))
 
     def _add_write(self, write: WriteRecord) -> None:
         stamp = write.stamp

@@ -31,7 +31,7 @@ from memobs.store.admin.erasure import erase
 from memobs.store.inbox import folding, partitions
 from memobs.store.inbox.encoding import decode, encode
 from memobs.store.inbox.partitions import BUCKETS, bucket_of, lane_of
-from memobs.store.write.fold import Fold
+from memobs.store.write.fold.hits import Hits
 from memobs.text.tokens import counter_for
 from tests.support.archive import tables
 from tests.support.awkward import awkward_events
@@ -205,8 +205,8 @@ def test_an_ambiguous_id_in_one_piece_keeps_the_whole_listing_from_removing(flee
 
 
 def test_a_bug_costs_only_the_event_that_meets_it(fleet, monkeypatch, swallowed):
-    folder, recalled = settle(fleet), Fold.recalled
-    monkeypatch.setattr(Fold, "recalled", lambda f, t: 1 / 0 if t.stamp.owner == "u3" else recalled(f, t))
+    folder, recalled = settle(fleet), Hits.recalled
+    monkeypatch.setattr(Hits, "recalled", lambda f, t: 1 / 0 if t.stamp.owner == "u3" else recalled(f, t))
     fleet.accept(*(recall(f"u{n}") for n in range(10)), lost={"buffer_full": 7})
     fold_all(folder)
     assert fleet.total(Measure.TRACES) == len(history.entries(fleet.db)) == 10

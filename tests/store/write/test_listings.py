@@ -1,7 +1,7 @@
 """A listing that repeats what is stored rewrites nothing, and still says that its entries were alive."""
 
 import memobs
-from memobs.store.write import fold
+from memobs.store.write.fold import changes
 from tests.support.archive import T
 
 FACTS = [{"id": f"m{n}", "text": f"fact {n}", "owner": f"u{n % 7}"} for n in range(300)]
@@ -10,8 +10,8 @@ FACTS = [{"id": f"m{n}", "text": f"fact {n}", "owner": f"u{n % 7}"} for n in ran
 def test_only_what_changed_is_written(any_store, monkeypatch):
     memobs.record_inventory(FACTS, at=T)
     assert len(any_store.live) == 300
-    written, as_row = [], fold.as_row
-    monkeypatch.setattr(fold, "as_row", lambda entry: written.append(entry.id) or as_row(entry))
+    written, as_row = [], changes.as_row
+    monkeypatch.setattr(changes, "as_row", lambda entry: written.append(entry.id) or as_row(entry))
     memobs.record_inventory(FACTS, at=T + 900)
     assert (len(any_store.live), written) == (300, [])
     memobs.record_inventory([FACTS[0] | {"text": "reworded"}, *FACTS[2:]], at=T + 1800)
