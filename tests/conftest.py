@@ -37,6 +37,15 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the slow tests, as CI does")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not (item.config.getoption("slow") or os.getenv("CI") == "true"):
+        pytest.skip("is slow, so needs --slow")
+
+
 @pytest.fixture(autouse=True)
 def swallowed(tmp_path, monkeypatch):
     """Isolates each test, and fails it if memobs swallowed an error that the test did not clear."""

@@ -301,6 +301,7 @@ def test_unfinished_turns_hold_a_bounded_amount_and_lose_nothing(store):
     assert len(store.traces) == 500
 
 
+@pytest.mark.slow
 def test_series_do_not_grow_with_owners(store):
     def series():
         return store.db.value("SELECT count(*) FROM rollup_totals")

@@ -72,6 +72,7 @@ def test_every_row_is_the_same_and_withheld_text_never_leaves(monkeypatch, seed,
     assert [word for word in withheld if word.encode() in b"".join(sent)] == []
 
 
+@pytest.mark.slow
 def test_an_incident_has_the_same_curves_findings_and_explanations(store):
     assistant, events = Assistant(clock.parse_time("2026-01-01")), []
     with outlet.diverted(events.append):

@@ -32,6 +32,7 @@ def assert_one_warning(caplog, cause):
     assert cause in warning.getMessage()
 
 
+@pytest.mark.slow
 def test_locked_for_twenty_seconds(store, caplog):
     store.db.close()
     store.close()

@@ -52,6 +52,7 @@ def test_the_application_opens_no_database_and_loads_little(store, tmp_path):
     assert_exactly(store, 200)
 
 
+@pytest.mark.slow
 def test_totals_are_exact_with_eight_senders_while_the_agent_is_killed(store):
     port, rng = free_port(), random.Random(1)
     url = f"http://127.0.0.1:{port}"

@@ -67,6 +67,7 @@ def test_otlp_and_prometheus_give_the_same_numbers(receiver, store, monkeypatch)
     assert first["memobs_never_recalled_ratio"].unit == ""
 
 
+@pytest.mark.slow
 def test_serve_pushes_the_curves_and_each_golden_run_once(receiver, store, monkeypatch):
     record_traffic()
     run = store_run(store.db)

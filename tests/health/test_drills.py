@@ -348,6 +348,7 @@ def test_every_check_has_a_drill():
     assert set(DRILLS) == {check.name for check in all_checks()}
 
 
+@pytest.mark.slow
 def test_the_same_traffic_with_no_fault_raises_nothing(assistant, store):
     assistant.live(store, max(hours for _, hours, _ in DRILLS.values()))
     scan(store, assistant)
@@ -356,7 +357,10 @@ def test_the_same_traffic_with_no_fault_raises_nothing(assistant, store):
     assert report.unjudged == []
 
 
-@pytest.mark.parametrize("name", DRILLS)
+SLOW = dict.fromkeys(("junk", "contradictions", "never_recalled"), pytest.mark.slow)
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=SLOW.get(name, ())) for name in DRILLS])
 def test_the_fault_is_named(name, assistant, store, monkeypatch):
     fault, hours, also = DRILLS[name]
     monkeypatch.setattr(clock, "now", lambda: assistant.at)  # Lost events are dated by the writer's clock.

@@ -78,6 +78,7 @@ def test_real_conversations_hold_no_secret():
     assert [text for text in texts if redact_secrets(text) != text] == []
 
 
+@pytest.mark.slow
 def test_repetitive_input_is_got_through():
     # Quadratic work on texts of this size would take hours, so finishing at all is the assertion.
     program = """

@@ -4,7 +4,6 @@ import re
 from urllib.parse import urlsplit
 
 import pytest
-from starlette.requests import Request
 
 import memobs
 from memobs import clock, config_file
@@ -21,21 +20,9 @@ from memobs.store.state import deploys, task_runs
 from tests.support import cli, module
 from tests.support.archive import tables
 from tests.support.explaining import CONTROLS, MARKUP, ask, at, run, write
+from tests.support.pages import fetch, texts
 
 bs4 = module("bs4")
-
-
-def fetch(location, address, status=200, settings=None):
-    parts = urlsplit(address.removeprefix("."))
-    request = Request({"type": "http", "path": parts.path, "query_string": parts.query.encode()})
-    response = site.answer(str(location), settings or config_file.Config(), request)
-    page = bs4.BeautifulSoup(response.body, "html.parser")
-    assert response.status_code == status, page.main.text
-    return page
-
-
-def texts(page, selector):
-    return [" ".join(element.text.split()) for element in page.select(selector)]
 
 
 def record_evaluations(db, text):

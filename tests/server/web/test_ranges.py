@@ -15,8 +15,8 @@ from memobs.evaluation.golden.runner import Runner
 from memobs.evaluation.golden.targets import as_target
 from memobs.health import findings
 from memobs.store import open_database
-from tests.server.web.test_pages import fetch, texts
 from tests.support import cli
+from tests.support.pages import fetch, texts
 
 START, HOURS = datetime(2026, 3, 2, tzinfo=UTC), 24 * 12
 

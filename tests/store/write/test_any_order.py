@@ -4,6 +4,7 @@ import tempfile
 from collections import Counter
 from contextlib import contextmanager
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -82,6 +83,7 @@ def events_of(steps):
 
 @settings(max_examples=300)
 @given(st.lists(STEPS, max_size=12), st.data())
+@pytest.mark.slow
 def test_entries_do_not_depend_on_arrival_order(steps, data):
     with database_of(shuffled(events_of(steps), data)) as db:
         live = [entry for entry in history.entries(db) if entry.live]
@@ -137,6 +139,7 @@ def counts(db):
 
 @settings(max_examples=200)
 @given(st.lists(STEPS, max_size=12), st.data())
+@pytest.mark.slow
 def test_every_other_measure_is_as_if_events_had_come_in_order(steps, data):
     events = events_of(steps)
     with database_of((0, [event]) for event in events) as orderly, database_of(shuffled(events, data)) as db:

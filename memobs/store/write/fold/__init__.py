@@ -19,7 +19,7 @@ from memobs.store.write.entry_cache import Mention
 from memobs.store.write.fold.changes import Changes
 from memobs.store.write.fold.decisions import decided, replaced_memories
 from memobs.store.write.fold.hits import Hits
-from memobs.store.write.fold.listing import Listing
+from memobs.store.write.fold.listing import ListingFold
 
 
 class Fold:
@@ -51,7 +51,7 @@ class Fold:
         return decided(self._changes, decision, stamp)
 
     def listed(self, inventory: InventoryRecord) -> bool:
-        listing = Listing(self._changes, self._unresolved_listings)
+        listing = ListingFold(self._changes, self._unresolved_listings)
         complete = listing.apply(inventory)
         if listing.emptied_cache:
             self.load_for(self._records)  # The rest of the batch needs its entries again.

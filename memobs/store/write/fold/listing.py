@@ -16,7 +16,7 @@ MAX_CACHED = 50_000
 _CHUNK = 5_000
 
 
-class Listing:
+class ListingFold:
     """Applies one listing, a chunk at a time, so that a large one takes bounded memory."""
 
     def __init__(self, changes: Changes, unresolved_listings: set[tuple[object, ...]]) -> None:

@@ -1,0 +1,22 @@
+"""Reading the web pages without a browser."""
+
+from urllib.parse import urlsplit
+
+from starlette.requests import Request
+
+from memobs import config_file
+from memobs.server.web import site
+from tests.support import module
+
+
+def fetch(location, address, status=200, settings=None):
+    parts = urlsplit(address.removeprefix("."))
+    request = Request({"type": "http", "path": parts.path, "query_string": parts.query.encode()})
+    response = site.answer(str(location), settings or config_file.Config(), request)
+    page = module("bs4").BeautifulSoup(response.body, "html.parser")
+    assert response.status_code == status, page.main.text
+    return page
+
+
+def texts(page, selector):
+    return [" ".join(element.text.split()) for element in page.select(selector)]
