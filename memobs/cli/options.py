@@ -11,6 +11,7 @@ import typer
 from memobs.evaluation.common.defaults import MAX_CONCURRENCY, MAX_K, MAX_TIMEOUT
 
 if TYPE_CHECKING:
+    from memobs.evaluation.files.columns import Columns
     from memobs.evaluation.golden.set_file import SetFile
 
 _GATE = "Gate"
@@ -80,9 +81,14 @@ ColumnNames = Annotated[
 ]
 
 
-def set_file(path: Path, encoding: str | None, sheet: str | None, columns: list[str] | None) -> SetFile:
+def case_columns(names: list[str] | None) -> Columns:
     from memobs.evaluation.files.columns import Columns
     from memobs.evaluation.files.rows import FIELDS
+
+    return Columns.parse(names or (), (*FIELDS, "answer"))
+
+
+def set_file(path: Path, encoding: str | None, sheet: str | None, columns: list[str] | None) -> SetFile:
     from memobs.evaluation.golden.set_file import SetFile
 
-    return SetFile(path, encoding, sheet, Columns.parse(columns or (), (*FIELDS, "answer")))
+    return SetFile(path, encoding, sheet, case_columns(columns))

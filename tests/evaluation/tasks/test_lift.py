@@ -4,6 +4,8 @@ import json
 import random
 from pathlib import Path
 
+import openpyxl
+
 from memobs.evaluation.tasks.lift import lift_of
 from memobs.store import TaskResult
 from tests.support import cli
@@ -39,6 +41,21 @@ def test_a_golden_set_is_asked_of_the_memory_as_it_is_with_and_without_it():
         assert (report["stages"], lift["low"] < 0 < lift["extra_tokens"]) == (stages, True)
     assert "could be chance" in " ".join(cli(*run).stdout.split())
     assert not Path("touched").exists()
+
+
+def test_a_set_is_read_from_the_sheet_and_the_columns_that_are_named():
+    Path("app.py").write_text(APP)
+    book = openpyxl.Workbook()
+    for sheet, expected in ((book.active, "Paris"), (book.create_sheet("Moved"), "Lisbon")):
+        sheet.append(["Asked", "owner", "expected_text"])
+        sheet.append(["Where do I live?", "ana", expected])
+    book.save("set.xlsx")
+    named = ("set.xlsx", "--column", "query=Asked")
+    run = ("eval", "run", *named, "--memory", "app:search", "--answer", "app:answer", "--no-store")
+    assert "--sheet" in cli(*run, expect=2).stderr
+    cli(*run, "--sheet", "Sheet", "--min-success", "1", expect=1)
+    cli(*run, "--sheet", "Moved", "--min-success", "1")
+    assert json.loads(cli("eval", "validate", *named, "--sheet", "Moved", "--json").stdout)["questions"] == 1
 
 
 def test_the_interval_holds_the_true_lift_about_95_times_in_100():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial, wraps
 from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 import typer
 
@@ -15,6 +15,9 @@ from memobs.cli import options
 from memobs.cli.app import Db, Json
 from memobs.cli.options import limit
 from memobs.evaluation.common.defaults import DEFAULT_TOLERANCE
+
+if TYPE_CHECKING:
+    from memobs.evaluation.tasks.scenarios import Suite
 
 _judge = partial(typer.Option, rich_help_panel="Judge")
 
@@ -65,6 +68,12 @@ class JudgingOptions:
     no_store: options.NoStore = False
     db: Db = None
     as_json: Json = False
+
+
+def read_suite(name: str, encoding: str | None, sheet: str | None, columns: list[str] | None) -> Suite:
+    from memobs.evaluation.tasks import readers
+
+    return readers.read_suite(name, encoding, options.case_columns(columns), sheet)
 
 
 def with_judging_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -11,7 +11,7 @@ import typer
 
 from memobs.cli.app import Json
 from memobs.cli.commands.eval import options
-from memobs.cli.options import Concurrency, Encoding, K, Timeout
+from memobs.cli.options import ColumnNames, Concurrency, Encoding, K, Sheet, Timeout
 from memobs.cli.output import print_json, say
 from memobs.cli.render.runs import print_report, progress_bar
 from memobs.errors import MemobsError
@@ -27,6 +27,8 @@ def retrieval(
     timeout: Timeout = options.DEFAULT_TIMEOUT,
     concurrency: Concurrency = 1,
     encoding: Encoding = None,
+    sheet: Sheet = None,
+    column: ColumnNames = None,
     as_json: Json = False,
 ) -> None:
     """Write a suite's histories, and score whether each question's evidence comes back. Exit 1 on errors.
@@ -39,7 +41,9 @@ def retrieval(
     from memobs.evaluation.tasks.retrieval import golden_set, run_retrieval, with_evidence
     from memobs.evaluation.tasks.sandbox import MemoryUnderTest
 
-    suite = readers.narrowed(readers.read_suite(name, encoding), scenario or [], category or [])
+    suite = readers.narrowed(
+        options.read_suite(name, encoding, sheet, column), scenario or [], category or []
+    )
     steps = len(golden_set(suite).cases) + sum(len(one.messages) for one in with_evidence(suite))
     with hosted(), progress_bar("Writing and searching", steps) as advance:
         tested = MemoryUnderTest(
@@ -60,6 +64,8 @@ def validate(
         Path | None, typer.Option(metavar="FILE", help="Write its evidence as a golden set, in JSON Lines.")
     ] = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
+    column: ColumnNames = None,
     as_json: Json = False,
 ) -> None:
     """Read a suite, and say what it holds and what had to be repaired or skipped.
@@ -68,10 +74,10 @@ def validate(
     """
     from memobs.evaluation.common.tables import ReportTable
     from memobs.evaluation.files import disk
-    from memobs.evaluation.tasks import readers, reports
+    from memobs.evaluation.tasks import reports
     from memobs.evaluation.tasks.retrieval import cases_of, golden_set, with_evidence
 
-    suite = readers.read_suite(name, encoding)
+    suite = options.read_suite(name, encoding, sheet, column)
     if golden is not None:
         if golden.exists():
             raise MemobsError(f"{golden} exists already; remove it, or name another file")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from memobs.cli.commands.eval import options
-from memobs.cli.options import K
+from memobs.cli.options import K, Sheet
 from memobs.cli.output import complain
 from memobs.cli.render.runs import progress_bar
 from memobs.errors import MemobsError
@@ -29,6 +29,7 @@ def run(
     verbatim: options.Verbatim = False,
     scenario: options.Scenarios = None,
     category: options.Categories = None,
+    sheet: Sheet = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with the last run, if it was cut short or had errors.")
     ] = False,
@@ -45,8 +46,6 @@ def run(
     from memobs.cli.hosting import exit_command, hosted
     from memobs.evaluation.common.calling import Caller
     from memobs.evaluation.common.loading import load_object
-    from memobs.evaluation.files.columns import Columns
-    from memobs.evaluation.files.rows import FIELDS
     from memobs.evaluation.golden.targets import load_target
     from memobs.evaluation.tasks import agents, readers, reports
     from memobs.evaluation.tasks.journal import Journal
@@ -58,10 +57,8 @@ def run(
 
     if resume and shared.no_store:
         raise MemobsError("--resume reads the earlier run from the database, so it cannot go with --no-store")
-    columns = Columns.parse(shared.column or (), (*FIELDS, "answer"))
-    suite = readers.narrowed(
-        readers.read_suite(name, shared.encoding, columns), scenario or [], category or []
-    )
+    suite = options.read_suite(name, shared.encoding, sheet, shared.column)
+    suite = readers.narrowed(suite, scenario or [], category or [])
     judging, caller = Judging(shared), Caller(shared.timeout, shared.concurrency)
 
     with judging.open() as (database, judge, _), hosted():

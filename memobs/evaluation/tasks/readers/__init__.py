@@ -48,10 +48,12 @@ _FORMATS = (
 )
 
 
-def read_suite(name: str, encoding: str | None = None, columns: Columns = AS_THEY_ARE) -> Suite:
+def read_suite(
+    name: str, encoding: str | None = None, columns: Columns = AS_THEY_ARE, sheet: str | None = None
+) -> Suite:
     """Read the file, folder or starter suite called *name*. Its content tells which format it is in."""
     path = _STARTERS.get(name) or Path(name)
-    suite = _read_folder(path, encoding) if path.is_dir() else _read_file(path, encoding, columns)
+    suite = _read_folder(path, encoding) if path.is_dir() else _read_file(path, encoding, columns, sheet)
     _refuse_repeats([scenario.id for scenario in suite.scenarios], f"{path}: two scenarios")
     _refuse_repeats([question.id for question in suite.questions], f"{path}: two questions")
     if not suite.questions:
@@ -85,7 +87,7 @@ def _read_folder(folder: Path, encoding: str | None) -> Suite:
     raise MemobsError(f"the folder {folder} holds neither YAML files nor the files of Memora or BEAM")
 
 
-def _read_file(path: Path, encoding: str | None, columns: Columns) -> Suite:
+def _read_file(path: Path, encoding: str | None, columns: Columns, sheet: str | None) -> Suite:
     for pattern, read_files in _BY_FILE_NAME.items():
         if path.match(pattern):
             return read_files([path])
@@ -97,7 +99,7 @@ def _read_file(path: Path, encoding: str | None, columns: Columns) -> Suite:
     if path.suffix.lower() in (*_ONLY_SETS, ".csv", ".tsv") or (
         not {"qa", "haystack_sessions", "questions"} & {*first} and _GOLDEN_KEYS & {*columns.of_cases(first)}
     ):
-        return golden.read(SetFile(path, encoding, None, columns).read(answers_suffice=True))
+        return golden.read(SetFile(path, encoding, sheet, columns).read(answers_suffice=True))
     if source.is_yaml(path) or not rows:
         return own.read(rows, path.stem)
     for key, read_rows in _BY_KEY.items():
