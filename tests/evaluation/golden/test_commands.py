@@ -183,7 +183,8 @@ def test_a_bad_schedule_is_refused_at_the_start(write, table, message):
 
 def test_the_manuals_examples_work(write):
     page = (ROOT / "docs" / "golden-sets.md").read_text()
-    blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
+    found = re.findall(r"^```(\w+)\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    blocks = dict(reversed(found))  # The first in each language.
     write("golden.jsonl", blocks["jsonl"])
     Path("myapp").mkdir()
     write(
