@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 
+# Tests start hundreds of interpreters, and each would compile memobs again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint
 
 demo: $(VENV)/installed

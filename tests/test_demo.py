@@ -10,6 +10,7 @@ import pytest
 from tests.support import ROOT, cli, missing, program
 
 
+@pytest.mark.slow
 def test_it_names_its_incident_and_leaves_the_users_own_files_alone(tmp_path):
     (tmp_path / "memobs.toml").write_text("not TOML")
     own = {"MEMOBS_DB": str(tmp_path / "mine.db"), "MEMOBS_DISABLED": "1"}

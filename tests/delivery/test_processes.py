@@ -119,6 +119,7 @@ def app(environ, start_response):
     assert_exactly(store, 130)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_moment_leaves_totals_that_match_the_rows(store):
     program = (
         WORK
