@@ -1,6 +1,6 @@
 """How many reported faults the checks name, and what they make of healthy traffic.
 
-    python -m benchmarks.field [--seeds 101 102 103] [--judge words|local] [WORD ...]
+    python -m benchmarks.field [--seeds 301 302 303] [--judge words|local] [WORD ...]
 
 With words, it runs only the cases whose names hold one. The defaults were tuned on seeds under 100.
 """
@@ -8,12 +8,12 @@ With words, it runs only the cases whose names hold one. The defaults were tuned
 from __future__ import annotations
 
 import argparse
-import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from statistics import median
 
+from benchmarks.field.app import SEEDS, end_of_history
 from benchmarks.field.cases import CASES, Case
 from benchmarks.field.remembering import remember_model_results
 from benchmarks.field.replay import Result, run
@@ -26,9 +26,8 @@ def tools(judge: str | None) -> Tools:
     return tools_for(ScanOptions(judge=judge))
 
 
-def on_every_seed(case: Case, seeds: list[int], now: float, judge: str | None) -> list[Result]:
-    # Each seed also ends on another day of the week.
-    return [run(case, seed, now - seed % 7 * 86_400, tools(judge)) for seed in seeds]
+def on_every_seed(case: Case, seeds: list[int], judge: str | None) -> list[Result]:
+    return [run(case, seed, end_of_history(seed), tools(judge)) for seed in seeds]
 
 
 def row(case: Case, results: list[Result]) -> str:
@@ -49,12 +48,12 @@ def row(case: Case, results: list[Result]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--judge", help="As for `memobs scan`. Default: the local models, if installed.")
     parser.add_argument("--processes", type=int, default=1)
     options = parser.parse_args()
     cases = [case for case in CASES if not options.words or any(word in case.name for word in options.words)]
-    job = partial(on_every_seed, seeds=options.seeds, now=time.time(), judge=options.judge)
+    job = partial(on_every_seed, seeds=options.seeds, judge=options.judge)
     totals = {seed: Counter() for seed in options.seeds}
     print(
         "| Case | Verdicts | Checks that fired | Median hours to name it | In its control "

@@ -5,13 +5,20 @@ from __future__ import annotations
 import heapq
 import itertools
 import random
+import time
 import zlib
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from benchmarks.field.text import corpus, noise, terms
 
-HOUR, DAY = 3600, 86400
+HOUR, DAY, WEEK = 3600, 86400, 7 * 86400
+SEEDS = [301, 302, 303]
+
+
+def end_of_history(seed: int) -> float:
+    """A time in the last two weeks. The seed alone sets its weekday and hour, so a run can be repeated."""
+    return (time.time() // WEEK - 1) * WEEK + seed % 7 * DAY + (seed % 24 + 0.5) * HOUR
 
 
 class History(list):

@@ -1,17 +1,16 @@
 """How soon a canary release that stores everything is paged for, and whether it is named.
 
-python -m benchmarks.field.canary [--seeds 101 102 103]
+python -m benchmarks.field.canary [--seeds 301 302 303]
 """
 
 from __future__ import annotations
 
 import argparse
-import time
 import zlib
 from itertools import product
 from typing import NamedTuple
 
-from benchmarks.field.app import DAY, HOUR, App, History, Turn
+from benchmarks.field.app import HOUR, SEEDS, App, History, Turn, end_of_history
 from benchmarks.field.replay import report_of
 from memobs.clock import SECOND
 
@@ -70,7 +69,7 @@ def paged_after(now: float, rollout: Rollout) -> tuple[float, int, str] | None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     seeds = parser.parse_args().seeds
     print(
         "| Users | Given to | Seed | Hours | Its decisions | Segment and deploy |\n|---|---|---|---|---|---|"
@@ -78,7 +77,7 @@ def main() -> None:
     for (users, by), App.seed in product(
         [(40, "conversation"), (200, "owner"), (5_000, "conversation")], seeds
     ):
-        page = paged_after(time.time() - App.seed % 7 * DAY, Rollout(users, by))
+        page = paged_after(end_of_history(App.seed), Rollout(users, by))
         cells = f"{page[0]:.0f} | {page[1]} | {page[2]}" if page else "no page | |"
         print(f"| {users:,} | {by}s | {App.seed} | {cells} |", flush=True)
 

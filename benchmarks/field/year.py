@@ -1,15 +1,14 @@
 """How often a year of healthy traffic pages, when it mixes all the awkward cases.
 
-python -m benchmarks.field.year [--seeds 101 102 103]
+python -m benchmarks.field.year [--seeds 301 302 303]
 """
 
 from __future__ import annotations
 
 import argparse
-import time
 from collections import Counter
 
-from benchmarks.field.app import DAY, HOUR, App, History, Turn
+from benchmarks.field.app import DAY, HOUR, SEEDS, App, History, Turn, end_of_history
 from benchmarks.field.replay import report_of
 from benchmarks.field.text import reword
 
@@ -116,10 +115,10 @@ class Year(App):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     print("| Seed | Events | Pages | Other incidents | Their causes |\n|---|---|---|---|---|")
     for App.seed in parser.parse_args().seeds:
-        now = time.time() - App.seed % 7 * DAY
+        now = end_of_history(App.seed)
         events = Year(now).history()
         incidents = report_of(events, now).incidents
         pages = [

@@ -24,6 +24,11 @@ def test_a_fault_is_named_and_healthy_traffic_pages_nobody(name):
     assert {finding.check for finding in result.control} <= {"traffic_shift"}
 
 
+def test_a_quiet_store_that_is_filling_pages_nobody_though_small_talk_hid_its_first_rise():
+    (case,) = (case for case in CASES if case.name == "filling up")
+    assert run(case, 12, MONDAY / SECOND + 5.3 * 86_400).verdict in ("quiet", "warning")
+
+
 def test_a_canary_on_a_twentieth_of_the_traffic_pages_within_a_day(monkeypatch):
     monkeypatch.setattr(App, "seed", 201)
     hours, _, named = paged_after(NOW, Rollout(days_before=4, days_after=1))

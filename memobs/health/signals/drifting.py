@@ -254,4 +254,7 @@ def _warming_up(signal: Signal, normal: Span) -> float:
     launched = before.of(signal.whole) / WEEK > normal.of(signal.whole) / normal.length / 2
     if launched and normal.start > timeline.first_hour + WEEK:
         return 0
-    return signal.value(timeline.span(middle, normal.end)) - signal.value(timeline.span(normal.start, middle))
+    early, late = timeline.span(normal.start, middle), timeline.span(middle, normal.end)
+    # On a quiet system, small talk can hide that rise. It cannot hide the rise in duplicates.
+    of_facts = DUPLICATE_SHARE.value(late) - DUPLICATE_SHARE.value(early)
+    return max(signal.value(late) - signal.value(early), of_facts * normal.per(DUPLICATE_SHARE.whole, JUDGED))
