@@ -69,6 +69,7 @@ class _ConformanceRun:
     def __init__(self, adapter: Any, timeout: float) -> None:
         self._adapter, self._timeout = adapter, timeout
         self._owner, self._other = (f"conformance-{uuid.uuid4().hex[:12]}" for _ in range(2))
+        self._leaks = False
 
     async def problems(self, entries: int) -> AsyncIterator[str]:
         await self._write(_OTHER_FACT, self._other)
@@ -118,6 +119,7 @@ class _ConformanceRun:
         if not hits:
             yield f"recall does not find {_FACT!r} for {_QUERY!r}: no golden case could pass"
         elif any(_key(hit) in theirs for hit in strays):
+            self._leaks = True
             yield "recall returns another owner's entry: it must filter by owner"
         elif strays:
             yield "recall gives an id that list does not: every entry would look never recalled"
@@ -157,9 +159,10 @@ class _ConformanceRun:
         """Whether the store holds more than the last listing. Merges and evictions shorten it rightly."""
         listed = listings[-1]
         ever = {_key(hit) for listing in listings for hit in listing.entries}
-        found = await self._recall(max(written, len(ever)) + _STEP)
-        theirs = (await self._list(self._other)).entries  # A leak has been reported already.
-        if {*map(_key, found)} - {*map(_key, (*listed.entries, *theirs))}:
+        k = max(written, len(ever)) + _STEP
+        found = await self._recall(k)
+        leaked = await self._recall(k, self._other) if self._leaks else ()
+        if {*map(_key, found)} - {*map(_key, (*listed.entries, *leaked))}:
             return True
         stalled = _stalled(listings)
         victims = [hit.id for hit in stalled[:_STEP] if hit.id]

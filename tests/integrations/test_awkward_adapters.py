@@ -200,3 +200,13 @@ def test_a_complete_listing_passes_however_short(adapter):
 )
 def test_a_cut_listing_and_owners_who_interfere_are_named(adapter, problem):
     assert problem in "\n".join(conformance.check(adapter()))
+
+
+def test_a_search_that_leaks_older_owners_entries_is_not_taken_for_a_cut_listing():
+    class Unfiltered(Plain):
+        def recall(self, query, owner, k):
+            return [row for rows in self.rows.values() for row in rows][:k]
+
+    adapter = Unfiltered()
+    adapter.write("Lives in Taipei", "ana")
+    assert conformance.check(adapter) == ["recall returns another owner's entry: it must filter by owner"]
