@@ -11,7 +11,6 @@ import sys
 from pathlib import Path
 
 from memobs.evaluation.tasks.judges import Judge
-from memobs.evaluation.tasks.judges.literal import LiteralJudge
 from memobs.evaluation.tasks.judges.local import EntailmentJudge
 from memobs.evaluation.tasks.judges.strict import StrictJudge
 from memobs.meaning import models
@@ -42,7 +41,7 @@ def passed(judge: Judge, folder: Path, name: str, conversations: str) -> list[bo
 
 
 def main() -> None:
-    judges = LiteralJudge(), StrictJudge(), EntailmentJudge(models.entailer(models.ENTAILMENT))
+    judges = StrictJudge(), EntailmentJudge(models.entailer(models.ENTAILMENT))
     for split, conversations in SPLITS.items():
         print(f"\n| {split} | {' | '.join(SETS)} |\n|---|---|---|---|---|")
         for judge in judges:

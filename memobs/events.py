@@ -91,6 +91,8 @@ class Hit(NamedTuple):
     created_at: str | float | None = None
     updated_at: str | float | None = None
     """These two are the store's own dates, as ISO 8601 or Unix time. The writer thread parses them."""
+    context: str | None = None
+    """Whatever else tells it from an entry with the same text. Only listings give it."""
 
 
 class HitLayout(NamedTuple):
@@ -133,14 +135,14 @@ class HitTable(Sequence[Hit]):
 
 
 def columns_of(hits: Sequence[Hit]) -> Sequence[Sequence[Any]]:
-    """For each field of a `Hit`, its values. A table's scores and dates are as the search gave them."""
+    """For each field in `HIT_KEYS`, its values. A table's scores and dates are as the search gave them."""
     if type(hits) is HitTable:
         values, width, places = hits.values, len(hits.layout.keys), hits.layout.places
         nothing = (None,) * (len(values) // width)
         columns = [values[place::width] if place >= 0 else nothing for place in places]
         if _NAMES.issuperset(map(type, chain(*columns[:5]))):
             return columns
-    return list(zip(*hits, strict=True)) or [()] * len(Hit._fields)
+    return list(zip(*hits, strict=True))[: len(HIT_KEYS)] or [()] * len(HIT_KEYS)
 
 
 class Concealed(str):
@@ -184,6 +186,8 @@ class Recall(NamedTuple):
     injected: frozenset[str] | None = None
     tokens: int | None = None
     concealed: Concealment | None = None
+    asked_for: tuple[str, ...] = ()
+    """The owners whose entries it asked for, besides the one who asked: an agent, say, or several groups."""
 
 
 class Assembly(NamedTuple):
@@ -225,6 +229,10 @@ class Decision(NamedTuple):
     input_tokens: int = 0
     output_tokens: int = 0
     """What the write's LLM read and wrote. A write's decisions share their sum equally."""
+    cached_tokens: int = 0
+    """Those of the input that the LLM's provider read from its cache, which cost less."""
+    context: str | None = None
+    """As for a `Hit`."""
 
 
 class Write(NamedTuple):
@@ -293,4 +301,4 @@ def weigh(event: Event) -> int:
 
 
 def _weigh_hits(hits: Sequence[Hit]) -> int:
-    return sum(_OVERHEAD + len(hit.text or "") + len(hit.id or "") for hit in hits)
+    return sum(_OVERHEAD + len(hit.text or "") + len(hit.id or "") + len(hit.context or "") for hit in hits)

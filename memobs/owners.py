@@ -1,8 +1,16 @@
-"""Owners' names where there are tenants: ``acme::admin`` is the user ``admin`` of the tenant ``acme``."""
+"""Whose an entry is, and who may see it. ``acme::admin`` is the user ``admin`` of the tenant ``acme``."""
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 SEPARATOR = "::"
+
+PRIVATE_SCOPES = (
+    *("user", "private", "personal", "customer", "account", "tenant"),
+    *("agent", "app", "run", "session", "thread", "conversation"),
+    *("group", "wing"),  # What Graphiti and MemPalace keep owners apart by.
+)
 
 
 def qualified(tenant: str, user: str) -> str:
@@ -20,5 +28,11 @@ def may_be_same(one: str, other: str) -> bool:
 
 
 def is_personal(scope: str | None) -> bool:
-    """Whether a memory of this scope is for its owner alone. A project's or an agent's is for others too."""
+    """Whether an entry of this scope belongs to a user."""
     return scope in (None, "user")
+
+
+@lru_cache(1_000)
+def is_private(scope: str | None) -> bool:
+    """Whether an entry of this scope is for its owner alone. Other words, such as ``project``, share."""
+    return scope is None or scope.partition(":")[0].strip().lower() in PRIVATE_SCOPES

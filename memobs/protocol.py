@@ -6,7 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-EVENTS_PATH, KEY_PATH = "/v1/events", "/v1/key"
+EVENTS_PATH, KEY_PATH, PRESENCE_PATH = "/v1/events", "/v1/key", "/v1/presence"
+PATHS = (EVENTS_PATH, KEY_PATH, PRESENCE_PATH)
 CONTENT_TYPE = "application/x-ndjson"
 BATCH_HEADER = "Memobs-Batch"
 
@@ -35,6 +36,8 @@ class BatchHeader(NamedTuple):
     """Who makes the spans: ``agent``, ``sender`` or ``nobody``."""
     database: str | None = None
     """The database whose key its texts were hashed with."""
+    sent: int | None = None
+    """When it was sent, by the sender's clock, in milliseconds since 1970."""
 
     def __str__(self) -> str:
         fields = self._asdict() | {f"{_LOST}{reason}": count for reason, count in self.lost.items()}
@@ -50,7 +53,8 @@ class BatchHeader(NamedTuple):
             raise ValueError("it needs a sender and a number, as in sender=web-1f3a,number=7")
         lost = {name.removeprefix(_LOST): _count(fields, name) for name in fields if name.startswith(_LOST)}
         numbers = _count(fields, "number"), _count(fields, "waited")
-        return cls(fields["sender"], *numbers, lost, fields.get("spans", "agent"), fields.get("database"))
+        spans, sent = fields.get("spans", "agent"), _count(fields, "sent") or None
+        return cls(fields["sender"], *numbers, lost, spans, fields.get("database"), sent)
 
 
 def _count(fields: Mapping[str, str], name: str) -> int:

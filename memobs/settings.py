@@ -46,6 +46,11 @@ def current() -> Settings:
     return load(**_configured)
 
 
+def is_set(name: str) -> bool:
+    """Whether the user has given this setting a value."""
+    return name in _configured or bool(os.environ.get(f"MEMOBS_{name.upper()}", "").strip())
+
+
 def update(**changes: Any) -> Settings:
     """Change what `current` gives. Raises `MemobsError`, and changes nothing, if a value is not valid."""
     loaded = load(**(_configured | changes))

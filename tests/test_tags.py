@@ -124,3 +124,9 @@ def test_a_query_is_counted_under_its_script_even_if_no_text_is_kept(store, quer
     memobs.configure(store_text=False)
     memobs.record_recall(query, [], at=T)
     assert segments(store) == [f"script={script}"] * bool(script)
+
+
+def test_a_build_that_has_ended_makes_room_for_the_next(store):
+    for n in range(8 * 14):
+        memobs.record_decision("NOOP", at=T + n * 3 * 3600, tags={"build": f"b{n}"})
+    assert len(store.db.query("SELECT 1 FROM tag_values WHERE value <> 'other'")) == 8 * 14

@@ -82,6 +82,8 @@ services:
       CLICKHOUSE_DB: memobs
       CLICKHOUSE_USER: memobs
       CLICKHOUSE_PASSWORD: ${CLICKHOUSE_PASSWORD:-}
+    # Compose would demand a required variable even when this profile is off, so it is checked here.
+    entrypoint: [sh, -c, ': "$${CLICKHOUSE_PASSWORD:?set CLICKHOUSE_PASSWORD}" && exec /entrypoint.sh']
     ports: ["127.0.0.1:8123:8123"]
     ulimits:
       nofile: 262144

@@ -87,6 +87,7 @@ class RecallCall(Call):
     """A search. When searches nest, the outermost is recorded: its result is what the caller got."""
 
     hits: Sequence[Hit] = ()
+    asked_for: tuple[str, ...] = ()
     inner: list[Recall]
 
     def read(self, result: Any) -> None:
@@ -103,9 +104,12 @@ class RecallCall(Call):
             system, owner = origin.system or first.system, origin.owner or first.owner
             origin = origin._replace(system=system, owner=owner, tags=merged(first.tags, origin.tags))
             hits = self._with_inner_details(hits)
+            self.asked_for += tuple(name for recall in self.inner for name in recall.asked_for)
         if site.scope or site.kind:
             hits = [hit._replace(scope=hit.scope or site.scope, kind=hit.kind or site.kind) for hit in hits]
-        recall = _new(Recall, (origin, self.subject, hits, status, latency, error, None, None, None))
+        recall = _new(
+            Recall, (origin, self.subject, hits, status, latency, error, None, None, None, self.asked_for)
+        )
         if self.parent is None and self.turn is None:
             # What `route` would do, without the cost of two more calls.
             (outlet.sink_override.get() or outlet.sink)(recall)
@@ -162,6 +166,8 @@ class WriteCall(Call):
     """A write. Decisions recorded inside it are not recorded again from its result."""
 
     inner: list[Decision]
+    context: str | None = None
+    """That of the entries that it adds, unless they state their own."""
 
     def __init__(self, site: Site, text: str | None, owner: str | None) -> None:
         self.decisions: list[Decision] = []
@@ -195,6 +201,7 @@ class WriteCall(Call):
             message=decision.message or (message if message and len(message) <= MAX_MESSAGE else None),
             scope=decision.scope or self.site.scope,
             kind=decision.kind or self.site.kind,
+            context=decision.context or self.context,
         )
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import partial
 from typing import Any, ParamSpec, TypedDict, Unpack
 
 from memobs import clock, settings
@@ -53,9 +52,14 @@ def record_recall(
     tokens: int | None = None,
     latency: float | None = None,
     status: str = "ok",
+    *,
+    asked_for: Iterable[object] = (),
     **context: Unpack[Keywords],
 ) -> None:
-    """Record a search. *injected* lists the ids that reached the prompt; *latency* is in seconds."""
+    """Record a search. *injected* lists the ids that reached the prompt; *latency* is in seconds.
+
+    *asked_for* names the other owners whose entries it was meant to find, such as an agent.
+    """
     found, readable = _read(hits, shapes.snapshot_hits, "record_recall")
     count, seconds = number_of(tokens), number_of(latency)
     seconds = seconds if seconds is not None and 0 <= seconds < 1e9 else None
@@ -72,6 +76,7 @@ def record_recall(
         if injected is None
         else frozenset(m.id or m.text or "" for m in shapes.read_named(injected)),
         tokens=round(count) if count is not None and 0 <= count < 1e12 else None,
+        asked_for=tuple(filter(None, map(name_of, [asked_for] if isinstance(asked_for, str) else asked_for))),
     )
     turn = turns.active()
     parent = calls.enclosing()
@@ -99,6 +104,7 @@ def record_decision(
     message: str | None = None,
     input_tokens: int | None = None,
     output_tokens: int | None = None,
+    cached_tokens: int | None = None,
     **context: Unpack[Keywords],
 ) -> None:
     """Record what became of one candidate fact. *replaces* lists the ids of entries that it retires.
@@ -107,7 +113,7 @@ def record_decision(
     """
     fields = {"op": op, "id": id, "text": text, "before": before, "reason": reason, "cause": cause}
     fields |= {"status": status, "replaces": replaces, "scope": scope, "kind": kind}
-    fields |= {"input_tokens": input_tokens, "output_tokens": output_tokens}
+    fields |= {"input_tokens": input_tokens, "output_tokens": output_tokens, "cached_tokens": cached_tokens}
     decision = shapes.make_decision(fields.get)._replace(message=text_of(message))
     calls.report(Write(_origin(context), (decision,)), calls.enclosing())
 
@@ -121,7 +127,7 @@ def record_inventory(entries: Any, complete: bool = True, **context: Unpack[Keyw
     """
     # Never the turn's owner: whose listing this is decides what it removes.
     origin = _origin(context)._replace(owner=name_of(context.get("owner")))
-    found, readable = _read(entries, partial(shapes.read_hits, limit=None), "record_inventory")
+    found, readable = _read(entries, shapes.read_entries, "record_inventory")
     outlet.emit(Inventory(origin, tuple(found), bool(complete) and readable and entries is not None))
 
 

@@ -13,6 +13,7 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 from memobs.capture import outlet
+from memobs.capture.context import context_of
 from memobs.events import (
     CAUSES,
     HIT_KEYS,
@@ -37,6 +38,7 @@ _ID, _TEXT, _OWNER, _SCORE = (HIT_KEYS[field] for field in ("id", "text", "owner
 _CREATED, _UPDATED = HIT_KEYS["created_at"], HIT_KEYS["updated_at"]
 _ENVELOPES = ("results", "memories", "hits")
 _OP_NAMES = {op: op for op in OPS} | {"NONE": "NOOP"}
+_DECISION_KEYS = frozenset([*Decision._fields, "event", "previous_memory"]) - {"context"}
 
 _plans: dict[tuple[Any, ...], _Plan] = {}
 _is_idle = frozenset((*_OWNER, "scope", "kind", *_CREATED, *_UPDATED)).isdisjoint
@@ -77,6 +79,18 @@ def failure_of(error: BaseException) -> Failure:
 
 def read_hits(result: Any, limit: int | None = MAX_ITEMS) -> tuple[Hit, ...]:
     return tuple(map(read_hit, islice(items_of(result), limit)))
+
+
+def read_entries(result: Any, limit: int | None = None) -> tuple[Hit, ...]:
+    """Read a listing. Unlike a search's hits, its entries keep their context."""
+    return tuple(map(_read_entry, islice(items_of(result), limit)))
+
+
+def _read_entry(item: Any) -> Hit:
+    hit = read_hit(item)
+    if hit is item or isinstance(item, str):
+        return hit
+    return hit._replace(context=context_of(item[0] if _is_scored_pair(item) else item, hit))
 
 
 def snapshot_hits(result: Any) -> Sequence[Hit]:
@@ -193,6 +207,7 @@ def make_decision(get: _Getter) -> Decision:
         owner=name_of(first_of(get, _OWNER)),
         input_tokens=token_count(get("input_tokens")),
         output_tokens=token_count(get("output_tokens")),
+        cached_tokens=token_count(get("cached_tokens")),
     )
     return with_replaced(decision, get("replaces"))
 
@@ -253,7 +268,11 @@ def _read_decision(item: Any) -> Decision:
     get: _Getter = {"op": item}.get if isinstance(item, str | Enum) else getter_of(item)
     if first_of(get, ("op", "event", "status")) is None:
         raise UnreadableError(item)
-    return make_decision(get)
+    decision = make_decision(get)
+    if not isinstance(item, Mapping) or _DECISION_KEYS.issuperset(item):
+        return decision
+    others = {name: value for name, value in item.items() if name not in _DECISION_KEYS}
+    return decision._replace(context=context_of(others, decision))
 
 
 def items_of(result: Any) -> Any:

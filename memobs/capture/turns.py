@@ -10,7 +10,7 @@ from contextvars import ContextVar, Token
 from typing import Any, Self
 from weakref import WeakSet
 
-from memobs import clock
+from memobs import clock, settings
 from memobs.capture import outlet
 from memobs.capture.shapes import name_of, text_of
 from memobs.events import HostSpan, Origin, Outcome, Recall
@@ -40,6 +40,7 @@ class Turn:
         self._token: Token[Turn | None] | None = None
         self._sink = outlet.sink_override.get()
         self._abandoned = False
+        self._is_recorded = False
 
     def outcome(self, success: bool | None = None, answer: Any = None) -> None:
         """Record whether the turn did its job, and what the agent answered."""
@@ -63,6 +64,8 @@ class Turn:
             # A generator was closed from another task. The context that entered still points here.
             self._abandoned = True
         _release(self)
+        if self._tags and not self._is_recorded and not settings.disabled():
+            self.outcome()  # As in a hold-out with memory off. Later feedback finds the turn's tags here.
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -115,6 +118,7 @@ def locate(within: Turn | None, at: int, system: str | None, owner: str | None) 
     span = _host_span() if "opentelemetry.trace" in sys.modules else None
     if within is None:
         return tuple.__new__(Origin, (at, system, owner, None, None, None, span, None, False, ()))
+    within._is_recorded = True
     names = system or within.system, owner or within.owner, within.id, within.conversation
     return tuple.__new__(Origin, (at, *names, None, span, None, False, within._tags))
 

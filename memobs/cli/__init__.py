@@ -14,7 +14,8 @@ def main() -> None:
     modules_in("memobs.cli.commands")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
+            # A pipe or a file gets UTF-8, since Windows' default for them cannot hold most scripts.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     try:
         app(prog_name="memobs")
     except MemobsError as error:

@@ -84,6 +84,8 @@ def _recall(recall: Recall, line: _Json) -> _Json:
         line["injected"] = list(recall.injected)
     if recall.tokens is not None:
         line["tokens"] = recall.tokens
+    if recall.asked_for:
+        line["asked_for"] = recall.asked_for
     return line
 
 

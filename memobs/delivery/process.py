@@ -139,6 +139,7 @@ def _stop(timeout: float) -> bool:
     writer = _own_writer()
     if writer is None:
         return True
+    writer.ending = True
     stored = writer.wait(timeout, while_alive=True)
     _writers.pop(None, None)
     _losses_reported = 0

@@ -19,6 +19,7 @@ from memobs.delivery.buffer import Buffer
 from memobs.delivery.transport import Transport, transport_for
 from memobs.errors import StoreBusyError, StoreError, StoreQueueError
 from memobs.events import Event
+from memobs.presence import HEARTBEAT, Presence
 from memobs.settings import Settings
 
 if TYPE_CHECKING:
@@ -65,7 +66,10 @@ class WriterThread:
         self._failing_since: float | None = None
         self._refused = False
         """Whether a failure since the last batch was anything but a wait behind other memobs processes."""
-        self._warned = False
+        self._warned = self._announced = False
+        self.ending = False
+        """Whether to say, once the buffer is stored, that this writer has ended."""
+        self._announce_at = 0.0
 
     @property
     def failing(self) -> bool:
@@ -139,9 +143,11 @@ class WriterThread:
     def _run(self) -> None:
         pause = self.settings.flush_interval
         try:
+            with self._working:
+                self._announce()
             while not self.stopped:
                 with suppress(queue.Empty):
-                    self._wakes.get(timeout=pause)
+                    self._wakes.get(timeout=min(pause, HEARTBEAT / clock.SECOND))
                 if self._round():
                     pause = self.settings.flush_interval
                 else:
@@ -161,8 +167,20 @@ class WriterThread:
                     return False
             if done or (self._taken >= target and not outlet.lost):
                 break
-        self._rounds_done, self._woken, self._waiting_since = number, False, began
+        with self._working:  # `stop` waits a moment for this, and `wait` does not.
+            self._rounds_done, self._woken, self._waiting_since = number, False, began
+            self._announce()
         return True
+
+    def _announce(self) -> None:
+        """Say that this process is running, or has ended, if that is due. No event depends on it."""
+        running = not self.ending
+        if self.stopped or not (time.monotonic() >= self._announce_at if running else self._announced):
+            return
+        self._announced, self._announce_at = running, time.monotonic() + HEARTBEAT / clock.SECOND
+        with suppress(Exception):  # Whatever is wrong, the next batch meets it too, and reports it.
+            self._transport = self._transport or transport_for(self.settings, self._id)
+            self._transport.announce(Presence.here(self._id, running))
 
     def _attempt(self) -> bool:
         # Imported here, to keep the cost off the host's start-up and the caller's thread.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,8 @@ from memobs.errors import StoreError
 from memobs.events import Event, Inventory
 from memobs.export.otlp import environment
 from memobs.pacing import paced
-from memobs.protocol import BATCH_HEADER, EVENTS_PATH, KEY_PATH, BatchHeader, event_id
+from memobs.presence import Presence
+from memobs.protocol import BATCH_HEADER, EVENTS_PATH, KEY_PATH, PRESENCE_PATH, BatchHeader, event_id
 from memobs.records import concealing
 from memobs.records.concealing import Concealer
 from memobs.records.prepare import Preparer
@@ -24,6 +26,7 @@ from memobs.records.types import Record
 from memobs.settings import Settings
 from memobs.tags import merged
 
+_ANNOUNCE_TIMEOUT = 0.5
 _BODY = 2 * 2**20
 """Bytes of lines in one request, unless a single line is longer."""
 
@@ -64,6 +67,11 @@ class ToAgent:
         self._records, self._losses, self._waiting = [], Counter(), None
         return sent
 
+    def announce(self, presence: Presence) -> None:
+        # With a client of its own, so that a failure here makes no batch wait.
+        client = Client(self._settings, _ANNOUNCE_TIMEOUT)
+        client.post(PRESENCE_PATH, json.dumps(presence._asdict()).encode(), {}, "noted")
+
     def close(self) -> None:
         """No connection is kept open."""
 
@@ -95,14 +103,16 @@ class ToAgent:
                 key, self._database = bytes.fromhex(answer["key"])[:64], str(answer["database"])[:64]
             except (KeyError, TypeError, ValueError):
                 raise StoreError(f"the agent at {self._settings.endpoint} gave no usable key") from None
-            self._concealer = Concealer(Preparer(self._settings, key, self._counter))
+            own = self._settings  # What the agent would not store does not leave the process either.
+            stored = own._replace(store_text=own.store_text and answer.get("store_text") is not False)
+            self._concealer = Concealer(Preparer(stored, key, self._counter))
         return self._concealer
 
     def _post(self, request: list[tuple[Event, str]], lost: Mapping[str, int], since: int) -> None:
         spans = "nobody" if not self._settings.spans else "sender" if environment.makes_spans() else "agent"
         waited = max(0, clock.now() - since) // 1000
-        header = BatchHeader(self._id, self._number, waited, lost, spans, self._database)
         body = "\n".join([line for _, line in request]).encode()
+        header = BatchHeader(self._id, self._number, waited, lost, spans, self._database, clock.now() // 1000)
         answer = self._client.post(EVENTS_PATH, body, {BATCH_HEADER: str(header)}, "stored")
         bad = _listed(answer.get("bad"))
         if bad:

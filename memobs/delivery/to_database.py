@@ -12,10 +12,11 @@ from memobs.errors import StoreBusyError, StoreError, StoreInterruptedError
 from memobs.events import Event
 from memobs.export.otlp import environment
 from memobs.pacing import paced
+from memobs.presence import Presence
 from memobs.records.prepare import Preparer
 from memobs.records.types import InventoryRecord, Record
 from memobs.settings import Settings
-from memobs.store import Receipt, Writer, listings, open_database, outcomes, shipping
+from memobs.store import Receipt, Writer, listings, open_database, outcomes, processes, shipping
 
 _LOCK_TIMEOUT = 0.5
 _MOST_AT_ONCE = 5_000
@@ -64,6 +65,15 @@ class ToDatabase:
         self._stored, self._losses, self._waiting = [], Counter(), None
         return sent
 
+    def announce(self, presence: Presence) -> None:
+        try:
+            processes.note(self._connect()[0].db, presence)
+        except StoreBusyError:
+            raise
+        except StoreError:
+            self.close()
+            raise
+
     def close(self) -> None:
         writer, self._writer = self._writer, None
         if writer is not None:
@@ -95,7 +105,7 @@ class ToDatabase:
             except Exception as error:
                 self._losses["internal_error"] += 1
                 log.bug(error, "preparing an event")
-        return sorted(outcomes.with_systems(writer.db, records), key=lambda record: record.stamp[:2])
+        return sorted(outcomes.with_turns(writer.db, records), key=lambda record: record.stamp[:2])
 
     def _write_part(self, writer: Writer, waiting: list[Record], lost: Mapping[str, int], since: int) -> bool:
         """Try one transaction. True once nothing is left."""

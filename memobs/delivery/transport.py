@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from memobs import forks
 from memobs.events import Event
+from memobs.presence import Presence
 from memobs.settings import Settings
 
 if TYPE_CHECKING:
@@ -30,6 +31,9 @@ class Transport(Protocol):
 
         After a `StoreError`, send the same batch again. It is stored only once.
         """
+
+    def announce(self, presence: Presence) -> None:
+        """Say that this process is running, or has ended. It raises `StoreError` rather than wait long."""
 
     def close(self) -> None:
         """Let go of the connection. The next batch opens another."""

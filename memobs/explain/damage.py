@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from memobs import clock
+from memobs.meaning.copies import survivors
 from memobs.records.scrubber import TRUNCATED
-from memobs.store import ChangedEntry, Database, changes
+from memobs.store import ChangedEntry, Database, ScannedEntry, changes, scans
 from memobs.tags import Tags
 from memobs.text.redaction import MASK
 
 Change: TypeAlias = Literal["added", "updated", "deleted", "replaced"]
 Remedy: TypeAlias = Literal["delete", "restore", "review", "keep"]
+
+_DIRECT = ("requested", "bulk", "evicted")
+"""Causes of a delete that the application called for. A bad release looks the same as a user's wish."""
 
 
 class Damage(NamedTuple):
@@ -19,6 +25,8 @@ class Damage(NamedTuple):
     change: Change
     action: Remedy
     why: str
+    survivor: str | None = None
+    """The id of the entry that stays, if this one is to be deleted."""
 
     def as_json(self) -> dict[str, Any]:
         entry, writes = self.changed.entry, self.changed.writes
@@ -34,17 +42,36 @@ class Damage(NamedTuple):
             "live": entry.removed_at is None,
             "text": self.changed.text if entry.removed_at is None else None,
             "earlier_text": self.changed.earlier_text,
-        }
+        } | ({"survivor": self.survivor} if self.survivor else {})
 
 
 def damage(db: Database, system: str | None, start: int, end: int, tags: Tags) -> list[Damage]:
+    entries = changes.changed_by(db, system, start, end, tags)
+    copies = _copies(db, entries)
+    relied_on = {survivor.pk for survivor in copies.values()}
     found = []
-    for changed in changes.changed_by(db, system, start, end, tags):
-        change = _change(changed)
-        found.append(
-            Damage(changed, change, *(_for_added(changed) if change == "added" else _for_changed(changed)))
-        )
+    for changed in entries:
+        change, pk = _change(changed), changed.entry.pk
+        if change == "added" and pk in copies:
+            found.append(Damage(changed, change, "delete", "an older entry has the same text", copies[pk].id))
+        elif change == "added":
+            found.append(Damage(changed, change, *_for_added(changed, pk in relied_on)))
+        else:
+            found.append(Damage(changed, change, *_for_changed(changed, pk in relied_on or pk in copies)))
     return found
+
+
+def _copies(db: Database, changed: Iterable[ChangedEntry]) -> dict[int, ScannedEntry]:
+    """The survivor of each surplus entry of these entries' owners, by the surplus entry's number."""
+    owners = defaultdict(set)
+    for each in changed:
+        owners[each.entry.system].add(each.entry.owner)
+    return {
+        copy.pk: survivor
+        for system, theirs in owners.items()
+        for owner in theirs
+        for copy, survivor in survivors(scans.live_entries(db, system, [owner])[owner]).items()
+    }
 
 
 def _change(changed: ChangedEntry) -> Change:
@@ -54,23 +81,25 @@ def _change(changed: ChangedEntry) -> Change:
     return "replaced" if last.entry != pk else "deleted" if last.op == "DELETE" else "updated"
 
 
-def _for_added(changed: ChangedEntry) -> tuple[Remedy, str]:
+def _for_added(changed: ChangedEntry, is_survivor: bool) -> tuple[Remedy, str]:
     if changed.entry.removed_at is not None:
         return "keep", "it has been removed already"
-    if changed.has_older_copy:
-        return "delete", "an older entry has the same text"
+    if is_survivor:
+        return "review", "it may hold a real fact, and is the oldest of its copies"
     return "review", "it may hold a real fact"
 
 
-def _for_changed(changed: ChangedEntry) -> tuple[Remedy, str]:
+def _for_changed(changed: ChangedEntry, has_copies: bool) -> tuple[Remedy, str]:
     entry, last, earlier = changed.entry, changed.writes[-1], changed.earlier_text
-    if any(write.cause in ("requested", "bulk", "evicted") for write in changed.writes):
-        return "keep", "it was changed or deleted on purpose"
     if entry.removed_at is None and earlier is not None and changed.text == earlier:
         return "keep", "it has its earlier text"
     removed = last.op == "DELETE" or last.entry != entry.pk
     if removed != (entry.removed_at is not None) or (not removed and last.digest != entry.digest):
         return "review", "it has been changed again since"
+    if any(write.op == "DELETE" and write.cause in _DIRECT for write in changed.writes):
+        return "review", "it was deleted directly, perhaps because its owner asked"
     if earlier is None or earlier.endswith(TRUNCATED) or MASK in earlier:
         return "review", "its earlier text was not kept whole"
+    if has_copies:
+        return "review", "another entry has its new text, and a scan would delete one of them"
     return "restore", "nothing has changed it since"

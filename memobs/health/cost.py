@@ -18,6 +18,8 @@ class Prices(Section):
 
     input: Price
     output: Price
+    cached_input: Price | None = None
+    """By default half of `input`, which is the least discount that the large providers give."""
     recall: Price | None = None
     """The input price of the model that answers, if that is not the model that writes."""
     currency: Annotated[str, Field(pattern=r"^\S{1,8}$")] = "USD"
@@ -25,8 +27,10 @@ class Prices(Section):
     def parts(self, flows: Sums) -> dict[str, float]:
         """The money spent on recalls, and on writes by what came of them."""
         spent = dict.fromkeys(("stored", "duplicate", "other"), 0.0)
+        cached = self.input / 2 if self.cached_input is None else self.cached_input
+        prices = {"input": self.input, "cached": cached, "output": self.output}
         for (direction, result), tokens in flows.by_labels(Measure.WRITE_TOKENS).items():
-            spent[result] += tokens * (self.input if direction == "input" else self.output)
+            spent[result] += tokens * prices[direction]
         spent["recall"] = flows.of(Measure.TOKENS) * (self.input if self.recall is None else self.recall)
         return {part: amount / 1e6 for part, amount in spent.items()}
 
@@ -44,9 +48,10 @@ class Cost(NamedTuple):
     currency: str | None
     writes: float | None
     recalls: float | None
+    nothing_stored_share: float | None
     duplicate_share: float | None
     never_recalled_share: float | None
-    """These two are shares of what writes cost. The store's ratios stand for the fate of what was stored."""
+    """Shares of what writes cost. The store's ratios stand for the fate of what was stored."""
 
 
 def prices_in(config: Config) -> Prices | None:
@@ -68,6 +73,7 @@ def cost_of(sums: Sums, prices: Prices | None) -> Cost | None:
         prices.currency if prices else None,
         writes / turns if prices and written else None,
         recalls / turns if prices else None,
+        curves.ratio(spent["duplicate"] + spent["other"], writes),
         curves.ratio(spent["duplicate"] + copies * spent["stored"], writes),
         None if unused is None else curves.ratio(unused * spent["stored"], writes),
     )

@@ -20,6 +20,7 @@ from memobs.store import (
     Measure,
     last_write,
     open_database,
+    processes,
     rollups,
     shipping,
     try_writing,
@@ -154,6 +155,14 @@ def _contents(db: Database) -> Iterator[Observation]:
     for (reason,), count in totals.pop(NO_SYSTEM).by_labels(Measure.DROPPED).items():
         yield Observation(
             "note", "losses", f"{count:,.0f} events were lost because {_LOSSES.get(reason, reason)}."
+        )
+    if exits := processes.unclean_exits(db, clock.now()):
+        yield Observation(
+            "note",
+            "losses",
+            f"Unclean exits in the last week: {len(exits):,}, the latest after {clock.to_iso(exits[-1])}. "
+            "A process that is killed or frozen loses its last events. "
+            "Handle SIGTERM with sys.exit(), or call memobs.flush() first.",
         )
     if not totals:
         advice = (

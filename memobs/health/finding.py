@@ -141,7 +141,7 @@ def _finding(fault: list[_Sighting], end: int | None, with_examples: bool) -> Fi
         problem.action or replay.check.action,
         {name: _rounded(value) for name, value in problem.numbers.items()},
         _examples(lead, confined) if with_examples else [],
-        _its_release(marked, confined) or _likely_causes(marked, since),
+        _its_release(marked, confined) or _likely_causes(marked, lead, since, start),
         confined or problem.segment,
         tuple(sighting.replay.key for sighting in fault),
     )
@@ -166,12 +166,21 @@ def _its_release(marked: list[Deploy], segment: Segment | None) -> list[Deploy]:
     return [deploy for deploy in marked if segment == (RELEASE, deploy.name)]
 
 
-def _likely_causes(marked: list[Deploy], since: int) -> list[Deploy]:
-    """Pick the deploy nearest to the start of the problem, and up to two before it.
+def _likely_causes(marked: list[Deploy], lead: _Sighting, since: int, start: int) -> list[Deploy]:
+    """Pick the deploy nearest to the hour in which the problem began, and up to two before it.
 
     A later one came when the problem was under way, and is more likely its rollback than its cause.
     """
-    nearest = min(marked, key=lambda deploy: abs(deploy.at - since), default=None)
+    within = [deploy for deploy in marked if since <= deploy.at < since + HOUR]
+    if start <= since + HOUR and (sample := lead.problem.examples):
+        # It was found within that hour, so a later deploy of the hour may be the rollback already.
+        timeline = lead.replay.context.timeline
+        within[1:] = [
+            d
+            for d in within[1:]
+            if not examples.find(timeline.db, sample[0], timeline.system, since, d.at, ())
+        ]
+    nearest = within[-1] if within else min(marked, key=lambda d: abs(d.at - since - HOUR // 2), default=None)
     return [deploy for deploy in reversed(marked) if nearest and deploy.at <= nearest.at][:3]
 
 

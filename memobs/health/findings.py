@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -180,10 +181,9 @@ class _Judge:
         whole = self._replay(check, self._timeline, briefly)
         parts = self._parts(check)
         findings = [(episode.since, episode.end or self._timeline.end) for episode in whole.episodes]
-        return [
-            whole,
-            *(self._replay(check, part, briefly, Parent(findings, _beside(part, parts))) for part in parts),
-        ]
+        beside = _Overlaps(parts)
+        replays = (self._replay(check, part, briefly, Parent(findings, beside.of(part))) for part in parts)
+        return [whole, *(replay for replay in replays if replay.episodes or replay.just_changed)]
 
     def _parts(self, check: Check) -> list[Timeline]:
         """Pick the segments that have been in use lately, and in which the check could fire."""
@@ -222,8 +222,13 @@ def _is_only_a_part(part: Timeline) -> bool:
     return any(0 < own.of(count) <= own.on(part.whole).of(count) - _MIN_IN_SEGMENT for count in _STREAMS)
 
 
-def _beside(part: Timeline, parts: list[Timeline]) -> int:
-    """Count the segments that were in use on the day when *part* last was."""
-    assert part.segment
-    day = part.segment.last_at
-    return sum(1 for p in parts if p.segment and p.segment.first_at <= day and p.segment.last_at >= day - DAY)
+class _Overlaps:
+    def __init__(self, parts: list[Timeline]) -> None:
+        seen = [part.segment for part in parts if part.segment]
+        self._firsts, self._lasts = sorted(s.first_at for s in seen), sorted(s.last_at for s in seen)
+
+    def of(self, part: Timeline) -> int:
+        """Count the segments that were in use on the day when *part* last was."""
+        assert part.segment
+        day = part.segment.last_at
+        return bisect_right(self._firsts, day) - bisect_left(self._lasts, day - DAY)

@@ -109,7 +109,10 @@ def group(findings: Sequence[Finding], open_after: int) -> list[Incident]:
     """Group one system's findings. Those that ended before *open_after* count, and are not shown."""
     groups: list[list[Finding]] = []
     for finding in sorted(findings, key=lambda finding: (finding.start, finding.severity, finding.check)):
-        related = [each for each in groups if any(_are_related(finding, other) for other in each)]
+        related = [each for each in groups if _belongs_with(finding, each)]
+        # Two that have each paged stay apart, whatever they come to share.
+        paged = [each for each in related if _critical(each)]
+        related = [each for each in related if not any(each is other for other in paged[1:])]
         if not related:
             groups.append([finding])
             continue
@@ -123,6 +126,21 @@ def group(findings: Sequence[Finding], open_after: int) -> list[Incident]:
         if shown := [f for f in incident.findings if f.end is None or f.end > open_after]:
             incidents.append(replace(incident, id=id, findings=shown))
     return incidents
+
+
+def _belongs_with(finding: Finding, members: Sequence[Finding]) -> bool:
+    """An incident notifies once, so one that has paged takes a critical finding only of the same fault."""
+    related = [other for other in members if _are_related(finding, other)]
+    paged = [other for other in _critical(members) if other.start < finding.start]
+    if not related or not paged or finding.severity != "critical":
+        return bool(related)
+    causes = [each for each in paged if not any(_may_have_caused(other, each) for other in paged)]
+    is_effect = any(other.check == finding.check or _may_have_caused(other, finding) for other in related)
+    return is_effect or all(_may_have_caused(finding, cause) for cause in causes)
+
+
+def _critical(findings: Sequence[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity == "critical"]
 
 
 def _are_related(a: Finding, b: Finding) -> bool:

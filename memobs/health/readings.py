@@ -120,8 +120,9 @@ class Readings:
         if cost.write_tokens is not None:
             writes = f"Writes take {cost.write_tokens:,.0f} tokens a turn"
         remark = f"{writes}, and recalls {'take ' * (cost.write_tokens is None)}{cost.recall_tokens:,.0f}."
-        if cost.duplicate_share is not None:
-            remark += f" Of what writes cost, about {percent(cost.duplicate_share)} goes to duplicates"
+        if cost.nothing_stored_share is not None and cost.duplicate_share is not None:
+            remark += f" Of what writes cost, {percent(cost.nothing_stored_share)} stores nothing."
+            remark += f" About {percent(cost.duplicate_share)} goes to duplicates, stored or not"
             unused = cost.never_recalled_share
             remark += "." if unused is None else f", and {percent(unused)} to entries never recalled."
         if cost.recalls is None:

@@ -86,6 +86,8 @@ class Replay:
                 self._apply(self.verdict)
             elif timeline.segment and at > timeline.segment.last_at:
                 break
+        if self.open is not None and timeline.end < timeline.whole.end:
+            self._end(self.open, timeline.end)
 
     @property
     def key(self) -> str:

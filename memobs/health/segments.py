@@ -77,8 +77,11 @@ class Split:
 
     def _coincides(self, other: Timeline) -> bool:
         """Whether another segment has nearly the same events in every hour, as a pilot tenant has."""
-        ours, theirs = (self._now.on(part).hourly(self._shift.whole) for part in (self._segment, other))
-        return sum(abs(a - b) for a, b in zip(ours, theirs, strict=True)) <= self.inside.events / 5
+        hours, count = range(self._now.start, self._now.end, HOUR), self._shift.whole
+        gaps = (
+            self._segment.span(at, at + HOUR).of(count) - other.span(at, at + HOUR).of(count) for at in hours
+        )
+        return sum(map(abs, gaps)) <= self.inside.events / 5
 
     def holds_most(self, usual: float) -> bool:
         """Whether the segment's distance from *usual* makes up most of the whole's shift."""

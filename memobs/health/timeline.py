@@ -19,6 +19,8 @@ from memobs.store import OVERFLOW, Database, Hours, Measure, SeenSegment, Where,
 
 T = TypeVar("T")
 
+_FOLLOWED_FOR = 4 * DAY
+
 
 @dataclass(frozen=True, eq=False)
 class Count:
@@ -41,9 +43,9 @@ class Timeline:
         self._begin(start, rollups.first_hour(db, system, end - 1))
 
     def part(self, segment: SeenSegment) -> Timeline:
-        """Make the timeline of one segment. It has flows and no levels."""
+        """Make the timeline of one segment. It has flows and no levels, and ends soon after its traffic."""
         part = copy(self)
-        part.segment = segment
+        part.segment, part.end = segment, min(self.end, hour_of(segment.last_at) + _FOLLOWED_FOR)
         vars(part).pop("parts", None)
         part._begin(self.start, max(self.first_hour, hour_of(segment.first_at)))
         return part
@@ -56,6 +58,7 @@ class Timeline:
 
     def _begin(self, start: int, first_hour: int) -> None:
         self.first_hour, self.start = first_hour, max(hour_of(start), first_hour)
+        self.end = max(self.start, self.end) if self.segment else self.end
         self.hours = Hours(
             self.db, self.system, self.start, self.end, segment=self.segment and self.segment.segment
         )
@@ -154,7 +157,9 @@ class Span:
     def on(self, timeline: Timeline) -> Span:
         """Give the same hours of another timeline."""
         shift = (self.timeline.start - timeline.start) // HOUR
-        return Span(timeline, [(max(0, first + shift), max(0, last + shift)) for first, last in self.ranges])
+        size = timeline.index(timeline.end)
+        ends = [[max(0, min(size, index + shift)) for index in each] for each in self.ranges]
+        return Span(timeline, [(first, last) for first, last in ends])
 
     def since(self, start: int) -> Span:
         index = self.timeline.index(start)

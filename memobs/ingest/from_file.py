@@ -63,7 +63,7 @@ class Loader:
     def store(self) -> None:
         """Store what has been read so far."""
         records, self._batch, self._size = self._batch, [], 0
-        new = len(self._writer.write(outcomes.with_systems(self._db, records))) if records else 0
+        new = len(self._writer.write(outcomes.with_turns(self._db, records))) if records else 0
         self._summary.imported += new
         self._summary.already_there += len(records) - new
         self._shipper.ship(self._db)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import os
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -10,11 +12,12 @@ from typing import Any, NamedTuple
 
 from memobs import clock, log, protocol
 from memobs.errors import BacklogFullError, MemobsError, StoreError
-from memobs.events import Event
+from memobs.events import Assembly, Event, Inventory
 from memobs.export.otlp import environment
 from memobs.export.otlp.relay import Relay
 from memobs.ingest.occurrences import identity_of
 from memobs.ingest.wire import read_line
+from memobs.presence import Presence
 from memobs.protocol import BatchHeader
 from memobs.records.prepare import Preparer
 from memobs.records.types import Record
@@ -28,12 +31,15 @@ from memobs.store import (
     listings,
     open_database,
     outcomes,
+    processes,
 )
 from memobs.text.jsonl import JsonLine, parse_json_lines
 from memobs.text.redaction import redact
 from memobs.text.tokens import counter_for
 
 _LOCK_TIMEOUT = 5.0
+_IN_STEP = 2 * clock.SECOND
+"""A smaller difference between two clocks may be only the time that a request took."""
 
 
 class BadRequestError(MemobsError):
@@ -68,14 +74,35 @@ class Intake:
         self._own = Receipt(os.urandom(6).hex(), 0, 0)
         self._spans = Relay()
 
-    def key(self) -> dict[str, str]:
+    def key(self) -> dict[str, Any]:
         db = self._connect()[0].db
-        return {"database": db.id, "key": db.hash_key.hex()}
+        return {"database": db.id, "key": db.hash_key.hex(), "store_text": self._settings.store_text}
 
-    def store(self, body: bytes, header: BatchHeader | None) -> Reply:
+    def note(self, body: bytes) -> dict[str, Any]:
+        """Take a process's word that it is running, or has ended."""
+        try:
+            given = json.loads(body)
+            names = (re.sub(r"\W", "", str(given[name]), flags=re.ASCII)[:64] for name in ("id", "host"))
+            presence = Presence(
+                next(names), next(names), max(1, int(given["pid"]) % 2**31), bool(given["running"])
+            )
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+            raise BadRequestError(
+                HTTPStatus.BAD_REQUEST, "send an object with id, host, pid and running"
+            ) from None
+        try:
+            processes.note(self._connect()[0].db, presence)
+        except StoreError:
+            self._disconnect()
+            raise
+        return {"noted": True}
+
+    def store(self, body: bytes, header: BatchHeader | None, arrived_at: int | None = None) -> Reply:
         """Raises `BadRequestError`, or `StoreError` if the same request may succeed later."""
         reply = Reply()
         lines = _read(body, reply)
+        if header and header.sent and arrived_at and abs(skew := arrived_at - 1000 * header.sent) > _IN_STEP:
+            lines = [line._replace(event=_by_our_clock(line.event, skew)) for line in lines]
         try:
             self._store(lines, header, reply)
         except BacklogFullError:
@@ -112,7 +139,7 @@ class Intake:
         else:
             receipt = Receipt(f"sender:{header.sender}", header.number, now - 1000 * header.waited)
             lost.update({reason: count for reason, count in header.lost.items() if reason in DROP_REASONS})
-            lost["invalid"] += len(reply.bad)
+        lost["invalid"] += len(reply.bad)
         has_erased = bool(header and header.spans == "sender" and erased_any(writer.db))
         if writer.has_stored(receipt):
             reply.already_there, reply.private = (
@@ -158,7 +185,7 @@ class Intake:
             if fingerprint and record.stamp.fingerprint is None:
                 record = record._replace(stamp=record.stamp._replace(fingerprint=fingerprint))
             records[source.number] = record
-        return dict(zip(records, outcomes.with_systems(writer.db, list(records.values())), strict=True))
+        return dict(zip(records, outcomes.with_turns(writer.db, list(records.values())), strict=True))
 
     def _write(
         self, writer: Writer, records: dict[int, Record], receipt: Receipt, reply: Reply, lost: Counter[str]
@@ -184,6 +211,16 @@ class Intake:
                 del records[number]
         writer.write([], receipt, +lost)
         return stored
+
+
+def _by_our_clock(event: Any, skew: int) -> Any:
+    """Correct a time that the sender's clock gave. A listing is never made later, lest it miss a write."""
+    origin = event.origin
+    if origin.recorded_at or (skew > 0 and isinstance(event, Inventory)):
+        return event
+    if isinstance(event, Assembly):
+        event = event._replace(recalls=tuple(_by_our_clock(recall, skew) for recall in event.recalls))
+    return event._replace(origin=origin._replace(at=origin.at + skew))
 
 
 def _note_bug(error: Exception, line: int, reply: Reply, lost: Counter[str]) -> None:

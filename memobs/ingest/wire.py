@@ -22,6 +22,7 @@ from pydantic import (
 )
 
 from memobs import clock
+from memobs.capture.context import context_of, joined
 from memobs.capture.shapes import with_replaced
 from memobs.config_file import describe
 from memobs.errors import MemobsError
@@ -37,6 +38,7 @@ from memobs.events import (
     Decision,
     Failure,
     Hit,
+    HitTable,
     HostSpan,
     Inventory,
     Origin,
@@ -114,6 +116,10 @@ class WireModel(BaseModel):
         """Its values for the fields of an event, or of a part of one, that have the same names."""
         return {name: value for name, value in vars(self).items() if name in part._fields} | converted
 
+    def context_for(self, entry: Hit | Decision) -> str | None:
+        """The entry's stated context, together with the keys that memobs does not know."""
+        return joined(entry.context, context_of(self.model_extra, entry))
+
 
 class ConcealedShape(WireModel):
     """A text that the sender has redacted, counted and hashed, with the key from POST /v1/key."""
@@ -135,9 +141,24 @@ def _memory_text(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
 MemoryText = Annotated[str, WrapValidator(_memory_text, json_schema_input_type=str | ConcealedShape)]
 
 
+def _context(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    is_text = isinstance(value, str) or (isinstance(value, dict) and "digest" in value)
+    return _memory_text(value, handler) if is_text else context_of(value, Hit())
+
+
+Context = Annotated[
+    str | None,
+    WrapValidator(_context, json_schema_input_type=Any),
+    Field(description="What tells it from an entry with the same text. By default, its other keys do"),
+]
+Owner = Annotated[Text | None, Field(validation_alias=AliasChoices(*HIT_KEYS["owner"]))]
+
+
 class MemoryShape(WireModel):
     model_config = ConfigDict(
-        alias_generator=AliasGenerator(validation_alias=lambda field: AliasChoices(*HIT_KEYS[field]))
+        alias_generator=AliasGenerator(
+            validation_alias=lambda field: AliasChoices(*HIT_KEYS.get(field, [field]))
+        )
     )
 
     id: Text | None = None
@@ -148,6 +169,7 @@ class MemoryShape(WireModel):
     score: float | None = None
     created_at: StoreDate = None
     updated_at: StoreDate = None
+    context: Context = None
 
     @model_validator(mode="after")
     def _is_identified(self) -> Self:
@@ -156,7 +178,8 @@ class MemoryShape(WireModel):
         return self
 
     def hit(self) -> Hit:
-        return Hit(**vars(self))
+        hit = Hit(**vars(self))
+        return hit._replace(context=self.context_for(hit)) if self.model_extra else hit
 
 
 class TableShape(BaseModel):
@@ -175,6 +198,18 @@ Memories = Annotated[
     list[MemoryShape], WrapValidator(_memories, json_schema_input_type=list[MemoryShape] | TableShape)
 ]
 """It is read as a sequence of `Hit`."""
+
+
+def _entries(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    hits = _memories(value, handler)
+    has_more = type(hits) is HitTable and type(value) is list and len(value[0]) > len(hits.layout.keys)
+    return tuple(memory.hit() for memory in handler(value)) if has_more else hits
+
+
+Entries = Annotated[
+    list[MemoryShape], WrapValidator(_entries, json_schema_input_type=list[MemoryShape] | TableShape)
+]
+"""Like `Memories`, but each keeps its other keys as its context."""
 
 
 class ErrorShape(WireModel):
@@ -196,7 +231,7 @@ class ConcealmentShape(WireModel):
 class EventLine(WireModel):
     at: Time
     system: Text | None = None
-    owner: Text | None = None
+    owner: Owner = None
     turn: Text | None = None
     conversation: Text | None = None
     event_id: Text | None = None
@@ -232,12 +267,20 @@ class SearchShape(CallLine):
     hits: Memories
     injected: Ids | None = None
     tokens: int | None = Field(None, ge=0, lt=10**12)
+    asked_for: Ids = Field(default_factory=list, description="Other owners whose entries it asked for")
 
     def event(self) -> Recall:
         injected = None if self.injected is None else frozenset(self.injected)
         outcome = self.status, self.latency, _failure(self.error)
         return Recall(
-            self.origin(), self.query, _hits(self.hits), *outcome, injected, self.tokens, self.concealment()
+            self.origin(),
+            self.query,
+            _hits(self.hits),
+            *outcome,
+            injected,
+            self.tokens,
+            self.concealment(),
+            tuple(self.asked_for),
         )
 
 
@@ -274,13 +317,15 @@ class DecisionShape(WireModel):
     replaced_texts: list[Text] = Field(default_factory=list)
     scope: Text | None = None
     kind: Text | None = None
-    owner: Text | None = None
+    owner: Owner = None
+    context: Context = None
     evidence: Annotated[str, _one_of(EVIDENCE)] = "returned"
     error: ErrorShape | None = None
     echo: bool = Field(False, description="Whether the sender found that it repeats an injected memory")
     message: Text | None = Field(None, description="What the user said that led to it")
     input_tokens: int = Field(0, ge=0, lt=10**12, description="What an LLM read, to make it")
     output_tokens: int = Field(0, ge=0, lt=10**12, description="What that LLM wrote")
+    cached_tokens: int = Field(0, ge=0, lt=10**12, description="Those of its input that came from a cache")
 
     @model_validator(mode="after")
     def _has_op(self) -> Self:
@@ -290,7 +335,8 @@ class DecisionShape(WireModel):
 
     def decision(self) -> Decision:
         lists = {"replaces": tuple(self.replaces), "replaced_texts": tuple(self.replaced_texts)}
-        return Decision(**self.fields_for(Decision, **lists, error=_failure(self.error)))
+        decision = Decision(**self.fields_for(Decision, **lists, error=_failure(self.error)))
+        return decision._replace(context=self.context_for(decision)) if self.model_extra else decision
 
 
 class DecisionLine(DecisionShape, EventLine):
@@ -322,11 +368,13 @@ class WriteLine(EventLine):
 
 class InventoryLine(EventLine):
     type: Literal["inventory"]
-    entries: Memories
+    entries: Entries
     complete: bool = True
 
     def event(self) -> Inventory:
-        return Inventory(self.origin(), tuple(_hits(self.entries)), self.complete)
+        # A key that memobs does not know, such as agent_id, may say that only a part of the store was listed.
+        whole = not self.model_extra or "complete" in self.model_fields_set
+        return Inventory(self.origin(), tuple(_hits(self.entries)), self.complete and whole)
 
 
 class OutcomeLine(EventLine):

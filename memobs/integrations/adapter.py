@@ -18,6 +18,7 @@ class Adapter(Protocol):
     - ``plant(text: str, owner: str | None)``: like `write`, but store *text* as it is, with no extraction.
 
     memobs never calls an adapter while the application is inside it, unless it has ``thread_safe = True``.
+    A search may renew a time to live, so a scan makes none unless it has ``recall_is_read_only = True``.
     """
 
     def write(self, text: str, owner: str | None) -> Any:

@@ -37,6 +37,8 @@ _WRITES = {
 
 
 class AgnoAdapter:
+    recall_is_read_only = True
+
     def __init__(self, manager: Any) -> None:
         self._manager = manager
 
@@ -89,8 +91,9 @@ def _binder(manager: Any, name: str) -> Callable[..., dict[str, Any]]:
 
 
 def _entry(row: Any) -> Hit:
-    owner, dates = name_of(row.user_id), map(date_of, (row.created_at, row.updated_at))
-    return Hit(name_of(row.memory_id), text_of(row.memory), owner or SHARED, "user", "fact", None, *dates)
+    owner, dates = name_of(row.user_id), (date_of(row.created_at), date_of(row.updated_at))
+    entry = Hit(name_of(row.memory_id), text_of(row.memory), owner or SHARED, "user", "fact", None, *dates)
+    return entry._replace(context=f"{row.agent_id}/{row.team_id}")
 
 
 def _entries(rows: Any) -> list[Hit]:

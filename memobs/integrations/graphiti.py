@@ -31,6 +31,8 @@ _NO_GROUP = ("", "_", "\\_")
 
 
 class GraphitiAdapter:
+    recall_is_read_only = True
+
     def __init__(self, graphiti: Any) -> None:
         self._graphiti = graphiti
 
@@ -120,7 +122,8 @@ def _owner(group: Any) -> str:
 
 def _fact(edge: Any, score: Any = None) -> Hit:
     owner, created = _owner(edge.group_id), date_of(edge.created_at)
-    return Hit(edge.uuid, edge.fact, owner, "group", "fact", number_of(score), created)
+    context = f"{edge.source_node_uuid} {edge.name} {edge.target_node_uuid} {edge.valid_at} {edge.invalid_at}"
+    return Hit(edge.uuid, edge.fact, owner, "group", "fact", number_of(score), created, context=context)
 
 
 def _hits(result: Any) -> list[Hit]:
@@ -146,11 +149,13 @@ class _FactSearch(SearchCall):
     def __init__(
         self, site: Site, /, query: Any = None, _: Any = None, group_ids: Any = None, *__: Any, **___: Any
     ) -> None:
-        only = group_ids[0] if isinstance(group_ids, list | tuple) and len(group_ids) == 1 else None
-        super().__init__(site, text_of(query), name_of(only), _hits)
+        self._groups = list(map(_owner, group_ids)) if isinstance(group_ids, list | tuple) else []
+        only = self._groups[0] if len(self._groups) == 1 else None
+        super().__init__(site, text_of(query), None if only == SHARED else only, _hits)
 
     def take(self, result: Any) -> None:
         super().take(result)
+        self.asked_for = (*self._groups, SHARED) if self._groups else self.everyone_found()
         if not self.unreadable:
             # The delete is dated just before the search, so that the hit is marked stale.
             edges = result if isinstance(result, list) else result.edges

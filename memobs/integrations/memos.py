@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from memobs.capture.calls import Site
+from memobs.capture.context import context_of
 from memobs.capture.shapes import name_of, text_of
 from memobs.capture.wrappers import Function
 from memobs.events import Decision, Hit, number_of
@@ -27,6 +28,8 @@ _PARTS = ("vector_db",)
 
 
 class MemOSAdapter:
+    recall_is_read_only = True
+
     def __init__(self, memory: Any) -> None:
         self._memory = memory
 
@@ -41,7 +44,7 @@ class MemOSAdapter:
         self._memory.delete([id])
 
     def list(self, owner: str | None) -> builtins.list[Hit]:
-        return [hit for hit in map(_entry, native_of(self._memory).get_all()) if owner in (None, hit.owner)]
+        return [hit for hit in map(_listed, native_of(self._memory).get_all()) if owner in (None, hit.owner)]
 
 
 adapter = MemOSAdapter
@@ -64,6 +67,11 @@ def _entry(item: Any, score: Any = None) -> Hit:
     scope, kind = "user" if owner else "cube", name_of(item.metadata.type) or "text"
     updated = with_local_offset(getattr(item.metadata, "updated_at", None))
     return Hit(name_of(item.id), item.memory, owner or SHARED, scope, kind, number_of(score), None, updated)
+
+
+def _listed(item: Any) -> Hit:
+    entry = _entry(item)
+    return entry._replace(context=context_of(item.metadata, entry))
 
 
 class _ScoredSearch(SearchCall):

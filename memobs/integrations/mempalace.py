@@ -28,6 +28,8 @@ _lock = ListingLock()
 
 
 class MemPalaceAdapter:
+    recall_is_read_only = True
+
     def __init__(self, server: Any) -> None:
         self._server = server
 
@@ -97,7 +99,8 @@ def _entry(drawer: Mapping[str, Any], text: Any, score: Any = None) -> Hit:
     id = name_of(drawer["drawer_id"])
     # A search result has only the date of filing, which would make an updated drawer look older than it is.
     updated = with_local_offset((drawer.get("metadata") or {}).get("last_modified"))
-    return Hit(id, text_of(text), wing, "wing", room, number_of(score), None, updated)
+    source = name_of((drawer.get("metadata") or {}).get("source_file"))
+    return Hit(id, text_of(text), wing, "wing", room, number_of(score), None, updated, source)
 
 
 def _hits(result: Any) -> list[Hit]:
@@ -112,7 +115,13 @@ def _read(server: Any, id: Any) -> Hit | None:
 def _start_search(
     site: Site, /, query: Any = None, limit: Any = None, wing: Any = None, *_: Any, **__: Any
 ) -> SearchCall:
-    return SearchCall(site, text_of(query), name_of(wing), _hits)
+    return (SearchCall if wing else _SearchOfAllWings)(site, text_of(query), name_of(wing), _hits)
+
+
+class _SearchOfAllWings(SearchCall):
+    def take(self, result: Any) -> None:
+        super().take(result)
+        self.asked_for = self.everyone_found()
 
 
 class _AddDrawer(DeducedWrite):

@@ -12,6 +12,7 @@ from typing import Any
 from memobs.errors import MemobsError
 from memobs.events import Hit
 from memobs.mcp import graph
+from memobs.mcp.proxy import located
 from memobs.mcp.results import failure_in, value_of
 
 _HELLO = {
@@ -29,7 +30,7 @@ class GraphServer:
             raise MemobsError("give the server's command after `mcp --`")
         self._name, self._lock, self._id = command[0], threading.Lock(), 0
         try:
-            self._server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self._server = subprocess.Popen(located(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         except OSError as error:
             raise MemobsError(f"cannot run {command[0]}: {error.strerror}") from None
         weakref.finalize(self, _end, self._server)

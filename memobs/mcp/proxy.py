@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import queue
+import shutil
 import signal
 import subprocess
 import sys
@@ -42,7 +43,9 @@ class _Copies:
 
     def put(self, message: Transmission) -> None:
         if sum(self._put.values()) - self._taken + len(message.line) > MAX_MESSAGE:
-            outlet.lost["buffer_full"] += 1
+            # The call that a reply belongs to is recorded as unknown, and a request leaves no other trace.
+            outlet.lost["buffer_full"] += message.from_client
+            outlet.wake()
         else:
             self._put[message.from_client] += len(message.line)
             self._messages.put(message)
@@ -96,10 +99,15 @@ class _Pump:
         self._close()
 
 
+def located(command: Sequence[str]) -> list[str]:
+    """The command with its program's whole path. On Windows, ``npx`` is found only as ``npx.cmd``."""
+    return [shutil.which(command[0]) or command[0], *command[1:]]
+
+
 def run(command: Sequence[str], listen: Callable[[Transmission], None]) -> int:
     """Run *command* between this process's standard input and output, and give its exit status."""
     try:
-        server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        server = subprocess.Popen(located(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
     except OSError as error:
         raise MemobsError(f"cannot run {command[0]}: {error.strerror}") from None
     assert server.stdin

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from memobs import clock
 from memobs.capture import outlet
 from memobs.capture.shapes import MAX_ITEMS, text_of
 from memobs.clock import SECOND
@@ -15,11 +16,11 @@ from memobs.integrations._hooks.decisions import UNKNOWN
 from memobs.integrations._hooks.inventory import TrackedStore
 from memobs.mcp import graph
 from memobs.mcp.proxy import Transmission
-from memobs.mcp.results import failure_in, value_of
+from memobs.mcp.results import failure_in, final_reply, is_complete, task_in, value_of
 from memobs.mcp.tools import Tool
 
 _MAX_CALLS = 10_000
-"""Calls that wait for a reply. Beyond that, the oldest is forgotten."""
+"""Calls that wait for a reply. Beyond that, the oldest is recorded as unknown."""
 
 
 class _Call(NamedTuple):
@@ -34,16 +35,20 @@ class Recorder:
     def __init__(self, system: str | None, tools: Mapping[str, Tool], file: Path | None) -> None:
         self._system, self._tools, self._file = system, tools, file
         self._calls: dict[str, _Call] = {}
+        self._tasks: dict[str, _Call] = {}
+        """The calls that the server has made tasks of, by the task's id."""
+        self._polls: dict[str, str] = {}
+        """The task that each request asks after."""
         self._graph, self._writes = graph.Graph(), 0
         self._tracked: TrackedStore | None = None
         if file:
             self._tracked = TrackedStore(system or "default", self._list, False, None)
 
     def listen(self, message: Transmission) -> None:
-        if not self._calls and b"tools" not in message.line:
+        if not self._calls and not self._tasks and b"tools" not in message.line:
             return
         try:
-            parsed = json.loads(message.line)
+            parsed = json.loads(message.line.decode("utf-8-sig", "replace"))
         except (ValueError, RecursionError):
             return  # What is not JSON is for the other side to complain of.
         for each in parsed if isinstance(parsed, list) else [parsed]:
@@ -57,31 +62,52 @@ class Recorder:
         if method == "notifications/cancelled":
             if call := self._calls.pop(repr(given.get("requestId")), None):
                 self._record(call, at, "cancelled", None, None)
+        elif method in ("tasks/get", "tasks/result") and (task := str(given.get("taskId"))) in self._tasks:
+            self._polls[repr(request.get("id"))] = task
         elif method == "tools/call" and (name := str(given.get("name"))) in (
             *self._tools,
             *graph.RECALLS,
             *graph.WRITES,
         ):
             arguments = given.get("arguments")
-            self._calls[repr(request.get("id"))] = _Call(
-                name, arguments if isinstance(arguments, dict) else {}, at
-            )
-            if len(self._calls) > _MAX_CALLS:
-                del self._calls[next(iter(self._calls))]
+            call = _Call(name, arguments if isinstance(arguments, dict) else {}, at)
+            self._await(self._calls, repr(request.get("id")), call)
+
+    def _await(self, waiting: dict[str, _Call], id: str, call: _Call) -> None:
+        if displaced := waiting.pop(next(iter(waiting)) if len(waiting) >= _MAX_CALLS else id, None):
+            self._record(displaced, call.at, "unknown", None, None)
+        waiting[id] = call
 
     def _answered(self, reply: dict[str, Any], at: int) -> None:
-        # A request of the server's own may have the same id.
-        if "method" not in reply and (call := self._calls.pop(repr(reply.get("id")), None)):
-            try:
-                failure = failure_in(reply)
-                self._record(call, at, "error" if failure else "ok", failure, reply.get("result"))
-            except Exception as error:
-                # Both sides' own data is read here, in whatever shape they chose.
-                outlet.warn_once(
-                    f"cannot read a call of the tool {call.tool} ({type(error).__name__}), so it is "
-                    "recorded as unknown; see [mcp.tools] in memobs.toml"
-                )
-                self._record(call, at, "unknown", None, None)
+        if "method" in reply:
+            return  # A request of the server's own may have the same id.
+        id, result = repr(reply.get("id")), reply.get("result")
+        if task := self._polls.pop(id, None):
+            if (final := final_reply(reply)) and (call := self._tasks.pop(task, None)):
+                self._finish(call, final, at)
+        elif call := self._calls.pop(id, None):
+            if task := task_in(result):
+                self._await(self._tasks, task, call)
+            elif is_complete(result):  # Or else the server wants an answer first, and the call comes again.
+                self._finish(call, reply, at)
+
+    def _finish(self, call: _Call, reply: Mapping[str, Any], at: int) -> None:
+        try:
+            failure = failure_in(reply)
+            self._record(call, at, "error" if failure else "ok", failure, reply.get("result"))
+        except Exception as error:
+            # Both sides' own data is read here, in whatever shape they chose.
+            outlet.warn_once(
+                f"cannot read a call of the tool {call.tool} ({type(error).__name__}), so it is "
+                "recorded as unknown; see [mcp.tools] in memobs.toml"
+            )
+            self._record(call, at, "unknown", None, None)
+
+    def close(self) -> None:
+        """Record the calls whose end was not seen: the server died, or its reply was too long to read."""
+        for waiting in (self._calls, self._tasks):
+            while waiting:
+                self._record(waiting.popitem()[1], clock.now(), "unknown", None, None)
 
     def _record(self, call: _Call, ended: int, status: str, failure: Failure | None, result: Any) -> None:
         tool, latency = self._tools.get(call.tool), max(0, ended - call.at) / SECOND

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from memobs.capture.shapes import name_of, read_hits, text_of
+from memobs.capture.shapes import name_of, read_entries, text_of
 from memobs.config_file import Section
 from memobs.events import Decision, Hit
 from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN
@@ -34,7 +34,9 @@ class Tool(Section):
     def hits(self, value: Any) -> tuple[Hit, ...]:
         if (found := _at(value, self.result)) is None:
             raise KeyError(self.result)  # A wrong path must not look like an empty store.
-        return read_hits(found, None)
+        if isinstance(found, str) and found.strip() and not self.result:
+            raise ValueError("prose")  # It may be one entry, several, or "No memories found."
+        return read_entries(found)
 
     def decisions(self, arguments: Any, value: Any) -> list[Decision]:
         stated = stated_by(result) if (result := _at(value, self.result)) is not None else None

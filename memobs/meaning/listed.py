@@ -32,11 +32,13 @@ def scan_listed(
     listing = preparer.prepare(Inventory(Origin(scanner.now), tuple(hits)), "")
     assert isinstance(listing, InventoryRecord)
     by_owner = defaultdict(list)
-    for place, (id, owner, scope, kind, text, written_at) in enumerate(listing.entries):
+    for place, (id, owner, scope, kind, text, written_at, created_at, context) in enumerate(listing.entries):
         assert text is not None
         content, tokens, digest, its_gist, secret = text
         entry = ScannedEntry(owner or "", id, content, digest, its_gist, tokens, secret, written_at, pk=place)
-        by_owner[entry.owner].append(entry._replace(context=f"{scope}/{kind}"))
+        by_owner[entry.owner].append(
+            entry._replace(context=f"{scope}/{kind}/{context}", created_at=created_at)
+        )
     system = f"scan:{preparer.scrubber.fingerprint(name)}"
     owners = [*by_owner, *(verdicts.owners_scanned(scanner.db, system) if whole else ())]
     for batch in scanner.batches({owner: len(by_owner[owner]) for owner in owners}):

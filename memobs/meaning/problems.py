@@ -11,7 +11,9 @@ from typing import NamedTuple
 from unicodedata import category
 
 from memobs.meaning.comparing import OwnerVerdicts
+from memobs.meaning.copies import survivors, wording
 from memobs.meaning.judges.pairs import Relation
+from memobs.meaning.options import WORDS
 from memobs.store import GistPair, ScannedEntry
 
 _MAY_BE_SIGN = re.compile(r"(?<!\w)-(?=\d)|[^\w\s`^-]")
@@ -64,6 +66,7 @@ def related(
     dated = sorted(entries, key=lambda entry: entry.written_at or entry.seen_at)
     # A gist leaves out signs, but "-18 degrees" is no copy of "18 degrees". The newest is compared.
     signs = {entry.gist: _signs(entry) for entry in dated}
+    yield from _exact_copies([entry for entry in dated if _signs(entry) != signs[entry.gist]])
     dated = [entry for entry in dated if _signs(entry) == signs[entry.gist]]
     age = {entry: place for place, entry in enumerate(dated)}
     copies = defaultdict(list)
@@ -92,15 +95,22 @@ def related(
     for a, b in covered:
         if keeper.get(a, a) == keeper.get(b, b):
             links[keeper.get(a, a)].append((min(a, b), max(a, b)))
-    # Of exact copies the newest is kept, since its date is the latest word on the fact.
-    kept = {gist: max(copies[gist], key=lambda entry: (len(entry.text or ""), age[entry])) for gist in groups}
+    kept = {gist: _fullest(copies[gist]) for gist in groups}
     for gist, group in groups.items():
         if len(group) > 1:
-            surplus, judge = (
-                [e for e in group if e is not kept[gist]],
-                verdicts.judge if links[gist] else None,
-            )
-            yield StoreProblem(ProblemType.DUPLICATE, group, surplus, kept[gist], None, judge, links[gist])
+            surplus = [entry for entry in group if entry is not kept[gist]]
+            if links[gist]:
+                yield StoreProblem(
+                    ProblemType.DUPLICATE, group, surplus, kept[gist], None, verdicts.judge, links[gist]
+                )
+            elif len(set(map(wording, group))) == 1:
+                yield StoreProblem(ProblemType.DUPLICATE, group, surplus, kept[gist])
+            elif (ProblemType.DUPLICATE, gist, gist) not in wrong:
+                yield StoreProblem(
+                    ProblemType.DUPLICATE, group, surplus, kept[gist], None, WORDS, [(gist, gist)]
+                )
+            else:
+                yield from _exact_copies(group)
 
     # A fact is as new as its latest copy, so one that was stated again after a change is the current one.
     newer: defaultdict[int, dict[GistPair, int]] = defaultdict(dict)
@@ -125,6 +135,23 @@ def related(
             ordered=None not in dates and dates[-2] != dates[-1],
             first_rival=min(later, key=lambda entry: (entry.seen_at, age[entry])),
         )
+
+
+def _fullest(alike: Sequence[ScannedEntry]) -> ScannedEntry:
+    """The one to keep of entries with the same words, which come oldest first."""
+    longest = wording(max(alike, key=lambda entry: len(" ".join((entry.text or "").split()))))
+    same = [entry for entry in alike if wording(entry) == longest]
+    return next(iter(survivors(same).values()), same[0])
+
+
+def _exact_copies(entries: Sequence[ScannedEntry]) -> Iterator[StoreProblem]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[wording(entry)].append(entry)
+    for group in groups.values():
+        if len(group) > 1:
+            keep = _fullest(group)
+            yield StoreProblem(ProblemType.DUPLICATE, group, [e for e in group if e is not keep], keep)
 
 
 def _signs(entry: ScannedEntry) -> list[str]:

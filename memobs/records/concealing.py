@@ -7,7 +7,12 @@ agent stores the same as the application would have.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from ipaddress import ip_address
 from itertools import compress
+from typing import TypeVar
+from urllib.parse import urlsplit
 
 from memobs.events import (
     Assembly,
@@ -18,10 +23,12 @@ from memobs.events import (
     Failure,
     Hit,
     Inventory,
+    Origin,
     Recall,
     Write,
 )
 from memobs.pacing import paced
+from memobs.records.dates import read_date
 from memobs.records.feedback import FeedbackDetector
 from memobs.records.prepare import Preparer
 from memobs.records.reaching import reached_parts
@@ -30,18 +37,49 @@ from memobs.settings import Settings
 from memobs.text.scripts import script_of
 
 _TEXT_SETTINGS = ("store_text", "redact", "tokens", "max_text")
+_NAMES = ("owner", "turn", "conversation", "event_id")
+
+_Entry = TypeVar("_Entry", Hit, Decision)
 
 
 def is_needed(settings: Settings) -> bool:
-    return any(getattr(settings, name) != Settings._field_defaults[name] for name in _TEXT_SETTINGS)
+    """Whether the application has settings of its own for text, or others could read what it sends."""
+    own = any(getattr(settings, name) != Settings._field_defaults[name] for name in _TEXT_SETTINGS)
+    return own or not _is_private(settings.endpoint)
+
+
+def _is_private(endpoint: str) -> bool:
+    address = urlsplit(endpoint)
+    with suppress(ValueError):
+        return address.scheme == "https" or ip_address(address.hostname or "").is_loopback
+    return address.hostname == "localhost"
 
 
 class Concealer:
     def __init__(self, preparer: Preparer) -> None:
         self._preparer, self._redacted = preparer, preparer.scrubber.text
         self._feedback = FeedbackDetector()
+        self._name, self._label = preparer.scrubber.name, lru_cache(1_000)(preparer.scrubber.label)
 
     def conceal(self, event: Event) -> Event:
+        event = self._without_text(event)
+        return event._replace(origin=self._origin(event.origin))
+
+    def _origin(self, origin: Origin) -> Origin:
+        names = {name: value for name in _NAMES if (value := getattr(origin, name))}
+        return origin._replace(
+            **{name: self._name(value) for name, value in names.items()},  # type: ignore[arg-type]
+            system=origin.system and self._label(origin.system),
+            tags=tuple((name, self._label(value)) for name, value in origin.tags),
+        )
+
+    def _named(self, entry: _Entry) -> _Entry:
+        """An id or a label may hold a secret too."""
+        id, owner = (name and self._name(name) for name in (entry.id, entry.owner))
+        scope, kind = (name and self._label(name) for name in (entry.scope, entry.kind))
+        return entry._replace(id=id, owner=owner, scope=scope, kind=kind, context=self._context(entry))
+
+    def _without_text(self, event: Event) -> Event:
         if isinstance(event, Recall):
             self._note_injected(event, [event], event.hits)
             return self._recall(event)
@@ -64,7 +102,10 @@ class Concealer:
             self._error(recall.error),
             self._facts(recall.query),
         )
-        return recall._replace(query=query, hits=hits, injected=injected, error=error, concealed=facts)
+        asked_for = tuple(map(self._name, recall.asked_for))
+        return recall._replace(
+            query=query, hits=hits, injected=injected, error=error, concealed=facts, asked_for=asked_for
+        )
 
     def _assembly(self, step: Assembly) -> Assembly:
         query = (step.recalls[0].query if step.recalls else None) or step.query
@@ -80,7 +121,10 @@ class Concealer:
             if parts is None
             else tuple(self._kept(*pair) for pair in zip(hits, parts, strict=True) if pair[1])
         )
-        recalls, error = tuple(map(self._recall, step.recalls)), self._error(step.error)
+        recalls = tuple(
+            self._recall(each)._replace(origin=self._origin(each.origin)) for each in step.recalls
+        )
+        error = self._error(step.error)
         return Assembly(
             step.origin,
             self._redacted(step.query),
@@ -120,26 +164,34 @@ class Concealer:
     def _decision(self, decision: Decision, write: Write) -> Decision:
         origin, added = write.origin, (decision.op, decision.status) == ("ADD", "ok") and decision.text
         owner, digest = decision.owner or origin.owner, self._preparer.scrubber.digest
-        return decision._replace(
+        return self._named(decision)._replace(
             text=self._text(decision.text),
             before=self._text(decision.before),
             reason=self._redacted(decision.reason),
             message=self._redacted(decision.message),
             error=self._error(decision.error),
-            replaces=(*decision.replaces, *(text_id(digest(text)) for text in decision.replaced_texts)),
+            replaces=(
+                *map(self._name, decision.replaces),
+                *(text_id(digest(text)) for text in decision.replaced_texts),
+            ),
             replaced_texts=(),
             echo=bool(added and self._feedback.repeats(origin.system or "", owner, origin.at, added)),
         )
 
     def _hit(self, hit: Hit) -> Hit:
-        text = self._text(hit.text)
-        return hit._replace(id=hit.id or text_id(self._preparer.text(hit.text or "").digest), text=text)
+        created, updated = map(read_date, (hit.created_at, hit.updated_at))
+        named = self._named(hit)._replace(text=self._text(hit.text), created_at=created, updated_at=updated)
+        return named if hit.id else named._replace(id=text_id(self._preparer.text(hit.text or "").digest))
+
+    def _context(self, entry: Hit | Decision) -> Concealed | None:
+        digest = self._preparer.scrubber.digest
+        return Concealed.of(None, 0, digest(entry.context), 0, False) if entry.context else None
 
     def _text(self, raw: str | None) -> Concealed | None:
         return None if raw is None else Concealed.of(*self._preparer.text(raw))
 
     def _error(self, error: Failure | None) -> Failure | None:
-        return error and Failure(error.type, self._redacted(error.message) or "")
+        return error and Failure(self._label(error.type), self._redacted(error.message) or "")
 
     def _facts(self, query: str | None) -> Concealment:
         return Concealment(script_of(query) if query else None, self._preparer.counter)

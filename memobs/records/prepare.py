@@ -112,7 +112,8 @@ class Preparer:
             decisions = [self._decision(d, stamp, id) for d, id in zip(event.decisions, ids, strict=True)]
             read = sum(decision.input_tokens for decision in event.decisions)
             written = sum(decision.output_tokens for decision in event.decisions)
-            return WriteRecord(stamp, decisions, event.latency, event.request, read, written)
+            cached = sum(min(d.cached_tokens, d.input_tokens) for d in event.decisions)
+            return WriteRecord(stamp, decisions, event.latency, event.request, read, written, cached)
         if isinstance(event, Inventory):
             # A listing removes what was written before it, so it must never be dated later than it was.
             stamp = stamp._replace(at=min(stamp.at, event.origin.recorded_at or clock.now()))
@@ -137,6 +138,8 @@ class Preparer:
                     scope and label(scope),
                     kind and label(kind),
                     written_at(hit),
+                    read_date(hit.created_at),
+                    self._context(hit),
                 )
             )
         return label(system) if system else DEFAULT_SYSTEM, found
@@ -250,7 +253,11 @@ class Preparer:
             and found.hits[0].key[1] != asker
             and (named := _with_tenant(asker, found.hits)) != asker
         ):
-            return found._replace(hits=[TraceHit(hit.memory, system, named) for hit in found.hits])
+            found = found._replace(hits=[TraceHit(hit.memory, system, named) for hit in found.hits])
+        if recall.asked_for:
+            others = {None, *map(self.scrubber.name, recall.asked_for)}
+            hits = [TraceHit(h.memory, system, h.asker, h.memory.owner in others) for h in found.hits]
+            found = found._replace(hits=hits)
         return found
 
     def _hits(self, found: Sequence[Hit], system: str, asker: str | None) -> _Found:
@@ -263,9 +270,9 @@ class Preparer:
                 # The id and the owner need no redaction either, since they equal stored ones.
                 scope, kind = label(scope) if scope else None, label(kind) if kind else None
                 dated = (updated and read_date(updated)) or read_date(created)
-                memory = _new(Memory, (id, owner or None, scope, kind, text, dated))
+                memory = _new(Memory, (id, owner or None, scope, kind, text, dated, None, None))
             else:
-                memory = self._memory(_new(Hit, row))
+                memory = self._memory(Hit(*row))
             hits.append(TraceHit(memory, system, asker))
         return _new(_Found, (hits, columns[5], columns[0], columns[1]))
 
@@ -298,7 +305,7 @@ class Preparer:
             scrubber.text(decision.reason),
             decision.evidence,
             *self._error(decision.error),
-            Memory(id, owner, scope, kind, text) if id else None,
+            Memory(id, owner, scope, kind, text, context=self._context(decision)) if id else None,
             text,
             before,
             replaces,
@@ -319,7 +326,12 @@ class Preparer:
             label(hit.kind) if hit.kind else None,
             text,
             written_at(hit),
+            read_date(hit.created_at),
+            self._context(hit),
         )
+
+    def _context(self, entry: Hit | Decision) -> int | None:
+        return self.scrubber.digest(entry.context) if entry.context else None
 
     def text(self, raw: str) -> Text:
         """Redact, count and hash a memory's text."""

@@ -71,9 +71,14 @@ class Scrubber:
         safe = name[: limit + _LONGEST_SECRET]
         if len(name) > 12 and not _PLAIN_ID.fullmatch(name):
             safe = masked(safe, [each for each in find_secrets(safe) if each.sure])
-        if safe == name and len(name) <= limit and name.isprintable():
+        if safe == name and len(name) <= limit and (name.isprintable() or _is_stored_name(name)):
             return name
         return f"{printable(safe)[: limit - 17]}~{self.fingerprint(name)[:16]}"
 
     def label(self, name: str) -> str:
         return self.name(name, MAX_LABEL)
+
+
+def _is_stored_name(name: str) -> bool:
+    """Whether `Scrubber.name` has made this name already, so that a second pass leaves it as it is."""
+    return printable(name) == name and re.search(r"~[0-9a-f]{16}", name) is not None

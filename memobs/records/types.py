@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from memobs.events import HostSpan
-from memobs.owners import is_personal, may_be_same
+from memobs.owners import is_private, may_be_same
 from memobs.tags import Tags
 
 TEXT_ID = "text:"
@@ -58,21 +58,29 @@ class Memory(NamedTuple):
     text: Text | None = None
     written_at: int | None = None
     """When the store says that it was last written."""
+    created_at: int | None = None
+    context: int | None = None
+    """A keyed hash. Only writes and listings give it."""
 
 
 class TraceHit:
     """One memory as one asker retrieves it."""
 
-    __slots__ = ("asker", "cross_owner", "digest", "key", "memory", "system", "tokens")
+    __slots__ = ("asked_for", "asker", "cross_owner", "digest", "key", "memory", "system", "tokens")
 
-    def __init__(self, memory: Memory, system: str, asker: str | None) -> None:
-        self.memory = memory
-        id, owner, scope, _, text, _ = memory
+    def __init__(self, memory: Memory, system: str, asker: str | None, asked_for: bool | None = None) -> None:
+        """*asked_for* says whether its owner is among the others that the search named, if it named any."""
+        self.memory, self.asked_for = memory, asked_for
+        id, owner, scope, _, text, _, _, _ = memory
         self.system, self.asker, self.key = system, asker, (system, owner or asker or "", id)
         self.digest = text and text.digest
         self.tokens = text and text.tokens
         self.cross_owner = bool(
-            owner != asker and owner and asker and is_personal(scope) and not may_be_same(owner, asker)
+            owner != asker
+            and owner
+            and not asked_for
+            and (not may_be_same(owner, asker) if asker else asked_for is not None)
+            and is_private(scope)
         )
 
 
@@ -138,6 +146,7 @@ class WriteRecord(NamedTuple):
     request: str
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
 
 
 class Sighting(NamedTuple):
@@ -149,6 +158,8 @@ class Sighting(NamedTuple):
     scope: str | None
     kind: str | None
     written_at: int | None
+    created_at: int | None
+    context: int | None
 
 
 Unchanged: TypeAlias = tuple[int, int | None, int | None, int | None, str | None, str | None]

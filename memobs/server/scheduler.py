@@ -58,7 +58,7 @@ class Scheduler:
 
     def run_if_due(self, job: Job) -> None:
         with open_database(self._location) as db:
-            started = clock.now()
+            started, job = clock.now(), job._replace(name=leases.job_name(db, job.name))
             if not leases.claim(db, job.name, started, job.every, _LEASE):
                 return
             done, succeeded = threading.Event(), False

@@ -28,7 +28,7 @@ def test_each_change_comes_with_its_earlier_text_and_a_safe_action(any_store, ar
         write(0, "ADD", id, f"was {id}", release="v1")
     write(10, "ADD", "copy", "was kept")
     write(11, "ADD", "new", "a new fact", replaces=["replaced"])
-    write(12, "UPDATE", "updated", "wrong")
+    write(12, "UPDATE", "updated", "cut", cause="requested")
     write(13, "DELETE", "deleted")
     write(14, "DELETE", "forgotten", cause="requested")
     write(15, "UPDATE", "twice", "wrong")
@@ -45,7 +45,7 @@ def test_each_change_comes_with_its_earlier_text_and_a_safe_action(any_store, ar
         "replaced": ("replaced", "restore", "was replaced"),
         "updated": ("updated", "restore", "was updated"),
         "deleted": ("deleted", "restore", "was deleted"),
-        "forgotten": ("deleted", "keep", "was forgotten"),
+        "forgotten": ("deleted", "review", "was forgotten"),
         "twice": ("updated", "restore", "was twice"),
         "fixed": ("updated", "review", "was fixed"),
     }

@@ -59,7 +59,7 @@ def test_a_run_is_stored_and_exported(any_store):
         "notes",
         "starter-en",
         "strict",
-        "2",
+        "3",
     )
     assert {name: getattr(stored, name) for name in report["metrics"]} == report["metrics"]
     assert task_runs.runs_between(any_store.db, "notes", 0, stored.finished_at + 1) == [stored]

@@ -192,7 +192,8 @@ def misbehaving(behave):
     class Handler(socketserver.BaseRequestHandler):
         def handle(self):
             try:
-                requests.append(self.request.recv(65536))
+                if b"/v1/events" in (request := self.request.recv(65536)):
+                    requests.append(request)
                 behave(self.request)
             except OSError:
                 pass

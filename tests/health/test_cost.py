@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import memobs
+from memobs.integrations.mem0.usage import with_usage
 from memobs.store import Measure
 from tests.support import cli
 from tests.support.llm import ScriptedLLM, prompt_of
@@ -54,3 +55,41 @@ def test_mem0s_tokens_are_those_that_its_provider_reported(store, tmp_path):
     spent = [store.totals().of(Measure.WRITE_TOKENS, direction) for direction in ("input", "output")]
     assert spent == [len(prompt_of(llm.requests[0]).split()), len(reply.split())]
     assert "milk for the cat" in store.decisions[0].message
+
+
+def test_calls_that_store_nothing_are_waste_and_cached_tokens_cost_less(store):
+    memobs.record_decision("ADD", "a", "Likes tea", input_tokens=1_000)
+    memobs.record_decision("NOOP", cause="empty", input_tokens=3_000, cached_tokens=2_000)
+    memobs.record_recall("tea", [])
+    memobs.flush(60)
+    for prices, (writes, waste) in {"": (0.003, 2 / 3), "cached_input = 0": (0.002, 0.5)}.items():
+        Path("memobs.toml").write_text(f"[prices]\ninput = 1\noutput = 4\n{prices}")
+        cost = json.loads(cli("status", "--json").stdout)["systems"][0]["last_day"]["cost"]
+        assert (cost["writes"], cost["nothing_stored_share"]) == pytest.approx((writes, waste))
+    assert store.metric("memobs_write_tokens_total", direction="input") == 4_000
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"prompt_tokens": 100, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 60}},
+        {
+            "input_tokens": 30,
+            "output_tokens": 7,
+            "cache_read_input_tokens": 60,
+            "cache_creation_input_tokens": 10,
+        },
+        {"prompt_token_count": 100, "candidates_token_count": 7, "cached_content_token_count": 60},
+    ],
+)
+def test_each_provider_counts_its_cache_in_its_own_way(usage):
+    class Llm:
+        def generate_response(self):
+            return self._parse_response({"usage": usage})
+
+        def _parse_response(self, response):
+            return "reply"
+
+    spent = []
+    assert with_usage(Llm().generate_response, lambda *tokens: spent.append(tokens))() == "reply"
+    assert spent == [(100, 7, 60)]

@@ -194,3 +194,13 @@ def test_a_finding_of_duplicates_ends_with_its_copies(store):
     for number in range(60):
         memobs.record_decision("DELETE", number, owner="u", cause="bulk")
     assert summaries() == []
+
+
+@pytest.mark.parametrize("earlier", ["09:55", "10:05"])
+def test_the_deploy_just_before_a_fault_is_named(store, earlier):
+    leaked = [{"id": "m", "text": "Lives in Taipei", "owner": "ann"}]
+    memobs.record_recall("q", leaked, owner="bob", at="2026-01-05T10:45")
+    for name, time in (("harmless", earlier), ("bad", "10:40")):
+        cli("mark", name, "--at", f"2026-01-05T{time}", "--db", store.db.name)
+    [incident] = findings.current(store.db, Config(), clock.parse_time("2026-01-05T12:00")).incidents
+    assert incident.deploy.name == "bad"

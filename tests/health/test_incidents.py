@@ -33,7 +33,7 @@ def test_causes_and_effects_are_checks_and_a_leak_is_never_explained_away():
         ),
         ([finding("noop_drift", 1), finding("feedback_loop", 1.05)], [["feedback_loop", "noop_drift"]]),
         (
-            [finding("recall_failures", 1), finding("write_failures", 1.05)],
+            [finding("recall_failures", 1), finding("write_failures", 1)],
             [["write_failures", "recall_failures"]],
         ),
         ([finding("noop_drift", 1), finding("cross_owner", 1.05)], [["noop_drift"], ["cross_owner"]]),
@@ -68,3 +68,12 @@ def test_an_incident_keeps_its_id_its_onset_and_its_deploy_when_its_cause_has_en
 def test_two_that_fire_in_one_hour_have_two_ids():
     found = [finding("noop_drift", 0, fired_after=50), finding("cross_owner", 2)]
     assert len({incident.id for incident in group(found, 0)}) == 2
+
+
+def test_a_second_critical_fault_is_an_incident_of_its_own_even_if_they_share_an_effect():
+    found = [finding("write_failures", 1), finding("noop_drift", 1.02), finding("store_shrank", 1.08)]
+    found += [finding("lost_writes", 1.1), finding("outcome_drop", 1.11)]
+    assert [incident.checks for incident in group(found, 0)] == [
+        ["write_failures", "noop_drift", "outcome_drop"],
+        ["store_shrank", "lost_writes"],
+    ]

@@ -76,7 +76,51 @@ def test_a_topic_file_is_one_entry_whose_front_matter_may_change(look, store):
     look(MEMORY="- [Tea](tea.md) — drinks\n", tea=TOPIC.format("tea", "Likes tea", "2026-01-01"))
     assert look(tea=TOPIC.format("tea", "Likes tea", "2026-02-02")) == []
     assert look(tea=TOPIC.format("tea", "Only drinks coffee", "2026-02-02")) == ["UPDATE"]
-    assert look(tea=None, MEMORY=None) == ["DELETE"]
+    assert look(tea=None) == ["DELETE"]
+
+
+def test_an_empty_folder_has_lost_its_entries_only_once_it_stays_empty(look, folder, store, monkeypatch):
+    look(a=bullets("Likes tea"))
+    assert look(a=None) == []
+    monkeypatch.setattr(watcher, "_EMPTY_FOR", 0)
+    os.utime(folder, (1e9, 1e9))
+    with pytest.raises(MemobsError, match="is it mounted"):
+        look()
+    os.utime(folder)
+    assert look() == ["DELETE"]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{"memory/2026-01-01": "- Met Ana"}, {"MEMORY": "- [A](a.md)"}, {"USER": "Met Ana\n§\nHas a cat"}],
+)
+def test_a_file_that_changes_the_layout_changes_no_other(look, folder, store, other):
+    (folder / "memory").mkdir()
+    look(a=bullets(*facts(5)))
+    assert set(look(**other)) <= {"ADD"}
+    assert look(a=bullets(*facts(5), "Likes tea")) == ["ADD"]
+    assert set(facts(5)) < set(live(store))
+
+
+@pytest.mark.parametrize("name", ["Notes 9.30\u202fAM", "family \U0001f468\u200d\U0001f467", "long " * 45])
+def test_entries_keep_their_ids_whatever_their_file_is_called(look, name):
+    look(**{name: bullets(*facts(3), *["Again and again"] * 250)})
+    assert look(other=bullets("Likes tea")) == ["ADD"]
+
+
+def test_a_busy_file_and_one_that_is_being_saved_hold_up_no_other(folder, store, monkeypatch):
+    watching = watcher.Watcher(folder, "default", None, settings.current())
+    for name in "abc":
+        (folder / f"{name}.md").write_text(bullets(f"Fact {name}{name}"))
+    watching.look(store.db)
+    monkeypatch.setattr(watcher, "_AT_REST", clock.HOUR)
+    (folder / "a.md").write_text("")
+    (folder / "b.md").unlink()
+    (folder / "c.md").write_text(bullets("Fact cc", "Likes tea"))
+    os.utime(folder / "c.md", (1e9, 1e9))
+    for _ in range(2):
+        watching.look(store.db)
+    assert (verdicts(store), len(live(store))) == (["ADD"], 4)
 
 
 @pytest.mark.parametrize("store_text", [True, False])

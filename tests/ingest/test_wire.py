@@ -96,6 +96,7 @@ def test_every_damaged_line_is_stored_or_named_and_the_counts_stay_finite(any_st
         st.dictionaries(st.sampled_from(["invalid", "buffer_full"]), st.integers(1, 10**14)),
         st.sampled_from(["agent", "sender", "nobody"]),
         st.none() | st.just("a2a6fb6a7cf5"),
+        st.none() | st.integers(1, 10**14),
     )
 )
 def test_a_batch_header_reads_back(header):

@@ -256,3 +256,17 @@ def test_a_failure_that_write_returns_is_no_noop(store):
 
     memobs.instrument(Failing()).write("a", "ana")
     assert verdicts(store) == ["error"]
+
+
+def test_an_adapter_that_can_be_called_still_can(store):
+    class Memory:
+        write = list = lambda self, *_: []
+
+        def recall(self, query, owner=None, k=5):
+            return ["Likes tea"]
+
+        def __call__(self, query):
+            return self.recall(query)
+
+    assert memobs.instrument(Memory())("tea") == ["Likes tea"]
+    assert [trace.query for trace in store.traces] == ["tea"]

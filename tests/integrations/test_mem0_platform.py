@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import threading
+import time
 from itertools import pairwise
 
 import pytest
@@ -164,3 +165,33 @@ def test_it_is_a_golden_target(service):
     service.put("Likes tea", user_id="ana")
     case = {"query": "tea", "owner": "ana", "expected_text": ["Likes tea"]}
     assert golden_hits(mem0.MemoryClient("key", service.url), [case]) == [True]
+
+
+def test_planned_expiry_is_no_loss(client, service, store):
+    ids = [service.put(f"fact {n}", user_id="ana") for n in range(300)]
+    client.search("fact", filters={"user_id": "ana"})
+    assert len(store.live) == 300
+    for id in ids[:120]:
+        service.memories[id]["expiration_date"] = "2026-05-01"
+    list_again(store)
+    assert (len(store.live), set(verdicts(store)), firing(store)) == (180, {"DELETE evicted"}, set())
+
+
+def test_listings_keep_within_a_small_plan_unless_the_interval_is_set(client, service, store):
+    def listings():
+        for _ in range(20):
+            list_again(store)
+        return sum(path == "/v3/memories/" for _, path in service.requests)
+
+    client.search("fact", filters={"user_id": "ana"})
+    assert listings() <= 12
+    assert inventory._lister("default")._due_at - time.monotonic() > 3_600
+    memobs.configure(inventory_interval=900)
+    assert listings() > 40
+
+
+def test_a_result_is_filed_under_its_own_agent_and_only_once_it_is_there():
+    result = {"id": "m", "event": "ADD", "data": {"memory": "Recommends tea"}, "agent_id": "chef"}
+    (decision,) = api.decisions_in({"status": "SUCCEEDED", "results": [result]})
+    assert (decision.owner, decision.scope) == ("chef", "agent")
+    assert api.decisions_in({"status": "PROCESSING", "results": []}) is None

@@ -53,7 +53,7 @@ def test_words_alone_find_what_they_can_and_say_what_they_cannot():
     assert report["not_looked_for"].keys() == {"contradiction", "unreachable"}
     steps = map(json.loads, Path("cleanup.jsonl").read_text().splitlines())
     assert {step["id"]: step["action"] for step in steps} == {
-        "m0": "delete", "m1": "keep", "m2": "delete", "m3": "review", "m4": "review"
+        "m0": "review", "m1": "keep", "m2": "review", "m3": "review", "m4": "review"
     }  # fmt: skip
     assert KEY not in done.stdout + Path("scan.html").read_text() + cli("scan", source).stdout
     assert (Path(source).read_bytes(), Path("memobs.db").exists()) == (before, False)
@@ -141,13 +141,18 @@ class Notes:
 def test_an_adapter_is_listed_and_searched():
     Path("notes.py").write_text(ADAPTER)
     assert "name each with --owner" in cli("scan", "notes:Notes", expect=2).stderr
-    report = json.loads(cli("scan", "notes:Notes", "--owner", "ann", "--owner", "bob", "--json").stdout)
-    assert (found(report), report["searched"]) == ([("unreachable", ["b"])], 3)
+    done = cli("scan", "notes:Notes", "--owner", "ann", "--json")
+    assert "time to live" in json.loads(done.stdout)["not_looked_for"]["unreachable"]
+    assert "searching" not in done.stderr
+    Path("safe.py").write_text(f"{ADAPTER}\nNotes.recall_is_read_only = True\n")
+    for source in (["notes:Notes", "--sample", "50"], ["safe:Notes"]):
+        report = json.loads(cli("scan", *source, "--owner", "ann", "--owner", "bob", "--json").stdout)
+        assert (found(report), report["searched"]) == ([("unreachable", ["b"])], 3)
 
 
 def test_a_search_that_fails_makes_no_entry_unreachable():
     Path("notes.py").write_text(ADAPTER.replace('print("searching")', "raise TimeoutError"))
-    report = json.loads(cli("scan", "notes:Notes", "--owner", "ann", "--json").stdout)
+    report = json.loads(cli("scan", "notes:Notes", "--owner", "ann", "--sample=9", "--json").stdout)
     assert (found(report), "TimeoutError" in report["not_looked_for"]["unreachable"]) == ([], True)
 
 
@@ -183,7 +188,7 @@ def test_the_cleanup_deletes_nothing_that_may_hold_a_fact(llm_judge, texts):
 
 def test_the_same_words_under_two_headings_are_left_for_review():
     Path("notes.md").write_text("## Ana\n- Allergic to peanuts\n## Bob\n- Allergic to peanuts\n")
-    assert [step["action"] for step in scan("notes.md")["cleanup"]] == ["review", "keep"]
+    assert [step["action"] for step in scan("notes.md")["cleanup"]] == ["keep", "review"]
 
 
 def test_a_row_that_overlapping_pages_repeat_is_one_entry():
@@ -247,7 +252,9 @@ def test_erase_reaches_the_verdicts_of_a_scan_that_had_no_database(llm_judge):
     source = export("Home in Lisbon", "Home in Porto", owner="ann-the-owner")
     scan(source)
     assert b"ann-the-owner" in b"".join(path.read_bytes() for path in cache_file().parent.iterdir())
-    assert "pair_verdicts" in cli("erase", "--owner", "ann-the-owner", "--yes").stdout
+    erase = ("erase", "--owner", "ann-the-owner", "--yes")
+    assert f"--db {cache_file()}" in cli(*erase, expect=2).stderr  # The user may have meant another database.
+    assert "pair_verdicts" in cli(*erase, "--db", cache_file()).stdout
     assert (scan(source)["not_judged"], len(llm_judge.requests)) == ({"belong to an erased owner": 2}, 1)
     assert b"ann-the-owner" not in b"".join(path.read_bytes() for path in cache_file().parent.iterdir())
 

@@ -85,6 +85,9 @@ class Platform:
         shown = [
             row for id, row in self.memories.items() if body.get("include_merged") or id not in self.merged
         ]
+        shown = [
+            row for row in shown if body.get("show_expired") or row.get("expiration_date", "9") > "2026-06"
+        ]
         return [row for row in shown if _fits(row, body["filters"])]
 
 

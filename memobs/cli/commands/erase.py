@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from memobs import settings
 from memobs.cli.app import DATA, Db, Json, app, connect, location
 from memobs.cli.output import print_json, say
 from memobs.errors import MemobsError
@@ -27,16 +29,25 @@ def erase(
 
     Example: `memobs erase --owner u-42`
     """
+    from memobs.evaluation.golden.erasing import drop_erased
     from memobs.meaning import cache
-    from memobs.store import admin
+    from memobs.store import admin, golden_runs
 
     if not owner:
         raise MemobsError("--owner is empty; name the owner to erase")
     # Scans of sources keep their verdicts in a file of the user's.
     cached = [str(cache.cache_file())] if cache.cache_file().is_file() else []
-    only_cached = cached and db is None and not cache.exists(location(None))
+    if db is None and not cache.exists(location(None)):
+        hint = "".join(f". For the verdicts of scans alone, give --db {path}" for path in cached)
+        raise MemobsError(
+            f"there is no database at {location(None)}, so nothing was erased; name it with --db{hint}"
+        )
+    if db is None and (endpoint := settings.current().endpoint) and not settings.is_set("db"):
+        raise MemobsError(
+            f"events go to the agent at {endpoint}, so nothing was erased; name its database with --db"
+        )
     with ExitStack() as stack:
-        places = cached if only_cached else [db, *cached]
+        places = dict.fromkeys([location(db), *cached])
         database, *others = [stack.enter_context(connect(place)) for place in places]
         whom = " and ".join(map(repr, admin.owners_meant(database, owner)))
         if not yes and not _agreed(f"Erase {whom} from {database.name}? This cannot be undone. [y/N] "):
@@ -44,6 +55,8 @@ def erase(
         done = admin.erase(database, owner)
         for other in others:
             done.rows.update(admin.erase(other, owner).rows)
+        if cases := sum(drop_erased(database, Path(path)) for path in golden_runs.generated(database)):
+            done.rows["generated cases"] = cases
     if as_json:
         print_json(
             {
@@ -57,7 +70,10 @@ def erase(
         return
     removed = [*done.rows.items(), *((f"archived {name}", rows) for name, rows in done.archived.items())]
     removed += [("labels that held the name", done.labels)] * bool(done.labels)
-    say(f"Erased {whom}:" if removed else f"Nothing is stored for {owner!r}. Names are case-sensitive.")
+    nothing = (
+        f"Nothing is stored for {owner!r} in {database.name}. Is that the database? Names are case-sensitive."
+    )
+    say(f"Erased {whom}:" if removed else nothing)
     for place, rows in removed:
         say(f"{rows:>10,}  {place}")
     for label in done.labels_kept:

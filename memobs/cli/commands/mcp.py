@@ -49,5 +49,6 @@ def mcp(
         complain(f"{error}. The server runs, and nothing is recorded.")
     status = proxy.run(command, recorder.listen if recorder else lambda message: None)
     if recorder:
+        recorder.close()
         memobs.flush(2)  # For the listing after the last write.
     raise typer.Exit(status)

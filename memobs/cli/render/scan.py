@@ -13,6 +13,7 @@ from memobs.health.signals.counts import plural
 from memobs.meaning.cleanup import Cleanup
 from memobs.meaning.problems import ProblemType, StoreProblem
 from memobs.meaning.report import ScanReport, TypeTotal, shown_entries
+from memobs.store import ScannedEntry
 from memobs.text.display import shorten
 
 SKIPPED_SHOWN = 20
@@ -43,7 +44,7 @@ def print_scan(report: ScanReport, examples: int, hints: bool) -> None:
     if any(problem.judge for problem in report.problems):
         say(f"{report.estimated_by} If one is wrong, scan again with --wrong ID.", "dim")
     if report.problems and hints:
-        say("--out scan.html shows them all. --cleanup FILE lists the ids to delete and to keep.", "dim")
+        say("--out scan.html shows them all. --cleanup FILE lists what to delete, review and keep.", "dim")
 
 
 def _ages(report: ScanReport) -> str:
@@ -75,7 +76,7 @@ def _print_problem(problem: StoreProblem, cleanup: Cleanup, with_text: bool) -> 
     print_block(plain(problem.id, "cyan") + plain(f"  {', '.join(filter(None, about))}", "dim"), 2)
     shown, rows = shown_entries(problem), []
     for entry in shown:
-        action = cleanup.action(problem, entry)
+        action = cleanup.action(entry)
         day = clock.to_iso(entry.written_at)[:10] if entry.written_at else ""
         text = shorten(entry.text, 200) if entry.text is not None and with_text else "(no text)"
         rows.append(
@@ -132,13 +133,26 @@ def _problem(problem: StoreProblem, with_text: bool) -> dict[str, Any]:
 
 
 def cleanup_rows(report: ScanReport) -> Iterator[dict[str, Any]]:
-    for action, entry, problem in Cleanup(report.problems).steps():
-        yield {
+    def text(entry: ScannedEntry) -> str | None:
+        return entry.text if report.shows_text else None
+
+    # Each of these reads all of a problem's entries, so it is done once.
+    about = {id(problem): (problem.id, shown_entries(problem)) for problem in report.problems}
+    for action, entry, problem, survivor in Cleanup(report.problems).steps():
+        problem_id, shown = about[id(problem)]
+        row: dict[str, Any] = {
             "action": action,
             "id": entry.id,
             "owner": entry.owner or None,
             "system": problem.system,
             "type": problem.type,
-            "problem": problem.id,
-            "estimate": problem.judge is not None,
+            "problem": problem_id,
+            "estimate": problem.judge is not None and survivor is None,
+            "text": text(entry),
         }
+        if survivor:
+            row["survivor"] = survivor.id
+        elif action == "review":
+            row["reason"] = problem.reason
+            row["others"] = [{"id": other.id, "text": text(other)} for other in shown if other != entry]
+        yield row

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from memobs.evaluation.common.baseline_file import BaselineFile
+from memobs.evaluation.common.baseline_file import BaselineFile, BaselineRecord
+from memobs.evaluation.common.comparison import Comparison
 from memobs.evaluation.common.defaults import DEFAULT_TOLERANCE
 from memobs.evaluation.common.runs import TITLES, Summary
 
@@ -61,6 +62,16 @@ class GateVerdict(Generic[B]):
                 self.failures.append(f"{TITLES[name]} is {value:.3f}, below the floor of {floor:g}.")
                 below.append(name)
         return below
+
+    def _check_new(self, flips: Comparison, after: Mapping[str, BaselineRecord]) -> list[str]:
+        """Fail if a result that the baseline does not have is a failure, and give their ids."""
+        if failing := [id for id in (*flips.added, *flips.edited) if not after[id].passed]:
+            named = ", ".join(failing[:5]) + ", ..." * (len(failing) > 5)
+            self.failures.append(
+                f"{len(failing)} of those added or edited since the baseline failed ({named}); "
+                "mend the fault, or accept it with --update-baseline."
+            )
+        return failing
 
     def _check_flips(self, lost: Collection[str], compared: str) -> set[str]:
         """Fail if too many results went from pass to fail. Otherwise, give their ids.

@@ -31,6 +31,10 @@ def is_json_lines(text: str) -> bool:
     first = text.lstrip().partition("\n")[0].rstrip()
     if not first.startswith("{") or re.match(r'\{\s*"(?:cases|examples|items|goldens|queries)"\s*:', first):
         return not first
+    if first == text.strip() and re.search(
+        r'"(?:cases|examples|items|goldens|queries)"\s*:\s*\[\s*\{', first
+    ):
+        return False  # A whole document on one line.
     return first.endswith("}") or bool(re.search(r"^\{", text.lstrip()[1:], re.MULTILINE))
 
 

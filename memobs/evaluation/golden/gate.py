@@ -70,7 +70,8 @@ class SetVerdict(GateVerdict[SetBaseline]):
             falls = ", ".join(f"{TITLES[name]} {old:.3f} → {new:.3f}" for name, (old, new) in fallen.items())
             self.failures.append(f"More than {tolerance * 100:g}% below the baseline: {falls}.")
         self.notes += self._notices(regression)
-        self._explain(self.run.by_id[id] for id in lost)
+        new = self._check_new(regression.flips, regression.after.cases)
+        self._explain(self.run.by_id[id] for id in (*lost, *new))
         regressed = fallen or len(lost) > self.gate.max_flips
         # A higher k lowers precision by itself, so it gets no remedy.
         if regressed and regression.worse and self.run.k <= regression.before.k:

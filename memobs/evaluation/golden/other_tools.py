@@ -17,7 +17,15 @@ from memobs.evaluation.files import delimited, documents
 from memobs.evaluation.files.columns import REFERENCE, Columns
 from memobs.evaluation.files.rows import Row, field_name
 
-_ASSERTION = re.compile(r"(?s)(?P<no>not-)?(?P<type>[a-z][a-z-]*)(?:\([\d.]+\))?:(?! ?//)(?P<value>.*)")
+_ASSERTION = re.compile(
+    r"(?s)(?P<no>not-)?(?P<type>(?:is|i?contains|model-graded|context|trace|trajectory|select|max)-[a-z:-]*[a-z]"
+    r"|i?contains|equals|starts-with|regex|similar|javascript|python|ruby|fn|eval|grade|file|webhook|llm-rubric"
+    r"|g-eval|factuality|answer-relevance|classifier|moderation|guardrails|levenshtein|rouge-n|bleu|gleu|meteor"
+    r"|perplexity(?:-score)?|cost|latency|finish-reason|word-count)(?:\([\d.]+\))?(?::(?P<value>.*))?"
+)
+"""promptfoo's types of assertion. It takes any other cell for a plain value."""
+_HOP = re.compile(r"^<\d+-hop>\s*")
+"""Ragas begins each context of a multi-hop case with this."""
 _TEXT_KEYS = ("query", "question", "input", "text", "answer", "output", "content")
 _QRELS = ("qrels.tsv", "qrels/test.tsv", "qrels/dev.tsv", "qrels/train.tsv")
 
@@ -30,6 +38,11 @@ def as_case(row: Row, columns: Columns) -> Row:
             continue
         # Two spellings of one field are left as they are, to be refused.
         fields[heading if name in fields else name] = row.fields[heading]
+    headings, contexts = set(map(field_name, row.fields)), fields.get("expected_text")
+    if "context" in headings and "expected_text" not in headings and isinstance(contexts, str):
+        fields["expected_text"] = contexts if contexts.startswith("[") else contexts.split("|")  # DeepEval's
+    elif isinstance(contexts, list):
+        fields["expected_text"] = [_HOP.sub("", text) if isinstance(text, str) else text for text in contexts]
     if REFERENCE in fields:
         fields["query"], fields["answer"] = _unwrapped(fields.get("query")), _unwrapped(fields.pop(REFERENCE))
         if not (fields.get("expected") or fields.get("expected_text")):
@@ -57,10 +70,10 @@ def _unwrapped(value: Any) -> Any:
 def _asserted(assertion: str, place: str) -> tuple[str, list[str]]:
     if not (match := _ASSERTION.fullmatch(assertion.strip())):
         return "expected_text", [assertion]
-    field, value = "forbidden_text" if match["no"] else "expected_text", match["value"]
-    if match["type"] in ("contains", "icontains", "equals", "starts-with"):
+    field, value = "forbidden_text" if match["no"] else "expected_text", match["value"] or ""
+    if value and match["type"] in ("contains", "icontains", "equals", "starts-with"):
         return field, [value]
-    if re.fullmatch("i?contains-(?:any|all)", match["type"]):
+    if value and re.fullmatch("i?contains-(?:any|all)", match["type"]):
         return field, value.split(",")
     raise MemobsError(f"{place}: memobs cannot run the assertion {match['type']!r}; use icontains:TEXT")
 

@@ -71,7 +71,7 @@ class Runner:
         if attempt.error is not None:
             return attempt
         try:
-            hits = shapes.read_hits(_with_ids_named(attempt.value), limit)
+            hits = shapes.read_entries(_with_ids_named(attempt.value), limit)
             return attempt._replace(value=Partial(hits) if isinstance(attempt.value, Partial) else hits)
         except Exception as error:
             # A function decorated with ``result=`` has already said how to read its unusual shape.

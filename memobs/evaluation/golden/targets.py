@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import shlex
+import sys
 from collections.abc import Callable
 from inspect import Parameter
 from typing import Any, NamedTuple
@@ -20,13 +21,14 @@ class Target(NamedTuple):
     search: Callable[[str, str | None, int], Any]
     listing: Callable[[str | None], Any] | None = None
     """Gives every entry of an owner, if the target can."""
+    search_is_read_only: bool = False
 
 
 def load_target(spec: str | None, listing: str | None = None) -> Target:
     """The target that *spec* names. *listing* names a function that lists an owner's entries."""
     if spec is not None and spec.split()[:2] == ["mcp", "--"]:
         server = GraphServer(_words(spec)[2:])
-        target = Target(server.search, server.listing)
+        target = Target(server.search, server.listing, True)
     else:
         target = Target(_no_search) if spec is None else as_target(load_object(spec), spec)
     if listing is None:
@@ -43,14 +45,15 @@ def as_target(source: Any, name: str = "the target") -> Target:
     with blaming(name):
         adapter = adapter_for(source)
     if adapter is not None:
-        return Target(adapter.recall, adapter.list)
+        return Target(adapter.recall, adapter.list, getattr(adapter, "recall_is_read_only", False) is True)
     call = _by_name(source, name, "query", "owner", "k")
     return Target(lambda query, owner, k: call(query=query, owner=owner, k=k))
 
 
 def _words(command: str) -> list[str]:
     try:
-        return shlex.split(command)
+        # On Windows a backslash is part of a path, and escapes nothing.
+        return shlex.split(command.replace("\\", "\\\\") if sys.platform == "win32" else command)
     except ValueError as error:
         raise MemobsError(f"cannot read the command {command!r:.200}: {error}") from None
 

@@ -62,12 +62,15 @@ class SuiteVerdict(GateVerdict[SuiteBaseline]):
     def _check_baseline(self, before: SuiteBaseline, after: SuiteBaseline) -> None:
         if before.judge != after.judge:
             problem = f"The baseline was judged by {before.judge}, and this run by {after.judge}"
-            self.failures.append(f"{problem}; scores compare only under one judge.")
+            self.failures.append(
+                f"{problem}. Scores compare only under one judge, so write a new one with --update-baseline."
+            )
             return
         self.flips = flips = compare(before.questions, after.questions)
         if not flips.shared:
             problem = "No judged question is the same as at the baseline"
             self.failures.append(f"{problem}; write a new one with --update-baseline.")
+        self._check_new(flips, after.questions)
         counted = {*flips.shared} - self._check_flips(flips.lost, f"{len(flips.shared)} questions")
         old, new = (_mean(run, "fama", counted) for run in (before, after))
         if has_fallen(old, new, self.gate.tolerance):

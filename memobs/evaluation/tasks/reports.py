@@ -10,7 +10,7 @@ from memobs.evaluation.common.tables import MAX_ROWS, ReportTable, number
 from memobs.evaluation.tasks.gate import SuiteVerdict
 from memobs.evaluation.tasks.grading import NEEDS_LLM, NO_GOLD
 from memobs.evaluation.tasks.judges import Judge
-from memobs.evaluation.tasks.judges.literal import LiteralJudge
+from memobs.evaluation.tasks.judges.strict import StrictJudge
 from memobs.evaluation.tasks.runs import SuiteRun
 from memobs.evaluation.tasks.scenarios import Suite
 from memobs.evaluation.tasks.stages import stage_named
@@ -81,7 +81,7 @@ def caveats(run: SuiteRun, suite: Suite, judge: Judge) -> Iterator[str]:
     yield from judge.notes()
     reasons = [result.reason for result in run.results if result.passed is None]
     criteria = sum(not each.stated for question in suite.questions for each in question.criteria)
-    if criteria and isinstance(judge, LiteralJudge):
+    if criteria and isinstance(judge, StrictJudge):
         yield (
             f"Criteria in prose need an LLM judge (--judge), and were not scored: {criteria:,}. "
             f"Questions left with no verdict: {reasons.count(NEEDS_LLM):,}."

@@ -10,9 +10,9 @@ from memobs.store import Measure
 @metric("memobs_write_tokens_total", "counter", ["system", "direction"], "LLM tokens that writes cost.")
 def write_tokens(snapshot: Snapshot) -> Samples:
     return [
-        ((system, direction), round(sums.of(Measure.WRITE_TOKENS, direction)))
+        ((system, direction), round(sum(sums.of(Measure.WRITE_TOKENS, part) for part in parts)))
         for system, sums in snapshot.systems
-        for direction in ("input", "output")
+        for direction, parts in (("input", ("input", "cached")), ("output", ("output",)))
     ]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from memobs.clock import SECOND
 from memobs.export.catalogue import Samples, Snapshot, metric
-from memobs.store import DROP_REASONS, NO_SYSTEM, Measure, last_write, leases, waits
+from memobs.store import DROP_REASONS, NO_SYSTEM, Measure, last_write, leases, processes, waits
 
 DATABASE_UP = "memobs_database_up"
 
@@ -17,6 +17,16 @@ def database_up(snapshot: Snapshot) -> Samples:
 @metric("memobs_events_dropped_total", "counter", ["reason"], "Events that memobs lost.")
 def dropped(snapshot: Snapshot) -> Samples:
     return [((reason,), snapshot.totals[NO_SYSTEM].of(Measure.DROPPED, reason)) for reason in DROP_REASONS]
+
+
+@metric(
+    "memobs_unclean_exits",
+    "gauge",
+    [],
+    "Processes that were killed or frozen in the last week. Each may have lost its last events.",
+)
+def unclean_exits(snapshot: Snapshot) -> Samples:
+    return [((), len(processes.unclean_exits(snapshot.db, snapshot.now)))]
 
 
 @metric(

@@ -118,6 +118,7 @@ class SourceReader:
         self.path, self.encoding, self.source = path, encoding, Source("")
         self._ids: dict[tuple[str | None, str], str | None] = {}
         """The text under each owner and id."""
+        self._repeated: set[tuple[str | None, str | None]] = set()
         self._notes: dict[str, str] = {}
 
     def add(self, place: str, hit: Hit, fields: Mapping[str, Any]) -> None:
@@ -130,7 +131,7 @@ class SourceReader:
             )
             return
         while (hit.owner, id) in self._ids:
-            hit = hit._replace(kind=place)  # In a context of its own, so that no clean-up deletes by this id.
+            self._repeated.update([(hit.owner, id), (hit.owner, f"{id} ({place})")])
             self.note(
                 "id", f"Some ids repeat, such as {id!r:.60} at {place}. Each repeat has its place added."
             )
@@ -150,6 +151,11 @@ class SourceReader:
     def finish(self) -> Source:
         if self.source.skipped and not self.source.entries:
             raise MemobsError(f"{self.path} has no entry that can be read; {self.source.skipped[0]}")
+        if self._repeated:  # Each gets a context of its own, since a delete by that id would take them all.
+            entries = self.source.entries
+            entries[:] = [
+                e._replace(context=e.id) if (e.owner, e.id) in self._repeated else e for e in entries
+            ]
         self.source.notes = list(self._notes.values())
         return self.source
 

@@ -32,8 +32,6 @@ class Export(RecordReader):
     def read(self) -> Source:
         lines = (line.strip().strip("\ufeff\x1a") for line in self._lines())
         start = list(islice(filter(None, lines), 20))
-        if not start and self.path.suffix.lower() in (".jsonl", ".ndjson"):
-            return Source("JSON Lines")
         if not start:
             raise MemobsError(f"{self.path} is empty")
         suffix = self.path.suffix.lower()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -22,6 +23,7 @@ _LISTING_TIMEOUT = 600.0
 class LiveStore:
     def __init__(self, name: str, target: Target) -> None:
         self._name, self._target = name, target
+        self.search_is_read_only = target.search_is_read_only
 
     def read(self, owners: Sequence[str]) -> Source:
         """List the entries of *owners*, or of everyone if none is named."""
@@ -45,6 +47,12 @@ class LiveStore:
                     "The listing may have left entries out. Try one owner at a time, with --owner."
                 )
         source.entries = list({hit if hit.id else n: hit for n, hit in enumerate(source.entries)}.values())
+        # A delete by an id that several entries have would take them all, and one with no id cannot be named.
+        ids = Counter((hit.owner, hit.id) for hit in source.entries)
+        source.entries = [
+            hit if hit.id and ids[hit.owner, hit.id] == 1 else hit._replace(context=str(place))
+            for place, hit in enumerate(source.entries)
+        ]
         source.notes = list(dict.fromkeys(source.notes))
         return source
 

@@ -6,13 +6,14 @@ import os
 import posixpath
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from textwrap import dedent
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from memobs import files
 from memobs.errors import MemobsError
@@ -20,6 +21,7 @@ from memobs.evaluation.files.documents import yaml_documents
 from memobs.events import Hit
 from memobs.ingest.sources.entries import MAX_BYTES, SourceReader, fields_of, named, some
 from memobs.ingest.sources.source import Source
+from memobs.text.words import normalise
 
 MAX_FILES = 100_000
 
@@ -37,11 +39,23 @@ _FILE_NAME = re.compile(r"\]\(<?([^()<>#\n]+\.md)|(?<![\w./%:-])([\w./%-]+\.md)\
 _INDEX_LINE = re.compile(
     r"[*_`]*(?:\[.{0,300}?\]\([^:\n]{1,300}?\.md\b|[\w./-]+\.md[*_`]*(?:$|:| [-–—]))", re.IGNORECASE
 )
+_BLOCK_START = re.compile(r"^[ \t>]*(?:[-*+•§]|\d+[.)])|\n[ \t]*\n[ \t]*[^-*+•§#\d\s]", re.MULTILINE)
+_LABEL = re.compile(r"[*_].*[*_]:?|.*[:：][*_]*", re.DOTALL)
+"""A block that is all emphasis, or that ends in a colon."""
+_LABELLED = re.compile(r"[*_\[]|[^\n:：]{1,40}[:：]")
 _PARSER = MarkdownIt("commonmark", {"html": False}).disable(["inline", "code", "reference"])
 
 
 class NoMarkdownError(MemobsError):
     """A folder holds no Markdown file."""
+
+
+class _Block(NamedTuple):
+    start: int
+    end: int
+    text: str
+    section: int
+    """Blocks share it only if no heading, rule or label lies between them, so that they have one subject."""
 
 
 class _MarkdownFile(NamedTuple):
@@ -68,32 +82,54 @@ class _MarkdownFile(NamedTuple):
     def is_topic(self) -> bool:
         return {"name", "description"} <= set(re.findall(r"^(\w+):", self.front_matter, re.MULTILINE))
 
-    def blocks(self) -> Iterator[tuple[int, int, str]]:
-        """The range of lines and the text of each paragraph, and of each bullet with all that is under it."""
+    def blocks(self) -> Iterator[_Block]:
+        """Each paragraph, and each bullet with all that is under it."""
         lines = [_PASTED_BULLET.sub(r"\1- ", (line or "").rstrip()) for line in self.lines]
-        done = 0
-        for token in _PARSER.parse("\n".join(lines)):
-            if (
-                token.map
-                and token.map[0] >= done
-                and token.type in ("list_item_open", "heading_open", "inline")
-            ):
-                start, done = token.map
-                text = token.content
-                if token.type == "list_item_open":
-                    first = _MARKER.sub(lambda marker: " " * len(marker[0]), lines[start], count=1)
-                    text = dedent("\n".join([first, *lines[start + 1 : done]]))
-                if text.strip():
-                    yield start, start + text.rstrip().count("\n") + 1, text.strip()
+        tokens, done, section, last_label = _PARSER.parse("\n".join(lines)), 0, 0, None
+        for place, token in enumerate(tokens):
+            if not token.map or token.map[0] < done or token.type in ("bullet_list_open", "paragraph_open"):
+                continue
+            if token.type not in ("list_item_open", "inline"):
+                section += 1
+                done = token.map[1] if token.type == "heading_open" else done
+                continue
+            (start, done), text = token.map, token.content
+            if token.type == "list_item_open":
+                first = _MARKER.sub(lambda marker: " " * len(marker[0]), lines[start], count=1)
+                text = dedent("\n".join([first, *lines[start + 1 : done]]))
+                stands_alone = bool(token.info)  # It is numbered, and a step may rightly come twice.
+            else:
+                stands_alone = _is_a_title(text) or _leads_on(tokens[place + 2 : place + 3])
+            if not (body := text.strip()):
+                continue
+            stands_alone |= bool(_LABEL.fullmatch(body))
+            label = normalise(body) if _LABELLED.match(body) else last_label
+            section, last_label = section + (stands_alone or label != last_label), label
+            yield _Block(start, start + text.rstrip().count("\n") + 1, body, section)
+            section += stands_alone
+
+
+def _is_a_title(paragraph: str) -> bool:
+    return len(paragraph.split()) <= 3 and paragraph[-1:] not in ".!?。！？"
+
+
+def _leads_on(following: Sequence[Token]) -> bool:
+    """Whether a paragraph introduces what follows it: a list, a quotation or some code."""
+    return any(
+        token.type in ("bullet_list_open", "ordered_list_open", "blockquote_open", "fence")
+        for token in following
+    )
 
 
 class MarkdownMemory(SourceReader):
+    left_out: Sequence[str] = ()
+    """The files that are no part of the layout."""
+
     def read(self, texts: Mapping[str, str] | None = None) -> Source:
         """Read the folder, or else these *texts* of its files, by their paths within it."""
-        pages = {
-            name: _MarkdownFile.of(name, text)
-            for name, text in (self.texts() if texts is None else texts.items())
-        }
+        texts = dict(self.texts()) if texts is None else texts
+        self.expect(start for text in texts.values() for start in _BLOCK_START.finditer(text))
+        pages = {name: _MarkdownFile.of(name, text) for name, text in texts.items()}
         self.source.shows_reach = True
         hermes = [page for name, page in pages.items() if _HERMES_FILE.fullmatch(name)]
         daily = any(name.startswith("memory/") and _DAILY.search(name) for name in pages)
@@ -118,6 +154,17 @@ class MarkdownMemory(SourceReader):
             for page in pages.values():
                 (self._add_topic if page.is_topic else self._add_blocks)(page)
         return self.finish()
+
+    def read_file(self, name: str, text: str, as_topic: bool) -> list[Hit]:
+        """Read one file as one entry or as many, whatever the folder's layout."""
+        page = _MarkdownFile.of(name, text)
+        if as_topic:
+            self._add_topic(page)
+        elif _HERMES_SEPARATOR.search(text):
+            self._add_sections(page)
+        else:
+            self._add_blocks(page)
+        return self.source.entries
 
     def texts(self) -> Iterator[tuple[str, str]]:
         if not self.path.is_dir():
@@ -162,6 +209,7 @@ class MarkdownMemory(SourceReader):
 
     def _only(self, own: list[_MarkdownFile], pages: dict[str, _MarkdownFile]) -> list[_MarkdownFile]:
         if others := sorted(pages.keys() - {page.name for page in own}):
+            self.left_out = others
             self.note(
                 "others", f"These files are no part of {self.source.kind}, and are left out: {some(others)}."
             )
@@ -176,7 +224,7 @@ class MarkdownMemory(SourceReader):
             if self._add_topic(page) and name not in reached:
                 late = f"its line is past {limit}"
                 self.source.unreachable[name] = late if name in listed else "no line of the index names it"
-        linked = _files_named([text for _, _, text in index.blocks() if _INDEX_LINE.match(text)])
+        linked = _files_named([block.text for block in index.blocks() if _INDEX_LINE.match(block.text)])
         if absent := sorted(linked - topics.keys() - {_INDEX}):
             if not self.path.is_dir() and not self.source.entries:
                 raise MemobsError(f"{self.path} is only an index of other files; scan its folder")
@@ -186,7 +234,7 @@ class MarkdownMemory(SourceReader):
         values = self._front_matter(page)
         body = "\n".join(line for line in page.lines if line is not None).strip()
         if text := body or str(values.get("description", "")).strip():
-            self.add(page.name, Hit(page.name, text), _dates(page, values))
+            self.add(page.name, Hit(page.name, text, context=page.name), _dates(page, values))
         else:
             self.skip(page.name, "it has no body and no description that can be read")
         return bool(text)
@@ -197,12 +245,14 @@ class MarkdownMemory(SourceReader):
         """Add each bullet and paragraph. One that has a line among those *cut* is unreachable."""
         dates = _dates(page, self._front_matter(page))
         headings = [number for number, line in enumerate(page.lines) if _HEADING.match(line or "")]
-        for start, end, text in page.blocks():
+        for start, end, text, section in page.blocks():
             if not (is_index and _INDEX_LINE.match(text)):
                 id = f"{page.name}:{start + 1}"
                 above = bisect_left(headings, start)
                 heading = page.lines[headings[above - 1]] if above else None
-                self.add(id, Hit(id, text, scope=page.name, kind=heading), dates)
+                self.add(
+                    id, Hit(id, text, scope=page.name, kind=heading, context=f"{page.name}:{section}"), dates
+                )
                 if max(start, cut.start) < min(end, cut.stop):
                     self.source.unreachable[id] = why
 
@@ -211,7 +261,7 @@ class MarkdownMemory(SourceReader):
         for section in _HERMES_SEPARATOR.split(page.text):
             if text := section.strip():
                 first = line + section.count("\n", 0, section.index(text))
-                self.add(f"{page.name}:{first}", Hit(text=text), {})
+                self.add(f"{page.name}:{first}", Hit(text=text, context=page.name), {})
             line += section.count("\n")
 
     def _front_matter(self, page: _MarkdownFile) -> dict[str, Any]:
@@ -233,7 +283,7 @@ def _dates(page: _MarkdownFile, front_matter: dict[str, Any]) -> dict[str, Any]:
 def _has_index(pages: dict[str, _MarkdownFile]) -> bool:
     return _INDEX in pages and (
         any(page.is_topic and "/" not in name for name, page in pages.items() if name != _INDEX)
-        or any(_INDEX_LINE.match(text) for _, _, text in pages[_INDEX].blocks())
+        or any(_INDEX_LINE.match(block.text) for block in pages[_INDEX].blocks())
     )
 
 

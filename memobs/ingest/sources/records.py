@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 from memobs import owners
+from memobs.capture.context import context_of, joined
 from memobs.capture.shapes import text_of
 from memobs.errors import MemobsError
 from memobs.evaluation.files.rows import field_name
 from memobs.events import Hit
-from memobs.ingest.sources.entries import NAMES, SourceReader, field_of, fields_of, named, some
+from memobs.ingest.sources.entries import NAMES, SourceReader, field_of, fields_of, named, plain_name, some
 from memobs.ingest.sources.source import Source
 
 _ENVELOPES = ("results", "memories", "entries", "items", "data", "records", "facts", "entities")
 _EVENTS = (("recall", "hits"), ("decision", "op"), ("inventory", "entries"), ("outcome", "success"))
 """Each type of line that ``memobs import`` reads, and a key that tells it from an entry of such a type."""
 _MCP = "an MCP memory file"
+_NO_ENTRY = Hit()
 
 
 class RecordReader(SourceReader):
@@ -60,23 +62,34 @@ class RecordReader(SourceReader):
         if not self.source.entries and any(values.get("type") == t and key in values for t, key in _EVENTS):
             raise MemobsError(f"{self.path} is a memobs event log, not a store; use `memobs import`")
         if isinstance(values.get("observations"), list) and ("name" in values or "text" not in fields):
-            self._take_entity(place, _name(values.get("name")), values["observations"])
+            self._take_entity(
+                place,
+                _name(values.get("name")),
+                values["observations"],
+                _context(record, given, but=("name", "observations")),
+            )
         elif values.keys() >= {"from", "to", "relationtype"}:
             self.source.kind = _MCP
             start, relation, end = (_name(values[name]) for name in ("from", "relationtype", "to"))
             text = f"{start} {field_name(relation).replace('_', ' ')} {end}"
-            self.add(place, Hit(f"{start}#{relation}:{end}", text, start, kind="relation"), fields)
+            hit = Hit(f"{start}#{relation}:{end}", text, start, kind="relation")
+            self.add(place, hit._replace(context=_context(record, given)), fields)
         elif values.keys() >= {"namespace", "key", "value"}:
-            self.add(place or "entry 1", _langgraph_item(values), fields)
+            item = _langgraph_item(values)
+            around = _context(record, given, but=("namespace", "key", "value"))
+            self.add(place or "entry 1", item._replace(context=joined(item.context, around)), fields)
         elif not isinstance(fields.get("text"), str) and (lists := _lists_in(values)):
             if values.get("next"):
                 self.note("page", "The export names a next page, so it may be only a part of the store.")
             whose = {name: fields[name] for name in ("owner", "tenant") if name in fields}
-            self.take(place, [item for items in lists for item in items], **whose)
+            context = _context(record, given, but=(*_ENVELOPES, "relations", "next", "previous", "count"))
+            self.take(place, [item for items in lists for item in items], **whose, context=context)
         else:
             self._take_entry(place or "entry 1", record, fields)
 
-    def _take_entity(self, place: str, name: str | None, observations: list[Any]) -> None:
+    def _take_entity(
+        self, place: str, name: str | None, observations: list[Any], context: str | None
+    ) -> None:
         self.source.kind = _MCP
         if name is None:
             self.skip(place or "entry 1", "the entity has no name")
@@ -84,7 +97,7 @@ class RecordReader(SourceReader):
         for observation in observations:
             self._observations[name] += 1
             id = f"{name}#{self._observations[name]}"
-            self.take(place, observation, id=id, owner=name, kind="observation")
+            self.take(place, observation, id=id, owner=name, kind="observation", context=context)
 
     def _take_entry(self, place: str, record: dict[str, Any], fields: dict[str, Any]) -> None:
         self._names |= dict.fromkeys(record)
@@ -97,7 +110,8 @@ class RecordReader(SourceReader):
         id, owner, tenant, scope, kind = map(
             _name, map(fields.get, ("id", "owner", "tenant", "scope", "kind"))
         )
-        self.add(place, Hit(id, text, owner and owners.qualified(tenant or "", owner), scope, kind), fields)
+        hit = Hit(id, text, owner and owners.qualified(tenant or "", owner), scope, kind)
+        self.add(place, hit._replace(context=_context(record, fields, hit)), fields)
 
 
 def no_text(path: Path, found: Iterable[str]) -> MemobsError:
@@ -105,6 +119,14 @@ def no_text(path: Path, found: Iterable[str]) -> MemobsError:
         f"{path} has no field for an entry's text. It has {some(found)}; "
         f"name the text one of {', '.join(NAMES['text'])}, or put the list of entries under results"
     )
+
+
+def _context(
+    record: dict[str, Any], given: dict[str, Any], hit: Hit = _NO_ENTRY, but: Collection[str] = ()
+) -> str | None:
+    """The context of a record's entries: that which the records around it gave, and its own other fields."""
+    others = {name: value for name, value in record.items() if plain_name(name) not in but}
+    return joined(given.get("context"), context_of(others, hit))
 
 
 def _name(value: Any) -> str | None:
@@ -134,4 +156,4 @@ def _langgraph_item(values: dict[str, Any]) -> Hit:
     namespace, value = values["namespace"], values["value"]
     labels = namespace if isinstance(namespace, list) else str(namespace).split(".")
     value = value if isinstance(value, dict) else {"text": value}
-    return NamespaceLayout().entry(tuple(labels), values["key"], value)
+    return NamespaceLayout().listed(tuple(labels), values["key"], value)

@@ -36,7 +36,7 @@ class Edit(NamedTuple):
 
 def file_of(id: str) -> str:
     """An id is a file's path. For a part of a file, a line follows in a scan, and a hash in the database."""
-    return re.sub(r"(?::\d+|#[0-9a-f]{8}\+*)$", "", id)
+    return re.sub(r"(?::\d+|#[0-9a-f]{8}\+*\d*)$", "", id)
 
 
 def edit_between(
@@ -49,18 +49,23 @@ def edit_between(
     for hit in found:
         new[file_of(hit.id or "")].append(hit)
     taken, entries, decisions = {entry.id for entry in held}, [], []
+    copies = Counter[str]()
     for name in sorted(old.keys() | new.keys()):
         pairs, gone = _paired(old[name], new[name], digest)
         for hit, before in pairs:
             is_topic, text = hit.id == name, hit.text or ""
             id = before.id if before else name if is_topic else f"{name}#{digest(text) % 2**32:08x}"
+            first = id
             while not before and not is_topic and id in taken:
-                id += "+"
+                copies[first] += 1
+                id = f"{first}+{copies[first]}"
             taken.add(id)
             entries.append(hit._replace(id=id, scope="file", kind="topic" if is_topic else "note"))
             if not before or before.digest != digest(text):
                 op, kind = "UPDATE" if before else "ADD", entries[-1].kind
-                decisions.append(Decision(op, id, text, scope="file", kind=kind, evidence="diff"))
+                decisions.append(
+                    Decision(op, id, text, scope="file", kind=kind, evidence="diff", context=hit.context)
+                )
         decisions += [Decision("DELETE", entry.id, before=entry.text, evidence="diff") for entry in gone]
     decisions = with_successors(decisions)
     gutted = _gutted(held, entries, decisions).intersection(files)

@@ -23,7 +23,8 @@ class ReturnedError(Exception):
 def decision_on(hit: Hit, op: str | None, **fields: Any) -> Decision:
     """A decision on the entry *hit*. For a DELETE, its text goes in ``before``. *fields* override any."""
     text: dict[str, Any] = {"before": hit.text} if op == "DELETE" else {"text": hit.text}
-    return Decision(op, hit.id, owner=hit.owner, scope=hit.scope, kind=hit.kind)._replace(**text | fields)
+    decision = Decision(op, hit.id, owner=hit.owner, scope=hit.scope, kind=hit.kind, context=hit.context)
+    return decision._replace(**text | fields)
 
 
 def lost(decision: Decision, why: str | Failure) -> Decision:

@@ -270,7 +270,9 @@ def report(pending: PendingWrite, decisions: list[Decision]) -> None:
     write, pending.done = pending.write, True
     origin = write.origin._replace(at=clock.now(), owner=pending.owner or write.origin.owner)
     completed = tuple(
-        decision._replace(text=write.subject) if decision.op in (None, "NOOP") else decision
+        decision._replace(text=write.subject)
+        if decision.op in (None, "NOOP")
+        else decision._replace(context=decision.context or write.context)
         for decision in decisions
     )
     token = outlet.sink_override.set(pending.sink)

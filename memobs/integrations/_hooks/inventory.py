@@ -15,6 +15,7 @@ from memobs.capture import outlet
 from memobs.capture.wrappers import Function
 from memobs.errors import MemobsError
 from memobs.events import Inventory, Origin
+from memobs.integrations._hooks import allowance
 from memobs.integrations._hooks.listing import Listing, read_listing
 from memobs.integrations._hooks.listing_lock import ListingLock, NeverIdleError
 from memobs.integrations._hooks.sync_async import StoppedError, run_on_loop, running_loop
@@ -50,6 +51,7 @@ class TrackedStore:
         """Whether the system has refused to list every owner at once."""
         self.remote = False
         """Whether the store is a server that may run elsewhere."""
+        self.allowance: allowance.Allowance | None = None
         self.owners: dict[str, None] = {}
         self.new_owners: set[str] = set()
         self.db: str | None = None
@@ -175,6 +177,13 @@ class _Lister(threading.Event):
                 self._running, self._served = False, asked
                 self._changed.notify_all()
                 return False
+            metered = [each.allowance for each in stores if each.allowance]
+            if metered and not settings.is_set("inventory_interval"):
+                interval = allowance.INTERVAL
+                if wait := max(each.wait() for each in metered):
+                    self._due_at, self._served = started + wait, asked
+                    self._changed.notify_all()
+                    return True
             if everyone := started >= self._due_at:
                 self._due_at = started + min(interval, threading.TIMEOUT_MAX / 2)
         try:

@@ -23,7 +23,7 @@ def read_listing(listed: Any) -> Listing:
     if listed is None:
         raise shapes.UnreadableError(listed)  # A forgotten ``return`` must not look like an empty store.
     items = list(islice(listed, MAX_ENTRIES + 1)) if isinstance(listed, Iterator) else listed
-    entries = shapes.read_hits(items, MAX_ENTRIES + 1)
+    entries = shapes.read_entries(items, MAX_ENTRIES + 1)
     if len(entries) > MAX_ENTRIES:
         outlet.warn_once(f"a store holds over {MAX_ENTRIES:,} entries; only that many are listed")
         return Listing(entries[:MAX_ENTRIES], False)

@@ -12,10 +12,10 @@ from memobs.capture import calls, outlet
 from memobs.capture.calls import Call, RecallCall, Site, WriteCall
 from memobs.capture.wrappers import Function, wrap
 from memobs.events import Decision, Failure, Hit
-from memobs.integrations._hooks.decisions import UNKNOWN, ReturnedError
+from memobs.integrations._hooks.decisions import SHARED, UNKNOWN, ReturnedError
 from memobs.integrations._hooks.inventory import TrackedStore
 from memobs.integrations._hooks.listing_lock import ListingLock
-from memobs.integrations._hooks.proxy import Hook, HookedProxy, ObservedProxy
+from memobs.integrations._hooks.proxy import CallableProxy, Hook, HookedProxy, ObservedProxy
 from memobs.integrations._hooks.spying import Parts, with_spies
 from memobs.integrations._hooks.sync_async import run_sync, wrap_method
 
@@ -45,6 +45,14 @@ class SearchCall(RecallCall):
             self.unreadable = True
             warn_incompatible(self.site)
 
+    def everyone_found(self) -> tuple[str, ...]:
+        """The `asked_for` of a search that named no owner, in a system whose owners need not be users.
+
+        If it found entries of the turn's own user, the owners are users, and it was meant for that one.
+        """
+        owners = {hit.owner for hit in self.hits if hit.owner}
+        return (SHARED,) if self.origin.owner in owners else tuple(sorted(owners))
+
     def record(self, status: str, latency: float, error: Failure | None) -> None:
         super().record("error" if self._failure else status, latency, self._failure or error)
 
@@ -57,7 +65,7 @@ class DeducedWrite(WriteCall):
     tracked: TrackedStore
     result: Any = None
     begun = False
-    _tokens = (0, 0)
+    _tokens = (0, 0, 0)
 
     async def before(self) -> None:
         """Read what the write is about to change. Around a plain method, it must not suspend."""
@@ -79,9 +87,10 @@ class DeducedWrite(WriteCall):
         self.tracked.list_again()
         return fallback
 
-    def spent(self, input_tokens: int, output_tokens: int) -> None:
+    def spent(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> None:
         """Note a call that the write made to an LLM."""
-        self._tokens = self._tokens[0] + input_tokens, self._tokens[1] + output_tokens
+        read, written, cached = self._tokens
+        self._tokens = read + input_tokens, written + output_tokens, cached + cached_tokens
 
     def read(self, result: Any) -> None:
         self.result = result
@@ -97,9 +106,11 @@ class DeducedWrite(WriteCall):
             warn_incompatible(self.site)
             self.decisions = [failure or UNKNOWN]
         if self.decisions:
-            read, written = self._tokens
+            read, written, cached = self._tokens
             if read or written:
-                self.decisions[0] = self.decisions[0]._replace(input_tokens=read, output_tokens=written)
+                self.decisions[0] = self.decisions[0]._replace(
+                    input_tokens=read, output_tokens=written, cached_tokens=cached
+                )
             super().record("ok", latency, None)
 
 
@@ -176,7 +187,8 @@ class Observer:
     def proxy(self, namespace: Any = None) -> Any:
         """What the application uses in place of the object. Its public methods take the lock, if any."""
         around = self.tracked.lock.wrap if self.tracked.lock else None
-        return ObservedProxy(self._native, self.tracked.system, self.hooks, around, namespace)
+        kind = CallableProxy if callable(self._native) else ObservedProxy
+        return kind(self._native, self.tracked.system, self.hooks, around, namespace)
 
 
 def _with_reads(method: Function) -> Function:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Callable, Mapping
+from types import MethodType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from memobs.capture.wrappers import Function
@@ -77,6 +78,13 @@ class ObservedProxy(HookedProxy):
 
     def _self_if_native(self, entered: Any) -> Any:
         return self if entered is self.__wrapped__ else entered
+
+
+class CallableProxy(ObservedProxy):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        # Run with the proxy as `self`, so that what it calls of its own methods is observed too.
+        call = inspect.getattr_static(type(self.__wrapped__), "__call__")
+        return (MethodType(call, self) if inspect.isfunction(call) else self.__wrapped__)(*args, **kwargs)
 
 
 def native_of(memory: Any) -> Any:

@@ -6,6 +6,7 @@ import builtins
 from itertools import pairwise
 from typing import Any
 
+from memobs.capture.context import context_of
 from memobs.errors import MemobsError
 from memobs.events import Hit, date_of, number_of
 from memobs.integrations._hooks.listing import MAX_ENTRIES
@@ -36,9 +37,14 @@ class Scopes:
         """A record that is no user's belongs to its scope, which anyone may search."""
         user = self.user_in(record.scope)
         owner, scope = (user, "user") if user else (path_asked(None, record.scope), "path")
-        return Hit(
-            str(record.id), record.content, owner, scope, "fact", number_of(score), date_of(record.created_at)
-        )
+        created = date_of(record.created_at)
+        entry = Hit(str(record.id), record.content, owner, scope, "fact", number_of(score), created)
+        if score is not None:
+            return entry
+        told_apart = {
+            name: getattr(record, name, None) for name in ("scope", "source", "private", "metadata")
+        }
+        return entry._replace(context=context_of(told_apart, entry))
 
 
 def path_asked(root: Any, scope: Any) -> str:

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
+from memobs.capture.shapes import name_of
 from memobs.errors import MemobsError
 from memobs.events import Hit, date_of, number_of
 from memobs.integrations._hooks.canonical import canonical
@@ -49,7 +50,18 @@ def hits_of(data: Mapping[str, Any]) -> list[Hit]:
             owner = item[f"{scope}_id"] and owner_of(item[f"{scope}_id"], item)
             # Episodes and cases have the time of their conversation. Profiles and skills have no date.
             score, created = number_of(item.get("score")), date_of(item.get("timestamp"))
-            hits.append(Hit(item["id"], text, owner, scope, kind, score, created))
+            hits.append(
+                Hit(
+                    item["id"],
+                    text,
+                    owner,
+                    scope,
+                    kind,
+                    score,
+                    created,
+                    context=name_of(item.get("session_id")),
+                )
+            )
     return hits
 
 

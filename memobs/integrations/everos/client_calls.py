@@ -46,7 +46,10 @@ class EverOSCalls:
         if verb != "search":
             return _SessionWrite(self, site, body, flushing=verb == "flush")
         asker = body.get("user_id") or body.get("agent_id")
-        return SearchCall(site, text_of(body.get("query")), asker and owner_of(asker, body), _hits)
+        call = SearchCall(site, text_of(body.get("query")), asker and owner_of(asker, body), _hits)
+        if body.get("user_id") and body.get("agent_id"):
+            call.asked_for = (owner_of(body["agent_id"], body),)
+        return call
 
 
 def _body(options: dict[str, Any]) -> Mapping[str, Any] | None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from memobs import owners
+from memobs.capture.context import context_of, is_generated
 from memobs.capture.shapes import name_of
 from memobs.errors import MemobsError
 from memobs.events import Hit, date_of, number_of
@@ -54,6 +55,16 @@ class NamespaceLayout:
         text = None if value is None else text_in(value)
         scope = "user" if found else "namespace"
         return Hit(path_of((*rest, key)), text, owner, scope, kind, number_of(score))
+
+    def listed(self, namespace: Namespace, key: Any, value: Any) -> Hit:
+        """Like `entry`, with its context: its namespace, any meaningful key, and the rest of its value."""
+        entry = self.entry(namespace, key, value)
+        fields = {"namespace": namespace, "name": None if is_generated(str(key)) else key, "value": value}
+        return entry._replace(context=context_of(fields, entry))
+
+    def listed_item(self, item: Any) -> Hit:
+        entry = self.listed(item.namespace, item.key, item.value)
+        return entry._replace(created_at=date_of(item.created_at), updated_at=date_of(item.updated_at))
 
     def hit(self, item: Any) -> Hit:
         entry = self.entry(item.namespace, item.key, item.value, getattr(item, "score", None))

@@ -25,6 +25,8 @@ _LIMITS = (MAX_ENTRIES + 1, 10_000, 1_000)
 class StoreAdapter:
     """Its methods return awaitables if the store lives on an event loop."""
 
+    recall_is_read_only = True
+
     def __init__(self, store: Any, layout: NamespaceLayout | None = None) -> None:
         self.store, self._layout = store, layout or NamespaceLayout(getattr(store, "_self_namespace", None))
         self.is_async = isinstance(store, AsyncBatchedBaseStore)
@@ -44,7 +46,7 @@ class StoreAdapter:
     @sync_or_async
     async def list(self, owner: str | None) -> builtins.list[Hit]:
         items, whole = await self._items(owner)
-        return (builtins.list if whole else Partial)(map(self._layout.hit, items))
+        return (builtins.list if whole else Partial)(map(self._layout.listed_item, items))
 
     @sync_or_async
     async def delete(self, id: str, owner: str | None) -> None:

@@ -123,7 +123,7 @@ class _BatchWrite(DeducedWrite):
         return decisions
 
     def _decide(self, place: tuple[Namespace, str], value: Any) -> Decision:
-        entry = self._calls.layout.entry(*place, value)
+        entry = self._calls.layout.listed(*place, value)
         if self._earlier is None:
             return decision_on(entry, None, status="unknown")
         old = self._earlier[place]

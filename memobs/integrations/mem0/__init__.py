@@ -6,11 +6,15 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from memobs.capture import outlet
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, text_of
+from memobs.events import Hit
 from memobs.integrations._hooks.listing_lock import lock_of
 from memobs.integrations._hooks.observing import Observer, OpaqueWrite, SearchCall
-from memobs.integrations.mem0.memory_adapter import Mem0Adapter, hits_of
+from memobs.integrations.mem0.entities import SCOPES, asked_for
+from memobs.integrations.mem0.memory_adapter import Mem0Adapter, hits_of, list_entries
+from memobs.integrations.mem0.retired import Retirements
 from memobs.integrations.mem0.writes import EntryWrite, Mem0Add, Mem0DeleteAll
 
 _PARTS = ("llm", "vector_store")
@@ -23,7 +27,8 @@ def attach(memory: Any, system: str) -> Any:
     config = getattr(getattr(memory, "config", None), "vector_store", None)
     provider = getattr(config, "provider", None)
     lock = lock_of(memory) if _is_embedded(provider, getattr(config, "config", None)) else None
-    observer = Observer(memory, system, "Mem0's ", Mem0Adapter(memory).list, lock=lock)
+    retirements = Retirements(system, outlet.sink_override.get(), remote=False)
+    observer = Observer(memory, system, "Mem0's ", partial(list_entries, memory, retirements.note), lock=lock)
     observer.observe("search", _start_search)
     observer.observe("add", partial(Mem0Add, provider), spy_on=_PARTS)
     observer.observe("update", partial(EntryWrite, provider), "update", spy_on=_PARTS)
@@ -42,6 +47,12 @@ def _is_embedded(provider: str | None, options: Any) -> bool:
 def _start_search(site: Site, /, query: Any = None, *_: Any, **options: Any) -> SearchCall:
     filters = options.get("filters")
     user = options.get("user_id") or (filters.get("user_id") if isinstance(filters, Mapping) else None)
-    # Only a user counts as the owner: a search by agent or run rightly finds many users' entries.
     asker = name_of(user) if isinstance(user, str | int) and user != "*" else None
-    return SearchCall(site, text_of(query), asker and asker.strip(), hits_of)
+
+    def hits(result: Any) -> list[Hit]:
+        found, given = hits_of(result), {key: options.get(key) for key in (*SCOPES, "filters")}
+        call.asked_for = asked_for(given, call.origin.owner, result["results"], found)
+        return found
+
+    call = SearchCall(site, text_of(query), asker and asker.strip(), hits)
+    return call

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from datetime import UTC, datetime
 from types import SimpleNamespace
 from typing import Any
@@ -13,6 +14,7 @@ from memobs.integrations._hooks.listing import MAX_ENTRIES
 from memobs.integrations._hooks.proxy import native_of
 from memobs.integrations._hooks.sync_async import map_result
 from memobs.integrations.adapter import Partial
+from memobs.integrations.mem0.entities import with_context
 from memobs.integrations.mem0.writes import entry_of, rows_of
 
 # Other vector stores may cap a listing without saying so, or answer a failure with an empty one.
@@ -22,6 +24,8 @@ _PAGE = 5_000
 
 
 class Mem0Adapter:
+    recall_is_read_only = True
+
     def __init__(self, memory: Any) -> None:
         self._memory = memory
 
@@ -46,17 +50,23 @@ class Mem0Adapter:
         return self._memory.delete(id)
 
     def list(self, owner: str | None) -> Any:
-        memory = native_of(self._memory)  # get_all refuses to list everyone, so its vector store is asked.
-        provider = memory.config.vector_store.provider
-        read = _pages_of_chroma if provider == "chroma" else _longest_listing
-        rows, to_the_end = read(memory.vector_store, {"user_id": owner} if owner else None)
-        today = datetime.now(UTC).date().isoformat()
-        entries = [
-            entry_of(row.id, row.payload)
-            for row in rows
-            if str(row.payload.get("expiration_date") or today) >= today
-        ]
-        return entries if to_the_end and provider in _LISTED_WHOLE else Partial(entries)
+        return list_entries(self._memory, lambda entry, cause: None, owner)
+
+
+def list_entries(memory: Any, retire: Callable[[Hit, str], None], owner: str | None) -> list[Hit]:
+    """List the current entries. *retire* is told of each that has expired."""
+    memory = native_of(memory)  # get_all refuses to list everyone, so its vector store is asked.
+    provider = memory.config.vector_store.provider
+    read = _pages_of_chroma if provider == "chroma" else _longest_listing
+    rows, to_the_end = read(memory.vector_store, {"user_id": owner} if owner else None)
+    today, entries = datetime.now(UTC).date().isoformat(), []
+    for row in rows:
+        entry = with_context(entry_of(row.id, row.payload), row.payload)
+        if str(row.payload.get("expiration_date") or today) < today:
+            retire(entry, "evicted")
+        else:
+            entries.append(entry)
+    return entries if to_the_end and provider in _LISTED_WHOLE else Partial(entries)
 
 
 def _longest_listing(store: Any, filters: dict[str, str] | None) -> tuple[list[Any], bool]:

@@ -16,6 +16,7 @@ from memobs.integrations._hooks.observing import DeducedWrite
 from memobs.integrations._hooks.proxy import Hook
 from memobs.integrations._hooks.spying import noting
 from memobs.integrations.mem0 import facts
+from memobs.integrations.mem0.entities import with_context
 from memobs.integrations.mem0.usage import with_usage
 from memobs.integrations.registry import version_of
 
@@ -126,12 +127,15 @@ class SpiedWrite(DeducedWrite):
 
     def _inserted(self, _: Any, error: Failure | None, /, vectors: Any, payloads: Any, ids: Any) -> None:
         for id, payload in zip(ids, payloads, strict=True):
-            self._changed(entry_of(id, payload), "ADD", error)
+            self._changed(with_context(entry_of(id, payload), payload), "ADD", error)
 
     def _updated(self, _: Any, error: Failure | None, /, vector_id: Any, vector: Any, payload: Any) -> None:
         if vector is None:
             return  # Not a change: 1.x only sets the current agent and run on entries that it keeps.
-        old, entry = self.payloads.get(str(vector_id), {}), entry_of(vector_id, payload)
+        old, entry = (
+            self.payloads.get(str(vector_id), {}),
+            with_context(entry_of(vector_id, payload), payload),
+        )
         if error is None and all(
             old.get(k) == payload.get(k) for k in {*old, *payload}.difference(_ALWAYS_REWRITTEN)
         ):

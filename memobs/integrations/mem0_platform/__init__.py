@@ -11,19 +11,20 @@ from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, text_of
 from memobs.events import Decision, Hit
 from memobs.integrations._hooks.observing import DeducedWrite, Observer, OpaqueWrite, SearchCall
+from memobs.integrations.mem0.entities import SCOPES, asked_for, with_context
+from memobs.integrations.mem0.retired import Retirements
 from memobs.integrations.mem0_platform.api import Api, PlatformAdapter, decisions_in, entry_of
 from memobs.integrations.mem0_platform.following import Follower
-from memobs.integrations.mem0_platform.retired import Retirements
 
 adapter = PlatformAdapter
 
 
 def attach(client: Any, system: str) -> Any:
-    api, retirements = Api(client), Retirements(system, outlet.sink_override.get())
+    api, retirements = Api(client), Retirements(system, outlet.sink_override.get(), remote=True)
     observer = Observer(
         client, system, "Mem0 Platform's ", partial(api.entries, retirements.note), api.is_async
     )
-    observer.tracked.remote = True
+    observer.tracked.remote, observer.tracked.allowance = True, api.allowance
     observer.observe("search", partial(_start_search, retirements))
     observer.observe("add", partial(_Add, Follower(api, observer.tracked)))
     observer.observe("update", _Update, "update")
@@ -66,10 +67,15 @@ def _start_search(
     def hits(result: Any) -> list[Hit]:
         for row in (row for row in result["results"] if row.get("replaced_by")):
             retirements.note(entry_of(row), "superseded", call.origin.at - 1)
-        return list(map(entry_of, result["results"]))
+        found, filters = (
+            list(map(entry_of, result["results"])),
+            {k: given.get(k) for k in (*SCOPES, "filters")},
+        )
+        call.asked_for = asked_for(filters, call.origin.owner, result["results"], found)
+        return found
 
-    # Only a user counts as the owner: a search by agent or run rightly finds many users' entries.
-    call = SearchCall(site, text_of(query), name_of(_given(options, keywords).get("user_id")), hits)
+    given = _given(options, keywords)
+    call = SearchCall(site, text_of(query), name_of(given.get("user_id")), hits)
     return call
 
 
@@ -84,7 +90,8 @@ class _Add(DeducedWrite):
         *_: Any,
         **keywords: Any,
     ) -> None:
-        entry = entry_of(_given(options, keywords))
+        entry = entry_of(given := _given(options, keywords))
+        self.context = with_context(entry, {key: given.get(key) for key in (*SCOPES, "metadata")}).context
         super().__init__(site._replace(scope=entry.scope, kind=entry.kind), text_of(messages), entry.owner)
         self._follower = follower
 

@@ -7,33 +7,35 @@ import builtins
 import inspect
 import time
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
 from memobs.capture.shapes import make_decision, name_of, text_of
 from memobs.events import Decision, Hit, date_of, number_of
+from memobs.integrations._hooks.allowance import Allowance
 from memobs.integrations._hooks.decisions import UNKNOWN, lost
 from memobs.integrations._hooks.listing import MAX_ENTRIES
 from memobs.integrations._hooks.proxy import native_of
 from memobs.integrations._hooks.sync_async import maybe_await, sync_or_async
 from memobs.integrations.adapter import Partial
+from memobs.integrations.mem0.entities import SCOPES, with_context
 
 REQUESTS_A_SECOND = 5.0
 
 _PAGE, _TIMEOUT = 200, 30.0
-_SCOPES = {"user_id": "user", "agent_id": "agent", "run_id": "run", "session_id": "run", "app_id": "app"}
-_EVERYONE = {"OR": [{name: "*"} for name in _SCOPES if name != "session_id"]}
+_EVERYONE = {"OR": [{name: "*"} for name in SCOPES if name != "session_id"]}
 
 _Row = Mapping[str, Any]
 
 
 def entry_of(row: _Row) -> Hit:
     """Read one of the service's memories. Its owner is its user, or else its agent, run or app."""
-    level = next((name for name in _SCOPES if row.get(name)), "")
+    level = next((name for name in SCOPES if row.get(name)), "")
     metadata = row.get("metadata")
     kind = name_of(metadata.get("kind")) if isinstance(metadata, Mapping) else None
     return Hit(
-        *(name_of(row.get("id")), text_of(row.get("memory")), name_of(row.get(level)), _SCOPES.get(level)),
+        *(name_of(row.get("id")), text_of(row.get("memory")), name_of(row.get(level)), SCOPES.get(level)),
         kind or ("synthesized" if row.get("synthesized") else "fact"),
         *(number_of(row.get("score")), date_of(row.get("created_at")), date_of(row.get("updated_at"))),
     )
@@ -44,7 +46,7 @@ def decisions_in(event: _Row) -> list[Decision] | None:
     status, results = str(event.get("status") or "").upper(), event.get("results")
     if status == "FAILED":
         return [lost(Decision(None), str(event.get("error") or "the service gave no reason"))]
-    if status in ("PENDING", "RUNNING") or (status != "SUCCEEDED" and results is None):
+    if status != "SUCCEEDED" and (status or results is None):
         return None
     # The shape of an event's results is not documented. They are read as those of an immediate add are.
     if not results:
@@ -52,7 +54,21 @@ def decisions_in(event: _Row) -> list[Decision] | None:
     if not isinstance(results, list) or not all(isinstance(r, Mapping) and r.get("event") for r in results):
         return [UNKNOWN]
     rows = [{**row, **row["data"]} if isinstance(row.get("data"), Mapping) else row for row in results]
-    return [make_decision({**row, "before": row.get("old_memory"), "status": None}.get) for row in rows]
+    return list(map(_decision, rows))
+
+
+def _decision(row: _Row) -> Decision:
+    """Each result says whose it is: an add for a user and an agent files some facts under the agent."""
+    decision, entry = (
+        make_decision({**row, "before": row.get("old_memory"), "status": None}.get),
+        entry_of(row),
+    )
+    return decision._replace(owner=entry.owner, scope=entry.scope)
+
+
+def has_expired(row: _Row) -> bool:
+    """On its last day it may be shown or not, so that day counts."""
+    return str(row.get("expiration_date") or "9")[:10] <= datetime.now(UTC).date().isoformat()
 
 
 class Api:
@@ -62,7 +78,7 @@ class Api:
         client = native_of(client)
         self.is_async = inspect.iscoroutinefunction(client.add)
         self._http = client.async_client if self.is_async else client.client
-        self._free_at = 0.0
+        self._free_at, self.allowance = 0.0, Allowance()
 
     @sync_or_async
     async def event(self, id: str) -> Any:
@@ -70,17 +86,17 @@ class Api:
 
     @sync_or_async
     async def entries(self, retire: Callable[[Hit, str], None], owner: str | None) -> list[Hit]:
-        """List the current memories. *retire* is told of each that has been superseded or merged."""
+        """List the current memories. *retire* is told of each that has been superseded, merged or expired."""
         filters = {"filters": {"user_id": owner} if owner else _EVERYONE}
-        everything, whole = await self._pages(filters | {"include_merged": True})
+        everything, whole = await self._pages(filters | {"include_merged": True, "show_expired": True})
         # Nothing documented marks a merged memory, except that it is left out by default.
         shown, shown_whole = await self._pages(filters, everything if whole else None)
         for id, row in everything.items():
             if id not in shown and shown_whole:
-                retire(entry_of(row), "merged")
+                retire(entry_of(row), "evicted" if has_expired(row) else "merged")
             elif row.get("replaced_by"):
                 retire(entry_of(row), "superseded")
-        current = [entry_of(row) for row in shown.values() if not row.get("replaced_by")]
+        current = [with_context(entry_of(row), row) for row in shown.values() if not row.get("replaced_by")]
         return current if whole and shown_whole else Partial(current)
 
     async def _pages(self, body: _Row, known: dict[str, _Row] | None = None) -> tuple[dict[str, _Row], bool]:
@@ -88,6 +104,7 @@ class Api:
         rows: dict[str, _Row] = {}
         counts = set()
         for page in range(1, MAX_ENTRIES // _PAGE + 1):
+            self.allowance.spend()
             reply = await self._request(
                 "POST", "/v3/memories/", json=body, params={"page": page, "page_size": _PAGE}
             )

@@ -127,7 +127,7 @@ class JudgeModel:
         if status in (401, 403, 404):
             remedy = "check its URL and the model's name" if status == 404 else "check its key"
             raise MemobsError(f"the judge {self.name} answered HTTP {status}; {remedy}")
-        if status == 400 and "temperature" in response.text and self._options:
+        if status == 400 and "temperature" in response.text and "temperature" in body.keys() - self.options:
             self._options = {}  # Reasoning models take only their default.
             raise _NoVerdictError("HTTP 400", wait=0)
         if not response.is_success:

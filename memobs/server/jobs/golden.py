@@ -19,11 +19,12 @@ from memobs.clock import DAY, HOUR, SECOND
 from memobs.config_file import Config, Duration, Section
 from memobs.errors import MemobsError
 from memobs.evaluation.common import defaults
+from memobs.evaluation.golden.erasing import drop_erased
 from memobs.evaluation.golden.set_file import SetFile
 from memobs.evaluation.golden.validation import ENOUGH_CASES
 from memobs.server.child import failure_of_child, run_module
 from memobs.server.scheduler import Job
-from memobs.store import Database
+from memobs.store import Database, golden_runs
 
 _CASES = 200
 
@@ -59,6 +60,9 @@ def jobs(config: Config) -> list[Job]:
 
 
 def _run(entry: ScheduledSet, file: SetFile, folder: Path, db: Database) -> None:
+    if entry.generate:
+        golden_runs.note_generated(db, str(file.path))
+        drop_erased(db, file.path)  # The erasure may have been run on another machine.
     if entry.generate and _is_stale(file):
         system = [f"--system={entry.system}"] if entry.system else []
         command = ["memobs", "golden", "generate", f"--out={file.path}", f"--count={_CASES}", *system]

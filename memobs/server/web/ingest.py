@@ -18,7 +18,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from memobs import log, protocol
+from memobs import clock, log, protocol
 from memobs.errors import BacklogFullError, MemobsError, StoreError
 from memobs.ingest.from_request import BadRequestError, Intake
 from memobs.protocol import BatchHeader
@@ -51,7 +51,7 @@ def read_only_routes() -> list[Route]:
             HTTPStatus.NOT_FOUND, {"error": "this server takes no events; start it with --ingest"}
         )
 
-    return [Route(path, refuse, methods=["POST"]) for path in (protocol.EVENTS_PATH, protocol.KEY_PATH)]
+    return [Route(path, refuse, methods=["POST"]) for path in protocol.PATHS]
 
 
 class _Worker:
@@ -84,9 +84,7 @@ class Ingest:
         self._requests = self._bytes = 0
 
     def routes(self) -> list[Route]:
-        return [
-            Route(path, self._answer, methods=["POST"]) for path in (protocol.EVENTS_PATH, protocol.KEY_PATH)
-        ]
+        return [Route(path, self._answer, methods=["POST"]) for path in protocol.PATHS]
 
     def close(self) -> None:
         for worker in {self._usual, self._large}:
@@ -94,7 +92,7 @@ class Ingest:
         self._folder.stop()
 
     async def _answer(self, request: Request) -> Response:
-        held = [0]
+        held, arrived_at = [0], clock.now()
         self._requests += 1
         try:
             self._admit(request)
@@ -102,8 +100,10 @@ class Ingest:
                 return _response(HTTPStatus.OK, await self._usual.run(Intake.key))
             header, packed = _batch_header(request), _is_gzipped(request)
             body = await self._body(request, held)
+            if request.url.path == protocol.PRESENCE_PATH:
+                return _response(HTTPStatus.OK, await self._usual.run(lambda intake: intake.note(body)))
             worker = self._large if len(body) * (8 if packed else 1) > _LARGE else self._usual
-            answer = await worker.run(lambda intake: _store(intake, body, packed, header))
+            answer = await worker.run(lambda intake: _store(intake, body, packed, header, arrived_at))
             self._folder.wake()
             return _response(*answer)
         except BadRequestError as error:
@@ -161,8 +161,8 @@ class Ingest:
         return b"".join(chunks)
 
 
-def _store(intake: Intake, body: bytes, packed: bool, header: BatchHeader | None) -> _Answer:
-    reply = intake.store(_unpacked(body) if packed else body, header)
+def _store(intake: Intake, body: bytes, packed: bool, header: BatchHeader | None, at: int) -> _Answer:
+    reply = intake.store(_unpacked(body) if packed else body, header, at)
     fields = {name: value for name, value in vars(reply).items() if value or name in _ALWAYS_SAID}
     if reply.stored or reply.already_there or not reply.bad:
         return HTTPStatus.OK, fields

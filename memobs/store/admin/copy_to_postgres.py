@@ -10,7 +10,14 @@ from memobs.store.archive.files import Archive
 from memobs.store.engines.database import Database, Lock
 from memobs.store.schema.tables import metadata
 
-_INCIDENTAL = ("memobs_state", "scheduled_jobs", "writer_receipts", "judged_systems", "finding_changes")
+_INCIDENTAL = (
+    "running_processes",
+    "memobs_state",
+    "scheduled_jobs",
+    "writer_receipts",
+    "judged_systems",
+    "finding_changes",
+)
 """A process that only starts on a database, and records nothing, may leave rows in these."""
 
 

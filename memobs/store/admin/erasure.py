@@ -16,21 +16,23 @@ from typing import Any, TypeVar
 from memobs import clock, settings
 from memobs.errors import MemobsError
 from memobs.owners import SEPARATOR, user_of
+from memobs.store.admin import mentions
 from memobs.store.archive.engine import Duck, engine, explained, literal, load, parquet
 from memobs.store.archive.files import Archive, File
 from memobs.store.archive.views import MEMORY_COLUMNS
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import PAGE, Database, replacing
 from memobs.store.events.interface import EventStore
-from memobs.store.events.stores import stores_of
+from memobs.store.events.stores import clickhouse_of, stores_of
 from memobs.store.inbox.folding import drain
 from memobs.store.read.names import stored_name
 from memobs.store.schema.entry import COLUMNS, Entry, as_row
 from memobs.store.schema.measures import Measure
 from memobs.store.schema.rows import DECISIONS, EVENT_TABLES, TRACES
 from memobs.store.schema.tables import metadata
+from memobs.store.state import leases
 from memobs.store.write.erased_labels import LABELS, names
-from memobs.store.write.erasure_filter import PLACEHOLDER, Aliases
+from memobs.store.write.erasure_filter import PLACEHOLDER, Aliases, phrase_of
 from memobs.store.write.problems import end_problems_at
 from memobs.store.write.tally import Tally
 from memobs.tags import Segment
@@ -38,7 +40,6 @@ from memobs.tags import Segment
 T = TypeVar("T")
 
 _OF_THEIR_ENTRY = "entry IN (FROM their_entries)"
-_ROLLUPS = ("label_values", "rollup_totals", "rollup_hours", "tag_values", "segment_hours", "deploy_marks")
 
 
 @dataclass
@@ -79,10 +80,14 @@ def owners_meant(db: Database, name: str) -> list[str]:
 def erase(db: Database, name: str) -> Erasure:
     done, max_hits = Erasure(), settings.current().max_hits
     drain(db, max_hits)  # What is waiting may hold the owner's turns, or the name of their tenant.
+    if clickhouse := clickhouse_of(db, patient=True):
+        clickhouse.catch_up()
     for owner in owners_meant(db, name):
         _erase(db, stored_name(db, owner) or "", done)
     drain(db, max_hits)
-    db.purge([*owned_tables(), "inbox", "memory_versions", *(_ROLLUPS if done.labels else ())])
+    db.purge(sorted(metadata.tables))
+    if clickhouse:
+        clickhouse.purge()
     return replace(done, rows=+done.rows, archived=+done.archived, labels_kept=sorted(set(done.labels_kept)))
 
 
@@ -94,7 +99,9 @@ def _erase(db: Database, owner: str, done: Erasure) -> None:
         with db.writing():
             aliases.remember("owner", [owner])
             aliases.remember("user", {user_of(owner)} - {owner})
+            aliases.remember("phrase", [phrase_of(owner)])
             _rename_labels(db, aliases, labels, done)
+            _rename_jobs(db, aliases, owner, done)
             _delete_segments(db, owner, done)
             _blank_entries(db, aliases, _entries(db, "owner = ?", [owner]), done)
 
@@ -109,6 +116,7 @@ def _erase(db: Database, owner: str, done: Erasure) -> None:
         theirs = f"memory_entries WHERE owner = ? OR owner = '' AND substr(id, 1, {len(PLACEHOLDER)}) = ?"
         entries = db.select(["pk"], theirs, [aliases.of("owner", owner), PLACEHOLDER])
         load(duck, "their_entries", {"entry": "BIGINT"}, [entries])
+        mentions.load_archived(db, duck, files)
         written, replaced = _rewrite(duck, archive, aliases, files, owner, done)
 
         numbers, (_, *others) = [pk for (pk,) in entries], stores_of(db, patient=True)
@@ -117,6 +125,8 @@ def _erase(db: Database, owner: str, done: Erasure) -> None:
         with db.writing():
             _delete_rows(db, owner, turns, numbers, done)
             archive.commit(written, replaced)
+        for store in stores_of(db, patient=True):
+            done.rows["queries and errors about them"] += mentions.blank_rows(db, store)
     done.files += len(replaced)
 
 
@@ -205,6 +215,15 @@ def _rename_labels(db: Database, aliases: Aliases, labels: list[tuple[str, str]]
         done.labels += 1
 
 
+def _rename_jobs(db: Database, aliases: Aliases, owner: str, done: Erasure) -> None:
+    """A job's name has its kind, and then perhaps a system's or a set's name."""
+    for (name,) in db.select(["name"], "scheduled_jobs"):
+        if PLACEHOLDER not in name and names(name.partition(":")[2], owner):
+            aliases.remember("job", [name])
+            db.execute("UPDATE scheduled_jobs SET name = ? WHERE name = ?", [leases.job_name(db, name), name])
+            done.labels += 1
+
+
 def _delete_segments(db: Database, owner: str, done: Erasure) -> None:
     """Delete the counts of each tag value that names the owner and is theirs alone. The totals stay."""
     for system, name, value, sole_owner in db.select(["system", "name", "value", "sole_owner"], "tag_values"):
@@ -244,7 +263,7 @@ def _blank_entries(db: Database, aliases: Aliases, entries: list[Entry], done: E
     numbers: defaultdict[int, int] = defaultdict(count(1).__next__)
     for entry in entries:
         entry.owner, entry.id = entry.owner and aliases.of("owner", entry.owner), aliases.of("id", entry.id)
-        entry.version = entry.changed_by = None
+        entry.version = entry.changed_by = entry.context = None
         entry.digest = entry.digest and numbers[entry.digest]
         entry.gist = entry.gist and numbers[entry.gist]
     db.insert("memory_entries", COLUMNS, list(map(as_row, entries)), replacing(["pk"], COLUMNS))
@@ -292,6 +311,10 @@ def _rewrite(
                 new[label] = (
                     f"if({altered[-1]}, {literal(aliases.of('label', value))}, {new.get(label, label)})"
                 )
+        if texts := mentions.TEXTS.get(file.dataset):
+            altered.append(f"pk IN (SELECT pk FROM mentions WHERE dataset = {literal(file.dataset)})")
+            altered[-1] += f" AND coalesce({', '.join(texts)}) IS NOT NULL"
+            new |= {column: f"if({altered[-1]}, NULL, {column})" for column in texts}
         if file.dataset == "decisions":
             deleted += f" OR {_OF_THEIR_ENTRY}"
         elif file.dataset == "hits":

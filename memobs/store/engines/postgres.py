@@ -142,6 +142,21 @@ class Postgres(Database):
     def purge(self, tables: Sequence[str]) -> None:
         # ANALYZE, because the planner's statistics quote common values.
         self.execute(f"VACUUM (ANALYZE) {', '.join(tables)}")
+        quoted = "SELECT DISTINCT tablename FROM pg_stats WHERE schemaname = current_schema()"
+        for table in {name for (name,) in self.query(quoted)}.intersection(tables):
+            if self.value("SELECT reltuples FROM pg_class WHERE oid = ?::regclass", [table]) <= 0:
+                self._reset_statistics(table)
+
+    def _reset_statistics(self, table: str) -> None:
+        """ANALYZE keeps the old statistics of an empty table. So show it a blank row for a moment."""
+        types = self._column_types(table)
+        blanks = ", ".join(f"CAST({'' if type == 'text' else '0'!r} AS {type})" for type in types.values())
+        with self.writing(unhurried=True, alone=False):
+            row = self.value(
+                f"INSERT INTO {table} ({', '.join(types)}) VALUES ({blanks}) RETURNING ctid::text"
+            )
+            self.execute(f"ANALYZE {table}")
+            self.execute(f"DELETE FROM {table} WHERE ctid = ?::tid", [row])
 
     def table_names(self) -> set[str]:
         return {
@@ -162,6 +177,7 @@ class Postgres(Database):
     def _column_types(self, table: str) -> dict[str, str]:
         if table not in self._types:
             columns = "attname, format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = ?::regclass"
+            columns += " AND attnum > 0 AND NOT attisdropped"
             self._types[table] = dict(self.query(f"SELECT {columns}", [table]))
         return self._types[table]
 

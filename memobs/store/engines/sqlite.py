@@ -15,8 +15,24 @@ from memobs import forks
 from memobs.errors import StoreBusyError, StoreError, StoreInterruptedError, StoreQueueError
 from memobs.store.engines.database import PAGE, Database, Lock, Row
 
-if sys.platform != "win32":
+if sys.platform == "win32":
+    import msvcrt
+
+    def _lock(file: int) -> None:
+        msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
+
+    def _unlock(file: int) -> None:
+        msvcrt.locking(file, msvcrt.LK_UNLCK, 1)
+
+else:
     import fcntl
+
+    def _lock(file: int) -> None:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _unlock(file: int) -> None:
+        fcntl.flock(file, fcntl.LOCK_UN)
+
 
 _BRIEFLY = 0.02
 
@@ -115,7 +131,7 @@ class Sqlite(Database):
     @contextmanager
     def exclusive(self, lock: Lock = Lock.WRITER) -> Iterator[None]:
         """A file lock. It also keeps writes apart from checkpoints, which race in SQLite before 3.51.3."""
-        if lock in self._held or sys.platform == "win32":
+        if lock in self._held:
             yield
             return
         suffix = "lock" if lock is Lock.WRITER else f"{lock.name.lower()}.lock"
@@ -129,7 +145,7 @@ class Sqlite(Database):
             self._held.discard(lock)
             # Closing alone would leave the lock held by any child forked meanwhile.
             with suppress(OSError):
-                fcntl.flock(file, fcntl.LOCK_UN)
+                _unlock(file)
             os.close(file)
 
     def purge(self, tables: Sequence[str]) -> None:
@@ -167,8 +183,8 @@ class Sqlite(Database):
     def _acquire(self, file: int, lock: Lock) -> None:
         deadline = time.monotonic() + self._timeout
         while True:
-            with self._translated(), suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with self._translated(), suppress(BlockingIOError, PermissionError):
+                _lock(file)
                 return
             if time.monotonic() > deadline:
                 raise StoreQueueError(f"{self.path} is locked by {lock.holder}")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import shutil
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
@@ -12,7 +13,7 @@ from memobs.errors import EventStoreError
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Row
 from memobs.store.events.clickhouse_client import Location, connected
-from memobs.store.events.clickhouse_tables import statements, stored_in
+from memobs.store.events.clickhouse_tables import PROMPT_CLEANUP, on_cluster, statements, stored_in
 from memobs.store.events.interface import select_text
 from memobs.store.schema.rows import EVENT_TABLES
 
@@ -20,10 +21,20 @@ if TYPE_CHECKING:
     from clickhouse_connect.driver import Client
 
 _NAMES = (*EVENT_TABLES, "hits")
-_READING = {"max_query_size": 64 * 2**20, "max_ast_elements": 10**6, "prefer_global_in_and_join": 1}
-_CHANGING = _READING | {"mutations_sync": 2, "lightweight_deletes_sync": 2}
+# A server keeps its log of queries for ever, and these hold owners' names and words.
+_READING = {
+    "max_query_size": 64 * 2**20,
+    "max_ast_elements": 10**6,
+    "prefer_global_in_and_join": 1,
+    "log_queries": 0,
+}
+_CHANGING = _READING | {"mutations_sync": 1, "lightweight_deletes_sync": 1}
 _INSERTING = {"async_insert": 0, "insert_deduplicate": 1, "max_partitions_per_insert_block": 0}
-_ON_A_CLUSTER = {"distributed_foreground_insert": 1, "insert_quorum": "auto"}
+_ON_A_CLUSTER = {"distributed_ddl_task_timeout": 3_600, "distributed_ddl_output_mode": "throw_only_active"}
+"""A replica that is down is not waited for. It makes the change when it is back."""
+_AT_ONCE = 100_000
+"""Rows in one mutation."""
+_PURGE_TIMEOUT = 180.0
 
 
 class PrunedRange(NamedTuple):
@@ -77,19 +88,19 @@ class ClickHouse:
         limit: int | None = None,
         offset: int = 0,
     ) -> list[Any]:
-        where = self._unpruned(table, where)
+        where = self.unpruned(table, where)
         query = _bound(select_text(table, columns, where, order, limit, offset), where)
         with self._client() as client:
             return list(client.query(*query, settings=_READING).result_rows)
 
     def append(self, table: str, columns: Sequence[str], rows: Sequence[Row], token: str) -> None:
-        settings = _INSERTING | (_ON_A_CLUSTER if self._address.cluster else {})
         with self._client() as client:
+            settings = _INSERTING | (_quorum(client, table) if self._address.cluster else {})
             client.insert(table, rows, columns, settings=settings | {"insert_deduplication_token": token})
 
     def update(self, table: str, column: str, value: object, where: Sql) -> None:
-        if self._count(table, where):
-            change = Sql(f"UPDATE {column} = ? WHERE {where.text}", value, *where.parameters)
+        for rows in self._by_number(table, where):
+            change = Sql(f"UPDATE {column} = ? WHERE {rows.text}", value, *rows.parameters)
             self._change(f"ALTER TABLE {self._stored_in(table)}", change)
 
     def delete(self, table: str, where: Sql) -> int:
@@ -97,9 +108,32 @@ class ClickHouse:
         alter, count = f"ALTER TABLE {self._stored_in(table)}", self._count(table, where)
         if self._count(table, where, with_deleted=True) > count:
             self._change(alter, Sql("APPLY DELETED MASK"))
-        if count:
-            self._change(f"{alter} DELETE WHERE", where)
+        for rows in self._by_number(table, where) if count else ():
+            self._change(f"{alter} DELETE WHERE", rows)
         return count
+
+    def catch_up(self) -> None:
+        """Wait until every running replica has every row, so that an erasure misses none."""
+        for table in EVENT_TABLES if (cluster := self._address.cluster) else ():
+            self._change(f"SYSTEM SYNC REPLICA{on_cluster(cluster)} {table}_local", Sql("LIGHTWEIGHT"))
+
+    def purge(self) -> None:
+        """Remove the records of finished mutations, and wait until the parts that they replaced are gone."""
+        cluster, deadline = self._address.cluster, time.monotonic() + _PURGE_TIMEOUT
+        tables = Sql.among("table", [f"{table}_local" if cluster else table for table in EVENT_TABLES])
+        ours = Sql.all([Sql("database = currentDatabase()"), tables])
+        with suppress(EventStoreError):  # It fails if there is none. An earlier release's may hold a name.
+            self._change("KILL MUTATION WHERE is_done AND", ours)
+        for table in EVENT_TABLES:
+            self._change(f"ALTER TABLE {self._stored_in(table)} MODIFY SETTING", Sql(PROMPT_CLEANUP))
+        with self._client() as client:
+            old = f"SELECT name, _state FROM system.parts WHERE NOT active AND {ours.text}"
+            replaced = left = {row[0] for row in client.query(*_bound(old, ours)).result_rows}
+            while left:
+                if time.monotonic() > deadline:
+                    raise EventStoreError(f"{self.name} still has the erased rows in old parts; run it again")
+                time.sleep(0.2)
+                left = replaced.intersection(row[0] for row in client.query(*_bound(old, ours)).result_rows)
 
     def delete_pruned(self) -> None:
         """Mark them as deleted, which is quick. ClickHouse frees their space when it next merges."""
@@ -110,7 +144,7 @@ class ClickHouse:
 
     def export(self, table: str, columns: Sequence[str], path: Path) -> None:
         """Write a whole table into a Parquet file."""
-        where = self._unpruned(table, Sql.all([]))
+        where = self.unpruned(table, Sql.all([]))
         query = _bound(select_text(table, columns, where, (), None, 0), where)
         with (
             self._client() as client,
@@ -118,6 +152,15 @@ class ClickHouse:
             client.raw_stream(*query, fmt="Parquet") as rows,
         ):
             shutil.copyfileobj(cast("BinaryIO", rows), file)
+
+    def _by_number(self, table: str, where: Sql) -> list[Sql]:
+        """Name the rows by their numbers, since ClickHouse keeps the text of each mutation."""
+        query = _bound(f"SELECT pk FROM {table} WHERE {where.text}", where)
+        with self._client() as client:
+            numbers = [str(pk) for (pk,) in client.query(*query, settings=_READING).result_rows]
+        return [
+            Sql(f"pk IN ({', '.join(numbers[n : n + _AT_ONCE])})") for n in range(0, len(numbers), _AT_ONCE)
+        ]
 
     def _count(self, table: str, where: Sql, with_deleted: bool = False) -> int:
         """Count rows, perhaps with those that are marked as deleted and still take up bytes."""
@@ -128,12 +171,13 @@ class ClickHouse:
 
     def _change(self, beginning: str, rest: Sql) -> None:
         with self._client() as client:
-            client.command(*_bound(f"{beginning} {rest.text}", rest), settings=_CHANGING)
+            settings = _CHANGING | (_ON_A_CLUSTER if self._address.cluster else {})
+            client.command(*_bound(f"{beginning} {rest.text}", rest), settings=settings)
 
     def _stored_in(self, table: str) -> str:
         return stored_in(table, self._address.cluster)
 
-    def _unpruned(self, table: str, where: Sql) -> Sql:
+    def unpruned(self, table: str, where: Sql) -> Sql:
         gone = [each.condition for each in self.pruned if each.table == table]
         return Sql.all([where, *(Sql(f"NOT ({each.text})", *each.parameters) for each in gone)])
 
@@ -147,6 +191,15 @@ class ClickHouse:
                     )
                 connection.checked.add(self._database_id)
             yield connection.client
+
+
+def _quorum(client: Client, table: str) -> dict[str, Any]:
+    """Wait for most replicas to have the rows. Not of two, or one restart would stop all shipping."""
+    count = (
+        "SELECT max(total_replicas) FROM system.replicas WHERE database = currentDatabase() AND table = %s"
+    )
+    replicas = client.query(count, [f"{table}_local"]).result_rows[0][0]
+    return {"distributed_foreground_insert": 1, "insert_quorum": "auto" if replicas > 2 else 0}
 
 
 def _bound(text: str, condition: Sql) -> tuple[str, Sequence[object] | None]:

@@ -12,9 +12,13 @@ _TYPES = {int: "Int64", float: "Float64", bool: "Bool"}
 _NULLABLE_JSON = ("replaces", "tags")
 _FEW_VALUES = ("system", "status", "counter", "op", "cause", "evidence", "scope", "kind")
 _LOOKED_UP = ("turn", "owner", "event_id")
-# A row is deleted from the database once it is here, so it must be on the disk. A part that an erasure has
-# replaced still holds the text, so it must not stay long.
-_SETTINGS = "index_granularity = 1024, fsync_after_insert = 1, old_parts_lifetime = 60"
+PROMPT_CLEANUP = (
+    "old_parts_lifetime = 1, cleanup_delay_period = 2, cleanup_delay_period_random_add = 1, "
+    "max_cleanup_delay_period = 5"
+)
+"""A part that an erasure has replaced still holds the text, so it must not stay long."""
+# A row is deleted from the database once it is here, so it must be on the disk.
+_SETTINGS = f"index_granularity = 1024, fsync_after_insert = 1, fsync_part_directory = 1, {PROMPT_CLEANUP}"
 _ALONE = f"{_SETTINGS}, non_replicated_deduplication_window = 1000"
 _REPLICATED = f"{_SETTINGS}, replicated_deduplication_window_seconds = {90 * 86_400}"
 
@@ -32,7 +36,7 @@ _HITS = f"""
 
 def stored_in(table: str, cluster: str | None) -> str:
     """The table that holds the rows, as a statement that changes it names it."""
-    return f"{table}_local{_on(cluster)}" if cluster else table
+    return f"{table}_local{on_cluster(cluster)}" if cluster else table
 
 
 def statements(database_id: str, cluster: str | None) -> Iterator[str]:
@@ -49,11 +53,11 @@ def statements(database_id: str, cluster: str | None) -> Iterator[str]:
         )
         if cluster:
             yield (
-                f"CREATE TABLE IF NOT EXISTS {table}{_on(cluster)} AS {table}_local ENGINE = "
+                f"CREATE TABLE IF NOT EXISTS {table}{on_cluster(cluster)} AS {table}_local ENGINE = "
                 f"Distributed({_quoted(cluster)}, currentDatabase(), {table}_local, intHash64(pk)) "
                 f"COMMENT '{database_id}'"
             )
-    yield f"CREATE VIEW IF NOT EXISTS hits{_on(cluster)} AS ({_HITS}) COMMENT '{database_id}'"
+    yield f"CREATE VIEW IF NOT EXISTS hits{on_cluster(cluster)} AS ({_HITS}) COMMENT '{database_id}'"
 
 
 def _columns(table: str) -> Iterator[str]:
@@ -71,7 +75,7 @@ def _columns(table: str) -> Iterator[str]:
         yield f"INDEX by_{name} {name} TYPE bloom_filter(0.001) GRANULARITY 1"
 
 
-def _on(cluster: str | None) -> str:
+def on_cluster(cluster: str | None) -> str:
     return f" ON CLUSTER {_quoted(cluster)}" if cluster else ""
 
 

@@ -108,13 +108,20 @@ def _ship(db: Database, address: str, patient: bool) -> int:
         clickhouse.create()
         with db.writing(alone=False):
             db.insert("event_store", ("name", "caught_up_at", "is_full"), [(clickhouse.name, began, False)])
-    if clickhouse.pruned:  # First, or else a late row of a pruned day would be taken for an archived one.
-        clickhouse.delete_pruned()
-        _note(db, pruned=None)
+    if clickhouse.pruned:
+        try:
+            clickhouse.delete_pruned()
+            _note(db, pruned=None)
+        except EventStoreError as error:
+            log.warning("pruned events are hidden, and not yet deleted", key="pruned", error=error)
     since, unconfirmed = waits.waiting_since(db), db.value("SELECT shipment FROM event_store")
     sent = [_send(db, clickhouse, _Shipment(*json.loads(unconfirmed)))] if unconfirmed else []
     for table in EVENT_TABLES:
-        numbers = {pk for (pk,) in db.query(f"SELECT pk FROM {table} ORDER BY pk LIMIT {AT_ONCE}")}
+        # A late row of a pruned day waits for that delete, or it would be taken for an archived one.
+        ready = EventTables(db).select(
+            table, ["pk"], clickhouse.unpruned(table, Sql.all([])), ["pk"], AT_ONCE
+        )
+        numbers = {pk for (pk,) in ready}
         if numbers:
             edges = sorted(numbers.symmetric_difference([number + 1 for number in numbers]))
             shipment = _Shipment(table, os.urandom(12).hex(), edges)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
 
 from memobs import clock
@@ -23,7 +24,7 @@ class InboxWriter(Writer):
 
     def __init__(self, db: Database, max_hits: int, max_backlog: int) -> None:
         super().__init__(db, max_hits)
-        self._max_backlog = max_backlog
+        self._max_backlog, self._backlog, self._count_again_at = max_backlog, 0, 0.0
 
     def write(
         self,
@@ -34,7 +35,7 @@ class InboxWriter(Writer):
     ) -> list[Record]:
         """Raises `BacklogFullError` if the inbox is full."""
         db, now = self.db, clock.now()
-        if records and (db.value("SELECT sum(events) FROM inbox") or 0) >= self._max_backlog:
+        if records and self._waiting() >= self._max_backlog:
             raise BacklogFullError(f"{self._max_backlog:,} events are waiting in the inbox of {db.name}")
         with db.writing(unhurried, alone=False):
             records, fresh = self._admit(records, receipt)
@@ -42,7 +43,15 @@ class InboxWriter(Writer):
                 return records
             rows = [_row(part, now, {}) for part in divide(fresh)]
             db.insert("inbox", _COLUMNS, [*rows, _row(Part(0, 0, []), now, lost)] if lost else rows)
+        self._backlog += len(fresh)
         return fresh
+
+    def _waiting(self) -> int:
+        """About how many events wait. Counting reads them all, so it gets a hundredth of the time."""
+        if (began := time.monotonic()) >= self._count_again_at:
+            self._backlog = int(self.db.value("SELECT sum(events) FROM inbox") or 0)
+            self._count_again_at = began + 100 * (time.monotonic() - began)
+        return self._backlog
 
     def _stored_texts(self, keys: list[EntryKey], with_content: bool) -> Mapping[EntryKey, Text]:
         return stored_texts(self.db, keys, with_content)

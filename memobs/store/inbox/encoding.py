@@ -25,7 +25,9 @@ from memobs.records.types import (
 
 _TYPES = {TraceRecord: "trace", WriteRecord: "write", InventoryRecord: "listing", OutcomeRecord: "outcome"}
 _dumps = json.JSONEncoder(
-    separators=(",", ":"), check_circular=False, default=lambda hit: (hit.memory, hit.system, hit.asker)
+    separators=(",", ":"),
+    check_circular=False,
+    default=lambda hit: (hit.memory, hit.system, hit.asker, hit.asked_for),
 ).encode
 
 
@@ -48,7 +50,7 @@ def _record(type: str, stamp: list[Any], *fields: Any) -> Record:
     raw = Stamp(*stamp)
     made = raw._replace(span=raw.span and HostSpan(*raw.span), tags=tuple((n, v) for n, v in raw.tags))
     if type == "trace":
-        hits = [TraceHit(_memory(*memory), system, asker) for memory, system, asker in fields[1]]
+        hits = [TraceHit(_memory(*memory), *rest) for memory, *rest in fields[1]]
         return TraceRecord(made, fields[0], hits, *fields[2:])
     if type == "write":
         return WriteRecord(made, list(map(_decision, fields[0])), *fields[1:])

@@ -14,10 +14,6 @@ from memobs.store.write.erasure_filter import PLACEHOLDER
 from memobs.tags import Tags
 
 _TEXT = "(SELECT content FROM memory_versions WHERE pk = e.version)"
-_HAS_OLDER_COPY = (
-    "CASE WHEN EXISTS (SELECT 1 FROM memory_entries o WHERE o.owner = e.owner AND o.system = e.system "
-    "AND o.gist = e.gist AND o.digest = e.digest AND o.pk < e.pk AND o.removed_at IS NULL) THEN 1 ELSE 0 END"
-)
 
 
 class ChangedEntry(NamedTuple):
@@ -27,7 +23,6 @@ class ChangedEntry(NamedTuple):
     text: str | None
     """Its latest text."""
     earlier_text: str | None
-    has_older_copy: bool
 
 
 def changed_by(db: Database, system: str | None, start: int, end: int, tags: Tags) -> list[ChangedEntry]:
@@ -56,16 +51,14 @@ def changed_by(db: Database, system: str | None, start: int, end: int, tags: Tag
         "LIMIT 1)"
     )
     keys = [(pk, theirs[0].occurred_at) for pk, theirs in by_entry.items()]
-    columns = [_TEXT, earlier, _HAS_OLDER_COPY, *(f"e.{name}" for name in COLUMNS)]
+    columns = [_TEXT, earlier, *(f"e.{name}" for name in COLUMNS)]
     found = []
-    for text, before, copied, *row in db.select_for(
-        keys, columns, "CROSS JOIN memory_entries e WHERE e.pk = k0"
-    ):
+    for text, before, *row in db.select_for(keys, columns, "CROSS JOIN memory_entries e WHERE e.pk = k0"):
         entry = Entry(*row)
         first = by_entry[entry.pk][0]
         if first.entry == entry.pk and first.op != "DELETE" and before == first.text_after:
             before = None
         stated = first.text_before if first.entry == entry.pk and first.op != "ADD" else None
         if not entry.id.startswith(PLACEHOLDER):
-            found.append(ChangedEntry(entry, by_entry[entry.pk], text, stated or before, bool(copied)))
+            found.append(ChangedEntry(entry, by_entry[entry.pk], text, stated or before))
     return sorted(found, key=lambda each: (each.writes[0].occurred_at, each.entry.pk))

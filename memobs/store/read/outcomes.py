@@ -1,48 +1,89 @@
-"""Finding the system of an outcome that names none, as feedback that comes after its turn often does."""
+"""Putting an outcome with its turn. Feedback often comes later, from code that knows only the turn's id."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
+from memobs.clock import MINUTE
 from memobs.errors import StoreError
 from memobs.events import DEFAULT_SYSTEM
-from memobs.records.types import OutcomeRecord, Record
+from memobs.owners import may_be_same
+from memobs.records.types import OutcomeRecord, Record, Stamp
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import PAGE, Database
 from memobs.store.events.stores import select
-from memobs.store.schema.rows import DECISIONS, TRACES
+from memobs.store.schema.rows import EVENT_TABLES
 from memobs.store.write.tally import OVERFLOW
+from memobs.tags import Tags, merged
+
+_LONGEST_TURN = 10 * MINUTE
+"""An outcome that comes later than this after its turn's last event is dated with that event."""
 
 
-def with_systems(db: Database, records: Sequence[Record]) -> list[Record]:
-    """Give each such outcome the system of its turn, or else the only system that there is."""
-    unnamed = {
-        n for n, r in enumerate(records) if type(r) is OutcomeRecord and r.stamp.system == DEFAULT_SYSTEM
-    }
-    if not unnamed:
+class _Seen(NamedTuple):
+    """An event of a turn."""
+
+    at: int
+    system: str
+    owner: str | None
+    conversation: str | None
+    tags: Tags
+
+
+def with_turns(db: Database, records: Sequence[Record]) -> list[Record]:
+    """Give each outcome the system, the owner, the tags and the hour of its turn."""
+    wanted = {record.stamp.turn for record in records if type(record) is OutcomeRecord}
+    if not wanted:
         return list(records)
     others = [record.stamp for record in records if type(record) is not OutcomeRecord]
-    systems, by_turn = {stamp.system for stamp in others}, {stamp.turn: stamp.system for stamp in others}
-    by_turn.pop(None, None)
+    systems, events = {stamp.system for stamp in others}, defaultdict(list)
+    for stamp in (record.stamp for record in records if record.stamp.turn in wanted):
+        events[stamp.turn].append(_Seen(stamp.at, stamp.system, stamp.owner, stamp.conversation, stamp.tags))
     with suppress(StoreError):  # The write that follows reports a database that is down.
         systems.update(name for (name,) in db.select(["name"], "label_values WHERE label = 'system'"))
-        if len(systems) > 1:
-            by_turn |= _stored(db, list({records[n].stamp.turn for n in unnamed} - {None, *by_turn}))
+        for turn, seen in _stored(db, list(wanted - {None, *(stamp.turn for stamp in others)})):
+            events[turn].append(seen)
+    events.pop(None, None)
     only = next(iter(systems)) if len(systems) == 1 and OVERFLOW not in systems else DEFAULT_SYSTEM
     return [
-        r._replace(stamp=r.stamp._replace(system=by_turn.get(r.stamp.turn, only))) if n in unnamed else r
-        for n, r in enumerate(records)
+        r._replace(stamp=_in_its_turn(r.stamp, events[r.stamp.turn], only)) if type(r) is OutcomeRecord else r
+        for r in records
     ]
 
 
-def _stored(db: Database, turns: list[str | None]) -> dict[str | None, str]:
-    """Give the system of each turn's latest search, or else that of its latest write."""
-    return {
-        turn: system
-        for table in (DECISIONS, TRACES)
-        for start in range(0, len(turns), PAGE)
-        for turn, system in select(
-            db, table, ["turn", "system"], Sql.among("turn", turns[start : start + PAGE]), ["pk"]
-        )
-    }
+def _in_its_turn(stamp: Stamp, events: Sequence[_Seen], only_system: str) -> Stamp:
+    earlier = sorted(
+        (event for event in events if _may_share_a_turn(event, stamp)), key=lambda event: event.at
+    )
+    named = [event.system for event in earlier if event.system != DEFAULT_SYSTEM]
+    if stamp.system == DEFAULT_SYSTEM:
+        stamp = stamp._replace(system=named[-1] if named else only_system)
+    if not (earlier := [event for event in earlier if event.at < stamp.at]):
+        return stamp
+    last = earlier[-1]
+    # A tag of the whole turn wins, since another release may take the feedback than earned it.
+    of_the_turn = tuple(set(last.tags).intersection(*(event.tags for event in earlier)))
+    return stamp._replace(
+        at=stamp.at if stamp.at - last.at < _LONGEST_TURN else last.at + 1,
+        owner=stamp.owner or last.owner,
+        tags=merged(merged(last.tags, stamp.tags), tuple(sorted(of_the_turn))),
+    )
+
+
+def _may_share_a_turn(event: _Seen, stamp: Stamp) -> bool:
+    """An id such as ``1`` may name a turn in every conversation."""
+    other_owner = event.owner and stamp.owner and not may_be_same(event.owner, stamp.owner)
+    return not other_owner and len({event.conversation, stamp.conversation} - {None}) < 2
+
+
+def _stored(db: Database, turns: list[str | None]) -> Iterator[tuple[str, _Seen]]:
+    columns = ["turn", "occurred_at", "system", "owner", "conversation", "tags"]
+    for table in EVENT_TABLES:
+        for start in range(0, len(turns), PAGE):
+            where = Sql.among("turn", turns[start : start + PAGE])
+            for turn, *fields, tags in select(db, table, columns, where, ["occurred_at DESC"], 10 * PAGE):
+                yield turn, _Seen._make([*fields, tuple(sorted(json.loads(tags or "{}").items()))])

@@ -50,6 +50,8 @@ class Entry:
     found: bool | None = None
     vanished_as: str | None = None
     passed_over: int | None = None
+    created_at: int | None = None
+    context: int | None = None
 
     @property
     def born_at(self) -> int:
@@ -72,6 +74,13 @@ class Entry:
             self.scope, self.kind, self.labelled_at = scope or self.scope, kind or self.kind, at
         else:
             self.scope, self.kind = self.scope or scope, self.kind or kind
+
+    def describe(self, at: int, created_at: int | None, context: int | None) -> None:
+        """Take what a write or a listing says of its origin. What it does not state stays as it is."""
+        is_newest = at >= (self.alive_at or 0)
+        if created_at and (is_newest or not self.created_at):
+            self.created_at = created_at
+        self.context = context if context and is_newest else self.context or context or 0
 
     def is_latest(self, at: int, event_id: str) -> bool:
         return (at, event_id) >= (self.changed_at or 0, self.changed_by or "")
@@ -164,7 +173,7 @@ class Entry:
 COLUMNS = tuple(field.name for field in fields(Entry))
 _FLAGS = [COLUMNS.index(name) for name in ("secret", "duplicate", "confirmed", "found")]
 _values = attrgetter(*COLUMNS)
-_TIMES = [name for name in COLUMNS if name.endswith(("_at", "_since"))]
+_TIMES = [name for name in COLUMNS if name.endswith(("_at", "_since")) and name != "created_at"]
 
 
 def as_row(entry: Entry) -> list[object]:

@@ -53,7 +53,7 @@ class Measure(StrEnum):
     TRACE_FLAGS = "trace_flags"  # a TraceFlag
     HITS = "hits"  # retrieved or injected
     TOKENS = "tokens"  # the counter's name
-    WRITE_TOKENS = "write_tokens"  # An LLM's: input or output; stored, duplicate or other
+    WRITE_TOKENS = "write_tokens"  # An LLM's: input, cached input or output; stored, duplicate or other
     TOKEN_BUCKET = "token_bucket"  # the upper bound, or +Inf; not cumulative
     LATENCY = "latency"  # recall or write
     LATENCY_BUCKET = "latency_bucket"  # recall or write, the upper bound

@@ -10,7 +10,7 @@ from memobs import forks
 from memobs.errors import StoreError
 from memobs.store.engines.database import Database
 
-FORMAT = 2
+FORMAT = 3
 """The newest Alembic revision."""
 
 FORMAT_TABLE = "memobs_format"

@@ -4,8 +4,17 @@ from __future__ import annotations
 
 from memobs.clock import SKEW
 from memobs.store.engines.database import Database
+from memobs.store.write.erasure_filter import Aliases
 
 _HOLD = "UPDATE scheduled_jobs SET held_until = ? WHERE name = ? AND started_at = ?"
+
+
+def job_name(db: Database, name: str) -> str:
+    """A job's name, or its alias if it names an erased owner."""
+    aliases = Aliases(db)
+    return (
+        f"{name.partition(':')[0]}:{aliases.of('job', name)}" if aliases.remembered("job", [name]) else name
+    )
 
 
 def claim(db: Database, name: str, now: int, every: int, lease: int) -> bool:

@@ -14,7 +14,8 @@ from memobs.store.write.problems import ProblemRow, end_problem
 from memobs.store.write.tally import Tally
 
 _PROGRESS = ("system", "owner", "judge", "compared", "signature")
-_CONTEXT = "coalesce(scope, '') || '/' || coalesce(kind, '')"
+_CONTEXT = "coalesce(scope, '') || '/' || coalesce(kind, '') || '/' || CAST(context AS TEXT)"
+_CREATED = "coalesce(created_at, CASE WHEN NOT found THEN first_seen_at END)"
 _LIVE = "removed_at IS NULL AND gist IS NOT NULL AND version IS NOT NULL"
 
 
@@ -34,8 +35,9 @@ class ScannedEntry(NamedTuple):
     """Since when memobs has known the entry with this text. It and the next two are 0 in a source."""
     pk: int = 0
     version: int = 0
-    context: str = ""
-    """Its scope and kind. The same words may mean something else in another context."""
+    context: str | None = ""
+    """Its scope, its kind and its other fields, or None if they are not known."""
+    created_at: int | None = None
 
 
 class OwnerSummary(NamedTuple):
@@ -71,7 +73,9 @@ def live_entries(db: Database, system: str, owners: Collection[str]) -> dict[str
         f"WHERE owner = k0 AND system = k1 AND v.pk = version AND {_LIVE}"
     )
     rows = db.select_for(
-        [(owner, system) for owner in owners], [*columns, seen_at, "e.pk", "version", _CONTEXT], join
+        [(owner, system) for owner in owners],
+        [*columns, seen_at, "e.pk", "version", _CONTEXT, _CREATED],
+        join,
     )
     found: dict[str, list[ScannedEntry]] = {owner: [] for owner in owners}
     for entry in sorted(map(ScannedEntry._make, rows), key=lambda entry: (entry.seen_at, entry.pk)):

@@ -30,3 +30,10 @@ def note(db: Database, system: str, at: int, unreachable: int, files_gutted: int
         if files_gutted:
             tally.add(system, Measure.TEXT_LOSS, at, "file\tmost", files_gutted)
         tally.save()
+
+
+def last_written(db: Database, system: str, owner: str) -> int | None:
+    """When the newest of the owner's live entries was first seen. None if there is none."""
+    live = "memory_entries WHERE system = ? AND owner = ? AND removed_at IS NULL"
+    newest: int | None = db.value(f"SELECT max(live_since) FROM {live}", [system, owner])
+    return newest

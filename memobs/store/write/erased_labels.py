@@ -26,7 +26,7 @@ def relabelled(record: Record, aliases: Mapping[str, str]) -> Record:
         return old._replace(scope=new(old.scope), kind=new(old.kind))
 
     def hit(old: TraceHit) -> TraceHit:
-        return TraceHit(memory(old.memory), aliases.get(old.system, old.system), old.asker)
+        return TraceHit(memory(old.memory), aliases.get(old.system, old.system), old.asker, old.asked_for)
 
     system = record.stamp.system
     record = record._replace(stamp=record.stamp._replace(system=aliases.get(system, system)))

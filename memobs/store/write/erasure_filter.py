@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import TypeAlias
 
 from memobs.owners import user_of
@@ -25,9 +26,13 @@ from memobs.records.types import (
 from memobs.settings import Settings
 from memobs.store.engines.database import Database
 from memobs.store.write.erased_labels import names, relabelled
+from memobs.text.words import words
 
 PLACEHOLDER = "erased:"
 """How the owner and the id of an erased entry begin."""
+
+_LONGEST_NAME, _MAX_WORDS = 4, 100
+"""In words: how much of a name is looked for, in how much of a text that has no owner."""
 
 _Named: TypeAlias = tuple[str, str | None, str | None, str | None, str | None]
 """A system, an owner, a memory's id, a scope and a kind that occur together."""
@@ -64,6 +69,23 @@ def erased_among(db: Database, owners: Iterable[str | None]) -> set[str]:
     return {owner for owner in given if owner in erased or user_of(owner) in erased}
 
 
+def phrase_of(owner: str) -> str:
+    """A name as it would stand in a text, whatever its case and punctuation."""
+    return " ".join(words(user_of(owner))[:_LONGEST_NAME])
+
+
+def naming_the_erased(db: Database, texts: Iterable[str | None]) -> set[str]:
+    """Those of *texts* that hold an erased owner's name."""
+    phrases = {text: _phrases_in(text) for text in set(texts) if text}
+    erased = Aliases(db).remembered("phrase", chain.from_iterable(phrases.values()))
+    return {text for text, theirs in phrases.items() if not erased.isdisjoint(theirs)}
+
+
+def _phrases_in(text: str) -> set[str]:
+    found, sizes = words(text)[:_MAX_WORDS], range(1, _LONGEST_NAME + 1)
+    return {" ".join(found[start : start + size]) for start in range(len(found)) for size in sizes}
+
+
 def masked(db: Database, records: Sequence[Record]) -> list[Record]:
     """Take erased owners' names and text out of a batch, inside its transaction. It can be done twice."""
     return list(map(Mask(db, records).apply, records) if erased_any(db) else records)
@@ -88,6 +110,7 @@ class Mask:
             "turn", (r.stamp.turn for r in records if r.stamp.owner in self._vague)
         )
         self._labels = self._erased_labels(named)
+        self._naming = naming_the_erased(db, chain.from_iterable(map(_ownerless_texts, records)))
         self._ids = self._erased_ids(
             [(self._labels.get(system, system), id) for system, owner, id, *_ in named if id and not owner]
         )
@@ -95,7 +118,7 @@ class Mask:
     def apply(self, record: Record) -> Record:
         if self._labels:
             record = relabelled(record, self._labels)
-        if not (self._owners or self._turns or self._ids):
+        if not (self._owners or self._turns or self._ids or self._naming):
             return record
         stamp = record.stamp
         theirs = stamp.owner in self._owners or (stamp.owner in self._vague and stamp.turn in self._turns)
@@ -105,9 +128,14 @@ class Mask:
             # With no owner to compare them with, any of the tags could name the one who was erased.
             tags = tuple(tag for tag in stamp.tags if stamp.owner and not names(tag[1], stamp.owner))
             record = record._replace(stamp=blank._replace(tags=tags))
+        about_them = not self._naming.isdisjoint(_ownerless_texts(record))
         if isinstance(record, TraceRecord):
+            # Where searches have no owner, as behind MCP, one that finds their entries is about them.
+            about_them |= not stamp.owner and any(hit.key[1] in self._owners for hit in record.hits)
             record = record._replace(hits=[self._hit(hit, theirs) for hit in record.hits])
-            return record._replace(query=None, error=None) if theirs else record
+            return record._replace(query=None, error=None) if theirs or about_them else record
+        if isinstance(record, WriteRecord) and about_them:
+            record = record._replace(decisions=[d._replace(error=None) for d in record.decisions])
         if isinstance(record, WriteRecord):
             return record._replace(decisions=[self._decision(d, stamp, theirs) for d in record.decisions])
         if isinstance(record, InventoryRecord):
@@ -148,14 +176,15 @@ class Mask:
         id = self._id(system, memory.owner or asker, memory.id)
         if id is None:
             return memory
-        return memory._replace(id=id, owner=self._owners.get(memory.owner or ""), text=None)
+        return memory._replace(id=id, owner=self._owners.get(memory.owner or ""), text=None, context=None)
 
     def _hit(self, hit: TraceHit, in_their_turn: bool) -> TraceHit:
         memory = self._memory(hit.memory, hit.system, hit.asker)
         if in_their_turn and not memory.owner:
             memory = memory._replace(text=None)
         asker = self._owners.get(hit.asker or "", hit.asker)
-        return hit if (memory, asker) == (hit.memory, hit.asker) else TraceHit(memory, hit.system, asker)
+        same = (memory, asker) == (hit.memory, hit.asker)
+        return hit if same else TraceHit(memory, hit.system, asker, hit.asked_for)
 
     def _decision(self, decision: DecisionRecord, stamp: Stamp, in_their_turn: bool) -> DecisionRecord:
         owner, memory = decision.owner, decision.memory
@@ -167,7 +196,8 @@ class Mask:
         return decision._replace(
             event_id=PLACEHOLDER,
             owner=alias,
-            memory=memory and memory._replace(id=ids[memory.id] or memory.id, owner=alias, text=None),
+            memory=memory
+            and memory._replace(id=ids[memory.id] or memory.id, owner=alias, text=None, context=None),
             replaces=tuple(ids[id] or id for id in decision.replaces),
             reason=None,
             message=None,
@@ -175,6 +205,14 @@ class Mask:
             text=None,
             before=None,
         )
+
+
+def _ownerless_texts(record: Record) -> list[str | None]:
+    if record.stamp.owner:
+        return []
+    if isinstance(record, WriteRecord):
+        return [decision.error for decision in record.decisions if not decision.owner]
+    return [record.query, record.error] if isinstance(record, TraceRecord) else []
 
 
 def _named(records: Sequence[Record]) -> Iterator[_Named]:

@@ -23,6 +23,13 @@ def add(db: Database, stamp: Stamp, complete: bool, size: int) -> None:
     )
 
 
+def since(db: Database, system: str, start: int, end: int) -> dict[str, int]:
+    """For each owner who was listed in this time, when the last listing began."""
+    where = "system = ? AND occurred_at BETWEEN ? AND ?"
+    latest = f"SELECT owner, max(occurred_at) FROM memory_inventories WHERE {where} GROUP BY owner"
+    return dict(db.query(latest, [system, start, end]))
+
+
 def not_seen_since(db: Database, stamp: Stamp, horizon: int) -> list[int]:
     """The live entries that a listing covers, and whose rows have not changed since it began."""
     source = (

@@ -25,7 +25,7 @@ class HitOwners:
     def with_owner(self, hit: TraceHit) -> TraceHit:
         """Give *hit* the owner of the entry with its id and its text, if that is not the one who asked."""
         memory = hit.memory
-        if not hit.asker or memory.owner or memory.id.startswith(TEXT_ID):
+        if not hit.asker or hit.asked_for or memory.owner or memory.id.startswith(TEXT_ID):
             return hit
         entry = self._entries.held_by_another(hit.system, hit.asker, memory)
         if entry is None or not _is_same(entry, memory) or not self._ids_are_unique(hit.system):

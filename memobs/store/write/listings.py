@@ -22,9 +22,23 @@ from memobs.store.schema.entry import Entry
 from memobs.store.write.versions import withheld_among
 
 _COLUMNS = ("system", "owner", "listed_at", "entries")
-_STORED = ["k0", "e.pk", "e.version", "e.digest", "e.gist", "e.scope", "e.kind", "e.written_at"]
+_STORED = [
+    "k0",
+    "e.pk",
+    "e.version",
+    "e.digest",
+    "e.gist",
+    "e.scope",
+    "e.kind",
+    "e.written_at",
+    "e.created_at",
+    "e.context",
+]
 # An entry that holds a secret is always read again, since the rules for that may have changed.
-_SETTLED = "e.removed_at IS NULL AND e.confirmed AND NOT e.secret AND e.first_seen_at <= {:d}"
+_SETTLED = (
+    "e.removed_at IS NULL AND e.confirmed AND NOT e.secret AND e.context IS NOT NULL "
+    "AND e.first_seen_at <= {:d}"
+)
 
 
 def prepare(db: Database, preparer: Preparer, event: Event, fallback_id: str) -> Record:
@@ -61,11 +75,13 @@ def _find_unchanged(
     rows += db.select_for(ownerless, _STORED, f"{join} {nobodys} AND NOT EXISTS ({other})")
     withheld = withheld_among(db, [row[2] for row in rows if row[2]]) if stores_text else ()
     found = {}
-    for place, pk, version, digest, gist, scope, kind, written_at in rows:
-        _, _, its_digest, its_scope, its_kind, its_date = sightings[place]
-        same = its_digest in (digest, None) and its_scope in (scope, None) and its_kind in (kind, None)
-        if same and its_date in (written_at, None) and version not in withheld:
-            found[place] = (pk, version, its_digest, gist, its_scope, its_kind)
+    for place, pk, version, digest, gist, *stored in rows:
+        _, _, its_digest, *listed = sightings[place]
+        same = its_digest in (digest, None) and all(
+            a in (b, None) for a, b in zip(listed, stored, strict=True)
+        )
+        if same and version not in withheld:
+            found[place] = (pk, version, its_digest, gist, listed[0], listed[1])
     return found
 
 

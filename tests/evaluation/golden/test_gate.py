@@ -78,10 +78,12 @@ def test_a_forbidden_memory_gets_no_second_chance_and_no_allowance():
     assert (verdict.passed, causes(verdict)) == (False, ["stale"])
 
 
-def test_edits_to_the_set_are_noticed_and_are_no_regression():
+def test_a_new_or_edited_case_must_pass_and_is_no_regression():
     cases = [replace(CASES[0], expected=("other",)), *CASES[2:], Case("q11", "new", expected=("none",))]
     verdict = against_baseline(cases=cases)
-    assert verdict.passed
+    (failure,) = verdict.failures
+    assert failure.startswith("2 of those added or edited since the baseline failed")
+    assert against_baseline(cases=[*CASES[1:], replace(CASES[0], id="new")]).passed
     assert "1 added, 1 removed, 1 edited" in verdict.notes[-1]
     assert "changed entirely" in against_baseline(cases=cases[:1]).failures[0]
 

@@ -75,3 +75,34 @@ def test_an_assertion_that_cannot_be_run_is_refused_and_a_comma_in_an_id_gets_a_
         SetFile(write("set.csv", "query,__expected\ntea,llm-rubric:is polite")).read()
     (warning,) = SetFile(write("set.csv", 'query,expected\ntea,"m1, m2"')).read().warnings
     assert "a|b" in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (
+            "hops.jsonl",
+            json.dumps(
+                {"user_input": ASKED, "reference_contexts": [f"<1-hop>\n\n{TEA}", "<2-hop>\n\nnote: hot"]}
+            ),
+        ),
+        (
+            "hops.csv",
+            f"user_input,reference_contexts\n{ASKED},\"['<1-hop>\\n\\n{TEA}', '<2-hop>\\n\\nnote: hot']\"",
+        ),
+        ("deepeval.jsonl", json.dumps({"input": ASKED, "context": f"{TEA}|note: hot"})),
+        ("promptfoo.csv", f"question,__expected1,__expected2\n{ASKED},{TEA},note: hot"),
+        (
+            "one-line.json",
+            json.dumps({"name": "a", "cases": [{"query": ASKED, "expected_text": [TEA, "note: hot"]}]}),
+        ),
+    ],
+)
+def test_each_expected_text_is_one_that_an_entry_can_hold(write, name, content):
+    assert SetFile(write(name, content)).read().cases[0].expected_text == (TEA, "note: hot")
+
+
+@pytest.mark.parametrize("assertion", ["is-json", "file://check.py", "not-is-refusal", "similar(0.8):tea"])
+def test_an_assertion_that_is_no_text_is_refused(write, assertion):
+    with pytest.raises(MemobsError, match="cannot run the assertion"):
+        SetFile(write("promptfoo.csv", f"question,__expected\n{ASKED},{assertion}")).read()

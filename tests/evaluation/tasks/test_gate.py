@@ -25,7 +25,8 @@ BEFORE = SuiteBaseline.of(run(1, 1, 0.8))
     ("gate", "after", "failures"),
     [
         (Gate(baseline=BEFORE), run(1, 1, 0.8), []),
-        (Gate(baseline=BEFORE), run(1, 1, 0.8, 0), []),
+        (Gate(baseline=BEFORE), run(1, 1, 0.8, 1), []),
+        (Gate(baseline=BEFORE), run(1, 1, 0.8, 0), ["1 of those added or edited"]),
         (Gate(baseline=BEFORE), run(1, 0, 1), ["1 of 3 questions passed", "FAMA is more"]),
         (Gate(baseline=BEFORE, max_flips=1), run(1, 0, 0.8), []),
         (Gate(baseline=BEFORE), run(1, 1, 0.2), ["FAMA is more than 5% below"]),

@@ -49,8 +49,19 @@ def test_locomo_plus_sets_its_cue_into_a_conversation_by_the_gap():
     (question,), dates = scenario.questions, [message.date for message in scenario.history]
     cue = [message for message in scenario.history if message.id in question.evidence]
     assert [(m.speaker, m.text) for m in cue] == [("Caroline", "I am saving up."), ("Melanie", "Good!")]
-    assert (question.text, (question.date - cue[0].date).days, dates) == ("A new TV?", 60, sorted(dates))
+    assert (question.text, (question.date - cue[0].date).days, dates) == (
+        "Caroline: A new TV?",
+        60,
+        sorted(dates),
+    )
     assert (question.date - dates[-1]).days == 7
+
+    Path("plus.json").write_text(json.dumps([row | {"time_gap": "several months later"}] * 10))
+    for scenario, sample in zip(
+        read_suite("plus.json").scenarios, json.loads(Path("locomo10.json").read_text()), strict=True
+    ):
+        cue = scenario.history[-2]
+        assert (cue.speaker, cue.date) == (sample["conversation"]["speaker_a"], scenario.questions[0].date)
 
 
 @pytest.fixture

@@ -80,11 +80,11 @@ def test_zeps_own_file():
     assert (len(suite.questions), suite.questions[1].answers) == (762, ("2022",))
 
 
-def test_a_baseline_is_gated_by_the_judge_that_made_it():
+def test_a_baseline_of_another_judge_opens_and_asks_to_be_updated():
     row = Q | {"id": "q", "answer": "United States", "prediction": "USA"}
     score = ("eval", "score", saved([row]), "--no-store", "--json", "--baseline", "baseline.json")
     assert json.loads(cli(*score, "--update-baseline").stdout)["metrics"]["success"] == 1
-    released = Path("baseline.json").read_text().replace("strict 2", "strict 1").replace("true", "false")
-    Path("baseline.json").write_text(released.replace("1.0", "0.0"))
-    report = json.loads(cli(*score).stdout)
-    assert (report["judge"]["version"], report["metrics"]["success"], report["passed"]) == ("1", 0, True)
+    Path("baseline.json").write_text(Path("baseline.json").read_text().replace("strict 3", "strict 1"))
+    assert "--update-baseline" in json.loads(cli(*score, expect=1).stdout)["failures"][0]
+    cli(*score, "--update-baseline")
+    assert json.loads(cli(*score).stdout)["passed"]

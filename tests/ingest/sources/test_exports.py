@@ -30,7 +30,10 @@ RECORDS = st.lists(
 def read(name, content, **options):
     content = content if isinstance(content, str | bytes) else json.dumps(content)
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_source(Path(name), **options)
+    source = read_source(Path(name), **options)
+    # What the contexts tell apart is tested with the clean-up lists.
+    source.entries = [hit._replace(context=None) for hit in source.entries]
+    return source
 
 
 def lines(rows):

@@ -15,7 +15,10 @@ def read(files):
     for name, content in files.items():
         (FOLDER / name).parent.mkdir(parents=True, exist_ok=True)
         (FOLDER / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_source(FOLDER)
+    source = read_source(FOLDER)
+    # What the contexts tell apart is tested with the clean-up lists.
+    source.entries = [hit._replace(context=None) for hit in source.entries]
+    return source
 
 
 def texts(source):

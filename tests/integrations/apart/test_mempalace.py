@@ -195,3 +195,15 @@ def test_it_is_a_golden_target_and_its_adapter_conforms(server, wing):
 
     assert golden_hits(server, cases) == [True, False]
     assert conformance.check(server, entries=15) == []
+
+
+def test_a_drawer_of_another_wing_is_a_leak_unless_all_wings_were_asked_for(
+    server, palace, wing, store, monkeypatch
+):
+    search = server.tool_search
+    server.tool_add_drawer(f"{wing}_other", "general", "The spare key is under the mat")
+    with memobs.turn(owner="nobody_with_a_wing"):
+        palace.tool_search("The spare key is under the mat", limit=1)
+    monkeypatch.setattr(server, "tool_search", lambda query, limit, wing: search(query, limit))
+    palace.tool_search("The spare key is under the mat", limit=1, wing=wing)
+    assert [trace.cross_owner for trace in store.traces] == [0, 1]

@@ -3,11 +3,23 @@ from pathlib import Path
 
 import pytest
 
-from memobs import analysis, clock, record_decision, record_inventory, record_outcome, record_recall
+from memobs import (
+    analysis,
+    clock,
+    configure,
+    flush,
+    record_decision,
+    record_inventory,
+    record_outcome,
+    record_recall,
+    settings,
+    shutdown,
+)
 from memobs.clock import SECOND
 from memobs.errors import MemobsError, StoreBusyError
 from memobs.events import Hit, Origin, Recall
 from memobs.records.prepare import Preparer
+from memobs.server.scheduler import Job, Scheduler
 from memobs.settings import Settings
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase, owned_tables
@@ -29,6 +41,7 @@ from tests.support.archive import (
     tables,
     views,
 )
+from tests.support.clickhouse import rows_in
 
 # Everything of Ann's, her name included, holds this word.
 MARK = "zebra"
@@ -60,7 +73,9 @@ OWNERLESS = {
     "tag_values": {"system", "name", "value"},
     "rollup_hours": {"system", "measure", "labels"},
     "rollup_totals": {"system", "measure", "labels"},
-    "scheduled_jobs": {"name"},
+    "scheduled_jobs": {"name"},  # Renamed if it names the owner.
+    "running_processes": {"id", "host"},
+    "generated_sets": {"path"},
     "seen_events": {"fingerprint"},
     "writer_receipts": {"writer"},
 }
@@ -333,3 +348,66 @@ def test_a_tag_that_names_her_goes_and_one_that_others_share_stays(any_store):
         "SELECT segment, sum(amount) FROM segment_hours WHERE measure = 'decisions' GROUP BY 1 ORDER BY 1"
     )
     assert list(map(tuple, any_store.db.query(counted))) == [("release=v1", 3), ("tenant=bob", 1)]
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_searches_with_no_owner_lose_what_they_say_of_one_who_is_erased(any_store, archived):
+    def search(at):
+        record_recall("what does she keep?", [HERS | {"owner": "Ann_Zebra", "scope": "entity"}], at=at)
+        record_recall("is ann zebra ill?", [], at=at)
+        record_recall("tea", [], at=at)
+
+    search(T)
+    if archived:
+        prune(any_store.db, (T + 1) * SECOND, "cold")
+    erase(any_store.db, "Ann_Zebra")
+    search(T + 2)
+    assert any_store.db
+    queries = analysis.sql("SELECT query FROM traces ORDER BY ALL", db=any_store.location)
+    assert [row["query"] for row in queries] == ["tea", "tea", None, None, None, None]
+
+
+def test_a_job_that_names_the_owner_keeps_an_alias(store):
+    job, scheduler = Job(f"markdown:notes-{ANN}", 0, lambda db: None), Scheduler(store.db.name, [])
+    scheduler.run_if_due(job)
+    erase(store.db, ANN)
+    scheduler.run_if_due(job)
+    assert len(tables(store.db)["scheduled_jobs"]) == 1
+    assert MARK not in repr(tables(store.db))
+
+
+def test_a_set_that_the_server_generated_loses_the_owners_cases(store):
+    cases = [
+        {"query": f"about {owner}", "owner": owner, "expected": ["m"], "generated": True}
+        for owner in (ANN, "bob")
+    ]
+    Path("set.jsonl").write_text("\n".join(map(json.dumps, cases)))
+    golden_runs.note_generated(store.db, str(Path("set.jsonl").absolute()))
+    assert "generated cases" in command("erase", "--owner", ANN, "--yes")
+    assert json.loads(Path("set.jsonl").read_text())["owner"] == "bob"
+
+
+def test_postgresqls_statistics_quote_nothing_of_a_table_that_is_now_empty(postgres):
+    configure(db=postgres.new_database())
+    for n in range(30):
+        record_decision("ADD", n, f"keeps {n} {MARK}s", owner=ANN)
+    assert flush(60)
+    with open_database(settings.current().db) as db:
+        quoted = (
+            f"SELECT 1 FROM pg_stats WHERE strpos(concat(histogram_bounds, most_common_vals), '{MARK}') > 0"
+        )
+        db.execute("ANALYZE")
+        assert db.query(quoted)
+        erase(db, ANN)
+        assert (db.query(quoted), tables(db)["memory_decisions"]) == ([], [])
+
+
+def test_no_file_of_clickhouse_keeps_the_name_or_the_text(store, clickhouse, monkeypatch):
+    monkeypatch.setenv("MEMOBS_EVENTS", clickhouse)
+    shutdown()
+    ann_and_bob(T)
+    assert store.db
+    old = f"ALTER TABLE turn_outcomes DELETE WHERE owner = 'an earlier {MARK}' SETTINGS mutations_sync = 1"
+    rows_in(clickhouse, old)
+    erase(store.db, ANN)
+    assert [path for path in files_in("events") if MARK.encode() in path.read_bytes()] == []

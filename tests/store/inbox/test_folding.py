@@ -1,6 +1,7 @@
 """Accepting events into the inbox of a real PostgreSQL, and folding them in partitions."""
 
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -14,7 +15,7 @@ from memobs.events import Decision, Hit, Inventory, Origin, Outcome, Recall, Wri
 from memobs.export.prometheus import read_families
 from memobs.health import findings
 from memobs.records.prepare import Preparer
-from memobs.records.types import TraceRecord
+from memobs.records.types import OutcomeRecord, Stamp, TraceRecord
 from memobs.settings import Settings
 from memobs.store import (
     Folder,
@@ -244,3 +245,21 @@ def test_a_backlog_is_bounded_and_measured_and_warned_of(fleet, monkeypatch):
     fold_all(fleet.folder())
     assert state(T + 151 * MINUTE) == ([0, 0], [("backlog", T + HOUR)])
     assert state(T + 190 * MINUTE) == ([0, 0], [])
+
+
+def test_a_long_backlog_is_not_counted_for_each_request(postgres, monkeypatch):
+    with open_database(postgres.new_database(), create=True) as db:
+        writer, counts, value = InboxWriter(db, 200, 10), [], db.value
+
+        def slowly(sql, *parameters):
+            if "sum(events)" in sql:
+                counts.append(time.sleep(0.3))
+            return value(sql, *parameters)
+
+        monkeypatch.setattr(db, "value", slowly)
+        outcome = OutcomeRecord(Stamp(1, "e", "default", None, None, None, None, None), True, None)
+        for _ in range(10):
+            writer.write([outcome])
+        with pytest.raises(BacklogFullError):
+            writer.write([outcome])
+    assert len(counts) == 1

@@ -33,3 +33,26 @@ def test_with_several_and_no_turn_it_is_kept_and_invents_no_system(store):
     record_outcome(True, turn="never seen")
     assert systems(store) == (["default"], ["a", "b"])
     assert "1 are in no curve" in command("doctor")
+
+
+def test_late_feedback_has_its_turns_tags_owner_and_time(any_store):
+    memobs.configure(tags={"release": "v1"})
+    with memobs.turn("off", owner="ana", tags={"memory": "off"}):
+        pass
+    memobs.record_recall("q", [], turn="old", owner="ben", at=1_767_225_600, tags={"memory": "on"})
+    memobs.configure(tags={"release": "v2"})
+    for turn in ("off", "old"):
+        memobs.record_outcome(False, turn=turn)
+    old, off = (outcome for outcome in any_store.outcomes if outcome.success is False)
+    assert (old.occurred_at // 10**6, old.owner, old.tags) == (
+        1_767_225_600,
+        "ben",
+        {"release": "v1", "memory": "on"},
+    )
+    assert (off.owner, off.tags) == ("ana", {"release": "v1", "memory": "off"})
+
+
+def test_feedback_joins_no_turn_of_the_same_id_that_is_someone_elses(store):
+    memobs.record_recall("q", [], turn="1", owner="ben", at=1_767_225_600, tags={"memory": "on"})
+    memobs.record_outcome(True, turn="1", owner="ana")
+    assert not store.outcomes[0].tags

@@ -38,7 +38,7 @@ def test_turns_by_owner_time_text_and_outcome(any_store):
         ["t2"],
         ["lone", "t3"],
     ]
-    assert turns("--text", "tea", "--outcome", "success", "--owner", "ben") == []
+    assert turns("--text", "tea", "--outcome", "success", "--owner", "ana") == []
     assert turns("--text", "like", "--outcome", "success", "--owner", "ben") == ["t2"]
     assert run_json(any_store, "why", "turn", "lone")["query"] == "What do I like?"
 

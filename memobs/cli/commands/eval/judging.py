@@ -21,7 +21,6 @@ from memobs.evaluation.tasks import reports
 from memobs.evaluation.tasks.gate import SuiteBaseline, SuiteVerdict
 from memobs.evaluation.tasks.journal import VerdictCache
 from memobs.evaluation.tasks.judges import Judge, llm
-from memobs.evaluation.tasks.judges.literal import LiteralJudge
 from memobs.evaluation.tasks.judges.local import EntailmentJudge
 from memobs.evaluation.tasks.judges.strict import StrictJudge
 from memobs.evaluation.tasks.lift import Lift
@@ -44,7 +43,7 @@ class Judging:
         prompt, fields, specs = options.judge_prompt, options.judge_option or [], options.judge or []
         offline = specs[0] if specs in ([_STRICT], [LOCAL]) else None
         specs = [] if offline else specs
-        self._offline = _offline_judge(offline, self._baseline.before)
+        self._offline = _offline_judge(offline)
         if (prompt or fields) and not specs:
             flag = "--judge-prompt" if prompt else "--judge-option"
             raise MemobsError(f"{flag} is for an LLM judge; name one with --judge")
@@ -83,17 +82,12 @@ class Judging:
         return verdict.passed
 
 
-def _offline_judge(name: str | None, baseline: SuiteBaseline | None) -> Judge:
-    """A baseline is gated by the version of the strict judge that made it."""
+def _offline_judge(name: str | None) -> Judge:
     if name == LOCAL:
         if not models.installed():
             raise MemobsError(f"the local judge needs the models; {INSTALL}")
         return EntailmentJudge(models.entailer(read_options(config_file.load()).entailment_model))
-    return (
-        LiteralJudge()
-        if baseline and baseline.judge == f"{_STRICT} {LiteralJudge.version}"
-        else StrictJudge()
-    )
+    return StrictJudge()
 
 
 def _field(option: str) -> tuple[str, object]:

@@ -31,7 +31,8 @@ def scan(
         Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write an HTML report.")
     ] = None,
     cleanup: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write which ids to delete and keep, as JSON Lines.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write what to delete, review and keep, as JSON Lines."),
     ] = None,
     fail_on: Annotated[
         list[str] | None,
@@ -39,8 +40,13 @@ def scan(
     ] = None,
     examples: Annotated[int, typer.Option(min=0, metavar="N", help="How many to print of each type.")] = 3,
     sample: Annotated[
-        int, typer.Option(min=0, metavar="N", help="How many entries to search a memory system for.")
-    ] = 50,
+        int | None,
+        typer.Option(
+            min=0,
+            metavar="N",
+            help="How many entries to search a memory system for. Default: 50, if that changes nothing.",
+        ),
+    ] = None,
     wrong: Annotated[
         list[str] | None,
         typer.Option(
@@ -98,6 +104,7 @@ def scan(
 
     gated = outputs.types_named(fail_on or [])
     outputs.check_paths(out, cleanup)
+    outputs.keep_out_of(source, {"--out": out, "--cleanup": cleanup, "--db": db if source else None})
     if source and system:
         raise MemobsError("--system chooses among the systems in the database; leave out either it or SOURCE")
     given = {"judge": judge, "judge_url": judge_url, "max_calls": max_calls, "prompt": prompt and str(prompt)}

@@ -33,6 +33,7 @@ from memobs.store import Database, ScannedEntry, open_database, stored_name, ver
 if TYPE_CHECKING:
     from memobs.ingest.sources.live import LiveStore
 
+_SAMPLE = 50
 _LOG_EVERY = 30.0
 _GIVE_UP_AFTER = 3
 """Failed searches, after which no more are made."""
@@ -44,7 +45,7 @@ class ScanRequest(NamedTuple):
     system: str | None
     db: str | None
     encoding: str | None
-    sample: int
+    sample: int | None
     wrong: Sequence[str]
 
 
@@ -189,9 +190,13 @@ def _scan_source(request: ScanRequest, scanner: Scanner, opened: _Opened, report
         report.add(scanned)
         entries += scanned.entries
     report.problems += listed.cut_off(entries, source.entries, source.unreachable)
-    if live and request.sample:
-        _search_for(
-            listed.sample_to_search(entries, report.problems, request.sample), opened, live, scanner, report
+    size = _SAMPLE if request.sample is None and live and live.search_is_read_only else request.sample
+    if live and size:
+        _search_for(listed.sample_to_search(entries, report.problems, size), opened, live, scanner, report)
+    elif live and size is None:
+        report.not_looked_for[ProblemType.UNREACHABLE] = (
+            "a search may change this store, as by renewing a time to live; "
+            f"if none does, give --sample {_SAMPLE}"
         )
     elif not source.shows_reach:
         report.not_looked_for[ProblemType.UNREACHABLE] = (

@@ -33,7 +33,7 @@ class EntailmentJudge(StrictJudge):
 
     def __init__(self, model: Entailer) -> None:
         self._model = model
-        self.version = f"1 {model.name.rstrip('/').rpartition('/')[2]}"
+        self.version = f"2 {model.name.rstrip('/').rpartition('/')[2]}"
 
     def _compare(self, question: str, claim: str, reply: str) -> str | None:
         def entails(premise: str, hypothesis: str) -> bool:

@@ -33,6 +33,28 @@ QUALITIES = _words("""
 """)
 """Words that tell one thing from another of its kind, so a reply may not leave them out."""
 
+PREPOSITIONS = _words("of in on at to for from by as into onto about over through with during since until")
+
+_OPPOSITES = """
+    on / off
+    in into inside / out outside
+    to into toward towards / from
+    for / against
+    up upward rose risen raised increased higher grew / down downward fell fallen lowered decreased dropped
+    over above more most atleast greater exceeds > ≥ / under below less fewer least atmost < ≤
+    before earlier early ahead / after later late behind
+    since / until till
+    with / without
+    plus positive / minus negative
+    开 / 关
+    上 升 涨 增 / 下 降 跌 减
+    多 超 / 少
+    前 早 / 后 後 晚
+    进 入 / 出
+"""
+OPPOSITES = [tuple(map(_words, line.split("/"))) for line in _OPPOSITES.strip().splitlines()]
+"""Words of direction and comparison, in pairs of groups."""
+
 HAN_FUNCTION_WORDS = _words("""
     的 了 是 在 我 你 您 他 她 它 们 吗 呢 吧 啊 也 都 就 还 很 要 会 过 着 有 这 那 个 只 把 被 给 对
     现在 目前 已经 用户 根据 记忆 记录 记得 提到 什么 应该 可能 大概 好的 名叫 叫

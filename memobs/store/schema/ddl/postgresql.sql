@@ -130,6 +130,11 @@ CREATE TABLE flagged_traces (
     PRIMARY KEY (trace)
 );
 
+CREATE TABLE generated_sets (
+    path TEXT NOT NULL,
+    PRIMARY KEY (path)
+);
+
 CREATE TABLE golden_results (
     run_id TEXT NOT NULL,
     case_id TEXT NOT NULL,
@@ -310,6 +315,8 @@ CREATE TABLE memory_entries (
     found BOOLEAN,
     vanished_as TEXT,
     passed_over BIGINT,
+    created_at BIGINT,
+    context BIGINT,
     PRIMARY KEY (pk)
 );
 
@@ -332,6 +339,8 @@ CREATE TABLE memory_inventories (
 );
 
 CREATE INDEX memory_inventories_by_owner ON memory_inventories (system, owner, occurred_at);
+
+CREATE INDEX memory_inventories_by_time ON memory_inventories (occurred_at);
 
 CREATE TABLE memory_versions (
     pk BIGINT NOT NULL,
@@ -406,6 +415,14 @@ CREATE TABLE rollup_totals (
     labels TEXT NOT NULL,
     amount DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (system, measure, labels)
+);
+
+CREATE TABLE running_processes (
+    id TEXT NOT NULL,
+    host TEXT NOT NULL,
+    pid BIGINT NOT NULL,
+    seen_at BIGINT NOT NULL,
+    PRIMARY KEY (id)
 );
 
 CREATE TABLE scanned_owners (

@@ -130,6 +130,11 @@ CREATE TABLE flagged_traces (
     PRIMARY KEY (trace)
 );
 
+CREATE TABLE generated_sets (
+    path TEXT NOT NULL,
+    PRIMARY KEY (path)
+);
+
 CREATE TABLE golden_results (
     run_id TEXT NOT NULL,
     case_id TEXT NOT NULL,
@@ -308,6 +313,8 @@ CREATE TABLE memory_entries (
     found BOOLEAN,
     vanished_as TEXT,
     passed_over INTEGER,
+    created_at INTEGER,
+    context INTEGER,
     PRIMARY KEY (pk)
 );
 
@@ -329,6 +336,8 @@ CREATE TABLE memory_inventories (
 );
 
 CREATE INDEX memory_inventories_by_owner ON memory_inventories (system, owner, occurred_at);
+
+CREATE INDEX memory_inventories_by_time ON memory_inventories (occurred_at);
 
 CREATE TABLE memory_versions (
     pk INTEGER NOT NULL,
@@ -404,6 +413,14 @@ CREATE TABLE rollup_totals (
     labels TEXT NOT NULL,
     amount DOUBLE NOT NULL,
     PRIMARY KEY (system, measure, labels)
+);
+
+CREATE TABLE running_processes (
+    id TEXT NOT NULL,
+    host TEXT NOT NULL,
+    pid INTEGER NOT NULL,
+    seen_at INTEGER NOT NULL,
+    PRIMARY KEY (id)
 );
 
 CREATE TABLE scanned_owners (

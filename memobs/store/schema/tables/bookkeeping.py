@@ -32,6 +32,17 @@ class WriterReceipt(Table, table=True):
     lag: int = integer("Microseconds for which it had waited")
 
 
+class RunningProcess(Table, table=True):
+    """A process that records, and has not said that it has ended."""
+
+    __tablename__ = "running_processes"
+
+    id: str = text("Random, per writer", primary_key=True)
+    host: str = text("A hash that is equal for processes that can see each other's ids")
+    pid: int = integer("Its process id")
+    seen_at: int = moment("When it last said that it was running")
+
+
 class SeenEvent(Table, table=True):
     """An id that an event was imported or recorded with. It outlives the event's row."""
 

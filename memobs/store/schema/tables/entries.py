@@ -50,6 +50,10 @@ class MemoryEntry(Table, table=True):
         "If it is unlisted: moved, merged, erased, cleaned, reassigned or unexplained"
     )
     passed_over: int | None = integer("Times it was left out of a prompt for no fault of its score, up to 10")
+    created_at: int | None = moment("When it was created, by the store's own date")
+    context: int | None = integer(
+        "A keyed hash of its other fields, such as its agent; 0 if it has none, and null if that is not known"
+    )
 
 
 class MemoryVersion(Table, table=True):
@@ -74,7 +78,11 @@ class MemoryInventory(Table, table=True):
     """One listing of the store."""
 
     __tablename__ = "memory_inventories"
-    __table_args__ = (Index("memory_inventories_by_owner", "system", "owner", "occurred_at"), NEVER_REUSED)
+    __table_args__ = (
+        Index("memory_inventories_by_owner", "system", "owner", "occurred_at"),
+        Index("memory_inventories_by_time", "occurred_at"),
+        NEVER_REUSED,
+    )
 
     pk: int = serial()
     occurred_at: int = moment("When the listing began")

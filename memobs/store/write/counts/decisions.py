@@ -99,10 +99,12 @@ class DecisionCounts:
 
 def count_write_tokens(tally: Tally, write: WriteRecord) -> None:
     """One call of an LLM makes several decisions, so each is charged an equal part."""
+    spent = {"input": write.input_tokens - write.cached_tokens, "output": write.output_tokens}
+    spent |= {"cached": write.cached_tokens} if write.cached_tokens else {}
     for decision in write.decisions:
-        stored = decision.status == "ok" and decision.op in ("ADD", "UPDATE")
+        stored = decision.status == "ok" and decision.op in ("ADD", "UPDATE", "DELETE")
         result = "stored" if stored else "duplicate" if decision.cause == "duplicate" else "other"
-        for direction, tokens in (("input", write.input_tokens), ("output", write.output_tokens)):
+        for direction, tokens in spent.items():
             labels, part = f"{direction}\t{result}", tokens / len(write.decisions)
             tally.add(write.stamp.system, Measure.WRITE_TOKENS, write.stamp.at, labels, part)
 

@@ -17,8 +17,10 @@ MAX_NAMES, MAX_VALUES = 16, 32
 NO_OWNER = -1
 
 _HELD_FOR = 7 * DAY
-"""How long a value keeps its place with no event."""
-_RELEASE_HELD_FOR = DAY
+"""A value with no event keeps its place for as long as it was in use: at least a day, and at most this.
+
+So a build soon makes room for the next, and a tenant that rests at the weekend does not.
+"""
 
 
 @dataclass(slots=True, eq=False)
@@ -33,7 +35,7 @@ class _Value:
     sole_owner: int | None
 
     def has_place(self, at: int) -> bool:
-        held = _RELEASE_HELD_FOR if self.name == RELEASE else _HELD_FOR
+        held = DAY if self.name == RELEASE else max(DAY, min(self.last_at - self.first_at, _HELD_FOR))
         return self.first_at - held < at < self.last_at + held
 
 

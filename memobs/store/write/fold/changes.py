@@ -22,6 +22,7 @@ from memobs.store.write.tally import Tally
 from memobs.store.write.versions import Version, Versions
 
 _COUNTS = ("pk", "recall_count", "first_recalled_at", "last_recalled_at")
+_MAX_LAG = 2 * clock.SKEW
 
 
 class Changes:
@@ -39,6 +40,8 @@ class Changes:
         self.versions = Versions(db, version_numbers, entry_numbers.last)
         self.horizon = clock.now() + clock.SKEW
         self.listings = LatestListings(db, self.horizon)
+        self.recent_listings: dict[str, dict[str, int]] = {}
+        """By system and owner."""
         self._changed: dict[Entry, Wording | None] = {}
         self.counted: set[Entry] = set()
         """Entries whose recalls have been counted, which changes only those columns."""
@@ -96,6 +99,16 @@ class Changes:
             entry.pull_back(self.horizon, at)
             self.listings.apply_to(entry)
 
+    def last_listed(self, entry: Entry, since: int) -> int:
+        """When the entry's owner was last listed, or 0 if no wrong clock could explain a time of *since*."""
+        if since < self.horizon - clock.SKEW - _MAX_LAG:
+            return 0
+        if entry.system not in self.recent_listings:
+            start = self.horizon - clock.SKEW - _MAX_LAG
+            self.recent_listings[entry.system] = inventories.since(self.db, entry.system, start, self.horizon)
+        times = self.recent_listings[entry.system]
+        return max(times.get("", 0), times.get(entry.owner, 0))
+
     def is_open(self, entry: Entry) -> bool:
         return entry in self._changed
 
@@ -108,6 +121,7 @@ class Changes:
         if reborn and entry.is_latest(at, event_id):
             self._add_footprint(entry, 1)
             entry.live_since, entry.confirmed = at, False
+        entry.describe(at, memory.created_at, memory.context)
         entry.keep(at, event_id)
         entry.label(at, memory.scope, memory.kind)
         text = memory.text

@@ -18,7 +18,7 @@ def decided(changes: Changes, decision: DecisionRecord, stamp: Stamp) -> Entry |
     if memory is not None and decision.status == "ok" and decision.op != "NOOP":
         entry = changes.resolve(system, owner, memory, at, adding=decision.op == "ADD")
         if entry is not None:
-            _write(changes, entry, decision, memory, at)
+            _write(changes, entry, decision, memory, _after_listings(changes, entry, at))
     elif memory is not None:
         try:
             entry = changes.cache.find(system, owner, memory)
@@ -31,8 +31,26 @@ def decided(changes: Changes, decision: DecisionRecord, stamp: Stamp) -> Entry |
             old = changes.resolve(system, owner, replaced, at)
             if old is not None and old is not entry:
                 changes.open(old, at)
-                old.remove(at, decision.event_id, "replaced", entry.pk if entry else None)
+                old.remove(
+                    _after_listings(changes, old, at),
+                    decision.event_id,
+                    "replaced",
+                    entry.pk if entry else None,
+                )
     return entry
+
+
+def _after_listings(changes: Changes, entry: Entry, at: int) -> int:
+    """The time at which a write takes effect.
+
+    One that has just arrived, and is dated a little before a listing that came first, may be from a clock
+    that is behind. That listing proves nothing about it, so it is put after it, and the next one judges it.
+    """
+    listed_at = changes.last_listed(entry, at)
+    if listed_at < at:
+        return at
+    written_at = entry.removed_at if entry.removal in ("deleted", "replaced") else entry.written_at
+    return listed_at + 1 if written_at == listed_at + 1 or at >= (written_at or 0) else at
 
 
 def _write(changes: Changes, entry: Entry, decision: DecisionRecord, memory: Memory, at: int) -> None:

@@ -59,7 +59,7 @@ class Hits:
         versions: list[int | None] = []
         stale = []
         for hit, injected in zip(trace.hits, trace.reached, strict=True):
-            entry, (_, _, scope, kind, text, written_at) = find(hit.key), hit.memory
+            entry, (_, _, scope, kind, text, written_at, _, _) = find(hit.key), hit.memory
             # Nearly every hit is a live entry with its stored text and labels, in order of time.
             if (
                 entry is not None

@@ -1,4 +1,6 @@
 import json
+import threading
+from pathlib import Path
 
 import httpx
 import pytest
@@ -7,6 +9,8 @@ from memobs.errors import MemobsError
 from memobs.evaluation.tasks.judges import llm
 from memobs.evaluation.tasks.scenarios import Criterion
 from memobs.meaning.judges import endpoint
+from tests.support import cli
+from tests.support.http import answering
 from tests.support.llm import HttpError, ScriptedLLM
 
 YES, NO = {"why": "It agrees.", "verdict": "yes"}, {"why": "It does not.", "verdict": "no"}
@@ -171,3 +175,21 @@ def test_filtered_items_do_not_switch_the_judge_off():
     filtered = httpx.Response(400, json={"error": {"code": "content_filter", "message": "Filtered."}})
     panel = replying(*[filtered] * 8, said(json.dumps(YES)))[0]()
     assert [ask(panel, str(n)).passed for n in range(9)] == [None] * 8 + [True]
+
+
+def test_a_model_that_takes_no_temperature_fails_no_request_in_flight():
+    together = threading.Barrier(8)
+
+    def respond(request):
+        if b"temperature" not in request.body:
+            return 200, {"choices": [{"message": {"content": json.dumps(YES)}}]}
+        together.wait(60)
+        return 400, {"error": {"message": "Unsupported value: 'temperature'"}}
+
+    with answering(respond) as url:
+        rows = [{"question": f"q{n}", "answer": "tea", "prediction": "green tea"} for n in range(16)]
+        Path("answers.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        done = cli(
+            "eval", "score", "answers.jsonl", "--no-store", "--json", f"--judge=m@{url}", "--concurrency=8"
+        )
+    assert json.loads(done.stdout)["metrics"]["success"] == 1

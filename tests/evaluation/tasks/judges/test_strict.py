@@ -275,3 +275,29 @@ def test_wrong_answers_from_the_audit_of_locomo_fail_and_most_right_ones_pass(sp
     assert share("wrong_specific") <= 0.02
     assert share("wrong_vague") <= 0.02
     assert share("real_answers") >= 0.6
+
+
+@pytest.mark.parametrize(
+    ("gold", "wrong", "right"),
+    [
+        ("turned it on", "turned it off", "She turned the heating on."),
+        ("went up 10%", "went down 10%", "It went up by 10% in March."),
+        ("over $500", "under $500", "More than $500."),
+        ("more than 20", "fewer than 20", "Over 20."),
+        ("no more than 40", "at least 40", "No more than forty."),
+        ("before dinner", "after dinner", "She takes it before dinner."),
+        ("Ann lent Bob money", "Bob lent Ann money", "Bob was lent money by Ann."),
+        ("Ann beat Bob", "Ann was beat by Bob", "Ann beat Bob easily."),
+        ("from Paris to Rome", "from Rome to Paris", "She moved to Rome from Paris."),
+        ("tea over coffee", "coffee over tea", "She prefers tea over coffee."),
+        ("her mother's cousin", "her cousin's mother", "A cousin of her mother."),
+        ("-5 degrees", "5 degrees", "It was -5 degrees."),
+        ("$500", "€500", "500 dollars"),
+        ("C++", "C#", "He writes C++."),
+        ("type B-", "type B+", "It is type B-."),
+        ("Tallinn", "Tallinn, Porto", "Tallinn, Estonia"),
+    ],
+)
+def test_direction_comparison_sign_and_roles_count(gold, wrong, right):
+    verdicts = [StrictJudge().answers("What about the heating?", [gold], reply) for reply in (wrong, right)]
+    assert [verdict.passed for verdict in verdicts] == [False, True], verdicts

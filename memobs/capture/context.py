@@ -1,0 +1,82 @@
+"""An entry's context: all that its store says of it beyond its text, such as an agent's or an account's id.
+
+Two entries with one text are copies only if they have the same context. A field that memobs does not know
+may be what tells two people apart, so every field counts unless it is known to be bookkeeping.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from datetime import date
+from enum import Enum
+from functools import lru_cache
+from numbers import Number
+from typing import Any
+from uuid import UUID
+
+from memobs.events import Decision, Hit
+
+_BOOKKEEPING = re.compile(
+    r"(date|last)?(created|updated|modified|accessed)(at|on)?|timestamp|accesscount|score|similarity|distance"
+    r"|hash|embeddings?|vector|textlemmatized|categories|structuredattributes"
+)
+"""Fields that a store fills in by itself, from the text or the clock. The last three are Mem0's."""
+_IDS = frozenset(["id", "memoryid", "entryid", "uuid", "oid"])
+_LABELS = {"owner": "owner", "userid": "owner", "scope": "scope", "kind": "kind"}
+_MAX_DEPTH = 8
+
+
+def context_of(record: Any, entry: Hit | Decision) -> str | None:
+    """The fields of *record*, a mapping or an object, that *entry* does not hold. None if there are none."""
+    found = sorted(f"{path}={value!r}" for path, value in _leaves(record, "", entry, _MAX_DEPTH))
+    return "\n".join(found) or None
+
+
+def joined(*contexts: str | None) -> str | None:
+    return "\n".join(filter(None, contexts)) or None
+
+
+def is_generated(key: str) -> bool:
+    """Whether a store made up this key. One that a person chose, such as ``home_city``, has a meaning."""
+    return re.fullmatch(r"[a-zA-Z]*[-_]?\d+|[0-9a-fA-F-]{16,}|[0-9A-Z]{26}", key) is not None
+
+
+def _leaves(value: Any, path: str, entry: Hit | Decision, depth: int) -> Iterator[tuple[str, str]]:
+    if value is None:
+        return
+    if isinstance(value, str | Number | UUID | Enum | date):
+        if (text := str(value).strip()) and not _is_held(path.rpartition(".")[2], text, entry):
+            yield path, text
+    elif depth and (inner := _fields_of(value)) is not None:
+        for name, each in inner.items():
+            if not _BOOKKEEPING.fullmatch(_plain(str(name))):
+                yield from _leaves(each, f"{path}.{name}", entry, depth - 1)
+    else:
+        yield path, f"unreadable in {entry.id}"  # It may differ, so the entry is a copy of no other.
+
+
+def _is_held(name: str, value: str, entry: Hit | Decision) -> bool:
+    name = _plain(name)
+    if name in _IDS or (name == "key" and is_generated(value)):
+        return value == entry.id
+    return value == ((getattr(entry, _LABELS[name]) if name in _LABELS else entry.text) or "").strip()
+
+
+def _fields_of(value: Any) -> Mapping[Any, Any] | None:
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, list | tuple):
+        return dict(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name, None) for field in fields(value)}
+    if hasattr(value, "__dict__"):
+        return {name: each for name, each in vars(value).items() if not name.startswith("_")}
+    return None
+
+
+@lru_cache(4_096)
+def _plain(name: str) -> str:
+    """Make ``User ID``, ``userId`` and the flattened ``metadata.user_id`` the same name."""
+    return re.sub(r".*\.|[\W_]+", "", name.lower())

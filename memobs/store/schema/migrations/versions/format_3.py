@@ -1,0 +1,23 @@
+"""The third format. It only adds tables, indexes and empty columns, so an upgrade rewrites no row."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "3"
+down_revision = "2"
+
+_BIG = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    op.add_column("memory_entries", sa.Column("created_at", _BIG))
+    op.add_column("memory_entries", sa.Column("context", _BIG))
+    op.create_index("memory_inventories_by_time", "memory_inventories", ["occurred_at"])
+    op.create_table(
+        "running_processes",
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("pid", _BIG, nullable=False),
+        sa.Column("seen_at", _BIG, nullable=False),
+    )
+    op.create_table("generated_sets", sa.Column("path", sa.Text(), primary_key=True))
