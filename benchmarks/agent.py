@@ -18,10 +18,10 @@ from benchmarks.contender import megabytes
 from benchmarks.stocked import agent, stocked
 from benchmarks.workload import WORKLOADS, Memory
 from memobs.capture import outlet
+from memobs.core.protocol import BATCH_HEADER, EVENTS_PATH, BatchHeader
+from memobs.core.settings import load
 from memobs.delivery.client import Client
 from memobs.delivery.encoding import encode
-from memobs.protocol import BATCH_HEADER, EVENTS_PATH, BatchHeader
-from memobs.settings import load
 from memobs.store import Measure, open_database, rollups
 
 BATCH, SENDERS = 600, 4

@@ -19,7 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import history
-from memobs import analysis, clock
+from memobs import analysis
+from memobs.core import clock
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase
 from memobs.store.admin.retention import prune

@@ -16,10 +16,10 @@ import memobs
 from benchmarks import history
 from benchmarks.overhead import python
 from benchmarks.workload import Memory, Workload
-from memobs import clock
-from memobs.config_file import Config
-from memobs.events import Hit, Inventory, Origin
+from memobs.core import clock
+from memobs.core.events import Hit, Inventory, Origin
 from memobs.export.prometheus import Collector, exposition
+from memobs.files.config_file import Config
 from memobs.health import curves
 from memobs.store import open_database
 from memobs.store.read import rollups

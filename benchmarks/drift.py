@@ -14,8 +14,8 @@ from statistics import fmean, median
 
 import numpy as np
 
-from memobs.clock import HOUR
-from memobs.config_file import Config
+from memobs.core.clock import HOUR
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
 from memobs.store import Database, open_database

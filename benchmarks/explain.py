@@ -24,13 +24,12 @@ from statistics import median
 import httpx
 
 from benchmarks import history
-from memobs import clock
-from memobs.config_file import Config
-from memobs.evaluation.golden.cases import Case, GoldenSet
-from memobs.evaluation.golden.recording import record
-from memobs.evaluation.golden.runner import Runner
-from memobs.evaluation.golden.targets import as_target
-from memobs.events import Decision, Hit, Origin, Recall, Write
+from memobs.core import clock
+from memobs.core.events import Decision, Hit, Origin, Recall, Write
+from memobs.files.config_file import Config
+from memobs.golden.cases import Case, GoldenSet
+from memobs.golden.recording import record
+from memobs.golden.runner import Runner
 from memobs.server.web.server import Server
 from memobs.store import open_database
 from memobs.store.admin import move_to_clickhouse
@@ -38,6 +37,7 @@ from memobs.store.engines.conditions import Sql
 from memobs.store.read.history import decisions
 from memobs.store.schema.rows import EVENT_TABLES
 from memobs.store.state import task_runs
+from memobs.targets.searching import as_target
 
 _CASES, _NIGHTS = 200, 60
 _WRITTEN = 100_000

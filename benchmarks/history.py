@@ -15,10 +15,10 @@ from itertools import count, islice
 from pathlib import Path
 
 import memobs.store
-from memobs import clock
-from memobs.events import Decision, Event, Hit, Origin, Outcome, Recall, Write
+from memobs.core import clock
+from memobs.core.events import Decision, Event, Hit, Origin, Outcome, Recall, Write
+from memobs.core.settings import Settings
 from memobs.records.prepare import Preparer
-from memobs.settings import Settings
 from memobs.store import open_database
 from memobs.store.write.batch import Writer
 from memobs.text.tokens import counter_for

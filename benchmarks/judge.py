@@ -10,10 +10,10 @@ import json
 import sys
 from pathlib import Path
 
-from memobs.evaluation.tasks.judges import Judge
-from memobs.evaluation.tasks.judges.local import EntailmentJudge
-from memobs.evaluation.tasks.judges.strict import StrictJudge
-from memobs.meaning import models
+from memobs.scan import models
+from memobs.tasks.judges import Judge
+from memobs.tasks.judges.local import EntailmentJudge
+from memobs.tasks.judges.strict import StrictJudge
 
 SETS = ("wrong_specific", "wrong_vague", "real_answers", "zep")
 SPLITS = {"tuning": "012", "held out": "34"}

@@ -13,8 +13,8 @@ import time
 from heapq import merge
 
 from benchmarks import history
-from memobs import clock
-from memobs.events import Hit, Origin, Recall
+from memobs.core import clock
+from memobs.core.events import Hit, Origin, Recall
 from tests.support.servers import get, memobs_serve
 
 _TRACES, _DAYS, _LEAKS = 3_000, 42, 3

@@ -8,8 +8,8 @@ import tempfile
 from contextlib import ExitStack
 from typing import Any
 
-from memobs.evaluation.tasks.readers.memora_facts import RETRACTION
 from memobs.integrations import adapter_for
+from memobs.tasks.readers.memora_facts import RETRACTION
 
 _open = ExitStack()
 

@@ -21,12 +21,12 @@ from unittest import mock
 from benchmarks.agent import BATCH, as_the_sdk_sends
 from benchmarks.stocked import agent, stocked
 from benchmarks.workload import HITS, WORKLOADS, Memory
-from memobs import pacing
+from memobs.core import pacing
+from memobs.core.errors import StoreError
+from memobs.core.protocol import BATCH_HEADER, EVENTS_PATH, BatchHeader
+from memobs.core.settings import load
 from memobs.delivery.client import Client
-from memobs.errors import StoreError
-from memobs.ingest.from_request import Intake
-from memobs.protocol import BATCH_HEADER, EVENTS_PATH, BatchHeader
-from memobs.settings import load
+from memobs.server.intake.from_request import Intake
 from memobs.store import Database, Folder, Measure, Progress, open_database, rollups, shipping
 from memobs.store.admin import migrate
 from tests.support.postgres import PostgresServer

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from memobs.meaning import models, nearest
+from memobs.scan import models, nearest
 from tests.support.scanning import locomo_observations
 
 NAMES = ("Caroline", "Melanie", "Jon", "Gina", "John", "Maria", "Joanna", "Nate", "Tim", "Audrey", "Andrew")

@@ -3,8 +3,8 @@
 from memobs.capture.decorators import assemble, decision, recall
 from memobs.capture.manual import record_decision, record_inventory, record_outcome, record_recall
 from memobs.capture.turns import turn
+from memobs.core.errors import MemobsError
 from memobs.delivery.process import configure, flush, shutdown
-from memobs.errors import MemobsError
 from memobs.integrations import instrument
 
 __version__ = "0.1.0"

@@ -10,8 +10,8 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from memobs import settings
-from memobs.errors import MemobsError
+from memobs.core import settings
+from memobs.core.errors import MemobsError
 from memobs.store import open_database
 from memobs.store.admin import VIEWS, create_views, engine, explained, run
 

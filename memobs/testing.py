@@ -15,10 +15,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from memobs import log
 from memobs.capture import outlet
+from memobs.core import log
+from memobs.core.settings import current as current_settings
 from memobs.delivery import process
-from memobs.settings import current as current_settings
 from memobs.store import (
     Database,
     StoredDecision,

@@ -6,13 +6,9 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 LEFT_OUT = (
-    *("__main__.py", "analysis.py", "config_file.py"),
-    *("cli", "demo", "evaluation", "explain", "health", "ingest", "mcp", "meaning", "server"),
-    *("export/address.py", "export/backfill.py", "export/catalogue.py", "export/grafana", "export/metrics"),
-    *("export/prometheus.py", "export/pushgateway.py", "export/rules.py"),
-    *("export/otlp/evaluations.py", "export/otlp/metrics.py"),
-    *("store/admin", "store/archive/engine.py", "store/archive/results.py", "store/archive/views.py"),
-    *("store/schema/migrations", "store/schema/tables"),
+    *("__main__.py", "analysis.py"),
+    *("cli", "demo", "explain", "export", "files", "gates", "golden", "health", "mcp", "scan", "server"),
+    *("targets", "tasks", "store/admin", "store/archive", "store/schema/migrations", "store/schema/tables"),
 )
 
 

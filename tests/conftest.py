@@ -19,8 +19,8 @@ import hypothesis
 import pytest
 
 import memobs
-from memobs import log
 from memobs.capture import outlet
+from memobs.core import log
 from memobs.delivery import process
 from tests.support import ROOT
 from tests.support.clickhouse import new_clickhouse

@@ -10,8 +10,8 @@ import duckdb
 import pytest
 
 from memobs import analysis, record_decision, record_outcome, record_recall
-from memobs.clock import SECOND
-from memobs.errors import MemobsError
+from memobs.core.clock import SECOND
+from memobs.core.errors import MemobsError
 from memobs.store.admin.retention import prune
 from memobs.store.archive.views import VIEWS
 from memobs.store.state import golden_runs

@@ -2,8 +2,9 @@ import io
 
 import pytest
 
-from memobs import MemobsError, config_file, files
-from memobs.text.jsonl import parse_json_lines
+from memobs import MemobsError, files
+from memobs.files import config_file
+from memobs.files.jsonl import parse_json_lines
 
 TEXT = '# 茶\n[prune]\nevery = "1h"\n'
 UNICODE = [

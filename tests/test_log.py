@@ -1,4 +1,4 @@
-from memobs import log
+from memobs.core import log
 
 
 def test_fields_are_redacted_and_reach_handlers_as_attributes(caplog):

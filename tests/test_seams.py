@@ -10,14 +10,14 @@ import pytest
 from opentelemetry import trace
 
 import memobs
-from memobs import events
 from memobs.capture import manual, outlet
+from memobs.core import events
+from memobs.core.errors import StoreBusyError
+from memobs.core.settings import Settings
 from memobs.delivery import thread
 from memobs.delivery.transport import Sent
-from memobs.errors import StoreBusyError
-from memobs.ingest import wire
 from memobs.records.prepare import Preparer
-from memobs.settings import Settings
+from memobs.server.intake import wire
 from memobs.text.tokens import counter_for
 
 RAW = "zebra"
@@ -50,7 +50,7 @@ def captured():
 def test_events_are_plain_data(captured):
     class OnlyEvents(pickle.Unpickler):
         def find_class(self, module, name):
-            assert module == "memobs.events"
+            assert module == "memobs.core.events"
             assert inspect.isclass(getattr(events, name))
             return super().find_class(module, name)
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 import memobs
-from memobs import analysis, clock
-from memobs.clock import DAY, SECOND
-from memobs.errors import MemobsError
+from memobs import analysis
+from memobs.core import clock
+from memobs.core.clock import DAY, SECOND
+from memobs.core.errors import MemobsError
+from memobs.core.tags import read_tags
 from memobs.store import deploys, rollups
 from memobs.store.admin.retention import prune
 from memobs.store.write.counts.segments import MAX_NAMES, MAX_VALUES
-from memobs.tags import read_tags
 from memobs.text.scripts import script_of
 from tests.support.archive import T, command
 

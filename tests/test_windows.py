@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 import memobs
-from memobs.evaluation.golden import targets
 from memobs.mcp.proxy import located
+from memobs.targets import searching as targets
 from tests.support import cli, python
 
 LOCKS = """

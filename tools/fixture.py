@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import memobs
-from memobs.clock import SECOND
+from memobs.core.clock import SECOND
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase
 from memobs.store.admin.retention import prune

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from memobs.evaluation.files.rows import FIELDS, LIST_FIELDS, MAX_TEXT, MAX_VALUES
+from memobs.files.rows import FIELDS, LIST_FIELDS, MAX_TEXT, MAX_VALUES
 
 _DESCRIPTIONS = {
     "id": "Unique in the set. If it is left out, one is made from the query and the owner",

@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.schema import CreateIndex, CreateTable
 
-from memobs.ingest.wire import json_schema as lines_schema
+from memobs.server.intake.wire import json_schema as lines_schema
 from memobs.store.schema.tables import metadata
 from memobs.store.schema.tables.base import Table
 from memobs.store.schema.upgrade import FORMAT_TABLE

@@ -18,13 +18,15 @@ import typer
 from typer.testing import CliRunner
 
 import memobs
-from memobs import analysis, config_file, events, protocol
+from memobs import analysis
 from memobs.cli.app import app
-from memobs.discovery import modules_in
+from memobs.core import events, protocol
+from memobs.core.discovery import modules_in
+from memobs.core.settings import Settings
 from memobs.export.catalogue import catalogue
+from memobs.files import config_file
 from memobs.health.check import all_checks
 from memobs.server.web.site import PAGES
-from memobs.settings import Settings
 from memobs.store.archive.views import VIEWS
 from memobs.store.schema.tables import metadata
 from tools import fixture

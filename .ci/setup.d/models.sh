@@ -3,7 +3,7 @@
 "$VENV/bin/pip" install --quiet torch==2.13.0
 export HF_HOME="$SCRATCH/huggingface"
 "$VENV/bin/python" - <<'PYTHON'
-from memobs.meaning import models
+from memobs.scan import models
 
 models.embedder(models.EMBEDDING).embed(["a"])
 models.entailer(models.ENTAILMENT).weigh([("a", "b")])

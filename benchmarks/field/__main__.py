@@ -17,7 +17,7 @@ from benchmarks.field.app import SEEDS, end_of_history
 from benchmarks.field.cases import CASES, Case
 from benchmarks.field.remembering import remember_model_results
 from benchmarks.field.replay import Result, run
-from memobs.meaning.options import ScanOptions, Tools, tools_for
+from memobs.scan.options import ScanOptions, Tools, tools_for
 
 
 @cache

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from benchmarks.field.app import HOUR, SEEDS, App, History, Turn, end_of_history
 from benchmarks.field.replay import report_of
-from memobs.clock import SECOND
+from memobs.core.clock import SECOND
 
 
 class Rollout(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memobs.meaning import models
+from memobs.scan import models
 
 known: dict[tuple[str, ...], object] = {}
 

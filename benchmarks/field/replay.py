@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 from benchmarks.field.app import App
 from benchmarks.field.cases import Case
-from memobs.clock import HOUR, SECOND
-from memobs.config_file import Config
+from memobs.core.clock import HOUR, SECOND
+from memobs.core.settings import Settings
+from memobs.files.config_file import Config
+from memobs.files.jsonl import JsonLine
 from memobs.health import findings
 from memobs.health.finding import Finding
-from memobs.ingest.from_file import Loader
-from memobs.meaning.options import Tools
-from memobs.meaning.recorded import scan_recorded
-from memobs.meaning.scanner import Scanner
-from memobs.settings import Settings
+from memobs.scan.options import Tools
+from memobs.scan.recorded import scan_recorded
+from memobs.scan.scanner import Scanner
+from memobs.server.intake.from_file import Loader
 from memobs.store import Database, open_database
-from memobs.text.jsonl import JsonLine
 
 
 class Result(NamedTuple):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from memobs.capture import outlet, shapes, turns
 from memobs.capture.prompts import read_prompt
-from memobs.events import MAX_MESSAGE, Assembly, Decision, Failure, Hit, Origin, Recall, Write
-from memobs.tags import merged
+from memobs.core.events import MAX_MESSAGE, Assembly, Decision, Failure, Hit, Origin, Recall, Write
+from memobs.core.tags import merged
 
 current: ContextVar[Call | None] = ContextVar("memobs.call", default=None)
 

@@ -16,7 +16,7 @@ from numbers import Number
 from typing import Any
 from uuid import UUID
 
-from memobs.events import Decision, Hit
+from memobs.core.events import Decision, Hit
 
 _BOOKKEEPING = re.compile(
     r"(date|last)?(created|updated|modified|accessed)(at|on)?|timestamp|accesscount|score|similarity|distance"

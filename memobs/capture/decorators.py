@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, overload
 
-from memobs import settings
 from memobs.capture import outlet
 from memobs.capture.calls import AssembleCall, Call, RecallCall, Site, WriteCall
 from memobs.capture.shapes import name_of, text_of
 from memobs.capture.wrappers import Function, wrap
+from memobs.core import settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 Source: TypeAlias = str | Callable[..., Any] | None

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, ParamSpec, TypedDict, Unpack
 
-from memobs import clock, settings
 from memobs.capture import calls, outlet, shapes, turns
 from memobs.capture.shapes import name_of, text_of
-from memobs.errors import MemobsError
-from memobs.events import Hit, Inventory, Origin, Outcome, Recall, Write, number_of
-from memobs.tags import merged
+from memobs.core import clock, settings
+from memobs.core.errors import MemobsError
+from memobs.core.events import Hit, Inventory, Origin, Outcome, Recall, Write, number_of
+from memobs.core.tags import merged
 
 P = ParamSpec("P")
 

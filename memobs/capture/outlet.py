@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple, TypeAlias
 
-from memobs.events import Event
+from memobs.core.events import Event
 
 Sink: TypeAlias = Callable[[Event], None]
 

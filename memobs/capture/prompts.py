@@ -15,7 +15,7 @@ from memobs.capture.shapes import (
     read_hits,
     text_of,
 )
-from memobs.events import HIT_KEYS, Hit
+from memobs.core.events import HIT_KEYS, Hit
 
 _ID, _TEXT, _SCORE = (HIT_KEYS[field] for field in ("id", "text", "score"))
 _DEPTH = 8

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 from memobs.capture import outlet
 from memobs.capture.context import context_of
-from memobs.events import (
+from memobs.core.events import (
     CAUSES,
     HIT_KEYS,
     OPS,

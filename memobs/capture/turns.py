@@ -10,11 +10,11 @@ from contextvars import ContextVar, Token
 from typing import Any, Self
 from weakref import WeakSet
 
-from memobs import clock, settings
 from memobs.capture import outlet
 from memobs.capture.shapes import name_of, text_of
-from memobs.events import HostSpan, Origin, Outcome, Recall
-from memobs.tags import Tags, read_tags
+from memobs.core import clock, settings
+from memobs.core.events import HostSpan, Origin, Outcome, Recall
+from memobs.core.tags import Tags, read_tags
 
 MAX_HELD = 64
 """Recalls that a turn holds for an assemble step to claim. Beyond it, the oldest is a trace of its own."""

@@ -6,8 +6,8 @@ import sys
 
 from memobs.cli.app import app
 from memobs.cli.output import complain
-from memobs.discovery import modules_in
-from memobs.errors import MemobsError
+from memobs.core.discovery import modules_in
+from memobs.core.errors import MemobsError
 
 
 def main() -> None:

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 import memobs
-from memobs import settings
-from memobs.errors import MemobsError
+from memobs.core import settings
+from memobs.core.errors import MemobsError
+from memobs.core.tags import Tags, read_tags
 from memobs.store import Database, open_database
-from memobs.tags import Tags, read_tags
 
 WATCH, EXPLAIN, EVALUATE, EXPORT, DATA = "Watch", "Explain", "Evaluate", "Export", "Manage data"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from memobs.cli.output import complain
-from memobs.errors import MemobsError
-from memobs.evaluation.common.baseline_file import BaselineFile
+from memobs.core.errors import MemobsError
+from memobs.gates.baseline_file import BaselineFile
 
 B = TypeVar("B", bound=BaselineFile)
 

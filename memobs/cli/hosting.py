@@ -12,9 +12,9 @@ from typing import NoReturn
 import typer
 
 from memobs.capture import outlet
-from memobs.evaluation.common import isolation
-from memobs.evaluation.common.calling import Caller
-from memobs.evaluation.golden.targets import Target, load_target
+from memobs.targets import isolation
+from memobs.targets.calling import Caller
+from memobs.targets.searching import Target, load_target
 
 _STDOUT, _STDERR = 1, 2
 

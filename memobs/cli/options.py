@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from memobs.evaluation.common.defaults import MAX_CONCURRENCY, MAX_K, MAX_TIMEOUT
+from memobs.targets.defaults import MAX_CONCURRENCY, MAX_K, MAX_TIMEOUT
 
 if TYPE_CHECKING:
-    from memobs.evaluation.files.columns import Columns
-    from memobs.evaluation.golden.set_file import SetFile
+    from memobs.files.columns import Columns
+    from memobs.golden.set_file import SetFile
 
 _GATE = "Gate"
 
@@ -82,13 +82,13 @@ ColumnNames = Annotated[
 
 
 def case_columns(names: list[str] | None) -> Columns:
-    from memobs.evaluation.files.columns import Columns
-    from memobs.evaluation.files.rows import FIELDS
+    from memobs.files.columns import Columns
+    from memobs.files.rows import FIELDS
 
     return Columns.parse(names or (), (*FIELDS, "answer"))
 
 
 def set_file(path: Path, encoding: str | None, sheet: str | None, columns: list[str] | None) -> SetFile:
-    from memobs.evaluation.golden.set_file import SetFile
+    from memobs.golden.set_file import SetFile
 
     return SetFile(path, encoding, sheet, case_columns(columns))

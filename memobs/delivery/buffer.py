@@ -6,7 +6,7 @@ from collections import deque
 from contextlib import suppress
 from math import inf
 
-from memobs.events import Event, weigh
+from memobs.core.events import Event, weigh
 
 
 class Buffer:

@@ -11,9 +11,9 @@ from contextlib import closing, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from memobs.errors import StoreBusyError, StoreError
-from memobs.protocol import CONTENT_TYPE, EVENTS_PATH, MAX_BODY
-from memobs.settings import Settings
+from memobs.core.errors import StoreBusyError, StoreError
+from memobs.core.protocol import CONTENT_TYPE, EVENTS_PATH, MAX_BODY
+from memobs.core.settings import Settings
 from memobs.text.times import retry_after
 
 _TIMEOUT, _LONGEST_TIMEOUT = 10.0, 160.0

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import threading
 
-from memobs import log
-from memobs.errors import MemobsError
-from memobs.settings import Settings
+from memobs.core import log
+from memobs.core.errors import MemobsError
+from memobs.core.settings import Settings
 from memobs.text.tokens import ESTIMATE, TokenCounter, counter_for
 
 _COUNTER_TIMEOUT = 20.0

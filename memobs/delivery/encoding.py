@@ -1,4 +1,4 @@
-"""Writing events as the lines that ``memobs.ingest.wire`` reads."""
+"""Writing events as the lines that ``memobs.server.intake.wire`` reads."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from memobs.clock import SECOND
-from memobs.events import (
+from memobs.core.clock import SECOND
+from memobs.core.events import (
     Assembly,
     Concealed,
     Decision,

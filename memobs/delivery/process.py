@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from memobs import forks, settings
 from memobs.capture import outlet, turns
+from memobs.core import forks, settings
+from memobs.core.errors import MemobsError
+from memobs.core.events import Event
+from memobs.core.settings import Redaction
 from memobs.delivery import exits, pools
+from memobs.delivery.spans.environment import host_provider
 from memobs.delivery.thread import WriterThread
-from memobs.errors import MemobsError
-from memobs.events import Event
-from memobs.export.otlp.environment import host_provider
-from memobs.settings import Redaction
 
 EXIT_TIMEOUT = 3.0
 """Seconds for which an exit waits on a database that is taking nothing."""
@@ -160,7 +160,7 @@ def _hand_on(stopped: WriterThread) -> None:
 
 
 def _warn(event: str, **fields: Any) -> None:
-    from memobs import log
+    from memobs.core import log
 
     log.warning(event, **fields)
 

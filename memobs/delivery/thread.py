@@ -13,17 +13,17 @@ from contextlib import suppress
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from memobs import clock, forks
 from memobs.capture import outlet
+from memobs.core import clock, forks
+from memobs.core.errors import StoreBusyError, StoreError, StoreQueueError
+from memobs.core.events import Event
+from memobs.core.presence import HEARTBEAT, Presence
+from memobs.core.settings import Settings
 from memobs.delivery.buffer import Buffer
 from memobs.delivery.transport import Transport, transport_for
-from memobs.errors import StoreBusyError, StoreError, StoreQueueError
-from memobs.events import Event
-from memobs.presence import HEARTBEAT, Presence
-from memobs.settings import Settings
 
 if TYPE_CHECKING:
-    from memobs.export.otlp.relay import Relay
+    from memobs.delivery.spans.relay import Relay
 
 _BATCH_EVENTS = 2_500
 _BATCH_BYTES = 16 * 2**20
@@ -185,8 +185,8 @@ class WriterThread:
     def _attempt(self) -> bool:
         # Imported here, to keep the cost off the host's start-up and the caller's thread.
         with forks.held_off():
-            from memobs import log
-            from memobs.export.otlp.relay import Relay
+            from memobs.core import log
+            from memobs.delivery.spans.relay import Relay
 
         try:
             while outlet.notices:
@@ -216,7 +216,7 @@ class WriterThread:
         return True
 
     def _note_failure(self, error: StoreError) -> None:
-        from memobs import log
+        from memobs.core import log
 
         self._failing_since = self._failing_since or time.monotonic()
         self._refused |= not isinstance(error, StoreQueueError)
@@ -229,7 +229,7 @@ class WriterThread:
             )
 
     def _take_batch(self) -> None:
-        from memobs import log
+        from memobs.core import log
 
         self._batch = self.buffer.take(_BATCH_EVENTS, _BATCH_BYTES)
         self._taken += len(self._batch)

@@ -8,23 +8,23 @@ from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from memobs import clock, log
+from memobs.core import clock, log
+from memobs.core.errors import StoreError
+from memobs.core.events import Event, Inventory
+from memobs.core.pacing import paced
+from memobs.core.presence import Presence
+from memobs.core.protocol import BATCH_HEADER, EVENTS_PATH, KEY_PATH, PRESENCE_PATH, BatchHeader, event_id
+from memobs.core.settings import Settings
+from memobs.core.tags import merged
 from memobs.delivery.client import Client, OtherDatabaseError, TooLargeError
 from memobs.delivery.counter import load_counter
 from memobs.delivery.encoding import encode
+from memobs.delivery.spans import environment
 from memobs.delivery.transport import Sent
-from memobs.errors import StoreError
-from memobs.events import Event, Inventory
-from memobs.export.otlp import environment
-from memobs.pacing import paced
-from memobs.presence import Presence
-from memobs.protocol import BATCH_HEADER, EVENTS_PATH, KEY_PATH, PRESENCE_PATH, BatchHeader, event_id
 from memobs.records import concealing
 from memobs.records.concealing import Concealer
 from memobs.records.prepare import Preparer
 from memobs.records.types import Record
-from memobs.settings import Settings
-from memobs.tags import merged
 
 _ANNOUNCE_TIMEOUT = 0.5
 _BODY = 2 * 2**20

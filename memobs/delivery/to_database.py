@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from memobs import log
+from memobs.core import log
+from memobs.core.errors import StoreBusyError, StoreError, StoreInterruptedError
+from memobs.core.events import Event
+from memobs.core.pacing import paced
+from memobs.core.presence import Presence
+from memobs.core.settings import Settings
 from memobs.delivery.counter import load_counter
+from memobs.delivery.spans import environment
 from memobs.delivery.transport import Sent
-from memobs.errors import StoreBusyError, StoreError, StoreInterruptedError
-from memobs.events import Event
-from memobs.export.otlp import environment
-from memobs.pacing import paced
-from memobs.presence import Presence
 from memobs.records.prepare import Preparer
 from memobs.records.types import InventoryRecord, Record
-from memobs.settings import Settings
 from memobs.store import Receipt, Writer, listings, open_database, outcomes, processes, shipping
 
 _LOCK_TIMEOUT = 0.5

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from memobs import forks
-from memobs.events import Event
-from memobs.presence import Presence
-from memobs.settings import Settings
+from memobs.core import forks
+from memobs.core.events import Event
+from memobs.core.presence import Presence
+from memobs.core.settings import Settings
 
 if TYPE_CHECKING:
     from memobs.records.types import Record

@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import memobs
-from memobs import clock
-from memobs.config_file import Config
+from memobs.core import clock
+from memobs.core.errors import MemobsError
 from memobs.demo.people import Person
 from memobs.demo.story import DAYS, Story
-from memobs.errors import MemobsError
 from memobs.explain.damage import damage
+from memobs.files.config_file import Config
 from memobs.health import comparison, findings
 from memobs.health.incidents import Incident
 from memobs.health.readings import percent

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import memobs
-from memobs import clock
+from memobs.core import clock
 from memobs.demo.story import PROMPT_SLOTS, Story
-from memobs.evaluation.golden.recording import record
-from memobs.evaluation.golden.runner import Runner
-from memobs.evaluation.golden.targets import as_target
+from memobs.golden.recording import record
+from memobs.golden.runner import Runner
 from memobs.store import deploys, open_database
+from memobs.targets.searching import as_target
 
 
 def run(story: Story, location: str) -> Iterator[None]:

@@ -9,10 +9,10 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import memobs
+from memobs.core.errors import MemobsError
 from memobs.demo.memory import Notebook
 from memobs.demo.people import LASTING, PAIRS, Person, ask_about
-from memobs.errors import MemobsError
-from memobs.evaluation.golden.cases import Case, GoldenSet
+from memobs.golden.cases import Case, GoldenSet
 
 DAYS = 42
 BREAKS_ON_DAY = 31

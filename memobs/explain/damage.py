@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from memobs import clock
-from memobs.meaning.copies import survivors
+from memobs.core import clock
+from memobs.core.tags import Tags
 from memobs.records.scrubber import TRUNCATED
+from memobs.scan.copies import survivors
 from memobs.store import ChangedEntry, Database, ScannedEntry, changes, scans
-from memobs.tags import Tags
 from memobs.text.redaction import MASK
 
 Change: TypeAlias = Literal["added", "updated", "deleted", "replaced"]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from memobs.meaning.comparing import MAX_TEXT
-from memobs.meaning.rules.claims import read_claim
+from memobs.scan.comparing import MAX_TEXT
+from memobs.scan.rules.claims import read_claim
 from memobs.store import FactMatch
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.store import (
     Database,
     EntryDetails,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from memobs.meaning.comparing import MAX_TEXT
-from memobs.meaning.problems import ProblemType
-from memobs.meaning.rules.claims import read_claim
-from memobs.meaning.rules.rivals import may_conflict
+from memobs.scan.comparing import MAX_TEXT
+from memobs.scan.problems import ProblemType
+from memobs.scan.rules.claims import read_claim
+from memobs.scan.rules.rivals import may_conflict
 from memobs.store import Database, ProblemRow, StoredHit, StoredTrace, memories, scans
 from memobs.text.display import shorten
 

@@ -10,7 +10,7 @@ from memobs.explain.expected import ExpectedFact
 from memobs.explain.outdated import scanned_as
 from memobs.explain.usage import Use
 from memobs.explain.verdict import FactVerdict, judge
-from memobs.meaning.options import ScanOptions
+from memobs.scan.options import ScanOptions
 from memobs.store import Database, FactMatch, StoredHit, StoredTrace, StoredTurn, TextMatch
 
 USE_IS_ESTIMATED = (

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.explain.life import LifeStep, steps_of, steps_of_each
 from memobs.explain.outdated import rivals_beside, rivals_of
 from memobs.explain.stages import Stage
-from memobs.meaning.matching import Closeness, nearest_to
-from memobs.meaning.options import ScanOptions
 from memobs.records.scrubber import TRUNCATED
+from memobs.scan.matching import Closeness, nearest_to
+from memobs.scan.options import ScanOptions
 from memobs.store import (
     UNLISTED,
     UNSETTLED,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import TypeAlias
 
 from prometheus_client.samples import Sample
 
-from memobs.clock import HOUR, MINUTE, SECOND, hour_of
-from memobs.config_file import Config
-from memobs.errors import MemobsError
+from memobs.core.clock import HOUR, MINUTE, SECOND, hour_of
+from memobs.core.errors import MemobsError
 from memobs.export.catalogue import Metric, Snapshot, catalogue
 from memobs.export.prometheus import family
+from memobs.files.config_file import Config
 from memobs.health import curves, findings
 from memobs.health.check import Severity
 from memobs.health.finding import Finding

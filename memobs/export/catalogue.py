@@ -8,13 +8,13 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Literal, NamedTuple, TypeAlias
 
-from memobs.clock import DAY, HOUR, hour_of
-from memobs.config_file import Config
-from memobs.discovery import modules_in
+from memobs.core.clock import DAY, HOUR, hour_of
+from memobs.core.discovery import modules_in
+from memobs.core.tags import RELEASE
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.curves import FLOWS
 from memobs.store import NO_SYSTEM, Database, Hours, Sums, golden_runs, rollups
-from memobs.tags import RELEASE
 
 DATABASE_LABEL = "db"
 """Every metric has the database's id, so that two exporters of one database are not counted twice."""

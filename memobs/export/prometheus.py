@@ -12,11 +12,12 @@ from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector as BaseCollector
 from prometheus_client.utils import floatToGoString
 
-from memobs import clock, config_file, log, settings
-from memobs.config_file import Config
-from memobs.errors import MemobsError
+from memobs.core import clock, log, settings
+from memobs.core.errors import MemobsError
 from memobs.export.catalogue import DATABASE_LABEL, Histogram, Metric, Samples, Snapshot, catalogue
 from memobs.export.metrics.pipeline import DATABASE_UP
+from memobs.files import config_file
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.recent import CheckRun, RecentChecks
 from memobs.health.thresholds import Thresholds

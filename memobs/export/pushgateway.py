@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 import httpx
 from prometheus_client import push_to_gateway
 
-from memobs.config_file import Config
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.export.address import Address
 from memobs.export.catalogue import DATABASE_LABEL
 from memobs.export.prometheus import read_families, registry_of
+from memobs.files.config_file import Config
 from memobs.store import Database
 
 _TIMEOUT = 30.0

@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from pydantic import Field
 
-from memobs.config_file import Section
-from memobs.discovery import modules_in
+from memobs.core.discovery import modules_in
+from memobs.core.tags import Segment
+from memobs.files.config_file import Section
 from memobs.health.context import CheckContext
 from memobs.health.timeline import Count
 from memobs.store import RunSummary, Sample
-from memobs.tags import Segment
 
 Severity: TypeAlias = Literal["critical", "warning"]
 

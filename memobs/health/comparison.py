@@ -7,9 +7,9 @@ from enum import StrEnum
 from math import hypot, sqrt
 from typing import NamedTuple
 
-from memobs.clock import DAY, HOUR, hour_of
-from memobs.config_file import Config
-from memobs.errors import MemobsError
+from memobs.core.clock import DAY, HOUR, hour_of
+from memobs.core.errors import MemobsError
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.context import TRAFFIC
 from memobs.health.curves import NOOP_CEILING, NOOP_FLOOR

@@ -7,10 +7,10 @@ from itertools import pairwise
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
-from memobs.clock import DAY, HOUR, hour_of
+from memobs.core.clock import DAY, HOUR, hour_of
+from memobs.core.tags import RELEASE
 from memobs.health.timeline import Count, Span, Timeline
 from memobs.store import Measure
-from memobs.tags import RELEASE
 
 WEEK = 7 * DAY
 MIN_BASELINE = 3 * DAY

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from memobs.config_file import Config, Section
+from memobs.files.config_file import Config, Section
 from memobs.health import curves
 from memobs.store import Measure, Sums
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from memobs.clock import DAY, HOUR, hour_of
-from memobs.events import OPS
+from memobs.core.clock import DAY, HOUR, hour_of
+from memobs.core.events import OPS
+from memobs.core.tags import Segment
 from memobs.store import NO_SYSTEM, Database, Hours, Measure, RunSummary, Sums, golden_runs, rollups
-from memobs.tags import Segment
 
 NOOP_FLOOR = 0.30
 NOOP_CEILING = 0.95

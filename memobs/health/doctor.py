@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from memobs import clock, settings
-from memobs.errors import MemobsError
+from memobs.core import clock, settings
+from memobs.core.errors import MemobsError
+from memobs.core.settings import Settings
 from memobs.health import curves
 from memobs.integrations.registry import support
-from memobs.settings import Settings
 from memobs.store import (
     NO_SYSTEM,
     Database,

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from memobs import clock
-from memobs.clock import DAY, HOUR, hour_of
+from memobs.core import clock
+from memobs.core.clock import DAY, HOUR, hour_of
+from memobs.core.tags import RELEASE, SCRIPT, Segment
 from memobs.health import segments
 from memobs.health.check import Problem, Severity
 from memobs.health.replay import Episode, Replay
 from memobs.health.segments import Split
 from memobs.store import Deploy, Example, deploys, examples, golden_runs
-from memobs.tags import RELEASE, SCRIPT, Segment
 from memobs.text.times import minute
 
 _DEPLOY_LEAD = DAY

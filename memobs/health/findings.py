@@ -9,9 +9,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from memobs import store
-from memobs.clock import DAY, HOUR, hour_of
-from memobs.config_file import Config
-from memobs.errors import StoreError
+from memobs.core.clock import DAY, HOUR, hour_of
+from memobs.core.errors import StoreError
+from memobs.files.config_file import Config
 from memobs.health import curves, incidents
 from memobs.health.check import Band, Check, InsufficientData, Problem, Severity, all_checks
 from memobs.health.context import MAX_BASELINE, WEEK, Parent, Peers

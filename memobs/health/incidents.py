@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from memobs import clock
-from memobs.clock import DAY, HOUR, hour_of
+from memobs.core import clock
+from memobs.core.clock import DAY, HOUR, hour_of
+from memobs.core.tags import Segment
 from memobs.health.check import Severity
 from memobs.health.finding import Finding
 from memobs.store import Deploy
-from memobs.tags import Segment
 
 LINKED_FOR = 14 * DAY
 """How long after its cause an effect may begin. A store takes days to fill with copies."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
-from memobs.clock import DAY
+from memobs.core.clock import DAY
 from memobs.health import curves
 from memobs.health.check import all_checks
 from memobs.health.cost import Prices, cost_of

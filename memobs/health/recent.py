@@ -6,8 +6,8 @@ import threading
 import time
 from typing import NamedTuple
 
-from memobs import clock
-from memobs.config_file import Config
+from memobs.core import clock
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.findings import Report
 from memobs.store import Database

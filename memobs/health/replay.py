@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from memobs.clock import DAY, HOUR, hour_of
+from memobs.core.clock import DAY, HOUR, hour_of
+from memobs.core.tags import Segment
 from memobs.health.check import Check, InsufficientData, Problem, Verdict
 from memobs.health.context import MAX_BASELINE, CheckContext, Parent, Peers
 from memobs.health.segments import Split, has_gone
 from memobs.health.signals import cohorts
 from memobs.health.timeline import Timeline
 from memobs.store import Acceptance, Opening
-from memobs.tags import Segment
 
 GRACE_PERIOD = 3 * DAY
 """How long a finding stays open while its check cannot judge, as over a quiet weekend."""

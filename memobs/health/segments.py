@@ -6,11 +6,11 @@ from itertools import pairwise
 from math import sqrt
 from typing import NamedTuple
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
+from memobs.core.tags import SCRIPT, Segment
 from memobs.health.check import Shift
 from memobs.health.context import MAX_BASELINE, NEW_FOR, TRAFFIC, WEEK, is_software
 from memobs.health.timeline import Span, Timeline
-from memobs.tags import SCRIPT, Segment
 
 _FEW = 20
 """Fewer events than this say nothing about a share."""

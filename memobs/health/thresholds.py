@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from memobs.config_file import Config
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
+from memobs.files.config_file import Config
 from memobs.health.check import Check, CheckLimits, all_checks
 
 _Tables = dict[str, dict[str, Any]]

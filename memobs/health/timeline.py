@@ -14,7 +14,7 @@ from itertools import accumulate, pairwise
 from operator import add, sub
 from typing import Any, TypeVar, cast
 
-from memobs.clock import DAY, HOUR, hour_of
+from memobs.core.clock import DAY, HOUR, hour_of
 from memobs.store import OVERFLOW, Database, Hours, Measure, SeenSegment, Where, golden_runs, rollups
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ A new integration is a module in this package, or a folder if it needs several f
 - ``attach(memory, system)`` returns a proxy whose searches and writes are recorded. `Observer` makes it.
 - ``adapter(memory)`` returns an `Adapter`, through which memobs lists, probes and evaluates the system.
 
-``mem0/__init__.py`` is a short example. The shared machinery is in ``_hooks/``. An integration is imported
+``mem0/__init__.py`` is a short example. The shared machinery is in ``hooks/``. An integration is imported
 only when it is used, so it may import its own system's package, but no package that the system does not
 need. Test it against the real package in ``tests/integrations/``.
 """
@@ -15,10 +15,10 @@ from __future__ import annotations
 
 from typing import Any, TypeVar, cast
 
-from memobs import settings
 from memobs.capture.shapes import name_of
-from memobs.errors import MemobsError
-from memobs.events import DEFAULT_SYSTEM
+from memobs.core import settings
+from memobs.core.errors import MemobsError
+from memobs.core.events import DEFAULT_SYSTEM
 from memobs.integrations.adapter import Adapter, Partial
 
 __all__ = ["Adapter", "Partial", "adapter_for", "instrument"]
@@ -38,7 +38,7 @@ def instrument(memory: T, system: str | None = None, *, namespace: tuple[str, ..
     import inspect
 
     from memobs.integrations import registry
-    from memobs.integrations._hooks import proxy
+    from memobs.integrations.hooks import proxy
 
     name, earlier = name_of(system), proxy.system_of(memory)
     if earlier is not None and name in (None, earlier) and namespace is None:

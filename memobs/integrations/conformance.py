@@ -16,14 +16,14 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from memobs.capture import outlet, shapes
-from memobs.errors import MemobsError
-from memobs.events import Hit
+from memobs.core.errors import MemobsError
+from memobs.core.events import Hit
 from memobs.integrations import adapter_for
-from memobs.integrations._hooks.diffing import changes
-from memobs.integrations._hooks.listing import Listing, read_listing
-from memobs.integrations._hooks.successors import with_successors
-from memobs.integrations._hooks.sync_async import maybe_await
 from memobs.integrations.custom import is_buffered, stated_by
+from memobs.integrations.hooks.diffing import changes
+from memobs.integrations.hooks.listing import Listing, read_listing
+from memobs.integrations.hooks.successors import with_successors
+from memobs.integrations.hooks.sync_async import maybe_await
 
 __all__ = ["acheck", "check"]
 

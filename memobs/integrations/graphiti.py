@@ -14,16 +14,16 @@ from graphiti_core.errors import GroupsEdgesNotFoundError
 from graphiti_core.nodes import EpisodicNode
 from graphiti_core.search.search_config_recipes import EDGE_HYBRID_SEARCH_RRF
 
-from memobs import clock
 from memobs.capture import calls
 from memobs.capture.calls import Call, Site
 from memobs.capture.shapes import name_of, text_of
-from memobs.events import Decision, Failure, Hit, Write, date_of, number_of
-from memobs.integrations._hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on
-from memobs.integrations._hooks.listing import MAX_ENTRIES
-from memobs.integrations._hooks.observing import DeducedWrite, Observer, SearchCall
-from memobs.integrations._hooks.proxy import native_of
+from memobs.core import clock
+from memobs.core.events import Decision, Failure, Hit, Write, date_of, number_of
 from memobs.integrations.adapter import Partial
+from memobs.integrations.hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on
+from memobs.integrations.hooks.listing import MAX_ENTRIES
+from memobs.integrations.hooks.observing import DeducedWrite, Observer, SearchCall
+from memobs.integrations.hooks.proxy import native_of
 
 PAGE = 1_000
 

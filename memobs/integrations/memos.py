@@ -15,14 +15,14 @@ from memobs.capture.calls import Site
 from memobs.capture.context import context_of
 from memobs.capture.shapes import name_of, text_of
 from memobs.capture.wrappers import Function
-from memobs.events import Decision, Hit, number_of
-from memobs.integrations._hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on, lost
-from memobs.integrations._hooks.diffing import changes
-from memobs.integrations._hooks.listing import Listing
-from memobs.integrations._hooks.listing_lock import lock_of
-from memobs.integrations._hooks.local_time import with_local_offset
-from memobs.integrations._hooks.observing import DeducedWrite, Observer, OpaqueWrite, SearchCall
-from memobs.integrations._hooks.proxy import Hook, native_of
+from memobs.core.events import Decision, Hit, number_of
+from memobs.integrations.hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on, lost
+from memobs.integrations.hooks.diffing import changes
+from memobs.integrations.hooks.listing import Listing
+from memobs.integrations.hooks.listing_lock import lock_of
+from memobs.integrations.hooks.local_time import with_local_offset
+from memobs.integrations.hooks.observing import DeducedWrite, Observer, OpaqueWrite, SearchCall
+from memobs.integrations.hooks.proxy import Hook, native_of
 
 _PARTS = ("vector_db",)
 

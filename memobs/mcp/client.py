@@ -9,8 +9,8 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from memobs.errors import MemobsError
-from memobs.events import Hit
+from memobs.core.errors import MemobsError
+from memobs.core.events import Hit
 from memobs.mcp import graph
 from memobs.mcp.proxy import located
 from memobs.mcp.results import failure_in, value_of

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from memobs import files
-from memobs.events import Decision, Hit
-from memobs.integrations._hooks.decisions import EMPTY, decision_on, lost
+from memobs.core.events import Decision, Hit
+from memobs.integrations.hooks.decisions import EMPTY, decision_on, lost
 
 RECALLS = ("search_nodes", "open_nodes", "read_graph")
 _MAX_FILE = 256 * 2**20

@@ -13,9 +13,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from memobs import clock
 from memobs.capture import outlet
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
 
 MAX_MESSAGE = 64 * 2**20
 """A longer message is passed on, and not read. So is any that comes while as many bytes wait to be read."""

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memobs import clock
 from memobs.capture import outlet
 from memobs.capture.shapes import MAX_ITEMS, text_of
-from memobs.clock import SECOND
-from memobs.events import Decision, Failure, Hit, Inventory, Origin, Recall, Write
-from memobs.integrations._hooks.decisions import UNKNOWN
-from memobs.integrations._hooks.inventory import TrackedStore
+from memobs.core import clock
+from memobs.core.clock import SECOND
+from memobs.core.events import Decision, Failure, Hit, Inventory, Origin, Recall, Write
+from memobs.integrations.hooks.decisions import UNKNOWN
+from memobs.integrations.hooks.inventory import TrackedStore
 from memobs.mcp import graph
 from memobs.mcp.proxy import Transmission
 from memobs.mcp.results import failure_in, final_reply, is_complete, task_in, value_of

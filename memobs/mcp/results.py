@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from memobs.events import Failure
+from memobs.core.events import Failure
 
 
 def value_of(result: Mapping[str, Any]) -> Any:

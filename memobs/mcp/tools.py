@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from memobs.capture.shapes import name_of, read_entries, text_of
-from memobs.config_file import Section
-from memobs.events import Decision, Hit
-from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN
+from memobs.core.events import Decision, Hit
+from memobs.files.config_file import Section
 from memobs.integrations.custom import stated_by
+from memobs.integrations.hooks.decisions import EMPTY, UNKNOWN
 
 
 class Tool(Section):

@@ -14,7 +14,7 @@ from itertools import compress
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from memobs.events import (
+from memobs.core.events import (
     Assembly,
     Concealed,
     Concealment,
@@ -27,13 +27,13 @@ from memobs.events import (
     Recall,
     Write,
 )
-from memobs.pacing import paced
+from memobs.core.pacing import paced
+from memobs.core.settings import Settings
 from memobs.records.dates import read_date
 from memobs.records.feedback import FeedbackDetector
 from memobs.records.prepare import Preparer
 from memobs.records.reaching import reached_parts
 from memobs.records.types import text_id
-from memobs.settings import Settings
 from memobs.text.scripts import script_of
 
 _TEXT_SETTINGS = ("store_text", "redact", "tokens", "max_text")

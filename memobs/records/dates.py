@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from memobs import clock
-from memobs.errors import MemobsError
-from memobs.events import Hit, number_of
+from memobs.core import clock
+from memobs.core.errors import MemobsError
+from memobs.core.events import Hit, number_of
 
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _YEAR_2900 = clock.YEAR_2000 + 900 * 365 * clock.DAY

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Sequence
 
-from memobs.clock import MINUTE
+from memobs.core.clock import MINUTE
 from memobs.text.words import gist, words
 
 WINDOW = 10 * MINUTE

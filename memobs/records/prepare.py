@@ -9,8 +9,8 @@ from math import isfinite
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from memobs import clock, log
-from memobs.events import (
+from memobs.core import clock, log
+from memobs.core.events import (
     DEFAULT_SYSTEM,
     Assembly,
     Concealed,
@@ -24,7 +24,9 @@ from memobs.events import (
     Write,
     columns_of,
 )
-from memobs.owners import user_of
+from memobs.core.owners import user_of
+from memobs.core.settings import Settings
+from memobs.core.tags import Tags, merged
 from memobs.records.dates import read_date, written_at
 from memobs.records.feedback import FeedbackDetector
 from memobs.records.reaching import reached_parts
@@ -44,8 +46,6 @@ from memobs.records.types import (
     WriteRecord,
     text_id,
 )
-from memobs.settings import Settings
-from memobs.tags import Tags, merged
 from memobs.text.scripts import script_of
 from memobs.text.tokens import ESTIMATE, TokenCounter, estimate
 from memobs.text.words import gist

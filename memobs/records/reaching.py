@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from memobs.events import Assembly, Recall
+from memobs.core.events import Assembly, Recall
 from memobs.text import injection
 
 

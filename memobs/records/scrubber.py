@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from hashlib import blake2b
 
-from memobs.events import Concealed
-from memobs.settings import Settings
+from memobs.core.events import Concealed
+from memobs.core.settings import Settings
 from memobs.text.display import printable
 from memobs.text.redaction import masked, redact_custom
 from memobs.text.secrets import find_secrets

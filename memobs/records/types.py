@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from memobs.events import HostSpan
-from memobs.owners import is_private, may_be_same
-from memobs.tags import Tags
+from memobs.core.events import HostSpan
+from memobs.core.owners import is_private, may_be_same
+from memobs.core.tags import Tags
 
 TEXT_ID = "text:"
 """How the id of a memory that has none of its own begins."""

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.store import Database
 
 

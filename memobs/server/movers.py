@@ -6,9 +6,9 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from memobs import log
-from memobs.errors import StoreBusyError, StoreError
-from memobs.settings import Settings
+from memobs.core import log
+from memobs.core.errors import StoreBusyError, StoreError
+from memobs.core.settings import Settings
 from memobs.store import Folder, Progress, open_database, shipping
 
 _Step = Callable[[], float]

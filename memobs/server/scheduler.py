@@ -6,11 +6,11 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from memobs import clock, log
-from memobs.clock import MINUTE, SECOND
-from memobs.config_file import Config
-from memobs.discovery import modules_in
-from memobs.errors import MemobsError
+from memobs.core import clock, log
+from memobs.core.clock import MINUTE, SECOND
+from memobs.core.discovery import modules_in
+from memobs.core.errors import MemobsError
+from memobs.files.config_file import Config
 from memobs.store import Database, leases, open_database
 
 _LEASE = 2 * MINUTE

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memobs import forks
+from memobs.core import forks
 from memobs.store.engines.database import Database
 from memobs.store.schema.upgrade import ensure_schema
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from memobs import settings
-from memobs.errors import MemobsError
-from memobs.settings import Redaction
+from memobs.core import settings
+from memobs.core.errors import MemobsError
+from memobs.core.settings import Redaction
 from memobs.text.secrets import MASK, Secret, find_secrets
 
 __all__ = ["MASK", "masked", "redact", "redact_custom", "redact_secrets", "shown", "shown_error"]

@@ -8,8 +8,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from math import inf
 
-from memobs import clock
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
 
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 
 ESTIMATE = "estimate"
 

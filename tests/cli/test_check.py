@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from memobs import clock
-from memobs.clock import DAY, hour_of
+from memobs.core import clock
+from memobs.core.clock import DAY, hour_of
 from tests.support import cli
 from tests.support.simulation import roll_up, simulate
 

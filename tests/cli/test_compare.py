@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from memobs import clock
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
 from tests.support.archive import command
 from tests.support.traffic import day, decisions, load, people
 

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from memobs import clock, record_decision
-from memobs.clock import SECOND
-from memobs.errors import MemobsError
+from memobs import record_decision
+from memobs.core import clock
+from memobs.core.clock import SECOND
+from memobs.core.errors import MemobsError
 from memobs.store import Measure, cleanups
 from memobs.store.admin.retention import prune
 from tests.support.archive import command

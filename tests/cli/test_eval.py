@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from memobs.evaluation.golden.set_file import SetFile
+from memobs.golden.set_file import SetFile
 from memobs.store.state import task_runs
 from tests.support import ROOT, cli
 from tests.support.llm import HttpError, ScriptedLLM

@@ -6,8 +6,8 @@ import re
 import pytest
 
 import memobs
-from memobs import clock
-from memobs.evaluation.audit import OpQuality, Quality
+from memobs.core import clock
+from memobs.explain.audit import OpQuality, Quality
 from memobs.store.admin.erasure import erase
 from memobs.store.admin.retention import prune
 from memobs.store.state.audit import MarkCounts

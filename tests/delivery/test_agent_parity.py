@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 
 import memobs
-from memobs import clock
 from memobs.capture import outlet
-from memobs.config_file import Config
+from memobs.core import clock
 from memobs.delivery import process
 from memobs.delivery.client import Client
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.store import open_database
 from tests.support import cli

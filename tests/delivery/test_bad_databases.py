@@ -82,7 +82,7 @@ def test_deleted_while_open(store, tmp_path):
 
 RESUMES = """
 import os, resource, signal, sys, memobs
-from memobs import log
+from memobs.core import log
 import memobs.delivery.to_database, memobs.store.engines.sqlite
 log._logger()  # Imported while this process may still read its own code.
 path = sys.argv[1]

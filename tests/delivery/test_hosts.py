@@ -14,7 +14,7 @@ from tests.support.servers import eventually, free_port, get, running
 
 # With no timeout, a fork that waited for the writer would never return.
 FORKING = """
-from memobs import forks
+from memobs.core import forks
 forks.TIMEOUT = 1e6
 
 def fork():

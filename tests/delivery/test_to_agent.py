@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 import memobs
-from memobs import protocol
+from memobs.core import protocol
 from memobs.delivery import client
 from memobs.store.admin.erasure import erase
 from tests.support import ROOT, cli, missing, python

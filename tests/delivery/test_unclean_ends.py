@@ -8,7 +8,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from memobs import clock, presence
+from memobs.core import clock, presence
 from memobs.store import processes
 from tests.support import cli, python
 from tests.support.agent import body_of, ingesting, post

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import memobs
-from memobs import clock
+from memobs.core import clock
 from memobs.store.admin.retention import prune
 from memobs.store.schema.measures import NO_SYSTEM, Measure
 from memobs.store.write.tally import Tally

@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 import yaml
 
-from memobs.events import OPS
+from memobs.core.events import OPS
 from memobs.export.backfill import LOADER
 from memobs.export.catalogue import DATABASE_LABEL, catalogue
 from memobs.export.grafana.provisioning import dashboards

@@ -7,11 +7,12 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from prometheus_client.utils import floatToGoString
 
 import memobs
-from memobs import clock, config_file
-from memobs.export.otlp import environment
+from memobs.core import clock
+from memobs.delivery.spans import environment
 from memobs.export.otlp.evaluations import send_evaluations
 from memobs.export.otlp.metrics import send_metrics
 from memobs.export.prometheus import read_families
+from memobs.files import config_file
 from memobs.server.jobs import otlp
 from tests.support import cli
 from tests.support.golden_runs import store_run

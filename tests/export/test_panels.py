@@ -15,11 +15,11 @@ import httpx
 import pytest
 
 import memobs
-from memobs import clock
 from memobs.capture import outlet
-from memobs.clock import DAY, HOUR, SECOND
+from memobs.core import clock
+from memobs.core.clock import DAY, HOUR, SECOND
+from memobs.core.events import Decision, Origin, Write
 from memobs.delivery import process
-from memobs.events import Decision, Origin, Write
 from memobs.export.backfill import LOADER
 from memobs.export.catalogue import catalogue
 from memobs.export.grafana.provisioning import dashboards

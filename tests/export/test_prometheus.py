@@ -10,13 +10,14 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 import memobs
-from memobs import clock, config_file
-from memobs.clock import HOUR, SECOND
+from memobs.core import clock
+from memobs.core.clock import HOUR, SECOND
 from memobs.export import prometheus
 from memobs.export.address import Address
 from memobs.export.backfill import Backfill
 from memobs.export.catalogue import catalogue
 from memobs.export.metrics.categories import MAX_CATEGORIES
+from memobs.files import config_file
 from tests.support import program
 from tests.support.golden_runs import CASES, store_run
 from tests.support.http import answering

@@ -3,8 +3,8 @@ import subprocess
 
 import yaml
 
-from memobs import clock
-from memobs.clock import DAY, hour_of
+from memobs.core import clock
+from memobs.core.clock import DAY, hour_of
 from memobs.export.rules import FILE_NAME, alert_name, rules
 from memobs.health.check import all_checks
 from tests.support import ROOT, cli, program

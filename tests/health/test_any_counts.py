@@ -9,11 +9,11 @@ import re
 import pytest
 
 import memobs
-from memobs import clock
-from memobs.clock import DAY, HOUR
-from memobs.config_file import Config
-from memobs.events import CAUSES, OPS, STATUSES
+from memobs.core import clock
+from memobs.core.clock import DAY, HOUR
+from memobs.core.events import CAUSES, OPS, STATUSES
 from memobs.export.prometheus import read_families
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
 from memobs.store.schema.measures import CanaryResult, Measure, TraceFlag

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from memobs.clock import SECOND
+from memobs.core.clock import SECOND
 from memobs.store import Measure, cleanups
 from tests.support.traffic import day, fired, load, people
 

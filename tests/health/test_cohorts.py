@@ -2,7 +2,7 @@
 
 import pytest
 
-from memobs.clock import HOUR
+from memobs.core.clock import HOUR
 from memobs.store import Acceptance, findings
 from tests.support.traffic import day, decisions, fired, load, people, summary
 

@@ -2,8 +2,8 @@ from statistics import median
 
 import pytest
 
-from memobs.clock import DAY, HOUR, MINUTE
-from memobs.config_file import Config
+from memobs.core.clock import DAY, HOUR, MINUTE
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
 from memobs.store.schema.measures import Measure

@@ -9,17 +9,17 @@ from contextlib import closing
 import pytest
 
 import memobs
-from memobs import clock
-from memobs.clock import DAY, HOUR
-from memobs.config_file import Config
+from memobs.core import clock
+from memobs.core.clock import DAY, HOUR
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
-from memobs.meaning.judges.endpoint import JudgeModel
-from memobs.meaning.judges.llm import LlmJudge
-from memobs.meaning.options import Tools
-from memobs.meaning.recorded import scan_recorded
-from memobs.meaning.rules.junk import JunkFinder
-from memobs.meaning.scanner import Scanner
+from memobs.scan.judges.endpoint import JudgeModel
+from memobs.scan.judges.llm import LlmJudge
+from memobs.scan.options import Tools
+from memobs.scan.recorded import scan_recorded
+from memobs.scan.rules.junk import JunkFinder
+from memobs.scan.scanner import Scanner
 from memobs.store import open_database, watched
 from tests.support.assistant import Assistant
 from tests.support.llm import ScriptedLLM
@@ -287,7 +287,7 @@ def silence(assistant):
 
 @drill(2)
 def events_dropped(assistant):
-    memobs.configure(db=memobs.settings.current().db, buffer_events=200)
+    memobs.configure(db=memobs.core.settings.current().db, buffer_events=200)
     for _ in range(5_000):
         memobs.record_outcome(True, at=assistant.time)
     assert not memobs.flush(timeout=120)
@@ -295,7 +295,7 @@ def events_dropped(assistant):
 
 @drill(2)
 def backlog(assistant):
-    with open_database(memobs.settings.current().db) as db, db.writing():
+    with open_database(memobs.core.settings.current().db) as db, db.writing():
         db.insert(
             "event_store", ("name", "caught_up_at", "is_full"), [("clickhouse://x", assistant.at, False)]
         )
@@ -303,7 +303,7 @@ def backlog(assistant):
 
 @drill(2)
 def unreachable(assistant):
-    with open_database(memobs.settings.current().db) as db:
+    with open_database(memobs.core.settings.current().db) as db:
         watched.note(db, "default", assistant.at, unreachable=3, files_gutted=0)
 
 

@@ -6,7 +6,7 @@ from benchmarks.field.app import App
 from benchmarks.field.canary import Rollout, paged_after
 from benchmarks.field.cases import CASES
 from benchmarks.field.replay import run
-from memobs.clock import SECOND
+from memobs.core.clock import SECOND
 from tests.support.simulation import MONDAY
 
 NOW = MONDAY / SECOND + 4.6 * 86_400

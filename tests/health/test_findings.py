@@ -3,11 +3,11 @@ from datetime import UTC, datetime
 import pytest
 
 import memobs
-from memobs import clock
-from memobs.clock import DAY, HOUR
-from memobs.config_file import Config
+from memobs.core import clock
+from memobs.core.clock import DAY, HOUR
 from memobs.demo.run import run
 from memobs.demo.story import Story
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
 from memobs.store.read import examples

@@ -1,11 +1,11 @@
 import pytest
 
-from memobs.clock import HOUR
+from memobs.core.clock import HOUR
+from memobs.core.tags import Segment
 from memobs.health.check import all_checks
 from memobs.health.finding import Finding
 from memobs.health.incidents import EFFECTS, group
 from memobs.store import Deploy
-from memobs.tags import Segment
 from tests.support.traffic import day
 
 SEVERITIES = {check.name: check.severity for check in all_checks()}

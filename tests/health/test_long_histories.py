@@ -1,7 +1,7 @@
 """What was decided long ago must still hold once it has passed out of the weeks that are replayed."""
 
-from memobs.clock import SECOND
-from memobs.config_file import Config
+from memobs.core.clock import SECOND
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.store import Acceptance
 from memobs.store import findings as stored

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from memobs import clock
-from memobs.clock import HOUR
-from memobs.config_file import Config
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.clock import HOUR
+from memobs.core.errors import MemobsError
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.store import Acceptance
 from memobs.store import findings as stored

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from memobs import config_file
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
+from memobs.files import config_file
 from memobs.health.check import all_checks
 from memobs.health.thresholds import Thresholds, check_named
 from tests.support import ROOT

@@ -3,7 +3,7 @@ import tempfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 from memobs.health.signals.rates import at_least
 from memobs.health.timeline import Count, Timeline
 from memobs.store import open_database

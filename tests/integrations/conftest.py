@@ -1,7 +1,7 @@
 import pytest
 
 from memobs.capture import outlet
-from memobs.integrations._hooks import inventory
+from memobs.integrations.hooks import inventory
 from tests.support.llm import ScriptedLLM
 
 # Each of these needs an environment of its own: python -m tools.integration_tests

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import memobs
 from memobs.capture import outlet
-from memobs.events import Hit
+from memobs.core.events import Hit
 from memobs.integrations import Partial, adapter_for, registry
-from memobs.integrations._hooks import diffing
-from memobs.integrations._hooks.listing import Listing
+from memobs.integrations.hooks import diffing
+from memobs.integrations.hooks.listing import Listing
 from tests.support import ROOT, python
 from tests.support.notes import AsyncNotes, LateNotes, Notes
 from tests.support.servers import eventually

@@ -5,7 +5,7 @@ import threading
 import memobs
 from memobs.capture import outlet
 from memobs.integrations import Partial
-from memobs.integrations._hooks import inventory, listing
+from memobs.integrations.hooks import inventory, listing
 from tests.support import python
 from tests.support.notes import AsyncNotes, Notes
 from tests.support.servers import eventually

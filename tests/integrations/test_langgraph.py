@@ -7,7 +7,7 @@ from typing import TypedDict
 import pytest
 
 import memobs
-from memobs import clock
+from memobs.core import clock
 from memobs.integrations import adapter_for, conformance
 from memobs.records.dates import written_at
 from tests.support import module

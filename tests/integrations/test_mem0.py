@@ -10,7 +10,7 @@ import threading
 import pytest
 
 import memobs
-from memobs import clock
+from memobs.core import clock
 from memobs.integrations import adapter_for, conformance
 from memobs.integrations.mem0 import writes
 from tests.support import ROOT, missing, module

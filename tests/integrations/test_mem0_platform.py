@@ -10,7 +10,7 @@ import pytest
 
 import memobs
 from memobs.integrations import conformance
-from memobs.integrations._hooks import inventory
+from memobs.integrations.hooks import inventory
 from memobs.integrations.mem0_platform import api, following
 from tests.support import module
 from tests.support.http import answering

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from memobs.integrations._hooks.sync_async import sync_or_async, wrap_method
+from memobs.integrations.hooks.sync_async import sync_or_async, wrap_method
 
 
 def plain(items, step=1):

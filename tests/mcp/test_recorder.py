@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memobs import clock
+from memobs.core import clock
 from memobs.mcp.proxy import Transmission
 from memobs.mcp.recorder import Recorder
 from memobs.mcp.tools import Tool

@@ -3,7 +3,7 @@
 import pytest
 
 import memobs
-from memobs.events import Hit
+from memobs.core.events import Hit
 from memobs.integrations.mem0.entities import asked_for
 from tests.support.agent import ingesting
 from tests.support.llm import ScriptedLLM

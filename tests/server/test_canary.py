@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 import memobs
-from memobs import clock
-from memobs.config_file import Config
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.server.jobs import canary
 from memobs.store.schema.measures import Measure

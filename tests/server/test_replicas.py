@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 
 import httpx
 
-from memobs import protocol
+from memobs.core import protocol
 from memobs.store import open_database
 from tests.support.agent import post
 from tests.support.http import answering

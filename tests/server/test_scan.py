@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from memobs import config_file
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
+from memobs.files import config_file
 from memobs.server.jobs import scan
 from memobs.store import Measure
 from tests.support.explaining import write

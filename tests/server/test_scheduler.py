@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import memobs
-from memobs import clock, config_file
-from memobs.clock import DAY, HOUR, MINUTE, SECOND
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.clock import DAY, HOUR, MINUTE, SECOND
+from memobs.core.errors import MemobsError
+from memobs.files import config_file
 from memobs.server import scheduler
 from memobs.server.jobs import prune
 from memobs.server.scheduler import Job, Scheduler

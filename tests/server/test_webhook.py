@@ -1,10 +1,10 @@
 import pytest
 
 import memobs
-from memobs import clock
-from memobs.clock import DAY, HOUR, MINUTE
-from memobs.config_file import Config
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.clock import DAY, HOUR, MINUTE
+from memobs.core.errors import MemobsError
+from memobs.files.config_file import Config
 from memobs.server.jobs.webhook import configured
 from memobs.store.state import leases
 from tests.support.servers import eventually, free_port, memobs_serve

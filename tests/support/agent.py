@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from memobs import settings
+from memobs.core import settings
 from tests.support.browser import serving
 
 NDJSON = {"Content-Type": "application/x-ndjson"}

@@ -7,10 +7,11 @@ import duckdb
 from typer.testing import CliRunner
 
 import memobs
-from memobs import analysis, config_file
+from memobs import analysis
 from memobs.cli.app import app
-from memobs.discovery import modules_in
+from memobs.core.discovery import modules_in
 from memobs.export.prometheus import read_families
+from memobs.files import config_file
 from memobs.store.archive.views import VIEWS
 from memobs.store.engines.conditions import Sql
 from memobs.store.events.stores import select

@@ -4,14 +4,14 @@ import math
 import random
 
 import memobs
-from memobs import clock
-from memobs.clock import HOUR, MINUTE, SECOND
+from memobs.core import clock
+from memobs.core.clock import HOUR, MINUTE, SECOND
 from memobs.demo.memory import Notebook
 from memobs.demo.people import Person
-from memobs.evaluation.golden.cases import Case, GoldenSet
-from memobs.evaluation.golden.recording import record
-from memobs.evaluation.golden.runner import Runner
-from memobs.evaluation.golden.targets import Target
+from memobs.golden.cases import Case, GoldenSet
+from memobs.golden.recording import record
+from memobs.golden.runner import Runner
+from memobs.targets.searching import Target
 
 _A_THURSDAY = clock.parse_time("2026-01-01")
 

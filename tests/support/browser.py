@@ -6,7 +6,7 @@ import threading
 from contextlib import contextmanager
 from unittest import mock
 
-from memobs.config_file import Config
+from memobs.files.config_file import Config
 from memobs.server.web.server import Server
 from tests.support import module, program
 

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import memobs
 from memobs.cli.app import app
-from memobs.discovery import modules_in
+from memobs.core.discovery import modules_in
 from memobs.explain import lookup
 from memobs.explain.story import story_of
 from memobs.store.engines.text_match import TextMatch

@@ -5,9 +5,9 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from memobs import clock
-from memobs.evaluation.golden.cases import Case, GoldenSet
-from memobs.evaluation.golden.set_file import SetFile
+from memobs.core import clock
+from memobs.golden.cases import Case, GoldenSet
+from memobs.golden.set_file import SetFile
 from tests.support import cli, shared_data
 from tests.support.regressions import Index, judge
 

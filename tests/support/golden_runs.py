@@ -1,9 +1,9 @@
 """A small golden run whose scores can be worked out by hand."""
 
-from memobs.evaluation.golden.cases import GoldenSet, read_case
-from memobs.evaluation.golden.recording import record
-from memobs.evaluation.golden.runner import Runner
-from memobs.evaluation.golden.targets import as_target
+from memobs.golden.cases import GoldenSet, read_case
+from memobs.golden.recording import record
+from memobs.golden.runner import Runner
+from memobs.targets.searching import as_target
 
 CASES = [
     {"id": "drink", "query": "oolong or coffee?", "expected": "m1", "category": "taste"},

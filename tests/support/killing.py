@@ -11,7 +11,7 @@ import traceback
 from contextlib import contextmanager
 from pathlib import Path
 
-from memobs import clock
+from memobs.core import clock
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase
 from memobs.store.admin.move_to_clickhouse import move_to_clickhouse

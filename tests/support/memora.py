@@ -5,7 +5,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import memobs
-from memobs import clock
+from memobs.core import clock
 from tests.support import shared_data
 
 

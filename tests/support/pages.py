@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-from memobs import config_file
+from memobs.files import config_file
 from memobs.server.web import site
 from tests.support import module
 

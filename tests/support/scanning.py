@@ -6,13 +6,13 @@ import tempfile
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
-from memobs import clock
-from memobs.events import Hit
-from memobs.meaning import models
-from memobs.meaning.listed import scan_listed
-from memobs.meaning.options import ScanOptions, tools_for
-from memobs.meaning.scanner import Scanner
-from memobs.settings import Settings
+from memobs.core import clock
+from memobs.core.events import Hit
+from memobs.core.settings import Settings
+from memobs.scan import models
+from memobs.scan.listed import scan_listed
+from memobs.scan.options import ScanOptions, tools_for
+from memobs.scan.scanner import Scanner
 from memobs.store import open_database
 from tests.support import ROOT, missing, shared_data
 
@@ -39,7 +39,7 @@ def problems_in(hits, judge="local", now=None):
 
 
 def labelled(name):
-    lines = (ROOT / "tests/meaning/data" / f"{name}.tsv").read_text(encoding="utf-8").splitlines()
+    lines = (ROOT / "tests/scan/data" / f"{name}.tsv").read_text(encoding="utf-8").splitlines()
     return [line.split("\t") for line in lines[1:]]
 
 

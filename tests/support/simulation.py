@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from memobs import clock
-from memobs.clock import HOUR
+from memobs.core import clock
+from memobs.core.clock import HOUR
 from memobs.store.schema.measures import Measure
 from memobs.store.write.tally import Tally
 from tests.support import module

@@ -1,9 +1,9 @@
 """Reading back what a test recorded."""
 
 import memobs
-from memobs import config_file
+from memobs.core.settings import Settings
 from memobs.export.prometheus import read_families
-from memobs.settings import Settings
+from memobs.files import config_file
 from memobs.store import open_database
 from memobs.store.inbox.folding import drain
 from memobs.store.read import history, rollups

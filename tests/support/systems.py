@@ -5,12 +5,12 @@ import inspect
 from concurrent.futures import ThreadPoolExecutor
 
 import memobs
-from memobs import clock
-from memobs.config_file import Config
-from memobs.evaluation.golden.cases import read_case
-from memobs.evaluation.golden.runner import Runner
-from memobs.evaluation.golden.targets import as_target
+from memobs.core import clock
+from memobs.files.config_file import Config
+from memobs.golden.cases import read_case
+from memobs.golden.runner import Runner
 from memobs.health import findings
+from memobs.targets.searching import as_target
 
 
 def verdicts(store, since=0):

@@ -2,12 +2,12 @@
 
 import random
 
-from memobs.clock import DAY, HOUR, SECOND
-from memobs.config_file import Config
+from memobs.core.clock import DAY, HOUR, SECOND
+from memobs.core.settings import Settings
+from memobs.files.config_file import Config
+from memobs.files.jsonl import JsonLine
 from memobs.health import findings
-from memobs.ingest.from_file import Loader
-from memobs.settings import Settings
-from memobs.text.jsonl import JsonLine
+from memobs.server.intake.from_file import Loader
 from tests.support.simulation import MONDAY
 
 

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from memobs import clock, store
+from memobs import store
 from memobs.cli.app import WATCH, ConfigFile, Db, System, app, connect
 from memobs.cli.output import say
 from memobs.cli.render.findings import require_system
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
 
 
 @app.command(rich_help_panel=WATCH)
@@ -29,7 +30,7 @@ def accept(
 
     Example: `memobs accept noop_drift --system support`
     """
-    from memobs import config_file
+    from memobs.files import config_file
     from memobs.health import findings
     from memobs.health.thresholds import check_named
 

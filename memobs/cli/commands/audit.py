@@ -8,15 +8,16 @@ from typing import Annotated, Any
 
 import typer
 
-from memobs import clock, store
+from memobs import store
 from memobs.cli.app import EXPLAIN, Db, Json, System, app, connect
 from memobs.cli.output import console, plain, print_block, print_json, say
 from memobs.cli.render import explaining_json
 from memobs.cli.render.explaining import print_fields, print_write, table
 from memobs.cli.render.findings import require_system
-from memobs.errors import MemobsError
-from memobs.evaluation.audit import Quality, can_be_marked, quality, sample
+from memobs.core import clock
+from memobs.core.errors import MemobsError
 from memobs.explain import lookup
+from memobs.explain.audit import Quality, can_be_marked, quality, sample
 from memobs.explain.life import text_before
 from memobs.health import curves
 from memobs.health.intervals import Estimate

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from memobs import clock
 from memobs.cli.app import WATCH, ConfigFile, Db, Json, System, app, connect
 from memobs.cli.output import print_json, say
 from memobs.cli.render.findings import print_findings, print_unjudged, report_json, require_system
-from memobs.errors import StoreError
+from memobs.core import clock
+from memobs.core.errors import StoreError
 from memobs.health import curves
 from memobs.text.times import parse_span
 
@@ -31,7 +31,7 @@ def check(
 
     Example: `memobs check --since 90d`
     """
-    from memobs import config_file
+    from memobs.files import config_file
     from memobs.health import findings
 
     now, loaded = clock.now(), config_file.load(config_path)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from memobs import clock
 from memobs.cli.app import WATCH, ConfigFile, Db, Json, System, app, connect
 from memobs.cli.output import plain, print_block, print_json, say
 from memobs.cli.render.explaining import table
 from memobs.cli.render.findings import one_system
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
 from memobs.health.intervals import Estimate
 from memobs.text.times import minute, parse_span
 
@@ -50,7 +50,7 @@ def compare(
 
     Example: `memobs compare --by release`
     """
-    from memobs import config_file
+    from memobs.files import config_file
     from memobs.health import comparison
 
     if (by is None) == (mark is None) or (against and not by):

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from memobs import clock
 from memobs.cli.app import EXPLAIN, ConfigFile, Db, Json, System, Tagged, app, connect, tags_given
 from memobs.cli.output import complain, print_block, print_json, say
 from memobs.cli.render.explaining import table
 from memobs.cli.render.findings import require_system
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
+from memobs.core.tags import SCRIPT, Segment, Tags
 from memobs.store import Database, cleanups
-from memobs.tags import SCRIPT, Segment, Tags
 from memobs.text.display import shorten
 from memobs.text.times import minute, parse_moment
 
 if TYPE_CHECKING:
-    from memobs.config_file import Config
     from memobs.explain.damage import Damage
+    from memobs.files.config_file import Config
 
 _SHOWN, _EXCERPT = 20, 90
 _SEARCHED = 90 * clock.DAY
@@ -57,10 +57,9 @@ def damage(
 
     Example: `memobs damage --tag release=v2.4 --cleanup undo.jsonl`
     """
-    from memobs import config_file
     from memobs.cli.commands.scan.outputs import check_paths
-    from memobs.evaluation.files import disk
     from memobs.explain import damage as explain
+    from memobs.files import config_file, disk
 
     check_paths(None, cleanup)
     now, tags = clock.now(), tags_given(tag)

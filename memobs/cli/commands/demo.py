@@ -13,11 +13,11 @@ from typing import Annotated
 
 import typer
 
-from memobs import clock
 from memobs.cli.app import WATCH, app, connect
 from memobs.cli.commands.status import status
 from memobs.cli.output import progress, say
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
 
 
 @app.command(rich_help_panel=WATCH)
@@ -32,10 +32,10 @@ def demo(
 
     Example: `memobs demo --out memobs-demo`
     """
-    from memobs.config_file import Config
     from memobs.demo import canary
     from memobs.demo.run import run
     from memobs.demo.story import DAYS, PEOPLE, Story
+    from memobs.files.config_file import Config
     from memobs.health import findings
     from memobs.server.web.report import write_report
 

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from memobs import settings
 from memobs.cli.app import DATA, Db, Json, app, connect, location
 from memobs.cli.output import print_json, say
-from memobs.errors import MemobsError
+from memobs.core import settings
+from memobs.core.errors import MemobsError
 from memobs.text.display import printable
 
 
@@ -29,8 +29,8 @@ def erase(
 
     Example: `memobs erase --owner u-42`
     """
-    from memobs.evaluation.golden.erasing import drop_erased
-    from memobs.meaning import cache
+    from memobs.golden.erasing import drop_erased
+    from memobs.scan import cache
     from memobs.store import admin, golden_runs
 
     if not owner:

@@ -10,7 +10,7 @@ import typer
 
 from memobs.cli.app import EXPORT, app
 from memobs.cli.output import say
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 
 group = typer.Typer(
     help="Install the dashboards: push them to Grafana, or write files.", no_args_is_help=True

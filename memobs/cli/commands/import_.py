@@ -9,10 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
-from memobs import files, settings
+from memobs import files
 from memobs.cli.app import DATA, Db, Json, app, connect
 from memobs.cli.output import complain, print_json, progress, say
-from memobs.text.jsonl import parse_json_lines
+from memobs.core import settings
+from memobs.files.jsonl import parse_json_lines
 
 
 @app.command("import", rich_help_panel=DATA)
@@ -27,7 +28,7 @@ def import_(
 
     Example line: `{"type": "decision", "at": "2026-03-01T09:30:00Z", "op": "ADD", "id": "m1"}`
     """
-    from memobs.ingest.from_file import Loader, Pipe
+    from memobs.server.intake.from_file import Loader, Pipe
 
     stream = files.open_bytes(sys.stdin.fileno() if file == "-" else file)
     with stream, connect(db, create=True) as database, progress() as bar:

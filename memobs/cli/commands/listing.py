@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from memobs import clock
 from memobs.cli.app import EXPLAIN, Db, Json, System, Tagged, app, connect, tags_given
 from memobs.cli.output import plain, print_block, print_json, say
 from memobs.cli.render import explaining_json
 from memobs.cli.render.explaining import OUTCOME_STYLES, table, text_of
 from memobs.cli.render.findings import require_system
+from memobs.core import clock
 from memobs.store import (
     MemoryFilter,
     MemoryView,

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from memobs import clock
 from memobs.cli.app import WATCH, Db, System, app, connect
 from memobs.cli.output import say
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
 from memobs.store import deploys
 from memobs.text.display import printable
 from memobs.text.redaction import redact

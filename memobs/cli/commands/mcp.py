@@ -11,7 +11,7 @@ import typer
 import memobs
 from memobs.cli.app import WATCH, ConfigFile, Db, app
 from memobs.cli.output import complain
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 
 
 @app.command(rich_help_panel=WATCH, context_settings={"allow_interspersed_args": False})
@@ -29,7 +29,8 @@ def mcp(
 
     Example: `memobs mcp --db ~/memobs.db -- npx -y @modelcontextprotocol/server-memory`
     """
-    from memobs import config_file, settings
+    from memobs.core import settings
+    from memobs.files import config_file
     from memobs.mcp import proxy
     from memobs.mcp.recorder import Recorder
     from memobs.mcp.tools import McpOptions

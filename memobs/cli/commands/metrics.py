@@ -10,11 +10,12 @@ from typing import Annotated
 
 import typer
 
-from memobs import clock, config_file
 from memobs.cli.app import EXPORT, ConfigFile, Db, app, connect
 from memobs.cli.output import say
-from memobs.config_file import Config
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
+from memobs.files import config_file
+from memobs.files.config_file import Config
 from memobs.store import Database
 from memobs.text.times import parse_span
 
@@ -115,7 +116,7 @@ def _is_backfill(path: Path) -> bool:
 
 
 def _send_otlp(db: Database, loaded: Config) -> None:
-    from memobs.export.otlp import environment
+    from memobs.delivery.spans import environment
 
     if not environment.exports("METRICS") and not environment.exports("LOGS"):
         raise MemobsError("--otlp has nowhere to send; set OTEL_EXPORTER_OTLP_ENDPOINT")

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from memobs import settings
 from memobs.cli.app import DATA, Db, Json, app, connect, location
 from memobs.cli.output import print_json, progress, say
-from memobs.errors import MemobsError
+from memobs.core import settings
+from memobs.core.errors import MemobsError
 
 
 @app.command(rich_help_panel=DATA)

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from memobs import clock
 from memobs.cli.app import DATA, Db, Json, app, connect
 from memobs.cli.output import print_json, progress, say
+from memobs.core import clock
 
 
 @app.command(rich_help_panel=DATA)

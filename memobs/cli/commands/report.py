@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from memobs import clock
 from memobs.cli.app import EXPORT, ConfigFile, Db, System, app, connect
 from memobs.cli.output import say
 from memobs.cli.render.findings import require_system
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
 from memobs.text.times import parse_span
 
 
@@ -32,7 +32,7 @@ def report(
 
     Example: `memobs report --since 7d --out week.html`
     """
-    from memobs import config_file
+    from memobs.files import config_file
     from memobs.server.web.report import write_report
 
     span, loaded = parse_span(since, clock.now()), config_file.load(config_path)

@@ -10,7 +10,7 @@ import typer
 
 from memobs.cli.app import EXPORT, app
 from memobs.cli.output import say
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 
 
 @app.command("rules", rich_help_panel=EXPORT)

@@ -12,9 +12,9 @@ from typing import Annotated
 import typer
 
 import memobs
-from memobs import pacing, settings
 from memobs.cli.app import WATCH, ConfigFile, Db, app, connect, location
 from memobs.cli.output import complain, say
+from memobs.core import pacing, settings
 
 
 @app.command(rich_help_panel=WATCH)
@@ -34,7 +34,7 @@ def serve(
 
     Example: `memobs serve --db /var/lib/agent/memobs.db`
     """
-    from memobs import config_file
+    from memobs.files import config_file
     from memobs.server import movers
     from memobs.server.scheduler import Scheduler, configured_jobs
     from memobs.server.web.access import CLOSED

@@ -19,7 +19,7 @@ from rich.table import Table
 from memobs import files
 from memobs.cli.app import DATA, Db, Json, app
 from memobs.cli.output import plain, print_block, say
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.text.display import printable, shorten
 
 _SHOWN, _CELL = 200, 200

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-from memobs import clock
 from memobs.cli.app import WATCH, ConfigFile, Db, Json, System, app, connect
 from memobs.cli.output import console, plain, print_block, print_json, say, sparkline
 from memobs.cli.render.findings import print_findings, report_json, require_system
+from memobs.core import clock
 from memobs.health import curves
 from memobs.health.cost import Prices, cost_of, prices_in
 from memobs.health.curves import Curves
@@ -33,7 +33,7 @@ def status(
 
     Example: `memobs status --since 7d`
     """
-    from memobs import config_file
+    from memobs.files import config_file
     from memobs.health import findings
 
     now, loaded = clock.now(), config_file.load(config_path)

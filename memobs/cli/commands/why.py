@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from memobs import config_file
 from memobs.cli.app import EXPLAIN, ConfigFile, Db, Json, System, app, connect
 from memobs.cli.output import print_json
 from memobs.cli.render import explaining, explaining_json
 from memobs.cli.render.findings import require_system
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.explain import lookup
 from memobs.explain.life import life_of
+from memobs.files import config_file
 from memobs.store import TextMatch, stored_name
 
 why = typer.Typer(
@@ -41,7 +41,7 @@ def turn(
     Example: `memobs why turn t-17 --expect peanuts`
     """
     from memobs.explain.story import story_of
-    from memobs.meaning.options import read_options
+    from memobs.scan.options import read_options
 
     options = None if expect is None else read_options(config_file.load(config_path))
     expected = None if expect is None else TextMatch(expect)

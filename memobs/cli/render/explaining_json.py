@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from memobs import clock
+from memobs.core import clock
 from memobs.explain.life import Life
 from memobs.store import EntryDetails, StoredDecision, StoredTurn
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from memobs.cli.output import console, plain, print_block, say
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.health import curves
 from memobs.store import Database
 from memobs.text.times import minute

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.table import Table
 
 from memobs.cli.output import console, plain, print_block, progress, say
-from memobs.evaluation.common.tables import ReportTable
+from memobs.gates.tables import ReportTable
 
 
 @contextmanager

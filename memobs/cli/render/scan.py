@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from memobs import clock
 from memobs.cli.output import plain, print_block, say
 from memobs.cli.render.explaining import table
+from memobs.core import clock
 from memobs.health.readings import percent
 from memobs.health.signals.counts import plural
-from memobs.meaning.cleanup import Cleanup
-from memobs.meaning.problems import ProblemType, StoreProblem
-from memobs.meaning.report import ScanReport, TypeTotal, shown_entries
+from memobs.scan.cleanup import Cleanup
+from memobs.scan.problems import ProblemType, StoreProblem
+from memobs.scan.report import ScanReport, TypeTotal, shown_entries
 from memobs.store import ScannedEntry
 from memobs.text.display import shorten
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from memobs.cli.output import say
 from memobs.cli.render.runs import print_report
-from memobs.evaluation.common.comparison import Comparison
-from memobs.evaluation.common.tables import ReportTable, number
-from memobs.evaluation.golden.cases import GoldenSet
-from memobs.evaluation.golden.tuning import Tuning, frontier
+from memobs.gates.comparison import Comparison
+from memobs.gates.tables import ReportTable, number
+from memobs.golden.cases import GoldenSet
+from memobs.golden.tuning import Tuning, frontier
 from memobs.store import TuningPoint
 from memobs.text.display import shorten
 from memobs.text.redaction import shown

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.export.address import Address
 from memobs.export.grafana.panels import Json
 

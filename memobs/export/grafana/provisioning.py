@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.export.grafana.diagnosis import diagnosis
 from memobs.export.grafana.frame import reading_from
 from memobs.export.grafana.health import memory_health

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.export.grafana import provisioning
 from memobs.export.grafana.api import Grafana, RefusedError
 from memobs.export.grafana.panels import Json

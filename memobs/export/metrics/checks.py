@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memobs.clock import SECOND
+from memobs.core.clock import SECOND
 from memobs.export.catalogue import Samples, Snapshot, metric
 from memobs.store import deploys
 

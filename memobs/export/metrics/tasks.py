@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from memobs import clock
+from memobs.core import clock
 from memobs.export.catalogue import Samples, Snapshot, metric
 from memobs.store import task_runs
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from memobs.clock import DAY, HOUR, hour_of
-from memobs.events import STATUSES
+from memobs.core.clock import DAY, HOUR, hour_of
+from memobs.core.events import STATUSES
 from memobs.export.catalogue import Histogram, Samples, Snapshot, metric
 from memobs.health import curves
 from memobs.store import LATENCY_BUCKETS, Hours, Measure, Place, TraceFlag

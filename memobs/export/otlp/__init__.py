@@ -1,1 +1,1 @@
-"""OpenTelemetry: spans from the application's process; metrics and evaluation events from the agent."""
+"""Sending metrics and evaluation events over OTLP, from the agent."""

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from opentelemetry.context import Context
 
-from memobs import clock
-from memobs.export.otlp import environment, exporters
-from memobs.export.otlp.conventions import Attributes, present
+from memobs.core import clock
+from memobs.delivery.spans import environment, exporters
+from memobs.delivery.spans.conventions import Attributes, present
 from memobs.store import Database, RunSummary, StoredResult, golden_runs
 
 _EVENT = "gen_ai.evaluation.result"

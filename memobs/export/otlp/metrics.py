@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from opentelemetry.sdk.metrics import export as otlp
 
-from memobs import clock
-from memobs.config_file import Config
+from memobs.core import clock
+from memobs.delivery.spans import exporters
 from memobs.export.catalogue import DATABASE_LABEL, Histogram, Metric, Snapshot, catalogue
-from memobs.export.otlp import exporters
+from memobs.files.config_file import Config
 from memobs.store import Database, rollups
 
 # Cumulative, because the database holds totals. Deltas would need shared state for each collector.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from statistics import median
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 from memobs.health import curves
 from memobs.health.check import CheckLimits, Factor, InsufficientData, Number, Problem, Share, Verdict, check
 from memobs.health.context import MAX_BASELINE, WEEK, CheckContext

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 from memobs.health.check import Band, InsufficientData, Verdict, check
 from memobs.health.context import CheckContext
 from memobs.health.signals import cohorts

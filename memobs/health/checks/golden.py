@@ -8,8 +8,8 @@ from operator import attrgetter
 from statistics import median
 from typing import NamedTuple
 
-from memobs.clock import DAY, hour_of
-from memobs.config_file import Duration
+from memobs.core.clock import DAY, hour_of
+from memobs.files.config_file import Duration
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
 from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
 from memobs.health.signals.counts import ENTRIES

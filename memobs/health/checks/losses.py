@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
 from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
 from memobs.health.signals import queued, rates, vanishing

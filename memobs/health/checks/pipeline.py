@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from memobs.clock import DAY, HOUR, MINUTE, hour_of
-from memobs.config_file import Duration
+from memobs.core.clock import DAY, HOUR, MINUTE, hour_of
+from memobs.files.config_file import Duration
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Verdict, check
 from memobs.health.context import MAX_BASELINE, WEEK, CheckContext
 from memobs.health.intervals import wilson

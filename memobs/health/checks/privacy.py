@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Shift, Verdict, check
 from memobs.health.context import CheckContext
 from memobs.health.signals.counts import ENTRIES, RECALLS, plural

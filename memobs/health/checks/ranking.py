@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from memobs.clock import DAY, HOUR, SECOND
+from memobs.core.clock import DAY, HOUR, SECOND
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Shift, Verdict, check
 from memobs.health.context import MAX_BASELINE, MIN_BASELINE, WEEK, CheckContext
 from memobs.health.signals import rates

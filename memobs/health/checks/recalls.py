@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memobs.clock import DAY
+from memobs.core.clock import DAY
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Shift, Verdict, check
 from memobs.health.context import CheckContext
 from memobs.health.signals import rates

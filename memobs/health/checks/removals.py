@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 from memobs.health import curves
 from memobs.health.check import CheckLimits, Number, Problem, Share, Verdict, check
 from memobs.health.context import MAX_BASELINE, WEEK, CheckContext

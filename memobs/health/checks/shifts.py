@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from memobs.clock import DAY
+from memobs.core.clock import DAY
+from memobs.core.tags import Segment
 from memobs.health.check import CheckLimits, Problem, Verdict, check
 from memobs.health.context import CheckContext
 from memobs.health.signals import cohorts, rates
@@ -19,7 +20,6 @@ from memobs.health.signals.drifting import (
     tag_whose_mix_explains,
 )
 from memobs.health.timeline import Span
-from memobs.tags import Segment
 
 _SHIFT_WINDOW = 2 * DAY
 _FAILURES = Signal("write_failures", "share of writes that fail", FAILED_WRITES.part, FAILED_WRITES.whole)

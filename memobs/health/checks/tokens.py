@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import sqrt
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 from memobs.health.check import CheckLimits, Factor, InsufficientData, Number, Problem, Shift, Verdict, check
 from memobs.health.context import MIN_BASELINE, WEEK, CheckContext
 from memobs.health.signals.baseline import MIN_CLUSTERING

@@ -7,7 +7,7 @@ from math import log, sqrt
 from statistics import fmean
 from typing import NamedTuple
 
-from memobs.clock import DAY
+from memobs.core.clock import DAY
 from memobs.health.timeline import Count, Span, Timeline
 
 MIN_CLUSTERING = 2.0

@@ -11,11 +11,11 @@ from itertools import accumulate
 from math import inf
 from typing import NamedTuple
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
+from memobs.core.tags import Segment
 from memobs.health.context import MAX_BASELINE, CheckContext
 from memobs.health.timeline import Count, Span, Timeline
 from memobs.store import FOUNDING, LOADS, Measure, Place, rollups
-from memobs.tags import Segment
 
 BACKGROUND, HEAVY, NEWCOMERS = (
     Segment("traffic", "background"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memobs.clock import DAY
+from memobs.core.clock import DAY
 from memobs.health import curves
 from memobs.health.check import InsufficientData, Problem, Verdict
 from memobs.health.context import CheckContext

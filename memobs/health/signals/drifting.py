@@ -14,7 +14,8 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
+from memobs.core.tags import Segment
 from memobs.health import curves
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Shift
 from memobs.health.context import MIN_BASELINE, WEEK, CheckContext, is_software
@@ -24,7 +25,6 @@ from memobs.health.signals.counts import ADDS, JUDGED, NOOPS, unreadable_writes
 from memobs.health.signals.rates import onset
 from memobs.health.timeline import Count, Span
 from memobs.store import Measure, Sample
-from memobs.tags import Segment
 
 
 class Signal(NamedTuple):

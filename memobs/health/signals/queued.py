@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import sqrt
 from typing import NamedTuple
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 from memobs.health.check import Problem
 from memobs.health.context import MAX_BASELINE, CheckContext
 from memobs.health.signals import cohorts

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import sqrt
 from typing import NamedTuple
 
-from memobs.clock import HOUR
+from memobs.core.clock import HOUR
 from memobs.health.check import InsufficientData, Problem, Shift, Verdict
 from memobs.health.context import MIN_BASELINE, WEEK, CheckContext
 from memobs.health.intervals import wilson

@@ -8,7 +8,7 @@ from __future__ import annotations
 from itertools import accumulate
 from typing import NamedTuple
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 from memobs.health.context import MAX_BASELINE, WEEK
 from memobs.health.signals.counts import ENTRIES, FOUND, LISTINGS
 from memobs.health.timeline import Count, Span, Timeline

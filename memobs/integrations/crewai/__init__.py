@@ -7,10 +7,10 @@ from typing import Any
 
 from memobs.capture.calls import Site
 from memobs.capture.shapes import text_of
-from memobs.events import Hit
-from memobs.integrations._hooks.observing import Observer, OpaqueWrite, SearchCall
+from memobs.core.events import Hit
 from memobs.integrations.crewai.scopes import CrewAdapter, Scopes, is_within, path_asked
 from memobs.integrations.crewai.writes import Encoding, Forget, Update
+from memobs.integrations.hooks.observing import Observer, OpaqueWrite, SearchCall
 
 adapter = CrewAdapter
 

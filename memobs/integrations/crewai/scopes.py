@@ -7,11 +7,11 @@ from itertools import pairwise
 from typing import Any
 
 from memobs.capture.context import context_of
-from memobs.errors import MemobsError
-from memobs.events import Hit, date_of, number_of
-from memobs.integrations._hooks.listing import MAX_ENTRIES
-from memobs.integrations._hooks.proxy import native_of
+from memobs.core.errors import MemobsError
+from memobs.core.events import Hit, date_of, number_of
 from memobs.integrations.adapter import Partial
+from memobs.integrations.hooks.listing import MAX_ENTRIES
+from memobs.integrations.hooks.proxy import native_of
 
 _BEFORE_A_USER = ("u", "user", "users")
 _OWNER = "{owner}"

@@ -10,13 +10,13 @@ from typing import Any
 
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, text_of
-from memobs.events import Decision, Failure, Hit
-from memobs.integrations._hooks.decisions import UNKNOWN, decision_on, lost, unknown_id
-from memobs.integrations._hooks.listing import MAX_ENTRIES
-from memobs.integrations._hooks.observing import DeducedWrite
-from memobs.integrations._hooks.proxy import Hook
-from memobs.integrations._hooks.spying import noting
+from memobs.core.events import Decision, Failure, Hit
 from memobs.integrations.crewai.scopes import Scopes, path_asked
+from memobs.integrations.hooks.decisions import UNKNOWN, decision_on, lost, unknown_id
+from memobs.integrations.hooks.listing import MAX_ENTRIES
+from memobs.integrations.hooks.observing import DeducedWrite
+from memobs.integrations.hooks.proxy import Hook
+from memobs.integrations.hooks.spying import noting
 
 _Plan = Mapping[str, Any]
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from memobs.integrations._hooks.observing import Observer
 from memobs.integrations.everos.client_adapter import EverOSAdapter
 from memobs.integrations.everos.client_calls import EverOSCalls
+from memobs.integrations.hooks.observing import Observer
 
 adapter = EverOSAdapter
 

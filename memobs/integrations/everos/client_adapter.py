@@ -11,14 +11,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from memobs.capture.shapes import name_of
-from memobs.errors import MemobsError
-from memobs.events import Hit, date_of, number_of
-from memobs.integrations._hooks.canonical import canonical
-from memobs.integrations._hooks.decisions import ReturnedError
-from memobs.integrations._hooks.listing import MAX_ENTRIES
-from memobs.integrations._hooks.proxy import native_of
-from memobs.integrations._hooks.sync_async import StoppedError, maybe_await, sync_or_async
+from memobs.core.errors import MemobsError
+from memobs.core.events import Hit, date_of, number_of
 from memobs.integrations.adapter import Partial
+from memobs.integrations.hooks.canonical import canonical
+from memobs.integrations.hooks.decisions import ReturnedError
+from memobs.integrations.hooks.listing import MAX_ENTRIES
+from memobs.integrations.hooks.proxy import native_of
+from memobs.integrations.hooks.sync_async import StoppedError, maybe_await, sync_or_async
 
 _KINDS = {
     "episode": ("user", "episode"),

@@ -12,12 +12,12 @@ from typing import Any
 
 from memobs.capture.calls import Call, Site
 from memobs.capture.shapes import text_of
-from memobs.events import Decision
-from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN
-from memobs.integrations._hooks.diffing import Differ, PendingWrite
-from memobs.integrations._hooks.inventory import TrackedStore
-from memobs.integrations._hooks.observing import DeducedWrite, SearchCall
+from memobs.core.events import Decision
 from memobs.integrations.everos.client_adapter import EverOSAdapter, data_of, hits_of, owner_of
+from memobs.integrations.hooks.decisions import EMPTY, UNKNOWN
+from memobs.integrations.hooks.diffing import Differ, PendingWrite
+from memobs.integrations.hooks.inventory import TrackedStore
+from memobs.integrations.hooks.observing import DeducedWrite, SearchCall
 
 MAX_SESSIONS = 10_000
 """The most unflushed sessions whose users are remembered. A flush names only its session."""

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from memobs.capture.wrappers import Function
-from memobs.integrations._hooks.observing import Observer
-from memobs.integrations._hooks.proxy import Hook
-from memobs.integrations._hooks.sync_async import wrap_method
+from memobs.integrations.hooks.observing import Observer
+from memobs.integrations.hooks.proxy import Hook
+from memobs.integrations.hooks.sync_async import wrap_method
 from memobs.integrations.langgraph.namespaces import Namespace, NamespaceLayout
 
 if TYPE_CHECKING:

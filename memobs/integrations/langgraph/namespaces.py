@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from memobs import owners
 from memobs.capture.context import context_of, is_generated
 from memobs.capture.shapes import name_of
-from memobs.errors import MemobsError
-from memobs.events import Hit, date_of, number_of
-from memobs.integrations._hooks.canonical import canonical
+from memobs.core import owners
+from memobs.core.errors import MemobsError
+from memobs.core.events import Hit, date_of, number_of
+from memobs.integrations.hooks.canonical import canonical
 
 Namespace: TypeAlias = tuple[str, ...]
 

@@ -10,12 +10,12 @@ from typing import Any
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 
 from memobs.capture import outlet
-from memobs.errors import MemobsError
-from memobs.events import Hit
-from memobs.integrations._hooks.listing import MAX_ENTRIES
-from memobs.integrations._hooks.proxy import native_of
-from memobs.integrations._hooks.sync_async import maybe_await, sync_or_async
+from memobs.core.errors import MemobsError
+from memobs.core.events import Hit
 from memobs.integrations.adapter import Partial
+from memobs.integrations.hooks.listing import MAX_ENTRIES
+from memobs.integrations.hooks.proxy import native_of
+from memobs.integrations.hooks.sync_async import maybe_await, sync_or_async
 from memobs.integrations.langgraph.namespaces import Namespace, NamespaceLayout
 
 _LIMITS = (MAX_ENTRIES + 1, 10_000, 1_000)

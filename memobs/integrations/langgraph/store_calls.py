@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 from langgraph.store.base import GetOp, PutOp, SearchOp
 
-from memobs import owners
 from memobs.capture import calls, turns
 from memobs.capture.calls import AssembleCall, Call, RecallCall, Site
 from memobs.capture.shapes import text_of
-from memobs.events import Decision, Hit, Recall
-from memobs.integrations._hooks.canonical import canonical
-from memobs.integrations._hooks.decisions import decision_on, lost
-from memobs.integrations._hooks.observing import DeducedWrite, SearchCall
-from memobs.integrations._hooks.sync_async import maybe_await
+from memobs.core import owners
+from memobs.core.events import Decision, Hit, Recall
+from memobs.integrations.hooks.canonical import canonical
+from memobs.integrations.hooks.decisions import decision_on, lost
+from memobs.integrations.hooks.observing import DeducedWrite, SearchCall
+from memobs.integrations.hooks.sync_async import maybe_await
 from memobs.integrations.langgraph.namespaces import Namespace, NamespaceLayout, path_of
 
 _MAX_REMEMBERED_PUTS = 10_000

@@ -12,8 +12,8 @@ from langchain_core.tools import StructuredTool
 from memobs.capture.calls import Call, Site
 from memobs.capture.wrappers import wrap
 from memobs.integrations import langgraph
-from memobs.integrations._hooks.proxy import system_of
-from memobs.integrations._hooks.sync_async import wrap_method
+from memobs.integrations.hooks.proxy import system_of
+from memobs.integrations.hooks.sync_async import wrap_method
 from memobs.integrations.langgraph.namespaces import Namespace, NamespaceLayout
 from memobs.integrations.langmem.manager_adapter import ManagerAdapter
 from memobs.integrations.langmem.runs import ManagerRun, listening

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from memobs.integrations._hooks.sync_async import maybe_await, sync_or_async
+from memobs.integrations.hooks.sync_async import maybe_await, sync_or_async
 from memobs.integrations.langgraph.namespaces import Namespace
 from memobs.integrations.langgraph.store_adapter import StoreAdapter
 

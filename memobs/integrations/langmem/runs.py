@@ -15,10 +15,10 @@ from langchain_core.tracers.context import register_configure_hook
 from memobs.capture import calls
 from memobs.capture.calls import Site
 from memobs.capture.shapes import failure_of, text_of
-from memobs.events import Decision, Failure
-from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN, decision_on, lost, unknown_id, unparsable
-from memobs.integrations._hooks.observing import warn_incompatible
-from memobs.integrations._hooks.proxy import system_of
+from memobs.core.events import Decision, Failure
+from memobs.integrations.hooks.decisions import EMPTY, UNKNOWN, decision_on, lost, unknown_id, unparsable
+from memobs.integrations.hooks.observing import warn_incompatible
+from memobs.integrations.hooks.proxy import system_of
 from memobs.integrations.langgraph.namespaces import Namespace, NamespaceLayout, text_in
 from memobs.integrations.langgraph.store_calls import ManagedWrite
 

@@ -10,9 +10,9 @@ from typing import Any
 from memobs.capture.calls import Call, RecallCall, Site
 from memobs.capture.shapes import text_of
 from memobs.capture.wrappers import wrap
-from memobs.events import Decision
-from memobs.integrations._hooks.decisions import UNKNOWN
-from memobs.integrations._hooks.observing import DeducedWrite, warn_incompatible
+from memobs.core.events import Decision
+from memobs.integrations.hooks.decisions import UNKNOWN
+from memobs.integrations.hooks.observing import DeducedWrite, warn_incompatible
 
 
 def observe_function(function: Any, system: str, observe_store: Callable[[Any], Any]) -> Any:

@@ -9,9 +9,9 @@ from typing import Any
 from memobs.capture import outlet
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, text_of
-from memobs.events import Hit
-from memobs.integrations._hooks.listing_lock import lock_of
-from memobs.integrations._hooks.observing import Observer, OpaqueWrite, SearchCall
+from memobs.core.events import Hit
+from memobs.integrations.hooks.listing_lock import lock_of
+from memobs.integrations.hooks.observing import Observer, OpaqueWrite, SearchCall
 from memobs.integrations.mem0.entities import SCOPES, asked_for
 from memobs.integrations.mem0.memory_adapter import Mem0Adapter, hits_of, list_entries
 from memobs.integrations.mem0.retired import Retirements

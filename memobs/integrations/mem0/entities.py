@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from memobs.capture.context import context_of
-from memobs.events import Hit
+from memobs.core.events import Hit
 
 SCOPES = {"user_id": "user", "agent_id": "agent", "run_id": "run", "session_id": "run", "app_id": "app"}
 """An entry's owner is under the first of these keys that it has."""

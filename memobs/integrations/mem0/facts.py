@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from memobs.capture.shapes import text_of
-from memobs.events import Decision, Failure, Hit
-from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN, decision_on, lost, unknown_id, unparsable
+from memobs.core.events import Decision, Failure, Hit
+from memobs.integrations.hooks.decisions import EMPTY, UNKNOWN, decision_on, lost, unknown_id, unparsable
 
 Neighbours: TypeAlias = dict[str, list[Hit]]
 """What each search inside the write found, by its query."""

@@ -9,11 +9,11 @@ from types import SimpleNamespace
 from typing import Any
 
 from memobs.capture import outlet
-from memobs.events import Hit
-from memobs.integrations._hooks.listing import MAX_ENTRIES
-from memobs.integrations._hooks.proxy import native_of
-from memobs.integrations._hooks.sync_async import map_result
+from memobs.core.events import Hit
 from memobs.integrations.adapter import Partial
+from memobs.integrations.hooks.listing import MAX_ENTRIES
+from memobs.integrations.hooks.proxy import native_of
+from memobs.integrations.hooks.sync_async import map_result
 from memobs.integrations.mem0.entities import with_context
 from memobs.integrations.mem0.writes import entry_of, rows_of
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from memobs import clock
 from memobs.capture import outlet
-from memobs.events import Hit, Origin, Write
-from memobs.integrations._hooks.decisions import decision_on
-from memobs.integrations._hooks.listing import MAX_ENTRIES
+from memobs.core import clock
+from memobs.core.events import Hit, Origin, Write
+from memobs.integrations.hooks.decisions import decision_on
+from memobs.integrations.hooks.listing import MAX_ENTRIES
 
 
 class Retirements:

@@ -9,8 +9,8 @@ from typing import Any
 
 from memobs.capture.shapes import first_of, getter_of, token_count
 from memobs.capture.wrappers import Function
-from memobs.integrations._hooks.proxy import HookedProxy
-from memobs.integrations._hooks.spying import noting
+from memobs.integrations.hooks.proxy import HookedProxy
+from memobs.integrations.hooks.spying import noting
 
 _INPUT = ("prompt_tokens", "input_tokens", "prompt_token_count", "prompt_eval_count")
 _CACHED = ("cache_read_input_tokens", "cached_content_token_count", "prompt_cache_hit_tokens")

@@ -10,11 +10,11 @@ from typing import Any
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, read_decisions, text_of
 from memobs.capture.wrappers import Function
-from memobs.events import Decision, Failure, Hit, date_of, number_of
-from memobs.integrations._hooks.decisions import EMPTY, UNKNOWN, decision_on, lost
-from memobs.integrations._hooks.observing import DeducedWrite
-from memobs.integrations._hooks.proxy import Hook
-from memobs.integrations._hooks.spying import noting
+from memobs.core.events import Decision, Failure, Hit, date_of, number_of
+from memobs.integrations.hooks.decisions import EMPTY, UNKNOWN, decision_on, lost
+from memobs.integrations.hooks.observing import DeducedWrite
+from memobs.integrations.hooks.proxy import Hook
+from memobs.integrations.hooks.spying import noting
 from memobs.integrations.mem0 import facts
 from memobs.integrations.mem0.entities import with_context
 from memobs.integrations.mem0.usage import with_usage

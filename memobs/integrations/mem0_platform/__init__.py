@@ -9,8 +9,8 @@ from typing import Any
 from memobs.capture import outlet
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, text_of
-from memobs.events import Decision, Hit
-from memobs.integrations._hooks.observing import DeducedWrite, Observer, OpaqueWrite, SearchCall
+from memobs.core.events import Decision, Hit
+from memobs.integrations.hooks.observing import DeducedWrite, Observer, OpaqueWrite, SearchCall
 from memobs.integrations.mem0.entities import SCOPES, asked_for, with_context
 from memobs.integrations.mem0.retired import Retirements
 from memobs.integrations.mem0_platform.api import Api, PlatformAdapter, decisions_in, entry_of

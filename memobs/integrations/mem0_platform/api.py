@@ -12,13 +12,13 @@ from typing import Any
 from urllib.parse import quote
 
 from memobs.capture.shapes import make_decision, name_of, text_of
-from memobs.events import Decision, Hit, date_of, number_of
-from memobs.integrations._hooks.allowance import Allowance
-from memobs.integrations._hooks.decisions import UNKNOWN, lost
-from memobs.integrations._hooks.listing import MAX_ENTRIES
-from memobs.integrations._hooks.proxy import native_of
-from memobs.integrations._hooks.sync_async import maybe_await, sync_or_async
+from memobs.core.events import Decision, Hit, date_of, number_of
 from memobs.integrations.adapter import Partial
+from memobs.integrations.hooks.allowance import Allowance
+from memobs.integrations.hooks.decisions import UNKNOWN, lost
+from memobs.integrations.hooks.listing import MAX_ENTRIES
+from memobs.integrations.hooks.proxy import native_of
+from memobs.integrations.hooks.sync_async import maybe_await, sync_or_async
 from memobs.integrations.mem0.entities import SCOPES, with_context
 
 REQUESTS_A_SECOND = 5.0

@@ -8,14 +8,14 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from memobs import forks
 from memobs.capture import outlet
-from memobs.events import Decision
-from memobs.integrations._hooks.decisions import UNKNOWN
-from memobs.integrations._hooks.diffing import PendingWrite, report
-from memobs.integrations._hooks.inventory import TrackedStore
-from memobs.integrations._hooks.observing import DeducedWrite
-from memobs.integrations._hooks.sync_async import StoppedError, run_on_loop
+from memobs.core import forks
+from memobs.core.events import Decision
+from memobs.integrations.hooks.decisions import UNKNOWN
+from memobs.integrations.hooks.diffing import PendingWrite, report
+from memobs.integrations.hooks.inventory import TrackedStore
+from memobs.integrations.hooks.observing import DeducedWrite
+from memobs.integrations.hooks.sync_async import StoppedError, run_on_loop
 from memobs.integrations.mem0_platform.api import Api, decisions_in
 
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 60.0

@@ -11,19 +11,19 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from memobs import clock, log
 from memobs.capture import outlet, shapes
-from memobs.clock import MINUTE, SECOND
-from memobs.config_file import Config, Duration, Section
-from memobs.errors import MemobsError
-from memobs.evaluation.common.calling import Caller
-from memobs.evaluation.common.isolation import not_recording
-from memobs.evaluation.common.loading import blaming, load_object
-from memobs.events import Hit
+from memobs.core import clock, log
+from memobs.core.clock import MINUTE, SECOND
+from memobs.core.errors import MemobsError
+from memobs.core.events import Hit
+from memobs.files.config_file import Config, Duration, Section
 from memobs.integrations import adapter_for
-from memobs.integrations._hooks.proxy import native_of
+from memobs.integrations.hooks.proxy import native_of
 from memobs.server.scheduler import Job
 from memobs.store import CanaryResult, Database, findings, system_meant
+from memobs.targets.calling import Caller
+from memobs.targets.isolation import not_recording
+from memobs.targets.loading import blaming, load_object
 
 # An ordinary personal fact, so that an extraction model keeps it. The made-up name survives rewording.
 _FACT = "My boat is named {}."

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from memobs import clock
-from memobs.config_file import Config
+from memobs.core import clock
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.thresholds import Thresholds
 from memobs.server.scheduler import Job

@@ -14,17 +14,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from memobs import clock
-from memobs.clock import DAY, HOUR, SECOND
-from memobs.config_file import Config, Duration, Section
-from memobs.errors import MemobsError
-from memobs.evaluation.common import defaults
-from memobs.evaluation.golden.erasing import drop_erased
-from memobs.evaluation.golden.set_file import SetFile
-from memobs.evaluation.golden.validation import ENOUGH_CASES
+from memobs.core import clock
+from memobs.core.clock import DAY, HOUR, SECOND
+from memobs.core.errors import MemobsError
+from memobs.files.config_file import Config, Duration, Section
+from memobs.golden.erasing import drop_erased
+from memobs.golden.set_file import SetFile
+from memobs.golden.validation import ENOUGH_CASES
 from memobs.server.child import failure_of_child, run_module
 from memobs.server.scheduler import Job
 from memobs.store import Database, golden_runs
+from memobs.targets import defaults
 
 _CASES = 200
 

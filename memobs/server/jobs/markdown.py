@@ -6,12 +6,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from memobs import settings
-from memobs.clock import SECOND
-from memobs.config_file import Config, Duration, Section
-from memobs.errors import MemobsError
-from memobs.ingest.watching.watcher import Watcher
+from memobs.core import settings
+from memobs.core.clock import SECOND
+from memobs.core.errors import MemobsError
+from memobs.files.config_file import Config, Duration, Section
 from memobs.server.scheduler import Job
+from memobs.server.watching.watcher import Watcher
 
 Name = Annotated[str, Field(min_length=1, max_length=60)]
 

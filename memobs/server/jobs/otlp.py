@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from memobs.clock import SECOND
-from memobs.config_file import Config
-from memobs.export.otlp import environment
+from memobs.core.clock import SECOND
+from memobs.delivery.spans import environment
+from memobs.files.config_file import Config
 from memobs.server.scheduler import Job
 from memobs.store import Database
 

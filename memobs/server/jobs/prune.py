@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from memobs import clock, log
-from memobs.config_file import Config, Duration, Section
+from memobs.core import clock, log
+from memobs.files.config_file import Config, Duration, Section
 from memobs.server.scheduler import Job
 from memobs.store import Database
 

@@ -10,13 +10,13 @@ import sys
 from collections import deque
 from functools import partial
 
-from memobs import log, settings
-from memobs.config_file import Config
-from memobs.errors import MemobsError
-from memobs.meaning.models import ModelError
-from memobs.meaning.options import ScanOptions, read_options, tools_for
-from memobs.meaning.recorded import scan_recorded
-from memobs.meaning.scanner import Scanner
+from memobs.core import log, settings
+from memobs.core.errors import MemobsError
+from memobs.files.config_file import Config
+from memobs.scan.models import ModelError
+from memobs.scan.options import ScanOptions, read_options, tools_for
+from memobs.scan.recorded import scan_recorded
+from memobs.scan.scanner import Scanner
 from memobs.server.child import failure_of_child, run_module
 from memobs.server.scheduler import Job
 from memobs.store import Database, open_database

@@ -11,10 +11,11 @@ from typing import Annotated, Any
 import httpx
 from pydantic import Field
 
-from memobs import clock, store
-from memobs.clock import MINUTE, SECOND, SKEW
-from memobs.config_file import Config, Duration, Section
-from memobs.errors import MemobsError
+from memobs import store
+from memobs.core import clock
+from memobs.core.clock import MINUTE, SECOND, SKEW
+from memobs.core.errors import MemobsError
+from memobs.files.config_file import Config, Duration, Section
 from memobs.health import findings
 from memobs.health.check import Severity
 from memobs.health.incidents import EFFECTS, Incident

@@ -13,8 +13,8 @@ from itertools import groupby
 from math import ceil, floor, log10
 from typing import NamedTuple
 
-from memobs import clock
-from memobs.clock import DAY, HOUR, MINUTE
+from memobs.core import clock
+from memobs.core.clock import DAY, HOUR, MINUTE
 from memobs.store import Deploy
 
 _VALUE_STEPS = {5: 1, 8: 2, 10: 2.5, 20: 5, 40: 10}

@@ -18,14 +18,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from memobs import clock, log, protocol
-from memobs.errors import BacklogFullError, MemobsError, StoreError
-from memobs.ingest.from_request import BadRequestError, Intake
-from memobs.protocol import BatchHeader
+from memobs.core import clock, log, protocol
+from memobs.core.errors import BacklogFullError, MemobsError, StoreError
+from memobs.core.protocol import BatchHeader
+from memobs.core.settings import Settings
+from memobs.files.jsonl import TOO_DEEP
 from memobs.server import movers
+from memobs.server.intake.from_request import BadRequestError, Intake
 from memobs.server.web.access import token_in
-from memobs.settings import Settings
-from memobs.text.jsonl import TOO_DEEP
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from memobs.clock import DAY, to_datetime
-from memobs.config_file import Config
+from memobs.core.clock import DAY, to_datetime
+from memobs.files.config_file import Config
 from memobs.health import curves, findings
 from memobs.health.cost import prices_in
 from memobs.health.curves import Curves, Point

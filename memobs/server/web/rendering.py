@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from memobs import __version__
-from memobs.clock import to_datetime
+from memobs.core.clock import to_datetime
 from memobs.health.check import all_checks
 from memobs.health.readings import percent
 from memobs.text import times

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from memobs import clock
-from memobs.clock import DAY
-from memobs.config_file import Config
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.clock import DAY
+from memobs.core.errors import MemobsError
 from memobs.explain.evidence import evidence_of
+from memobs.files.config_file import Config
 from memobs.health import curves, findings
-from memobs.meaning.cleanup import Cleanup
-from memobs.meaning.report import ScanReport, shown_entries
+from memobs.scan.cleanup import Cleanup
+from memobs.scan.report import ScanReport, shown_entries
 from memobs.server.web.pages.evaluations import evaluations_of
 from memobs.server.web.panels import MAX_POINTS, board_of, during
 from memobs.server.web.rendering import render

@@ -10,13 +10,13 @@ from functools import cached_property
 from itertools import islice
 from typing import Generic, TypeVar
 
-from memobs.clock import DAY
-from memobs.config_file import Config
-from memobs.errors import MemobsError
+from memobs.core.clock import DAY
+from memobs.core.errors import MemobsError
+from memobs.core.tags import Segment
 from memobs.explain.lookup import NotFoundError
+from memobs.files.config_file import Config
 from memobs.health import curves
 from memobs.store import Database, TextMatch, stored_name
-from memobs.tags import Segment
 from memobs.text.times import names_a_day, parse_moment
 
 T = TypeVar("T")

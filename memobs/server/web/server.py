@@ -18,14 +18,14 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from memobs import log
-from memobs.config_file import Config
-from memobs.errors import MemobsError, StoreError
+from memobs.core import log
+from memobs.core.errors import MemobsError, StoreError
+from memobs.core.settings import Settings
 from memobs.export.prometheus import ServedCollector, exposition
+from memobs.files.config_file import Config
 from memobs.server.web import site
 from memobs.server.web.access import Access, Endpoint
 from memobs.server.web.ingest import Ingest, read_only_routes
-from memobs.settings import Settings
 from memobs.store import open_database
 
 MAX_WAITING = 32

@@ -8,10 +8,10 @@ from http import HTTPStatus
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from memobs import clock
-from memobs.config_file import Config
-from memobs.errors import MemobsError, StoreError
+from memobs.core import clock
+from memobs.core.errors import MemobsError, StoreError
 from memobs.explain.lookup import NotFoundError
+from memobs.files.config_file import Config
 from memobs.server.web.pages import compare, evaluations, findings, memories, overview, problems, turns
 from memobs.server.web.rendering import content_security_policy, render
 from memobs.server.web.request import PageRequest

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from memobs.evaluation.golden.tuning import frontier
+from memobs.golden.tuning import frontier
 from memobs.health.readings import percent
 from memobs.server.web.charts import Curve, Hover, Plot, TimeAxis, round_ticks
 from memobs.server.web.rendering import count

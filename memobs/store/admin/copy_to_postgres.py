@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from hashlib import sha256
 
-from memobs.errors import MemobsError, StoreError
+from memobs.core.errors import MemobsError, StoreError
 from memobs.store.archive.files import Archive
 from memobs.store.engines.database import Database, Lock
 from memobs.store.schema.tables import metadata

@@ -13,9 +13,10 @@ from dataclasses import dataclass, field, replace
 from itertools import count, zip_longest
 from typing import Any, TypeVar
 
-from memobs import clock, settings
-from memobs.errors import MemobsError
-from memobs.owners import SEPARATOR, user_of
+from memobs.core import clock, settings
+from memobs.core.errors import MemobsError
+from memobs.core.owners import SEPARATOR, user_of
+from memobs.core.tags import Segment
 from memobs.store.admin import mentions
 from memobs.store.archive.engine import Duck, engine, explained, literal, load, parquet
 from memobs.store.archive.files import Archive, File
@@ -35,7 +36,6 @@ from memobs.store.write.erased_labels import LABELS, names
 from memobs.store.write.erasure_filter import PLACEHOLDER, Aliases, phrase_of
 from memobs.store.write.problems import end_problems_at
 from memobs.store.write.tally import Tally
-from memobs.tags import Segment
 
 T = TypeVar("T")
 

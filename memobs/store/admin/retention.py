@@ -8,9 +8,9 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from memobs import settings
-from memobs.clock import DAY
-from memobs.errors import StoreError
+from memobs.core import settings
+from memobs.core.clock import DAY
+from memobs.core.errors import StoreError
 from memobs.store.archive.engine import Duck, engine, explained
 from memobs.store.archive.files import Archive, File
 from memobs.store.archive.views import EVENT_VIEWS, columns_in, load_table, unpack_hits

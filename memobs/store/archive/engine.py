@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import duckdb
 
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.store.engines.database import Row, to_json
 
 Duck: TypeAlias = duckdb.DuckDBPyConnection

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from memobs import clock
-from memobs.errors import MemobsError
+from memobs.core import clock
+from memobs.core.errors import MemobsError
 from memobs.store.engines.database import Database, Lock
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TextIO
 
 import duckdb
 
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.store.archive.engine import Duck
 from memobs.store.archive.views import VIEWS
 from memobs.store.engines.database import PAGE

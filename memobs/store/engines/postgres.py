@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from memobs.errors import StoreBusyError, StoreError, StoreInterruptedError, StoreQueueError
+from memobs.core.errors import StoreBusyError, StoreError, StoreInterruptedError, StoreQueueError
 from memobs.store.engines.database import PAGE, Database, Lock, Row, to_json, updating
 
 try:

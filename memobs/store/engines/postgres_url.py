@@ -9,7 +9,7 @@ from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Conninfo
 
-from memobs.errors import StoreError
+from memobs.core.errors import StoreError
 
 # Without these, a connection to a host that has vanished blocks for a quarter of an hour or more.
 _DEFAULTS = {

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
-from memobs import forks
-from memobs.errors import StoreBusyError, StoreError, StoreInterruptedError, StoreQueueError
+from memobs.core import forks
+from memobs.core.errors import StoreBusyError, StoreError, StoreInterruptedError, StoreQueueError
 from memobs.store.engines.database import PAGE, Database, Lock, Row
 
 if sys.platform == "win32":
@@ -50,7 +50,7 @@ class Sqlite(Database):
     dialect = "sqlite"
 
     def __init__(self, path: str, timeout: float, create: bool, background: bool = False) -> None:
-        """A *background* connection is closed by any fork of this process: see `memobs.forks`."""
+        """A *background* connection is closed by any fork of this process: see `memobs.core.forks`."""
         self.name = self.path = path
         self._timeout, self._background = timeout, background
         self._held: set[Lock] = set()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.store.engines.conditions import Sql
 from memobs.text.terms import NEGATIONS, states, terms
 from memobs.text.words import normalise

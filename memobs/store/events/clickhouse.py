@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
-from memobs.errors import EventStoreError
+from memobs.core.errors import EventStoreError
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Row
 from memobs.store.events.clickhouse_client import Location, connected

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from memobs.errors import EventStoreError
+from memobs.core.errors import EventStoreError
 
 try:
     import clickhouse_connect

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import get_args, get_type_hints
 
-from memobs.clock import DAY
+from memobs.core.clock import DAY
 from memobs.store.schema.rows import DECISIONS, EVENT_TABLES, TRACES, HitFlag
 
 _TYPES = {int: "Int64", float: "Float64", bool: "Bool"}

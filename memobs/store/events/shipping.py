@@ -13,9 +13,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from memobs import clock, log
-from memobs.errors import EventStoreError, StoreBusyError, StoreError
-from memobs.settings import Settings
+from memobs.core import clock, log
+from memobs.core.errors import EventStoreError, StoreBusyError, StoreError
+from memobs.core.settings import Settings
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database, Lock, to_json
 from memobs.store.events.interface import EventTables

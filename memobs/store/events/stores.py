@@ -8,8 +8,8 @@ from contextlib import contextmanager, nullcontext
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from memobs import forks, settings
-from memobs.errors import EventStoreError
+from memobs.core import forks, settings
+from memobs.core.errors import EventStoreError
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database, Lock
 from memobs.store.events.interface import EventStore, EventTables

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 
-from memobs import clock
-from memobs.errors import BacklogFullError
+from memobs.core import clock
+from memobs.core.errors import BacklogFullError
 from memobs.records.prepare import EntryKey
 from memobs.records.types import InventoryRecord, Record, Text
 from memobs.store.engines.database import Database

@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from memobs.events import HostSpan
+from memobs.core.events import HostSpan
 from memobs.records.types import (
     DecisionRecord,
     InventoryRecord,

@@ -11,8 +11,8 @@ from enum import Enum
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from memobs import log
-from memobs.errors import StoreError
+from memobs.core import log
+from memobs.core.errors import StoreError
 from memobs.records.types import Record
 from memobs.store.engines.database import Database
 from memobs.store.inbox.encoding import decode

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
-from memobs.owners import user_of
+from memobs.core.owners import user_of
 from memobs.records.types import InventoryRecord, OutcomeRecord, Record, TraceRecord, WriteRecord
 
 # Rows in the inbox are filed by these two numbers. A change would only cost time, as `Share` checks again.

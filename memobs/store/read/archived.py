@@ -9,10 +9,9 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from memobs.clock import DAY
-from memobs.store.archive.files import Archive, File
+from memobs.core.clock import DAY
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database, Row
 from memobs.store.read.hits import unpack_traces
@@ -26,6 +25,9 @@ from memobs.store.schema.rows import (
     StoredTrace,
 )
 
+if TYPE_CHECKING:
+    from memobs.store.archive.files import Archive, File
+
 
 class Archived(NamedTuple):
     """The archived events of one turn. Each list is oldest first."""
@@ -37,19 +39,21 @@ class Archived(NamedTuple):
 
 def of_turn(db: Database, turn: str) -> Archived:
     match = "turn = ?", [turn]
-    outcomes = [StoredOutcome(**row) for row in _rows(Archive(db).files("outcomes"), OUTCOME_COLUMNS, *match)]
+    outcomes = [
+        StoredOutcome(**row) for row in _rows(_archive(db).files("outcomes"), OUTCOME_COLUMNS, *match)
+    ]
     return Archived(traces(db, *match), decisions(db, *match), outcomes)
 
 
 def decisions(db: Database, where: str, parameters: Row) -> list[StoredDecision]:
     """*where* is a condition on the view ``decisions``."""
-    rows = _rows(Archive(db).files("decisions"), DECISION_COLUMNS, where, parameters)
+    rows = _rows(_archive(db).files("decisions"), DECISION_COLUMNS, where, parameters)
     return [StoredDecision(**row) for row in rows]
 
 
 def traces(db: Database, where: str, parameters: Row) -> list[StoredTrace]:
     """*where* is a condition on the view ``traces``."""
-    archive = Archive(db)
+    archive = _archive(db)
     rows = _rows(archive.files("traces"), ["pk", *set(TRACE_COLUMNS) - {"hits"}], where, parameters)
     days = {row["occurred_at"] // DAY * DAY for row in rows}
     files = [file for file in archive.files("hits") if file.day in days]
@@ -63,6 +67,12 @@ def traces(db: Database, where: str, parameters: Row) -> list[StoredTrace]:
     for row in rows:
         row["hits"] = json.dumps(packed[row.pop("pk")])
     return unpack_traces(db, rows)
+
+
+def _archive(db: Database) -> Archive:
+    from memobs.store.archive.files import Archive  # memobs-sdk has no archive.
+
+    return Archive(db)
 
 
 def _rows(

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
+from memobs.core.tags import Tags
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database
 from memobs.store.read import archived, history
 from memobs.store.schema.entry import COLUMNS, Entry
 from memobs.store.schema.rows import StoredDecision
 from memobs.store.write.erasure_filter import PLACEHOLDER
-from memobs.tags import Tags
 
 _TEXT = "(SELECT content FROM memory_versions WHERE pk = e.version)"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memobs.clock import MINUTE, hour_of
+from memobs.core.clock import MINUTE, hour_of
 from memobs.records.scrubber import TRUNCATED
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database

@@ -5,13 +5,13 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
-from memobs.errors import EventStoreError
+from memobs.core.errors import EventStoreError
+from memobs.core.tags import Tags
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database
 from memobs.store.read import history
 from memobs.store.schema.measures import MATURITY
 from memobs.store.schema.rows import DECISIONS, OUTCOMES, TRACES, StoredTrace
-from memobs.tags import Tags
 
 SHOWN = 3
 _SEARCHED = 100

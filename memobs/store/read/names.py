@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from memobs.events import DEFAULT_SYSTEM
+from memobs.core.events import DEFAULT_SYSTEM
+from memobs.core.settings import Settings
 from memobs.records.scrubber import Scrubber
-from memobs.settings import Settings
 from memobs.store.engines.database import Database
 from memobs.store.read import rollups
 from memobs.store.schema.measures import NO_SYSTEM

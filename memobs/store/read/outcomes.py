@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from memobs.clock import MINUTE
-from memobs.errors import StoreError
-from memobs.events import DEFAULT_SYSTEM
-from memobs.owners import may_be_same
+from memobs.core.clock import MINUTE
+from memobs.core.errors import StoreError
+from memobs.core.events import DEFAULT_SYSTEM
+from memobs.core.owners import may_be_same
+from memobs.core.tags import Tags, merged
 from memobs.records.types import OutcomeRecord, Record, Stamp
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import PAGE, Database
 from memobs.store.events.stores import select
 from memobs.store.schema.rows import EVENT_TABLES
 from memobs.store.write.tally import OVERFLOW
-from memobs.tags import Tags, merged
 
 _LONGEST_TURN = 10 * MINUTE
 """An outcome that comes later than this after its turn's last event is dated with that event."""

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
-from memobs.clock import DAY, HOUR, YEAR_2000, hour_of
+from memobs.core.clock import DAY, HOUR, YEAR_2000, hour_of
+from memobs.core.tags import Segment
 from memobs.store.engines.database import Database
 from memobs.store.schema.measures import NO_SYSTEM, Measure
 from memobs.store.write import waits
-from memobs.tags import Segment
 
 Labels: TypeAlias = tuple[str, ...]
 Where: TypeAlias = str | Callable[..., bool] | None

@@ -9,6 +9,7 @@ from heapq import merge
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
+from memobs.core.tags import Tags
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database
 from memobs.store.engines.text_match import TextMatch
@@ -17,7 +18,6 @@ from memobs.store.events.stores import stores_of
 from memobs.store.read import archived, history
 from memobs.store.read.history import in_order
 from memobs.store.schema.rows import DECISIONS, OUTCOMES, TRACES, StoredDecision, StoredOutcome, StoredTrace
-from memobs.tags import Tags
 
 StoredEvent: TypeAlias = StoredTrace | StoredDecision | StoredOutcome
 

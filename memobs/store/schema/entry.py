@@ -7,8 +7,8 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import TypeAlias
 
-from memobs.clock import DAY, HOUR
-from memobs.owners import is_personal
+from memobs.core.clock import DAY, HOUR
+from memobs.core.owners import is_personal
 from memobs.store.schema.measures import MATURITY, VANISHED_AGES, Measure, Vanishing
 
 Change: TypeAlias = tuple[Measure, int, str, int]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from enum import StrEnum
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 
 TOKEN_BUCKETS = (0, 50, 100, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000, 128_000)
 LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)

@@ -6,8 +6,8 @@ import os
 import re
 from contextlib import nullcontext
 
-from memobs import forks
-from memobs.errors import StoreError
+from memobs.core import forks
+from memobs.core.errors import StoreError
 from memobs.store.engines.database import Database
 
 FORMAT = 3

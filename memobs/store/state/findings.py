@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from memobs.clock import hour_of
+from memobs.core.clock import hour_of
 from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.measures import CanaryResult, Measure
 from memobs.store.write.tally import Tally

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memobs import clock
+from memobs.core import clock
 from memobs.store.engines.database import Database
 from memobs.store.state.run_tables import RunTables
 

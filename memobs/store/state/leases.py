@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memobs.clock import SKEW
+from memobs.core.clock import SKEW
 from memobs.store.engines.database import Database
 from memobs.store.write.erasure_filter import Aliases
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from memobs import clock
-from memobs.presence import Presence, has_died
+from memobs.core import clock
+from memobs.core.presence import Presence, has_died
 from memobs.store.engines.database import Database, replacing
 
 REMEMBERED_FOR = 7 * clock.DAY

@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 
-from memobs import clock
-from memobs.errors import StoreError
-from memobs.events import Event
-from memobs.pacing import paced
+from memobs.core import clock
+from memobs.core.errors import StoreError
+from memobs.core.events import Event
+from memobs.core.pacing import paced
 from memobs.records.prepare import EntryKey, Preparer
 from memobs.records.types import TEXT_ID, InventoryRecord, Record, Text
 from memobs.store.engines.database import Database

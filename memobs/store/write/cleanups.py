@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from memobs.clock import DAY, SKEW
+from memobs.core.clock import DAY, SKEW
 from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.entry import Entry
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from itertools import filterfalse
 from typing import Any, TypeAlias
 
-from memobs.owners import user_of
-from memobs.pacing import paced
+from memobs.core.owners import user_of
+from memobs.core.pacing import paced
 from memobs.records.prepare import EntryKey
 from memobs.records.types import TEXT_ID, Memory, Text
 from memobs.store.engines.database import Database

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from memobs.events import DEFAULT_SYSTEM
-from memobs.owners import user_of
+from memobs.core.events import DEFAULT_SYSTEM
+from memobs.core.owners import user_of
 from memobs.records.types import InventoryRecord, Memory, Record, TraceHit, TraceRecord, WriteRecord
 
 LABELS = ("system", "scope", "kind")

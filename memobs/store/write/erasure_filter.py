@@ -11,7 +11,8 @@ from functools import cache
 from itertools import chain
 from typing import TypeAlias
 
-from memobs.owners import user_of
+from memobs.core.owners import user_of
+from memobs.core.settings import Settings
 from memobs.records.scrubber import Scrubber
 from memobs.records.types import (
     DecisionRecord,
@@ -23,7 +24,6 @@ from memobs.records.types import (
     TraceRecord,
     WriteRecord,
 )
-from memobs.settings import Settings
 from memobs.store.engines.database import Database
 from memobs.store.write.erased_labels import names, relabelled
 from memobs.text.words import words

@@ -8,9 +8,9 @@ from operator import attrgetter, methodcaller
 from typing import Any, cast
 from zlib import crc32
 
-from memobs import clock
-from memobs.events import DEFAULT_SYSTEM
-from memobs.pacing import paced
+from memobs.core import clock
+from memobs.core.events import DEFAULT_SYSTEM
+from memobs.core.pacing import paced
 from memobs.records.scrubber import TRUNCATED
 from memobs.records.types import (
     InventoryRecord,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from memobs.clock import DAY
+from memobs.core.clock import DAY
 from memobs.records.types import Stamp
 from memobs.store.engines.database import Database
 from memobs.store.schema.entry import Entry

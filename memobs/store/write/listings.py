@@ -13,8 +13,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from memobs.errors import StoreError
-from memobs.events import Concealed, Event, Inventory
+from memobs.core.errors import StoreError
+from memobs.core.events import Concealed, Event, Inventory
 from memobs.records.prepare import Preparer, names_owners
 from memobs.records.types import InventoryRecord, Record, Sighting, Stamp, Unchanged
 from memobs.store.engines.database import Database, replacing

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from memobs.clock import HOUR
+from memobs.core.clock import HOUR
 from memobs.store.engines.database import Database
 from memobs.store.schema.measures import NO_SYSTEM, Measure
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from memobs import clock
-from memobs.clock import HOUR, MINUTE, hour_of
+from memobs.core import clock
+from memobs.core.clock import HOUR, MINUTE, hour_of
 from memobs.store.engines.database import Database
 from memobs.store.schema.measures import NO_SYSTEM, Measure
 from memobs.store.schema.rows import EVENT_TABLES

@@ -3,7 +3,7 @@
 import pytest
 
 import memobs
-from memobs.config_file import Config
+from memobs.files.config_file import Config
 from memobs.server.web.report import write_report
 from memobs.store import open_database
 from memobs.store.engines.conditions import Sql

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from memobs import protocol
-from memobs.errors import MemobsError
+from memobs.core import protocol
+from memobs.core.errors import MemobsError
 from memobs.server.web import ingest
 from memobs.store import open_database
 from tests.support import cli
@@ -151,7 +151,7 @@ def test_it_does_not_start_unguarded(store):
 
 
 def test_while_the_database_is_locked_a_sender_is_told_to_come_back(url, store, monkeypatch):
-    monkeypatch.setattr("memobs.ingest.from_request._LOCK_TIMEOUT", 0.05)
+    monkeypatch.setattr("memobs.server.intake.from_request._LOCK_TIMEOUT", 0.05)
     with open_database(store.location) as db, db.writing():
         reply = post(url, body_of(ADD))
     assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")

@@ -6,17 +6,18 @@ from urllib.parse import urlsplit
 import pytest
 
 import memobs
-from memobs import clock, config_file
-from memobs.evaluation.golden.cases import Case, GoldenSet
-from memobs.evaluation.golden.recording import record
-from memobs.evaluation.golden.runner import Runner
-from memobs.evaluation.golden.targets import as_target
+from memobs.core import clock
+from memobs.files import config_file
+from memobs.golden.cases import Case, GoldenSet
+from memobs.golden.recording import record
+from memobs.golden.runner import Runner
 from memobs.server.web import site
 from memobs.server.web.charts import Curve, Plot
 from memobs.server.web.pages import turns
 from memobs.store import open_database
 from memobs.store.admin.retention import prune
 from memobs.store.state import deploys, task_runs
+from memobs.targets.searching import as_target
 from tests.support import cli, module
 from tests.support.archive import tables
 from tests.support.explaining import CONTROLS, MARKUP, ask, at, run, write

@@ -7,14 +7,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import memobs
-from memobs import clock
-from memobs.config_file import Config
-from memobs.evaluation.golden.cases import Case, GoldenSet
-from memobs.evaluation.golden.recording import record
-from memobs.evaluation.golden.runner import Runner
-from memobs.evaluation.golden.targets import as_target
+from memobs.core import clock
+from memobs.files.config_file import Config
+from memobs.golden.cases import Case, GoldenSet
+from memobs.golden.recording import record
+from memobs.golden.runner import Runner
 from memobs.health import findings
 from memobs.store import open_database
+from memobs.targets.searching import as_target
 from tests.support import cli
 from tests.support.pages import fetch, texts
 

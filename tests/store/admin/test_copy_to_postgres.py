@@ -4,9 +4,10 @@ import pytest
 
 import memobs
 from benchmarks.history import events, record
-from memobs import clock, record_decision, record_outcome
-from memobs.clock import DAY, SECOND
-from memobs.errors import MemobsError, StoreError
+from memobs import record_decision, record_outcome
+from memobs.core import clock
+from memobs.core.clock import DAY, SECOND
+from memobs.core.errors import MemobsError, StoreError
 from memobs.store import open_database
 from memobs.store.admin.copy_to_postgres import migrate
 from memobs.store.admin.erasure import erase

@@ -5,22 +5,21 @@ import pytest
 
 from memobs import (
     analysis,
-    clock,
     configure,
     flush,
     record_decision,
     record_inventory,
     record_outcome,
     record_recall,
-    settings,
     shutdown,
 )
-from memobs.clock import SECOND
-from memobs.errors import MemobsError, StoreBusyError
-from memobs.events import Hit, Origin, Recall
+from memobs.core import clock, settings
+from memobs.core.clock import SECOND
+from memobs.core.errors import MemobsError, StoreBusyError
+from memobs.core.events import Hit, Origin, Recall
+from memobs.core.settings import Settings
 from memobs.records.prepare import Preparer
 from memobs.server.scheduler import Job, Scheduler
-from memobs.settings import Settings
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase, owned_tables
 from memobs.store.admin.retention import prune

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 import memobs
 from benchmarks.history import events, record
-from memobs import clock, record_decision, record_outcome, record_recall
-from memobs.clock import DAY, SECOND
-from memobs.errors import MemobsError, StoreBusyError
+from memobs import record_decision, record_outcome, record_recall
+from memobs.core import clock
+from memobs.core.clock import DAY, SECOND
+from memobs.core.errors import MemobsError, StoreBusyError
 from memobs.store import open_database
 from memobs.store.admin import retention as pruning
 from memobs.store.admin.retention import prune

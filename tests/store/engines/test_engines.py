@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from benchmarks.history import events, record
-from memobs import clock
+from memobs.core import clock
 from tests.support.archive import command
 
 

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import memobs
-from memobs.errors import MemobsError, StoreBusyError, StoreError
+from memobs.core.errors import MemobsError, StoreBusyError, StoreError
 from memobs.store import open_database
 from memobs.store.engines.database import replacing
 from memobs.store.schema.measures import Measure
@@ -297,7 +297,7 @@ def test_a_url_with_spaces_survives_being_passed_on(postgres):
     url = f"{postgres.new_database()}?options=-c%20work_mem%3D7MB"
     with (
         open_database(url, create=True) as db,
-        open_database(memobs.settings.load(db=db.sqlalchemy_url()).db) as again,
+        open_database(memobs.core.settings.load(db=db.sqlalchemy_url()).db) as again,
     ):
         assert again.value("SHOW work_mem") == "7MB"
 

@@ -10,10 +10,11 @@ import pytest
 
 import memobs
 from benchmarks.history import events, record
-from memobs import clock, record_decision, record_outcome, record_recall
-from memobs.clock import DAY, SECOND
+from memobs import record_decision, record_outcome, record_recall
+from memobs.core import clock
+from memobs.core.clock import DAY, SECOND
+from memobs.core.errors import EventStoreError, MemobsError, StoreError
 from memobs.delivery import process
-from memobs.errors import EventStoreError, MemobsError, StoreError
 from memobs.store import history, open_database, shipping, turns
 from memobs.store.admin import erase, move_to_clickhouse, prune
 from memobs.store.schema.rows import EVENT_TABLES

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 import memobs
-from memobs.clock import SECOND
-from memobs.errors import EventStoreError
+from memobs.core.clock import SECOND
+from memobs.core.errors import EventStoreError
 from memobs.store import shipping
 from memobs.store.admin.retention import prune
 from memobs.store.engines.conditions import Sql

@@ -7,16 +7,16 @@ from contextlib import ExitStack
 
 import pytest
 
-from memobs import clock
-from memobs.clock import HOUR, MINUTE
-from memobs.config_file import Config
-from memobs.errors import BacklogFullError
-from memobs.events import Decision, Hit, Inventory, Origin, Outcome, Recall, Write
+from memobs.core import clock
+from memobs.core.clock import HOUR, MINUTE
+from memobs.core.errors import BacklogFullError
+from memobs.core.events import Decision, Hit, Inventory, Origin, Outcome, Recall, Write
+from memobs.core.settings import Settings
 from memobs.export.prometheus import read_families
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.records.prepare import Preparer
 from memobs.records.types import OutcomeRecord, Stamp, TraceRecord
-from memobs.settings import Settings
 from memobs.store import (
     Folder,
     InboxWriter,

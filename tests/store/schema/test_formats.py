@@ -9,7 +9,8 @@ import pytest
 from sqlalchemy import MetaData, NullPool, Table, create_engine
 
 import memobs
-from memobs import analysis, clock
+from memobs import analysis
+from memobs.core import clock
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase
 from memobs.store.admin.retention import prune

@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import create_engine, pool
 
-from memobs.errors import MemobsError, StoreError
+from memobs.core.errors import MemobsError, StoreError
 from memobs.store import open_database
 from memobs.store.schema import migrations
 from memobs.store.schema.tables import metadata

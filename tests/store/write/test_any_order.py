@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memobs.clock import HOUR
-from memobs.events import Decision, Hit, Inventory, Origin, Recall, Write
+from memobs.core.clock import HOUR
+from memobs.core.events import Decision, Hit, Inventory, Origin, Recall, Write
+from memobs.core.settings import Settings
 from memobs.records.prepare import Preparer
-from memobs.settings import Settings
 from memobs.store import open_database
 from memobs.store.read import history, rollups
 from memobs.store.schema.measures import Measure, TraceFlag

@@ -4,7 +4,7 @@ import pytest
 
 import memobs
 from memobs import record_decision, record_inventory, record_recall
-from memobs.clock import HOUR, SECOND
+from memobs.core.clock import HOUR, SECOND
 from memobs.health import curves
 from memobs.store.read.rollups import Hours
 from memobs.store.schema.measures import Measure

@@ -5,9 +5,9 @@ import time
 import pytest
 
 import memobs
-from memobs import clock
-from memobs.clock import DAY, HOUR
-from memobs.config_file import Config
+from memobs.core import clock
+from memobs.core.clock import DAY, HOUR
+from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.context import CheckContext
 from memobs.store.admin.erasure import erase

@@ -8,27 +8,28 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 
-from memobs import config_file, files
+from memobs import files
 from memobs.cli.app import connect, location
 from memobs.cli.baseline_option import BaselineOption
 from memobs.cli.commands.eval.options import JudgingOptions
 from memobs.cli.options import given
 from memobs.cli.output import print_json, say
 from memobs.cli.render.runs import print_report, print_verdict
-from memobs.errors import MemobsError
-from memobs.evaluation.common.gate import Gate
-from memobs.evaluation.tasks import reports
-from memobs.evaluation.tasks.gate import SuiteBaseline, SuiteVerdict
-from memobs.evaluation.tasks.journal import VerdictCache
-from memobs.evaluation.tasks.judges import Judge, llm
-from memobs.evaluation.tasks.judges.local import EntailmentJudge
-from memobs.evaluation.tasks.judges.strict import StrictJudge
-from memobs.evaluation.tasks.lift import Lift
-from memobs.evaluation.tasks.runs import SuiteRun
-from memobs.meaning import models
-from memobs.meaning.judges.endpoint import JudgeModel
-from memobs.meaning.options import INSTALL, LOCAL, read_options
+from memobs.core.errors import MemobsError
+from memobs.files import config_file
+from memobs.gates.gate import Gate
+from memobs.scan import models
+from memobs.scan.judges.endpoint import JudgeModel
+from memobs.scan.options import INSTALL, LOCAL, read_options
 from memobs.store import Database
+from memobs.tasks import reports
+from memobs.tasks.gate import SuiteBaseline, SuiteVerdict
+from memobs.tasks.journal import VerdictCache
+from memobs.tasks.judges import Judge, llm
+from memobs.tasks.judges.local import EntailmentJudge
+from memobs.tasks.judges.strict import StrictJudge
+from memobs.tasks.lift import Lift
+from memobs.tasks.runs import SuiteRun
 
 _STRICT = StrictJudge.name
 

@@ -14,10 +14,10 @@ import typer
 from memobs.cli import options
 from memobs.cli.app import Db, Json
 from memobs.cli.options import limit
-from memobs.evaluation.common.defaults import DEFAULT_TOLERANCE
+from memobs.targets.defaults import DEFAULT_TOLERANCE
 
 if TYPE_CHECKING:
-    from memobs.evaluation.tasks.scenarios import Suite
+    from memobs.tasks.scenarios import Suite
 
 _judge = partial(typer.Option, rich_help_panel="Judge")
 
@@ -71,7 +71,7 @@ class JudgingOptions:
 
 
 def read_suite(name: str, encoding: str | None, sheet: str | None, columns: list[str] | None) -> Suite:
-    from memobs.evaluation.tasks import readers
+    from memobs.tasks import readers
 
     return readers.read_suite(name, encoding, options.case_columns(columns), sheet)
 

@@ -14,7 +14,7 @@ from memobs.cli.commands.eval import options
 from memobs.cli.options import ColumnNames, Concurrency, Encoding, K, Sheet, Timeout
 from memobs.cli.output import print_json, say
 from memobs.cli.render.runs import print_report, progress_bar
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 
 
 def retrieval(
@@ -36,10 +36,10 @@ def retrieval(
     Example: `memobs eval retrieval locomo10.json --memory myapp:memory --verbatim --k 10`
     """
     from memobs.cli.hosting import exit_command, hosted
-    from memobs.evaluation.common.calling import Caller
-    from memobs.evaluation.tasks import agents, readers, reports
-    from memobs.evaluation.tasks.retrieval import golden_set, run_retrieval, with_evidence
-    from memobs.evaluation.tasks.sandbox import MemoryUnderTest
+    from memobs.targets.calling import Caller
+    from memobs.tasks import agents, readers, reports
+    from memobs.tasks.retrieval import golden_set, run_retrieval, with_evidence
+    from memobs.tasks.sandbox import MemoryUnderTest
 
     suite = readers.narrowed(
         options.read_suite(name, encoding, sheet, column), scenario or [], category or []
@@ -72,10 +72,10 @@ def validate(
 
     Example: `memobs eval validate locomo10.json --golden locomo.jsonl`
     """
-    from memobs.evaluation.common.tables import ReportTable
-    from memobs.evaluation.files import disk
-    from memobs.evaluation.tasks import reports
-    from memobs.evaluation.tasks.retrieval import cases_of, golden_set, with_evidence
+    from memobs.files import disk
+    from memobs.gates.tables import ReportTable
+    from memobs.tasks import reports
+    from memobs.tasks.retrieval import cases_of, golden_set, with_evidence
 
     suite = options.read_suite(name, encoding, sheet, column)
     if golden is not None:

@@ -12,7 +12,7 @@ from memobs.cli.commands.eval import options
 from memobs.cli.options import K, Sheet
 from memobs.cli.output import complain
 from memobs.cli.render.runs import progress_bar
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 
 _INTERRUPTED = 130
 
@@ -41,18 +41,18 @@ def run(
 
     Example: `memobs eval run starter --memory myapp:memory --answer myapp:answer --min-fama 0.8`
     """
-    from memobs import settings
     from memobs.cli.commands.eval.judging import Judging
     from memobs.cli.hosting import exit_command, hosted
-    from memobs.evaluation.common.calling import Caller
-    from memobs.evaluation.common.loading import load_object
-    from memobs.evaluation.golden.targets import load_target
-    from memobs.evaluation.tasks import agents, readers, reports
-    from memobs.evaluation.tasks.journal import Journal
-    from memobs.evaluation.tasks.lift import lift_of
-    from memobs.evaluation.tasks.runner import ScenarioRunner
-    from memobs.evaluation.tasks.sandbox import MemoryUnderTest
+    from memobs.core import settings
     from memobs.store import TaskResult
+    from memobs.targets.calling import Caller
+    from memobs.targets.loading import load_object
+    from memobs.targets.searching import load_target
+    from memobs.tasks import agents, readers, reports
+    from memobs.tasks.journal import Journal
+    from memobs.tasks.lift import lift_of
+    from memobs.tasks.runner import ScenarioRunner
+    from memobs.tasks.sandbox import MemoryUnderTest
     from memobs.text.tokens import counter_for
 
     if resume and shared.no_store:
@@ -115,12 +115,12 @@ def score(
     Example: `memobs eval score answers.jsonl --json`
     """
     from memobs.cli.commands.eval.judging import Judging
-    from memobs.evaluation.common.calling import Caller
-    from memobs.evaluation.files.columns import Columns
-    from memobs.evaluation.tasks import reports
-    from memobs.evaluation.tasks.journal import Journal
-    from memobs.evaluation.tasks.readers.predictions import FIELDS, read_predictions
-    from memobs.evaluation.tasks.runner import judge_predictions
+    from memobs.files.columns import Columns
+    from memobs.targets.calling import Caller
+    from memobs.tasks import reports
+    from memobs.tasks.journal import Journal
+    from memobs.tasks.readers.predictions import FIELDS, read_predictions
+    from memobs.tasks.runner import judge_predictions
 
     suite, predictions = read_predictions(
         file, shared.encoding, Columns.parse(shared.column or (), FIELDS), gold

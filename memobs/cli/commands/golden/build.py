@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from memobs import clock
 from memobs.cli import options
 from memobs.cli.app import Db, Json, System, connect, location
 from memobs.cli.options import (
@@ -24,8 +23,9 @@ from memobs.cli.options import (
     SystemName,
 )
 from memobs.cli.output import print_json, say
-from memobs.errors import MemobsError
-from memobs.evaluation.common.defaults import DEFAULT_K
+from memobs.core import clock
+from memobs.core.errors import MemobsError
+from memobs.targets.defaults import DEFAULT_K
 from memobs.text.times import parse_span
 
 
@@ -42,9 +42,9 @@ def mine(
 
     Example: `memobs golden mine golden.jsonl --count 50`
     """
-    from memobs.evaluation.golden import mining
-    from memobs.evaluation.golden.drafts import DraftsFile
-    from memobs.evaluation.golden.set_file import SetFile
+    from memobs.golden import mining
+    from memobs.golden.drafts import DraftsFile
+    from memobs.golden.set_file import SetFile
 
     cases, drafts = SetFile(file, encoding).read_to_extend().cases, DraftsFile.beside(file)
     known = [case.query for case in cases] + [draft.query for draft in drafts.drafts]
@@ -87,10 +87,10 @@ def add(
 
     Example: `memobs golden add golden.jsonl --turn t-17 --expect "moved to Lisbon" --forbid "lives in Paris"`
     """
-    from memobs.evaluation.golden import mining
-    from memobs.evaluation.golden.cases import default_id
-    from memobs.evaluation.golden.drafts import Candidate, DraftsFile
-    from memobs.evaluation.golden.set_file import SetFile
+    from memobs.golden import mining
+    from memobs.golden.cases import default_id
+    from memobs.golden.drafts import Candidate, DraftsFile
+    from memobs.golden.set_file import SetFile
 
     def named(texts: list[str] | None, ids: list[str] | None) -> list[Candidate]:
         if not all(name.strip() for name in [*(texts or ()), *(ids or ())]):
@@ -133,9 +133,9 @@ def validate(
     Example: `memobs golden validate golden.jsonl --k 5`
     """
     from memobs.cli.hosting import exit_command, hosted
-    from memobs.evaluation.golden import validation
-    from memobs.evaluation.golden.contents import read_contents
-    from memobs.evaluation.golden.runner import Runner
+    from memobs.golden import validation
+    from memobs.golden.contents import read_contents
+    from memobs.golden.runner import Runner
     from memobs.store import system_meant
 
     golden_set = options.set_file(file, encoding, sheet, column).read()

@@ -12,7 +12,7 @@ import typer
 from memobs.cli import options
 from memobs.cli.app import ConfigFile, Db, Json
 from memobs.cli.output import print_json, say
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 
 
 def generate(
@@ -44,11 +44,10 @@ def generate(
     """
     from collections import Counter
 
-    from memobs import config_file
     from memobs.cli.commands.golden.generating import Generating, Sources
-    from memobs.evaluation.files import disk
-    from memobs.evaluation.golden.set_file import SetFile
-    from memobs.meaning.options import read_options
+    from memobs.files import config_file, disk
+    from memobs.golden.set_file import SetFile
+    from memobs.scan.options import read_options
 
     if out.suffix.lower() not in (".jsonl", ".ndjson"):
         raise MemobsError(f"{out}: the name must end in .jsonl")

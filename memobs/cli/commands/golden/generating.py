@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 import httpx
 
-from memobs import settings
 from memobs.cli.app import connect, location
 from memobs.cli.commands.scan.running import verdict_database
 from memobs.cli.hosting import hosted
 from memobs.cli.render.runs import progress_bar
-from memobs.errors import MemobsError
-from memobs.evaluation.common.hashing import short_hash
-from memobs.evaluation.golden import generation
-from memobs.evaluation.golden.cases import Case
-from memobs.events import Hit
-from memobs.ingest.sources.live import LiveStore
-from memobs.meaning import cache, listed
-from memobs.meaning.judges.endpoint import JudgeModel
-from memobs.meaning.models import ModelError
-from memobs.meaning.options import LOCAL, WORDS, ScanOptions, tools_for
-from memobs.meaning.scanner import Scanned, Scanner
+from memobs.core import settings
+from memobs.core.errors import MemobsError
+from memobs.core.events import Hit
+from memobs.gates.hashing import short_hash
+from memobs.golden import generation
+from memobs.golden.cases import Case
+from memobs.scan import cache, listed
+from memobs.scan.judges.endpoint import JudgeModel
+from memobs.scan.models import ModelError
+from memobs.scan.options import LOCAL, WORDS, ScanOptions, tools_for
+from memobs.scan.scanner import Scanned, Scanner
+from memobs.scan.sources.live import LiveStore
 from memobs.store import Database, ScannedEntry, messages, scans, stored_name, system_meant
 from memobs.text.redaction import redact
 

@@ -10,12 +10,12 @@ from rich.table import Table
 
 from memobs.cli.options import DEFAULT_SET, Encoding, SetPath
 from memobs.cli.output import console, plain, say
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 from memobs.text.display import shorten
 
 if TYPE_CHECKING:
-    from memobs.evaluation.golden.cases import Case
-    from memobs.evaluation.golden.drafts import Candidate, Draft
+    from memobs.golden.cases import Case
+    from memobs.golden.drafts import Candidate, Draft
 
 _KEYS = (
     "1-9 expected, again forbidden, again neither · Enter save · q quit\n"
@@ -30,8 +30,8 @@ def label(file: SetPath = DEFAULT_SET, encoding: Encoding = None) -> None:
 
     Example: `memobs golden label golden.jsonl`
     """
-    from memobs.evaluation.golden.drafts import DraftsFile
-    from memobs.evaluation.golden.set_file import SetFile
+    from memobs.golden.drafts import DraftsFile
+    from memobs.golden.set_file import SetFile
 
     set_file, drafts = SetFile(file, encoding), DraftsFile.beside(file)
     if not drafts.drafts:
@@ -59,7 +59,7 @@ class _Form:
 
     def fill_in(self) -> Case | None:
         """The case, or None if the draft is skipped. Quitting raises EOFError."""
-        from memobs.evaluation.golden.drafts import Candidate
+        from memobs.golden.drafts import Candidate
 
         hint = ""
         while True:

@@ -13,8 +13,8 @@ from memobs.cli.app import Db, Json, connect, location
 from memobs.cli.options import TARGET_HELP, given, limit
 from memobs.cli.output import complain, print_json
 from memobs.cli.render.runs import print_report, print_verdict, progress_bar
-from memobs.errors import MemobsError
-from memobs.evaluation.common import defaults
+from memobs.core.errors import MemobsError
+from memobs.targets import defaults
 
 
 def run(
@@ -54,19 +54,19 @@ def run(
     """
     from memobs.cli.baseline_option import BaselineOption
     from memobs.cli.hosting import exit_command, hosted
-    from memobs.evaluation.common.calling import Caller
-    from memobs.evaluation.common.gate import Gate
-    from memobs.evaluation.files import disk
-    from memobs.evaluation.golden.baseline import SetBaseline
-    from memobs.evaluation.golden.contents import read_contents, retired_cases
-    from memobs.evaluation.golden.gate import SetVerdict
-    from memobs.evaluation.golden.recording import record
-    from memobs.evaluation.golden.reports import tables
-    from memobs.evaluation.golden.reports.data import as_json as json_report
-    from memobs.evaluation.golden.reports.junit import as_junit
-    from memobs.evaluation.golden.reports.markdown import as_markdown
-    from memobs.evaluation.golden.runner import Runner
+    from memobs.files import disk
+    from memobs.gates.gate import Gate
+    from memobs.golden.baseline import SetBaseline
+    from memobs.golden.contents import read_contents, retired_cases
+    from memobs.golden.gate import SetVerdict
+    from memobs.golden.recording import record
+    from memobs.golden.reports import tables
+    from memobs.golden.reports.data import as_json as json_report
+    from memobs.golden.reports.junit import as_junit
+    from memobs.golden.reports.markdown import as_markdown
+    from memobs.golden.runner import Runner
     from memobs.store import system_meant
+    from memobs.targets.calling import Caller
 
     _refuse_overwriting(file, baseline, junit, markdown)
     floors = given(

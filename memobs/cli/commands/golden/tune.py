@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from memobs import clock
 from memobs.cli import options
 from memobs.cli.app import Db, Json, connect, location
 from memobs.cli.output import print_json
 from memobs.cli.render.runs import progress_bar
-from memobs.errors import MemobsError
-from memobs.evaluation.common import defaults
+from memobs.core import clock
+from memobs.core.errors import MemobsError
+from memobs.targets import defaults
 
 _DEEPEST = 20
 
@@ -45,16 +45,16 @@ def tune(
 
     Example: `memobs golden tune golden.jsonl --target myapp.memory:search --budget 300`
     """
-    from memobs import settings
     from memobs.cli.hosting import exit_command, hosted
     from memobs.cli.render import tuning as render
-    from memobs.evaluation.common.calling import Caller
-    from memobs.evaluation.files import disk
-    from memobs.evaluation.golden.runner import Runner
-    from memobs.evaluation.golden.tuning import Tuning
+    from memobs.core import settings
+    from memobs.files import disk
+    from memobs.golden.runner import Runner
+    from memobs.golden.tuning import Tuning
     from memobs.records.scrubber import Scrubber
     from memobs.server.web.report import tuning_page
     from memobs.store import StoredTuning, system_meant, tunings
+    from memobs.targets.calling import Caller
 
     if len(target) > 2:
         raise MemobsError("give one --target, or two to compare")

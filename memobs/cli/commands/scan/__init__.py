@@ -9,7 +9,7 @@ import typer
 
 from memobs.cli.app import WATCH, ConfigFile, Db, Json, System, app
 from memobs.cli.output import complain, print_json
-from memobs.errors import MemobsError
+from memobs.core.errors import MemobsError
 
 _JUDGING = "Judging"
 
@@ -96,11 +96,11 @@ def scan(
 
     Example: `memobs scan export.json --out scan.html`
     """
-    from memobs import config_file
     from memobs.cli.commands.scan import outputs
     from memobs.cli.commands.scan.running import ScanRequest, run_scan
     from memobs.cli.render import scan as render
-    from memobs.meaning.options import read_options
+    from memobs.files import config_file
+    from memobs.scan.options import read_options
 
     gated = outputs.types_named(fail_on or [])
     outputs.check_paths(out, cleanup)

@@ -11,11 +11,10 @@ from pathlib import Path
 from memobs.cli.app import connect
 from memobs.cli.output import complain
 from memobs.cli.render.scan import cleanup_rows
-from memobs.errors import MemobsError
-from memobs.evaluation.files import disk
-from memobs.files import open_bytes
-from memobs.meaning.problems import ProblemType
-from memobs.meaning.report import ScanReport
+from memobs.core.errors import MemobsError
+from memobs.files import disk, open_bytes
+from memobs.scan.problems import ProblemType
+from memobs.scan.report import ScanReport
 from memobs.store import cleanups
 
 _ANY = "any"

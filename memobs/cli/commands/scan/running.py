@@ -13,25 +13,25 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from memobs import clock, settings
 from memobs.cli.app import connect, location
 from memobs.cli.output import complain, progress
 from memobs.cli.render.findings import require_system
-from memobs.errors import MemobsError, StoreError
-from memobs.ingest.sources import read_source
-from memobs.ingest.sources.source import Source
-from memobs.meaning import cache, listed
-from memobs.meaning.comparing import Advance
-from memobs.meaning.models import ModelError
-from memobs.meaning.options import INSTALL, LOCAL, WORDS, ScanOptions, tools_for
-from memobs.meaning.problems import ProblemType
-from memobs.meaning.recorded import scan_recorded
-from memobs.meaning.report import ScanReport
-from memobs.meaning.scanner import Scanner
+from memobs.core import clock, settings
+from memobs.core.errors import MemobsError, StoreError
+from memobs.scan import cache, listed
+from memobs.scan.comparing import Advance
+from memobs.scan.models import ModelError
+from memobs.scan.options import INSTALL, LOCAL, WORDS, ScanOptions, tools_for
+from memobs.scan.problems import ProblemType
+from memobs.scan.recorded import scan_recorded
+from memobs.scan.report import ScanReport
+from memobs.scan.scanner import Scanner
+from memobs.scan.sources import read_source
+from memobs.scan.sources.source import Source
 from memobs.store import Database, ScannedEntry, open_database, stored_name, verdicts
 
 if TYPE_CHECKING:
-    from memobs.ingest.sources.live import LiveStore
+    from memobs.scan.sources.live import LiveStore
 
 _SAMPLE = 50
 _LOG_EVERY = 30.0
@@ -84,7 +84,7 @@ def _open_source(request: ScanRequest, stack: ExitStack) -> _Opened:
         return _Opened(os.path.abspath(name), source)
 
     from memobs.cli.hosting import hosted
-    from memobs.ingest.sources.live import LiveStore
+    from memobs.scan.sources.live import LiveStore
 
     live = LiveStore(name, stack.enter_context(hosted(name)))
     return _Opened(os.path.abspath(name), live.read(request.owners), live)

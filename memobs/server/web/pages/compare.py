@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 
-from memobs.clock import DAY
-from memobs.errors import MemobsError
+from memobs.core.clock import DAY
+from memobs.core.errors import MemobsError
+from memobs.core.tags import Segment
 from memobs.explain.lookup import NotFoundError
 from memobs.health import comparison
 from memobs.server.web.rendering import render
 from memobs.server.web.request import PageRequest
 from memobs.store import rollups
-from memobs.tags import Segment
 
 _DEFAULT = 14 * DAY
 

@@ -6,14 +6,14 @@ import json
 from heapq import nlargest
 from typing import NamedTuple
 
-from memobs.evaluation.audit import Quality, quality
-from memobs.evaluation.tasks.stages import stage_named
+from memobs.explain.audit import Quality, quality
 from memobs.explain.lookup import NotFoundError
 from memobs.health.curves import Curves
 from memobs.server.web.rendering import render
 from memobs.server.web.request import PageRequest
 from memobs.server.web.tuning import setting_of, tuning_plot
 from memobs.store import Database, Pair, RunSummary, TaskRun, golden_runs, task_runs, tunings
+from memobs.tasks.stages import stage_named
 
 _RUNS_SHOWN = 15
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from memobs import store
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 from memobs.explain.evidence import evidence_of
 from memobs.explain.lookup import NotFoundError
 from memobs.health import curves, findings

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from memobs import clock
-from memobs.clock import HOUR
+from memobs.core import clock
+from memobs.core.clock import HOUR
 from memobs.health import curves, findings
 from memobs.health.curves import Curves
 from memobs.server.web.pages.compare import choices

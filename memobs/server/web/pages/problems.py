@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from memobs.explain.lookup import NotFoundError
 from memobs.health import curves
-from memobs.meaning.cleanup import Cleanup
-from memobs.meaning.options import WORDS, read_options, tools_for
-from memobs.meaning.report import ScanReport, shown_entries
-from memobs.meaning.scanner import Scanner
+from memobs.scan.cleanup import Cleanup
+from memobs.scan.options import WORDS, read_options, tools_for
+from memobs.scan.report import ScanReport, shown_entries
+from memobs.scan.scanner import Scanner
 from memobs.server.web.rendering import render
 from memobs.server.web.request import PageRequest
 from memobs.store import Measure, Sums, rollups, scans

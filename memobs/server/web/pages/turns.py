@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from memobs.explain import lookup
 from memobs.explain.story import story_of
-from memobs.meaning.options import read_options
+from memobs.scan.options import read_options
 from memobs.server.web.rendering import render
 from memobs.server.web.request import FormError, Page, PageRequest
 from memobs.store import StoredTurn, TurnFilter, TurnResult, turns

@@ -5,7 +5,7 @@ Recording never imports them. Every module here is found by itself, so a new tab
 
 from __future__ import annotations
 
-from memobs.discovery import modules_in
+from memobs.core.discovery import modules_in
 from memobs.store.schema.tables.base import Table
 
 modules_in(__name__)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from math import exp
 from operator import attrgetter
 
-from memobs.clock import DAY, HOUR
+from memobs.core.clock import DAY, HOUR
 from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.measures import FOUNDING, NEW_FOR
 from memobs.store.write.share import Share

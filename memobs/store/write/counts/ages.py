@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Mapping
 
-from memobs.clock import SECOND
+from memobs.core.clock import SECOND
 from memobs.store.schema.measures import AGE_BUCKETS, Measure
 from memobs.store.write.tally import Tally
 

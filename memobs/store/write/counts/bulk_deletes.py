@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from memobs.clock import DAY, MINUTE
+from memobs.core.clock import DAY, MINUTE
 from memobs.records.types import Stamp
 from memobs.store.engines.database import Database
 from memobs.store.schema.entry import Entry

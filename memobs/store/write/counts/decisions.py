@@ -5,8 +5,8 @@ from __future__ import annotations
 from bisect import bisect_left
 from typing import NamedTuple
 
-from memobs.clock import MINUTE
-from memobs.owners import is_personal, user_of
+from memobs.core.clock import MINUTE
+from memobs.core.owners import is_personal, user_of
 from memobs.records.types import DecisionRecord, Stamp, WriteRecord
 from memobs.store.engines.database import Database
 from memobs.store.schema.entry import Entry

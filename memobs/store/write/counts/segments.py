@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import astuple, dataclass, fields
 from zlib import crc32
 
-from memobs.clock import DAY
+from memobs.core.clock import DAY
+from memobs.core.tags import RELEASE, SCRIPT, Segment
 from memobs.records.types import Stamp
 from memobs.store.engines.database import Database
 from memobs.store.write.tally import OVERFLOW, Tally
-from memobs.tags import RELEASE, SCRIPT, Segment
 
 MAX_NAMES, MAX_VALUES = 16, 32
 """How many tags a system may have in use, and how many values each. Further values share `OVERFLOW`."""

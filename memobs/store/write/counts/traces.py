@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from memobs.clock import HOUR
+from memobs.core.clock import HOUR
 from memobs.records.types import TraceRecord
 from memobs.store.engines.database import Database
 from memobs.store.schema.measures import LATENCY_BUCKETS, TOKEN_BUCKETS, Measure, TraceFlag

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from memobs.pacing import paced
+from memobs.core.pacing import paced
 from memobs.records.types import (
     DecisionRecord,
     InventoryRecord,

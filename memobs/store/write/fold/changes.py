@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from operator import attrgetter, itemgetter
 
-from memobs import clock
-from memobs.pacing import paced
+from memobs.core import clock
+from memobs.core.pacing import paced
 from memobs.records.types import TEXT_ID, Memory, Text
 from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.entry import COLUMNS, UNLISTED, Entry, as_row

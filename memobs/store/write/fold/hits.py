@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from memobs import clock
+from memobs.core import clock
 from memobs.records.types import TraceHit, TraceRecord
 from memobs.store.schema.entry import UNLISTED, Entry, first_recall_changes
 from memobs.store.schema.measures import Vanishing

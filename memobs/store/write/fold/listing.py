@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain
 
-from memobs.pacing import paced
+from memobs.core.pacing import paced
 from memobs.records.types import InventoryRecord, Memory, Text
 from memobs.store.schema.entry import COLUMNS, UNLISTED, Entry
 from memobs.store.schema.measures import Measure

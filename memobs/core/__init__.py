@@ -1,0 +1,1 @@
+"""What every other package shares: events, settings, errors, time and logging."""

@@ -1,0 +1,1 @@
+"""Making OpenTelemetry spans of what was recorded."""

@@ -1,1 +1,0 @@
-"""Measuring a memory system against known answers: golden sets, tasks and audits."""

@@ -1,1 +1,0 @@
-"""What golden sets and task evaluations share."""

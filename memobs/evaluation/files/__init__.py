@@ -1,1 +1,0 @@
-"""Reading users' JSON, YAML, CSV and Excel files."""

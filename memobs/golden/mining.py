@@ -1,0 +1,122 @@
+"""Making drafts from recorded traffic."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from heapq import nlargest
+from math import sqrt
+
+from memobs.core import settings
+from memobs.core.errors import MemobsError
+from memobs.gates.whole_words import contains
+from memobs.golden.contents import is_verbatim, recorded_entries
+from memobs.golden.drafts import Candidate, Draft
+from memobs.records.scrubber import Scrubber
+from memobs.records.types import TEXT_ID
+from memobs.store import Database, StoredTrace, history
+from memobs.text.words import gist
+
+MAX_TRACES = 5_000
+MAX_CANDIDATES = 9
+"""One for each digit key."""
+
+_RETRIEVED = 7
+_NEAR_DUPLICATE = 0.25
+_FULL_QUERY = 4
+"""A query of fewer words counts for less, or "ok" and "thanks" would be picked first for being unusual."""
+
+
+def mine(db: Database, system: str | None, since: int, count: int, known: Iterable[str]) -> list[Draft]:
+    """Up to *count* drafts, as unlike each other and the *known* queries as the traffic allows."""
+    traces = history.recent_traces(db, system, since, MAX_TRACES)
+    usable = [trace for trace in traces if is_verbatim(trace.query) and (trace.query or "").strip()]
+    if not usable:
+        raise MemobsError(
+            f"{db.name} has no recorded query to mine. Record some recalls with their text, "
+            "or widen --since and --system"
+        )
+    return [_draft(db, trace) for trace in _varied(usable, count, known)]
+
+
+def draft_of_turn(db: Database, turn: str, owner: str | None, query: str | None) -> Draft:
+    """Make a draft from a turn's search. *owner* and *query* choose one, if it made several."""
+    scrubber = Scrubber(settings.current(), db.hash_key)
+    traces = history.traces_of_turn(db, scrubber.name(turn))
+    if not traces:
+        raise MemobsError(f"{db.name} has no recall in a turn {turn!r}; it may have been pruned")
+    searches = {(trace.owner, trace.query): trace for trace in traces if is_verbatim(trace.query)}
+    if not searches:
+        raise MemobsError(
+            f"the query of turn {turn!r} was not stored, or not whole, so it cannot be asked again"
+        )
+    chosen = [
+        trace
+        for (asker, text), trace in searches.items()
+        if (owner is None or asker == scrubber.name(owner)) and (query is None or contains(text or "", query))
+    ]
+    chosen = [trace for trace in chosen if trace.query == query] or chosen
+    if len(chosen) != 1:
+        made = "; ".join(f"{text!r:.80} for {asker or 'no owner'}" for asker, text in list(searches)[:10])
+        raise MemobsError(f"choose one search of turn {turn!r} with --query or --owner: {made}")
+    return _draft(db, chosen[0])
+
+
+def _varied(traces: Sequence[StoredTrace], count: int, known: Iterable[str]) -> list[StoredTrace]:
+    """Pick varied queries. Each is the least like those so far, and rarely picked owners are favoured."""
+    asked = Counter(_words(trace.query) for trace in traces)
+    newest = {_words(trace.query): trace for trace in reversed(traces)}
+    # The most often asked come first, so that they win a tie.
+    distances = {words: 1.0 for words, _ in asked.most_common()}
+    owners: Counter[str | None] = Counter()
+    picked: list[StoredTrace] = []
+
+    def keep_away_from(taken: frozenset[str]) -> None:
+        for words in list(distances):
+            distances[words] = min(distances[words], 1 - _overlap(words, taken))
+            if distances[words] <= _NEAR_DUPLICATE:
+                del distances[words]
+
+    def worth(words: frozenset[str]) -> float:
+        return (
+            distances[words] * min(1, len(words) / _FULL_QUERY) / sqrt(sqrt(1 + owners[newest[words].owner]))
+        )
+
+    for query in known:
+        keep_away_from(_words(query))
+    while distances and len(picked) < count:
+        best = max(distances, key=worth)
+        picked.append(newest[best])
+        owners[newest[best].owner] += 1
+        keep_away_from(best)
+    return picked
+
+
+def _draft(db: Database, trace: StoredTrace) -> Draft:
+    hits = [hit for hit in trace.hits if hit.id is not None and not hit.cross_owner][:_RETRIEVED]
+    candidates = [Candidate(id=_real(hit.id), text=hit.text, rank=hit.rank, stale=hit.stale) for hit in hits]
+    # A set labelled only from what the search found would score that search perfectly.
+    held = recorded_entries(db, trace.system, trace.owner)
+    query, shown = _words(trace.query), {hit.id for hit in hits if not hit.stale}
+    others = [hit for hit in (held.live if held else ()) if hit.id not in shown and _words(hit.text) & query]
+    closest = nlargest(MAX_CANDIDATES - len(hits), others, key=lambda hit: _overlap(_words(hit.text), query))
+    candidates += [Candidate(id=_real(hit.id), text=hit.text) for hit in closest]
+    # An entry that was updated keeps its id, so only its old text can be forbidden.
+    live = {hit.id for hit in held.live} if held else set()
+    candidates = [c.model_copy(update={"id": None}) if c.stale and c.id in live else c for c in candidates]
+    usable = [candidate for candidate in candidates if candidate.id or is_verbatim(candidate.text)]
+    return Draft(query=(trace.query or "").strip(), owner=trace.owner, candidates=usable)
+
+
+def _real(id: str | None) -> str | None:
+    """The id, unless memobs made it up for a memory that had none."""
+    return None if id is None or id.startswith(TEXT_ID) else id
+
+
+def _words(text: str | None) -> frozenset[str]:
+    return frozenset(gist(text or "").split())
+
+
+def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
+    shared = len(one & other)
+    return shared / (len(one) + len(other) - shared) if shared else 0.0

@@ -1,1 +1,0 @@
-"""Comparing entries by meaning: what repeats or contradicts what, and what holds no fact."""

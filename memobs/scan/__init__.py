@@ -1,0 +1,1 @@
+"""Finding what is wrong in a store: what repeats or contradicts what, and what holds no fact."""

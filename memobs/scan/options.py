@@ -1,0 +1,78 @@
+"""The ``[scan]`` section of ``memobs.toml``, and the judge and models that it names."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+from pydantic import Field
+
+from memobs import files
+from memobs.core.clock import MINUTE, SECOND
+from memobs.core.errors import MemobsError
+from memobs.files.config_file import Config, Duration, Section
+from memobs.scan import models
+from memobs.scan.rules.junk import JunkFinder
+
+if TYPE_CHECKING:
+    from memobs.scan.judges.pairs import PairJudge
+
+JUDGE_VARIABLE = "MEMOBS_SCAN_JUDGE"
+WORDS, LOCAL = "words", "local"
+INSTALL = "install memobs with its [models] extra"
+
+
+class ScanOptions(Section):
+    enabled: bool = True
+    every: Annotated[Duration, Field(ge=SECOND)] = 5 * MINUTE
+    judge: str | None = None
+    judge_url: str | None = None
+    max_calls: Annotated[int, Field(ge=0, le=10**7, strict=True)] = 1_000
+    embedding_model: str = models.EMBEDDING
+    entailment_model: str = models.ENTAILMENT
+    prompt: str | None = None
+
+
+class Tools(NamedTuple):
+    """What a scan works with. With no judge, it compares by words alone."""
+
+    judge: PairJudge | None
+    embedder: models.Embedder | None
+    junk: JunkFinder
+
+
+def read_options(config: Config, **given: object) -> ScanOptions:
+    """The section, overruled by the options *given*. Its paths are relative to the file."""
+    options = config.section("scan", ScanOptions) or ScanOptions()
+    folders = {
+        name: config.resolve(getattr(options, name)) for name in ("embedding_model", "entailment_model")
+    }
+    found: dict[str, object] = {
+        name: str(folder.absolute()) for name, folder in folders.items() if folder.is_dir()
+    }
+    found["prompt"] = options.prompt and str(config.resolve(options.prompt))
+    found["judge"] = options.judge or os.environ.get(JUDGE_VARIABLE) or None
+    return options.model_copy(
+        update=found | {name: value for name, value in given.items() if value is not None}
+    )
+
+
+def tools_for(options: ScanOptions) -> Tools:
+    """No model is loaded, and no endpoint called, until there is something to compare."""
+    junk = JunkFinder(files.read_text(Path(options.prompt), limit=2**20) if options.prompt else "")
+    name = options.judge or (LOCAL if models.installed() else WORDS)
+    if name == WORDS:
+        return Tools(None, None, junk)
+    embedder = models.embedder(options.embedding_model) if models.installed() else None
+    if name == LOCAL:
+        if embedder is None:
+            raise MemobsError(f"the local judge needs the models; {INSTALL}")
+        from memobs.scan.judges.local import LocalJudge
+
+        return Tools(LocalJudge(models.entailer(options.entailment_model)), embedder, junk)
+
+    from memobs.scan.judges.endpoint import JudgeModel
+    from memobs.scan.judges.llm import LlmJudge
+
+    return Tools(LlmJudge(JudgeModel.parse(name, options.judge_url), options.max_calls), embedder, junk)

@@ -1,0 +1,180 @@
+"""Turning verdicts on pairs into the problems of one owner's entries."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import StrEnum
+from hashlib import blake2b
+from typing import NamedTuple
+from unicodedata import category
+
+from memobs.scan.comparing import OwnerVerdicts
+from memobs.scan.copies import survivors, wording
+from memobs.scan.judges.pairs import Relation
+from memobs.scan.options import WORDS
+from memobs.store import GistPair, ScannedEntry
+
+_MAY_BE_SIGN = re.compile(r"(?<!\w)-(?=\d)|[^\w\s`^-]")
+
+
+class ProblemType(StrEnum):
+    DUPLICATE = "duplicate"
+    CONTRADICTION = "contradiction"
+    EXPIRED = "expired"
+    JUNK = "junk"
+    UNREACHABLE = "unreachable"
+    SECRET = "secret"
+
+
+class StoreProblem(NamedTuple):
+    type: ProblemType
+    entries: Sequence[ScannedEntry]
+    """All that are involved, oldest first. They have one owner."""
+    faulty: Sequence[ScannedEntry]
+    """Those that are surplus, outdated or otherwise wrong."""
+    keep: ScannedEntry | None = None
+    """The fullest of duplicates, or the newer side of a contradiction."""
+    reason: str | None = None
+    judge: str | None = None
+    """What estimated it. None if it is certain."""
+    verdicts: Sequence[GistPair] = ()
+    """The estimates that it rests on. One about a single text has that text's gist twice."""
+    ordered: bool = True
+    """False for a contradiction in which no dates show which side is the older."""
+    first_rival: ScannedEntry | None = None
+    """Of the newer entries that contradict the outdated ones, the first that was seen."""
+    system: str | None = None
+    """None in a scan of a source."""
+
+    @property
+    def owner(self) -> str:
+        return self.entries[0].owner
+
+    @property
+    def id(self) -> str:
+        """A short name, which stays the same while the texts do."""
+        named = repr((self.type.value, self.owner, sorted({entry.gist for entry in self.entries})))
+        return blake2b(named.encode(), digest_size=4).hexdigest()
+
+
+def related(
+    entries: Sequence[ScannedEntry], verdicts: OwnerVerdicts, wrong: Collection[tuple[str, int, int]]
+) -> Iterator[StoreProblem]:
+    """The duplicates and contradictions among *entries*, which are one owner's in the order first seen."""
+    dated = sorted(entries, key=lambda entry: entry.written_at or entry.seen_at)
+    # A gist leaves out signs, but "-18 degrees" is no copy of "18 degrees". The newest is compared.
+    signs = {entry.gist: _signs(entry) for entry in dated}
+    yield from _exact_copies([entry for entry in dated if _signs(entry) != signs[entry.gist]])
+    dated = [entry for entry in dated if _signs(entry) == signs[entry.gist]]
+    age = {entry: place for place, entry in enumerate(dated)}
+    copies = defaultdict(list)
+    for entry in dated:
+        copies[entry.gist].append(entry)
+    live = {
+        pair: verdict
+        for pair, verdict in verdicts.of_pairs.items()
+        if pair[0] in copies and pair[1] in copies
+    }
+    conflicts = [p for p, v in live.items() if v == Relation.CONTRADICTION and (v, *p) not in wrong]
+    covered = [
+        pair if verdict == Relation.FIRST_COVERS else pair[::-1]
+        for pair, verdict in live.items()
+        if verdict in (Relation.FIRST_COVERS, Relation.SECOND_COVERS)
+        and (ProblemType.DUPLICATE, *pair) not in wrong
+    ]
+    fullness = {gist: (len(same[0].text or ""), age[same[0]]) for gist, same in copies.items()}
+    keeper = _keepers(
+        sorted(covered, key=lambda pair: (fullness[pair[0]], fullness[pair[1]]), reverse=True), conflicts
+    )
+
+    groups, links = defaultdict(list), defaultdict(list)
+    for entry in dated:
+        groups[keeper.get(entry.gist, entry.gist)].append(entry)
+    for a, b in covered:
+        if keeper.get(a, a) == keeper.get(b, b):
+            links[keeper.get(a, a)].append((min(a, b), max(a, b)))
+    kept = {gist: _fullest(copies[gist]) for gist in groups}
+    for gist, group in groups.items():
+        if len(group) > 1:
+            surplus = [entry for entry in group if entry is not kept[gist]]
+            if links[gist]:
+                yield StoreProblem(
+                    ProblemType.DUPLICATE, group, surplus, kept[gist], None, verdicts.judge, links[gist]
+                )
+            elif len(set(map(wording, group))) == 1:
+                yield StoreProblem(ProblemType.DUPLICATE, group, surplus, kept[gist])
+            elif (ProblemType.DUPLICATE, gist, gist) not in wrong:
+                yield StoreProblem(
+                    ProblemType.DUPLICATE, group, surplus, kept[gist], None, WORDS, [(gist, gist)]
+                )
+            else:
+                yield from _exact_copies(group)
+
+    # A fact is as new as its latest copy, so one that was stated again after a change is the current one.
+    newer: defaultdict[int, dict[GistPair, int]] = defaultdict(dict)
+    for pair in conflicts:
+        old, new = sorted((keeper.get(gist, gist) for gist in pair), key=lambda gist: age[groups[gist][-1]])
+        if old != new:
+            newer[old][pair] = new
+    for old, rivals in newer.items():
+        outdated, current = (
+            groups[old],
+            max((groups[new][-1] for new in rivals.values()), key=age.__getitem__),
+        )
+        dates = [entry.written_at for entry in (*outdated, current)]
+        later = (e for new in rivals.values() for e in groups[new] if age[e] > age[outdated[-1]])
+        yield StoreProblem(
+            ProblemType.CONTRADICTION,
+            [*outdated, current],
+            outdated,
+            kept[keeper.get(current.gist, current.gist)],
+            judge=verdicts.judge,
+            verdicts=[pair for pair, new in rivals.items() if groups[new][-1] is current],
+            ordered=None not in dates and dates[-2] != dates[-1],
+            first_rival=min(later, key=lambda entry: (entry.seen_at, age[entry])),
+        )
+
+
+def _fullest(alike: Sequence[ScannedEntry]) -> ScannedEntry:
+    """The one to keep of entries with the same words, which come oldest first."""
+    longest = wording(max(alike, key=lambda entry: len(" ".join((entry.text or "").split()))))
+    same = [entry for entry in alike if wording(entry) == longest]
+    return next(iter(survivors(same).values()), same[0])
+
+
+def _exact_copies(entries: Sequence[ScannedEntry]) -> Iterator[StoreProblem]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[wording(entry)].append(entry)
+    for group in groups.values():
+        if len(group) > 1:
+            keep = _fullest(group)
+            yield StoreProblem(ProblemType.DUPLICATE, group, [e for e in group if e is not keep], keep)
+
+
+def _signs(entry: ScannedEntry) -> list[str]:
+    return [
+        sign for sign in _MAY_BE_SIGN.findall(entry.text or "") if sign in "-%" or category(sign)[0] == "S"
+    ]
+
+
+def _keepers(covered: Sequence[tuple[int, int]], conflicts: Sequence[GistPair]) -> Mapping[int, int]:
+    """For each redundant text, the text that is kept in its place. *covered* has the fuller text first.
+
+    A text joins one fuller text and no more. Otherwise "has a pet" would join "has a dog" to "has a cat",
+    and one of those would be deleted.
+    """
+    parents: dict[int, int] = {}
+    apart = {*conflicts, *(pair[::-1] for pair in conflicts)}
+
+    def root(gist: int) -> int:
+        while gist in parents:
+            gist = parents[gist]
+        return gist
+
+    for fuller, other in covered:
+        if other not in parents and root(fuller) != other and (root(fuller), other) not in apart:
+            parents[other] = root(fuller)
+    return {gist: root(gist) for gist in parents}

@@ -1,0 +1,97 @@
+"""What a scan found, added up for the terminal, JSON and HTML alike."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass, field
+from statistics import median_low
+from typing import NamedTuple
+
+from memobs.core.clock import DAY
+from memobs.scan.problems import ProblemType, StoreProblem
+from memobs.scan.scanner import Scanned
+from memobs.store import ScannedEntry
+
+AGES = {"under a day": 1, "1 to 7 days": 7, "7 to 30 days": 30, "1 to 6 months": 183, "6 to 12 months": 365}
+_OLDER = "over a year"
+
+
+class TypeTotal(NamedTuple):
+    type: ProblemType
+    problems: list[StoreProblem]
+    """The most wasteful first."""
+    entries: int
+    """Those at fault. The one that is kept of duplicates, or of a contradiction, is not counted."""
+    share: float
+    tokens: int
+
+
+@dataclass
+class ScanReport:
+    source: str
+    now: int
+    judge: str = ""
+    shows_text: bool = True
+    entries: int = 0
+    tokens: int = 0
+    owners: set[str] = field(default_factory=set)
+    dates: list[int] = field(default_factory=list)
+    problems: list[StoreProblem] = field(default_factory=list)
+    searched: int | None = None
+    """How many entries were searched for, if the source can be searched."""
+    not_looked_for: dict[ProblemType, str] = field(default_factory=dict)
+    not_judged: Counter[str] = field(default_factory=Counter)
+    unfinished: bool = False
+    skipped: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, scanned: Scanned) -> None:
+        self.entries += len(scanned.entries)
+        self.tokens += sum(entry.tokens for entry in scanned.entries)
+        self.owners.update(entry.owner for entry in scanned.entries if entry.owner)
+        self.dates += [entry.written_at for entry in scanned.entries if entry.written_at]
+        self.problems += scanned.problems
+        self.unfinished |= bool(scanned.unfinished)
+
+    @property
+    def estimated_by(self) -> str:
+        judges = sorted({problem.judge.partition("#")[0] for problem in self.problems if problem.judge})
+        return f"These are estimates, by {' and '.join(judges)}."
+
+    def totals(self) -> list[TypeTotal]:
+        return [self._total(type) for type in ProblemType]
+
+    def ages(self) -> dict[str, int]:
+        """Entries by the first of `AGES` that holds them. Those with no date are left out."""
+        names, limits = [*AGES, _OLDER], [days * DAY for days in AGES.values()]
+        counts = Counter(bisect_left(limits, self.now - at) for at in self.dates)
+        return {name: counts[place] for place, name in enumerate(names)}
+
+    def median_age(self) -> float | None:
+        """In days."""
+        return max(0, self.now - median_low(self.dates)) / DAY if self.dates else None
+
+    def caveats(self) -> list[str]:
+        """What the scan could not see, in sentences."""
+        unseen = [f"Not looked for: {type}, since {why}." for type, why in self.not_looked_for.items()]
+        unjudged = [
+            f"Not judged by meaning: {count:,} that {why}." for why, count in self.not_judged.most_common()
+        ]
+        return [*unseen, *unjudged, *self.notes]
+
+    def _total(self, type: ProblemType) -> TypeTotal:
+        problems = [problem for problem in self.problems if problem.type is type]
+        problems.sort(key=lambda p: (-sum(entry.tokens for entry in p.faulty), p.owner, p.entries[0].pk))
+        faulty = [entry for problem in problems for entry in problem.faulty]
+        among = self.searched if type is ProblemType.UNREACHABLE and self.searched else self.entries
+        return TypeTotal(
+            type, problems, len(faulty), len(faulty) / (among or 1), sum(e.tokens for e in faulty)
+        )
+
+
+def shown_entries(problem: StoreProblem, most: int = 4) -> list[ScannedEntry]:
+    """A few of the problem's entries, oldest first. The one to keep and the newest are always among them."""
+    first = list(dict.fromkeys([problem.keep, problem.entries[-1], *problem.entries[:most]]))
+    chosen = set([entry for entry in first if entry in problem.entries][:most])
+    return [entry for entry in problem.entries if entry in chosen]

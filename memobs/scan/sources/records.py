@@ -1,0 +1,159 @@
+"""Finding the entries in parsed records: plain ones, envelopes, LangGraph items and MCP graphs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from memobs.capture.context import context_of, joined
+from memobs.capture.shapes import text_of
+from memobs.core import owners
+from memobs.core.errors import MemobsError
+from memobs.core.events import Hit
+from memobs.files.rows import field_name
+from memobs.scan.sources.entries import NAMES, SourceReader, field_of, fields_of, named, plain_name, some
+from memobs.scan.sources.source import Source
+
+_ENVELOPES = ("results", "memories", "entries", "items", "data", "records", "facts", "entities")
+_EVENTS = (("recall", "hits"), ("decision", "op"), ("inventory", "entries"), ("outcome", "success"))
+"""Each type of line that ``memobs import`` reads, and a key that tells it from an entry of such a type."""
+_MCP = "an MCP memory file"
+_NO_ENTRY = Hit()
+
+
+class RecordReader(SourceReader):
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        super().__init__(path, encoding)
+        self._names: dict[str, None] = {}
+        self._has_text = False
+        self._observations: Counter[str] = Counter()
+
+    def take(self, place: str, record: Any, **given: Any) -> None:
+        """Add the entries in *record*. *given* has the fields that the records around it gave."""
+        if isinstance(record, list):
+            self.expect(record)
+            for number, item in enumerate(record, 1):
+                self.take(f"{place}, entry {number}".removeprefix(", "), item, **given)
+        elif isinstance(record, dict):
+            self._take_object(place, record, given)
+        elif isinstance(record, str):
+            self._take_object(place, {"text": record}, given)
+        else:
+            self.skip(place or "entry 1", "neither an object nor a string")
+
+    def finish(self) -> Source:
+        entries = self.source.entries
+        if self._names and not entries and not self._has_text:
+            raise no_text(self.path, self._names)
+        unknown = [name for name in self._names if not field_of(name)]
+        if unknown and entries and not any(hit.owner for hit in entries):
+            self.note(
+                "owner",
+                "No field names an owner, so entries of different users would be compared. "
+                f"If one of {some(unknown)} does, rename it to user_id.",
+            )
+        return super().finish()
+
+    def _take_object(self, place: str, record: dict[str, Any], given: dict[str, Any]) -> None:
+        values = named(record)
+        fields = given | fields_of(values)
+        if not self.source.entries and any(values.get("type") == t and key in values for t, key in _EVENTS):
+            raise MemobsError(f"{self.path} is a memobs event log, not a store; use `memobs import`")
+        if isinstance(values.get("observations"), list) and ("name" in values or "text" not in fields):
+            self._take_entity(
+                place,
+                _name(values.get("name")),
+                values["observations"],
+                _context(record, given, but=("name", "observations")),
+            )
+        elif values.keys() >= {"from", "to", "relationtype"}:
+            self.source.kind = _MCP
+            start, relation, end = (_name(values[name]) for name in ("from", "relationtype", "to"))
+            text = f"{start} {field_name(relation).replace('_', ' ')} {end}"
+            hit = Hit(f"{start}#{relation}:{end}", text, start, kind="relation")
+            self.add(place, hit._replace(context=_context(record, given)), fields)
+        elif values.keys() >= {"namespace", "key", "value"}:
+            item = _langgraph_item(values)
+            around = _context(record, given, but=("namespace", "key", "value"))
+            self.add(place or "entry 1", item._replace(context=joined(item.context, around)), fields)
+        elif not isinstance(fields.get("text"), str) and (lists := _lists_in(values)):
+            if values.get("next"):
+                self.note("page", "The export names a next page, so it may be only a part of the store.")
+            whose = {name: fields[name] for name in ("owner", "tenant") if name in fields}
+            context = _context(record, given, but=(*_ENVELOPES, "relations", "next", "previous", "count"))
+            self.take(place, [item for items in lists for item in items], **whose, context=context)
+        else:
+            self._take_entry(place or "entry 1", record, fields)
+
+    def _take_entity(
+        self, place: str, name: str | None, observations: list[Any], context: str | None
+    ) -> None:
+        self.source.kind = _MCP
+        if name is None:
+            self.skip(place or "entry 1", "the entity has no name")
+            return
+        for observation in observations:
+            self._observations[name] += 1
+            id = f"{name}#{self._observations[name]}"
+            self.take(place, observation, id=id, owner=name, kind="observation", context=context)
+
+    def _take_entry(self, place: str, record: dict[str, Any], fields: dict[str, Any]) -> None:
+        self._names |= dict.fromkeys(record)
+        value = fields.get("text")
+        text = str(value) if type(value) in (int, float) else text_of(value)
+        if not text:
+            self._has_text |= not value and "text" in map(field_of, record)
+            self.skip(place, "there is no text")
+            return
+        id, owner, tenant, scope, kind = map(
+            _name, map(fields.get, ("id", "owner", "tenant", "scope", "kind"))
+        )
+        hit = Hit(id, text, owner and owners.qualified(tenant or "", owner), scope, kind)
+        self.add(place, hit._replace(context=_context(record, fields, hit)), fields)
+
+
+def no_text(path: Path, found: Iterable[str]) -> MemobsError:
+    return MemobsError(
+        f"{path} has no field for an entry's text. It has {some(found)}; "
+        f"name the text one of {', '.join(NAMES['text'])}, or put the list of entries under results"
+    )
+
+
+def _context(
+    record: dict[str, Any], given: dict[str, Any], hit: Hit = _NO_ENTRY, but: Collection[str] = ()
+) -> str | None:
+    """The context of a record's entries: that which the records around it gave, and its own other fields."""
+    others = {name: value for name, value in record.items() if plain_name(name) not in but}
+    return joined(given.get("context"), context_of(others, hit))
+
+
+def _name(value: Any) -> str | None:
+    """An id as text. An object such as ``{"id": 7, "name": "Ana"}`` stands for its own id."""
+    if isinstance(value, dict):
+        value = value.get("id", value.get("$oid", value))
+    if isinstance(value, float):
+        # pandas turns a column of whole numbers with gaps into floats, and each gap into NaN.
+        value = None if value != value else int(value) if value.is_integer() else value
+    return None if value is None else str(value).strip() or None
+
+
+def _lists_in(values: dict[str, Any]) -> list[list[Any]]:
+    """The lists of records that an envelope holds, at any depth."""
+    lists = []
+    for name in (*_ENVELOPES, "relations") if "entities" in values else _ENVELOPES:
+        if isinstance(inner := values.get(name), list):
+            lists.append(inner)
+        elif isinstance(inner, dict) and _lists_in(named(inner)):
+            lists.append([inner])
+    return lists
+
+
+def _langgraph_item(values: dict[str, Any]) -> Hit:
+    from memobs.integrations.langgraph.namespaces import NamespaceLayout
+
+    namespace, value = values["namespace"], values["value"]
+    labels = namespace if isinstance(namespace, list) else str(namespace).split(".")
+    value = value if isinstance(value, dict) else {"text": value}
+    return NamespaceLayout().listed(tuple(labels), values["key"], value)

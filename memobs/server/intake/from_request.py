@@ -1,0 +1,274 @@
+"""Storing the good lines of one request to the agent, in one transaction, and reporting the rest."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+from memobs.core import clock, log, protocol
+from memobs.core.errors import BacklogFullError, MemobsError, StoreError
+from memobs.core.events import Assembly, Event, Inventory
+from memobs.core.presence import Presence
+from memobs.core.protocol import BatchHeader
+from memobs.core.settings import Settings
+from memobs.delivery.spans import environment
+from memobs.delivery.spans.relay import Relay
+from memobs.files.jsonl import JsonLine, parse_json_lines
+from memobs.records.prepare import Preparer
+from memobs.records.types import Record
+from memobs.server.intake.occurrences import identity_of
+from memobs.server.intake.wire import read_line
+from memobs.store import (
+    DROP_REASONS,
+    InboxWriter,
+    Receipt,
+    Writer,
+    erased_any,
+    listings,
+    open_database,
+    outcomes,
+    processes,
+)
+from memobs.text.redaction import redact
+from memobs.text.tokens import counter_for
+
+_LOCK_TIMEOUT = 5.0
+_IN_STEP = 2 * clock.SECOND
+"""A smaller difference between two clocks may be only the time that a request took."""
+
+
+class BadRequestError(MemobsError):
+    """A request of which nothing was stored."""
+
+    def __init__(self, status: HTTPStatus, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass
+class Reply:
+    stored: int = 0
+    already_there: int = 0
+    bad: list[dict[str, Any]] = field(default_factory=list)
+    ignored_keys: list[str] = field(default_factory=list)
+    private: list[int] = field(default_factory=list)
+    """For a sender that makes its own spans, the lines that it must make none of."""
+
+
+class _Line(NamedTuple):
+    source: JsonLine
+    event: Event
+
+
+class Intake:
+    """Stores requests, for one thread. It opens the database when it needs it, and again after a failure."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._counter = settings, counter_for(settings.tokens)
+        self._open: tuple[Writer, Preparer] | None = None
+        self._own = Receipt(os.urandom(6).hex(), 0, 0)
+        self._spans = Relay()
+
+    def key(self) -> dict[str, Any]:
+        db = self._connect()[0].db
+        return {"database": db.id, "key": db.hash_key.hex(), "store_text": self._settings.store_text}
+
+    def note(self, body: bytes) -> dict[str, Any]:
+        """Take a process's word that it is running, or has ended."""
+        try:
+            given = json.loads(body)
+            names = (re.sub(r"\W", "", str(given[name]), flags=re.ASCII)[:64] for name in ("id", "host"))
+            presence = Presence(
+                next(names), next(names), max(1, int(given["pid"]) % 2**31), bool(given["running"])
+            )
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+            raise BadRequestError(
+                HTTPStatus.BAD_REQUEST, "send an object with id, host, pid and running"
+            ) from None
+        try:
+            processes.note(self._connect()[0].db, presence)
+        except StoreError:
+            self._disconnect()
+            raise
+        return {"noted": True}
+
+    def store(self, body: bytes, header: BatchHeader | None, arrived_at: int | None = None) -> Reply:
+        """Raises `BadRequestError`, or `StoreError` if the same request may succeed later."""
+        reply = Reply()
+        lines = _read(body, reply)
+        if header and header.sent and arrived_at and abs(skew := arrived_at - 1000 * header.sent) > _IN_STEP:
+            lines = [line._replace(event=_by_our_clock(line.event, skew)) for line in lines]
+        try:
+            self._store(lines, header, reply)
+        except BacklogFullError:
+            raise
+        except StoreError:
+            self._disconnect()
+            raise
+        return reply
+
+    def close(self) -> None:
+        self._disconnect()
+        self._spans.stop()
+
+    def _connect(self) -> tuple[Writer, Preparer]:
+        if self._open is None:
+            db = open_database(self._settings.db, create=True, timeout=_LOCK_TIMEOUT)
+            hits, backlog = self._settings.max_hits, self._settings.max_backlog
+            writer = InboxWriter(db, hits, backlog) if db.dialect == "postgresql" else Writer(db, hits)
+            self._open = writer, Preparer(self._settings, db.hash_key, self._counter)
+        return self._open
+
+    def _disconnect(self) -> None:
+        opened, self._open = self._open, None
+        if opened:
+            opened[0].db.close()
+
+    def _store(self, lines: list[_Line], header: BatchHeader | None, reply: Reply) -> None:
+        writer, now = self._connect()[0], clock.now()
+        if header and header.database not in (None, writer.db.id):
+            raise BadRequestError(HTTPStatus.CONFLICT, "the texts were hashed for another database")
+        lost: Counter[str] = Counter()
+        if header is None:
+            receipt = self._own = Receipt(self._own.writer, self._own.batch + 1, now)
+        else:
+            receipt = Receipt(f"sender:{header.sender}", header.number, now - 1000 * header.waited)
+            lost.update({reason: count for reason, count in header.lost.items() if reason in DROP_REASONS})
+        lost["invalid"] += len(reply.bad)
+        has_erased = bool(header and header.spans == "sender" and erased_any(writer.db))
+        if writer.has_stored(receipt):
+            reply.already_there, reply.private = (
+                len(lines),
+                [line.source.number for line in lines] * has_erased,
+            )
+            return
+        records = self._prepare(lines, header, reply, lost)
+        stored = self._write(writer, records, receipt, reply, lost)
+        reply.stored, reply.already_there = len(stored), len(records) - len(stored)
+        if has_erased:
+            as_stored = {record.stamp.event_id: record for record in stored}
+            reply.private = [
+                n for n, record in records.items() if as_stored.get(record.stamp.event_id) != record
+            ]
+        if self._settings.spans and (header is None or header.spans == "agent"):
+            self._spans.offer(stored)
+
+    def _prepare(
+        self, lines: list[_Line], header: BatchHeader | None, reply: Reply, lost: Counter[str]
+    ) -> dict[int, Record]:
+        (writer, preparer), records = self._connect(), {}
+        if not environment.text_in_spans():
+            writer.read_ahead(preparer, (line.event for line in lines))
+        occurrences: Counter[str] = Counter()
+
+        def count(content: str) -> int:
+            occurrences[content] += 1
+            return occurrences[content]
+
+        for source, event in lines:
+            # With no header to name the batch, each line is known by its content, as in an import.
+            id, fingerprint = (
+                (protocol.event_id(header.sender, header.number, source.number), None)
+                if header
+                else identity_of(source, preparer.scrubber, count)
+            )
+            try:
+                record = listings.prepare(writer.db, preparer, event, id)
+            except Exception as error:
+                _note_bug(error, source.number, reply, lost)
+                continue
+            if fingerprint and record.stamp.fingerprint is None:
+                record = record._replace(stamp=record.stamp._replace(fingerprint=fingerprint))
+            records[source.number] = record
+        return dict(zip(records, outcomes.with_turns(writer.db, list(records.values())), strict=True))
+
+    def _write(
+        self, writer: Writer, records: dict[int, Record], receipt: Receipt, reply: Reply, lost: Counter[str]
+    ) -> list[Record]:
+        try:
+            return writer.write(list(records.values()), receipt, +lost, unhurried=True)
+        except StoreError:
+            raise
+        except Exception as error:
+            log.bug(error, "storing a request")
+        # Each record is now stored alone, so that only the one that met the bug is lost.
+        stored, fingerprint = [], self._connect()[1].scrubber.fingerprint
+        for number, record in list(records.items()):
+            stamp = record.stamp._replace(
+                fingerprint=record.stamp.fingerprint or fingerprint(record.stamp.event_id)
+            )
+            try:
+                stored += writer.write([record._replace(stamp=stamp)], unhurried=True)
+            except StoreError:
+                raise
+            except Exception as error:
+                _note_bug(error, number, reply, lost)
+                del records[number]
+        writer.write([], receipt, +lost)
+        return stored
+
+
+def _by_our_clock(event: Any, skew: int) -> Any:
+    """Correct a time that the sender's clock gave. A listing is never made later, lest it miss a write."""
+    origin = event.origin
+    if origin.recorded_at or (skew > 0 and isinstance(event, Inventory)):
+        return event
+    if isinstance(event, Assembly):
+        event = event._replace(recalls=tuple(_by_our_clock(recall, skew) for recall in event.recalls))
+    return event._replace(origin=origin._replace(at=origin.at + skew))
+
+
+def _note_bug(error: Exception, line: int, reply: Reply, lost: Counter[str]) -> None:
+    log.bug(error, "storing an event")
+    reply.bad.append({"line": line, "error": "memobs has a bug, and could not store it"})
+    lost["internal_error"] += 1
+
+
+def _read(body: bytes, reply: Reply) -> list[_Line]:
+    if body.count(b"\n") > protocol.MAX_LINES:
+        raise _too_many(protocol.MAX_LINES, "lines")
+    if len(body) > protocol.MAX_VALUES and sum(map(body.count, b",[{")) > protocol.MAX_VALUES:
+        raise _too_many(protocol.MAX_VALUES, "values")
+    lines, items, ignored = [], 0, set[str]()
+    try:
+        text = body.decode("utf-8-sig", "surrogateescape")
+        for source in parse_json_lines(text.split("\n"), "the body"):
+            if (items := items + _items_in(source.value)) > protocol.MAX_ITEMS:
+                raise _too_many(protocol.MAX_ITEMS, "memories, ids and decisions")
+            try:
+                parsed = read_line(source)
+            except MemobsError as error:
+                reply.bad.append({"line": source.number, "error": redact(str(error))})
+                continue
+            ignored.update(parsed.model_extra or ())
+            lines.append(_Line(source, parsed.event()))
+    except BadRequestError:
+        raise
+    except MemobsError as error:
+        raise BadRequestError(HTTPStatus.BAD_REQUEST, str(error)) from None
+    reply.ignored_keys = [key[:40] for key in sorted(ignored)[:20]]
+    return lines
+
+
+def _items_in(value: dict[str, Any]) -> int:
+    """Count what a line lists, at any depth that is read."""
+    count = 0
+    for name, item in value.items():
+        if type(item) is list:
+            count += len(item)
+            if name in ("recalls", "decisions"):
+                count += sum(_items_in(each) for each in item if type(each) is dict)
+        elif type(item) is dict and type(item.get("values")) is list and type(item.get("keys")) is list:
+            count += len(item["values"]) // min(8, max(1, len(item["keys"])))
+    return count
+
+
+def _too_many(limit: int, what: str) -> BadRequestError:
+    return BadRequestError(
+        HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"a request may hold {limit:,} {what}; send fewer at once"
+    )

@@ -1,0 +1,221 @@
+"""Finding a reply that has the gold answer's words and says something else with them.
+
+The comparison of terms drops small words, signs and order. Those are what tell "on" from "off", and who lent
+from who borrowed, so they are read here.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence, Set
+from functools import cache
+from typing import NamedTuple
+
+from memobs.tasks.judges.terms import fold, read
+from memobs.tasks.judges.vocabulary import OPPOSITES, PREPOSITIONS, SIMPLIFIED
+from memobs.text.words import UNSPACED
+
+_CLAUSE_END = re.compile(r"[.!?;:](?!\S)|[\n。；]|\b(?:but|while|whereas|because|which|who)\b")
+_WORD = re.compile(rf"[{UNSPACED}]|['’]s\b|\d+(?:[.,:]\d+)*|[^\W\d_{UNSPACED}]+|[<>≤≥,&、]")
+_CURRENCIES = (
+    *(r"\$|\b(?:dollars?|usd|bucks)\b|美元", r"€|\b(?:euros?|eur)\b|欧元", r"£|\b(?:pounds?|gbp)\b|英镑"),
+    *(r"[¥￥]|\b(?:yen|yuan|jpy|cny|rmb)\b|日元|人民币", r"₹|\b(?:rupees?|inr)\b", "₩", "₽", "₿"),
+)
+_SIGNED = re.compile(r"(?<![\w.+#-])([A-Z][A-Za-z]?)([+#♯♭−-]{0,2})(?![\w+#-])")
+"""A name such as C++, or a grade or a blood type such as B-."""
+_NEGATIVE = re.compile(
+    r"(?:(?<![\w)])[−-]|(?<=utc|gmt)[−-]|\bminus |\bnegative |零下|负)[$€£]?(?=\d)|\bbelow (?:zero|freezing)"
+)
+_COMMON = frozenset(["to", "from", "in", "into", "on", "for", "at"])
+"""So common that they oppose a word only in its very place."""
+_ROLES = frozenset(
+    [
+        "from",
+        "to",
+        "into",
+        "over",
+        "than",
+        "by",
+        "for",
+        "before",
+        "after",
+        "above",
+        "below",
+        "then",
+        "more",
+        "less",
+        "比",
+        "给",
+    ]
+)
+"""The words that give what follows them a role."""
+_DETERMINERS = frozenset(["the", "a", "an", "his", "her", "my", "their", "your", "our", "him", "me", "them"])
+_BE = frozenset(["is", "are", "was", "were", "been", "being", "be", "got", "gets"])
+_JOINTS = frozenset([",", "and", "or", "&", "、", "和", "与"])
+_MUTUAL = frozenset(read("meet marry date join").keys)
+
+
+class _Word(NamedTuple):
+    said: str
+    """In lower case."""
+    key: str | None
+    """None for a word that carries no part of an answer."""
+    is_name: bool
+
+
+_Clause = Sequence[_Word]
+
+
+def reversal(question: str, gold: str, reply: str) -> str | None:
+    """Say how *reply* turns *gold* around, if it does."""
+    wanted, said, asked = _clauses(gold), _clauses(reply), read(question).keys
+    return (
+        _other_sign(gold, reply)
+        or _opposite(wanted, said, asked)
+        or _other_role(wanted, said)
+        or _other_agent(wanted, said)
+        or _second_answer(gold, reply, asked)
+    )
+
+
+def _clauses(text: str) -> list[_Clause]:
+    def word(token: str) -> _Word:
+        terms = () if token[0] in "'’" else read(token).terms
+        return _Word(fold(token), terms[0].key if terms else None, token[0].isupper())
+
+    text = re.sub(r"(?i)\b(at) (least|most)\b", r"\1\2", text.translate(SIMPLIFIED))
+    text = re.sub(r"(?i)\bnot? (?:(more)|less|fewer) than\b", lambda m: "atmost" if m[1] else "atleast", text)
+    return [list(map(word, _WORD.findall(clause))) for clause in _CLAUSE_END.split(text)]
+
+
+def _other_sign(gold: str, reply: str) -> str | None:
+    ours, theirs = ({c for c in _CURRENCIES if re.search(c, fold(text))} for text in (gold, reply))
+    if ours and theirs and ours.isdisjoint(theirs):
+        return "it gives another currency"
+    signed = [
+        {(name, sign.replace("−", "-")) for name, sign in _SIGNED.findall(text)} for text in (gold, reply)
+    ]
+    for name, sign in sorted(signed[0] - signed[1]):
+        spelt_out = re.search(rf"\b{name}[ -](?:plus|minus|positive|negative|sharp|flat)", f"{gold} {reply}")
+        if name in dict(signed[1]) and not spelt_out:
+            return f"it lacks {name + sign!r}"
+    negative = [bool(_NEGATIVE.search(fold(text))) for text in (gold, reply)]
+    if negative == [True, False] or (negative == [False, True] and re.search(r"\+\d", gold)):
+        return "it gives the other sign"
+    return None
+
+
+def _opposite(gold: Sequence[_Clause], reply: Sequence[_Clause], asked: frozenset[str]) -> str | None:
+    """Find "off" where the gold answer has "on"."""
+    keys = {word.key for clause in gold for word in clause if word.key}
+    for one, other in (poles for pair in OPPOSITES for poles in (pair, pair[::-1])):
+        ours, theirs = list(_places(gold, one)), list(_places(reply, other))
+        if not ours or any(_places(gold, other)):
+            continue
+        beside = {_next_term(clause, place) for clause, place in ours}
+        agreeing = [(c, p) for c, p in _places(reply, one) if _bears_on(c, p, beside, keys or asked)]
+        for clause, place in () if agreeing else theirs:
+            if _bears_on(clause, place, beside, keys or asked):
+                return f"it says {clause[place].said!r} for {ours[0][0][ours[0][1]].said!r}"
+    return None
+
+
+def _places(clauses: Sequence[_Clause], words: frozenset[str]) -> Iterator[tuple[_Clause, int]]:
+    for clause in clauses:
+        yield from ((clause, n) for n, word in enumerate(clause) if word.said in words or word.key in words)
+
+
+def _next_term(clause: _Clause, place: int) -> str | None:
+    return next((word.key for word in clause[place + 1 :] if word.key), None)
+
+
+def _bears_on(clause: _Clause, place: int, beside: Set[str | None], keys: Set[str]) -> bool:
+    """Whether a word is said of the answer. *beside* has the terms that follow its opposite there."""
+    if clause[place].said in _COMMON:
+        is_last = place + 1 == len(clause) or clause[place + 1].said in PREPOSITIONS | _JOINTS
+        return is_last or _next_term(clause, place) in beside
+    return len(clause) < 4 or any(word.key in keys for word in clause[max(0, place - 4) : place + 5])
+
+
+def _other_role(gold: Sequence[_Clause], reply: Sequence[_Clause]) -> str | None:
+    """Find two terms that have changed places, as in "from Rome to Paris" or "coffee over tea"."""
+    ours, theirs = _roles(gold), _roles(reply)
+    for role in sorted(ours.keys() & theirs.keys() - {""}):
+        left = (ours[role] - theirs[role]) & set().union(*theirs.values())
+        came = (theirs[role] - ours[role]) & set().union(*ours.values())
+        if left and came:
+            return f"it turns {role!r} around"
+    return None
+
+
+def _roles(clauses: Sequence[_Clause]) -> dict[str, set[str]]:
+    """The terms that each role's word governs. The rest are under the empty string."""
+    roles: dict[str, set[str]] = {}
+    for clause in clauses:
+        role = ""
+        for word, following in zip(clause, [*clause[1:], None], strict=False):
+            if word.said in _ROLES | PREPOSITIONS:
+                role = word.said if word.said in _ROLES else ""
+            elif word.key:
+                owns = following is not None and following.said == "'s"
+                roles.setdefault("'s" if owns else role, set()).add(word.key)
+    return roles
+
+
+def _other_agent(gold: Sequence[_Clause], reply: Sequence[_Clause]) -> str | None:
+    """Find "Bob lent Ann money" for "Ann lent Bob money". Either may be in the passive."""
+    for clause in gold:
+        for place, verb in enumerate(clause[1:-1], 1):
+            following = clause[place + 1]
+            takes_object = (
+                following.is_name or following.said in _DETERMINERS or following.said in ("by", "to")
+            )
+            is_verb = verb.said.isalpha() and not verb.is_name and clause[place - 1].said not in PREPOSITIONS
+            if not verb.key or not is_verb or verb.key in _MUTUAL or not takes_object:
+                continue
+            agents, patients = _parties(clause, place)
+            sides = [_parties(c, n) for c, n in _places(reply, frozenset([verb.key]))]
+            if sides and all(theirs & (patients - agents) and not theirs & agents for theirs, _ in sides):
+                return f"it turns {verb.said!r} around"
+    return None
+
+
+def _parties(clause: _Clause, verb: int) -> tuple[set[str], set[str]]:
+    """The terms for who does it, and for the others."""
+    before = [word.key for word in clause[:verb] if word.key][-1:]
+    after = clause[verb + 1 :]
+    by = next((n for n, word in enumerate(after) if word.said == "by"), None)
+    is_active = clause[verb].said.endswith("ing") or _BE.isdisjoint(
+        w.said for w in clause[max(0, verb - 2) : verb]
+    )
+    if is_active and by != 0:
+        return set(before), {word.key for word in after if word.key}
+    agents = {word.key for word in (after[by:] if by is not None else ()) if word.key}
+    return agents, {*before, *(word.key for word in after[:by] if word.key)}
+
+
+def _second_answer(gold: str, reply: str, asked: frozenset[str]) -> str | None:
+    """Find "Tallinn, Porto" for "Tallinn". In "Tallinn, Estonia" the second name only places the first."""
+    match = re.search(
+        r"\b((?:[A-Z]\w+ )*[A-Z]\w+), ((?:[A-Z]\w+ )*[A-Z]\w+)\W*$|^(\w+), (\w+)\W*$", reply.strip()
+    )
+    if not match or len(read(gold).phrases) != 1:
+        return None
+    first, second = filter(None, match.groups())
+    new = [
+        name
+        for name in (first, second)
+        if read(name).keys and read(name).keys.isdisjoint(read(gold).keys | asked)
+    ]
+    return f"it adds {new[0]!r:.80}" if len(new) == 1 and fold(second) not in _regions() else None
+
+
+@cache
+def _regions() -> frozenset[str]:
+    """Countries, and the states that are named after a city in English."""
+    import pycountry
+
+    states = [each for each in pycountry.subdivisions if each.country_code in ("US", "CA", "AU")]
+    names = [getattr(c, kind, "") for c in pycountry.countries for kind in ("name", "common_name")]
+    names += [name for state in states for name in (state.name, state.code[3:])]
+    return frozenset(fold(name) for name in (*names, "England", "Scotland", "Wales", "DC"))

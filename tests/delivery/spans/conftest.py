@@ -1,0 +1,1 @@
+from tests.export.conftest import command, receiver  # noqa: F401
