@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +10,9 @@ import typer
 
 import memobs
 from memobs.core import settings
-from memobs.core.errors import MemobsError
+from memobs.core.errors import MemobsError, StoreError
 from memobs.core.tags import Tags, read_tags
-from memobs.store import Database, open_database
+from memobs.store import Database, Writer, open_database
 
 WATCH, EXPLAIN, EVALUATE, EXPORT, DATA = "Watch", "Explain", "Evaluate", "Export", "Manage data"
 
@@ -47,7 +48,12 @@ def location(db: str | None) -> str:
 
 
 def connect(db: str | None, *, create: bool = False) -> Database:
-    return open_database(location(db), create=create)
+    """Open the database, and fold what replicas have taken, so that a command sees all that came before."""
+    loaded = settings.load(db=db)
+    database = open_database(loaded.db, create=create)
+    with suppress(StoreError):  # This user may only read, or a replica is at it already.
+        Writer(database, loaded.max_hits).drain()
+    return database
 
 
 def tags_given(options: list[str] | None) -> Tags:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 
 SEPARATOR = "::"
 
-PRIVATE_SCOPES = (
-    *("user", "private", "personal", "customer", "account", "tenant"),
-    *("agent", "app", "run", "session", "thread", "conversation"),
-    *("group", "wing"),  # What Graphiti and MemPalace keep owners apart by.
+SHARED_SCOPES = frozenset(
+    {"project", "repo", "repository", "team", "department", "org", "organization", "organisation", "company"}
+    | {"workspace", "channel", "household", "family", "shared", "common", "public", "global", "system"}
+    | {"namespace", "path", "cube", "file", "entity"}  # What the integrations call a place that is no user's.
 )
 
 
@@ -34,5 +35,13 @@ def is_personal(scope: str | None) -> bool:
 
 @lru_cache(1_000)
 def is_private(scope: str | None) -> bool:
-    """Whether an entry of this scope is for its owner alone. Other words, such as ``project``, share."""
-    return scope is None or scope.partition(":")[0].strip().lower() in PRIVATE_SCOPES
+    """Whether an entry of this scope is for its owner alone. ``team_wiki`` and ``Project:x`` are not."""
+    first_word = re.split("[^a-z]", (scope or "").strip().lower(), maxsplit=1)[0]
+    return SHARED_SCOPES.isdisjoint({first_word, first_word.removesuffix("s")})
+
+
+def is_leak(owner: str | None, scope: str | None, asker: str | None, asked_for: bool | None) -> bool:
+    """Whether a hit is none of those that a search asked for. *asked_for* is None if it named no others."""
+    if not owner or asked_for or not is_private(scope):
+        return False
+    return not may_be_same(owner, asker) if asker else asked_for is not None

@@ -198,6 +198,7 @@ class WriterThread:
                 self._transport = self._transport or transport_for(self.settings, self._id)
                 sent = self._transport.send(self._batch, self._lost, self._waiting_since)
                 outlet.lost.update(sent.lost)
+                self.losses += sent.counted
                 self._batch, self._lost = [], Counter()
                 self.progress += 1
                 if self.settings.spans:

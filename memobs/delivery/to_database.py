@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from memobs.core import log
 from memobs.core.errors import StoreBusyError, StoreError, StoreInterruptedError
 from memobs.core.events import Event
-from memobs.core.pacing import paced
 from memobs.core.presence import Presence
 from memobs.core.settings import Settings
 from memobs.delivery.counter import load_counter
@@ -16,7 +14,7 @@ from memobs.delivery.spans import environment
 from memobs.delivery.transport import Sent
 from memobs.records.prepare import Preparer
 from memobs.records.types import InventoryRecord, Record
-from memobs.store import Receipt, Writer, listings, open_database, outcomes, processes, shipping
+from memobs.store import Receipt, Writer, open_database, processes, shipping
 
 _LOCK_TIMEOUT = 0.5
 _MOST_AT_ONCE = 5_000
@@ -28,7 +26,6 @@ class ToDatabase:
     """Stores batches, each in as many transactions as it takes.
 
     A transaction that is cut short, by the server's time limit or by a fork, is followed by smaller ones.
-    One that fails for a fault of its own is halved until the record at fault is alone, and that is dropped.
     """
 
     def __init__(self, settings: Settings, writer_id: str) -> None:
@@ -47,6 +44,7 @@ class ToDatabase:
         self._stored: list[Record] = []
         self._unresolved_listings: set[tuple[object, ...]] = set()
         self._losses: Counter[str] = Counter()
+        self._failed = 0
 
     def send(self, events: Sequence[Event], lost: Mapping[str, int], waiting_since: int) -> Sent:
         try:
@@ -61,8 +59,8 @@ class ToDatabase:
             self.close()
             raise
         self._shipper.ship(writer.db)
-        sent = Sent(self._stored, self._losses)
-        self._stored, self._losses, self._waiting = [], Counter(), None
+        sent = Sent(self._stored, self._losses, self._failed)
+        self._stored, self._losses, self._failed, self._waiting = [], Counter(), 0, None
         return sent
 
     def announce(self, presence: Presence) -> None:
@@ -82,7 +80,7 @@ class ToDatabase:
     def _connect(self) -> tuple[Writer, Preparer]:
         if self._writer is None or self._writer.db.closed:
             db = open_database(self._settings.db, create=True, timeout=_LOCK_TIMEOUT, background=True)
-            self._writer = Writer(db, self._settings.max_hits, self._unresolved_listings)
+            self._writer = Writer(db, self._settings.max_hits, None, self._unresolved_listings)
         db = self._writer.db
         if self._preparer is None or db.id != self._database_id:
             # Another database has another key, so what was hashed for the last one is of no use.
@@ -91,21 +89,14 @@ class ToDatabase:
         return self._writer, self._preparer
 
     def _prepare(self, writer: Writer, preparer: Preparer, events: Sequence[Event]) -> list[Record]:
-        records = []
-        try:
-            if not environment.text_in_spans():  # Or else the spans need each text, redacted.
-                writer.read_ahead(preparer, events)
-        except Exception as error:
-            log.bug(error, "reading ahead")
-        for event in paced(events):
-            self._events += 1
-            try:
-                # Ids rise, so that events of one microsecond stay in the order that they were recorded.
-                records.append(listings.prepare(writer.db, preparer, event, f"{self._id}{self._events:010x}"))
-            except Exception as error:
-                self._losses["internal_error"] += 1
-                log.bug(error, "preparing an event")
-        return sorted(outcomes.with_turns(writer.db, records), key=lambda record: record.stamp[:2])
+        # Ids rise, so that events of one microsecond stay in the order that they were recorded.
+        named = [(event, f"{self._id}{number:010x}") for number, event in enumerate(events, self._events + 1)]
+        self._events += len(events)
+        records = [
+            record for record in writer.prepare(preparer, named, environment.text_in_spans()) if record
+        ]
+        self._losses.update(["internal_error"] * (len(events) - len(records)))
+        return sorted(records, key=lambda record: record.stamp[:2])
 
     def _write_part(self, writer: Writer, waiting: list[Record], lost: Mapping[str, int], since: int) -> bool:
         """Try one transaction. True once nothing is left."""
@@ -113,26 +104,17 @@ class ToDatabase:
             self._part = _take(waiting, self._at_once)
         part, receipt = self._part, Receipt(self._id, self._batches + 1, since)
         try:
-            self._stored += writer.write(part, receipt, None if waiting else lost, self._at_once == 1)
+            stored, failed = writer.write(part, receipt, None if waiting else lost, self._at_once == 1)
         except StoreInterruptedError:
             self._interruptions += 1
             if self._interruptions > _MAX_INTERRUPTIONS and part and isinstance(part[0], InventoryRecord):
                 # The next listing makes up for it, and the rest can go on.
-                self._drop(waiting, "interrupted")
+                self._drop(waiting)
             else:
                 self._halve(part, waiting)
             raise
-        except StoreError:
-            raise
-        except Exception as error:
-            if not part:
-                raise
-            log.bug(error, "storing an event")
-            if sum(map(_size, part)) > 1:
-                self._halve(part, waiting)
-            else:
-                self._drop(waiting, "internal_error")
-            return False
+        self._stored += stored
+        self._failed += len(failed)
         self._batches, self._interruptions, self._part = self._batches + 1, 0, None
         self._at_once = min(_MOST_AT_ONCE, self._at_once + self._at_once // 4 + 1)
         return not waiting
@@ -142,13 +124,13 @@ class ToDatabase:
         waiting[:0], self._part = part, None
         self._at_once = max(1, sum(map(_size, part)) // 2)
 
-    def _drop(self, waiting: list[Record], reason: str) -> None:
-        """Give up on the one record in the part. With a piece of a listing goes the rest of it."""
+    def _drop(self, waiting: list[Record]) -> None:
+        """Give up on the listing that the part is a piece of."""
         assert self._part
         at_fault = self._part[0].stamp[:3]
         waiting[:] = [record for record in waiting if record.stamp[:3] != at_fault]
         self._part, self._at_once = None, _MOST_AT_ONCE
-        self._losses[reason] += 1
+        self._losses["interrupted"] += 1
 
 
 def _size(record: Record) -> int:

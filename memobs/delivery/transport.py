@@ -20,6 +20,8 @@ class Sent(NamedTuple):
     """Those that were new, from which spans are made."""
     lost: Counter[str]
     """The events that could not be stored and were dropped, by reason."""
+    counted: int = 0
+    """How many more were dropped, and are counted in the database already."""
 
 
 class Transport(Protocol):

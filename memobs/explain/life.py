@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from memobs.records.types import TEXT_ID
 from memobs.store import (
+    UNHELD,
     UNLISTED,
     Database,
     Entry,
@@ -138,7 +139,8 @@ def _steps(entry: Entry, versions: list[StoredVersion], writes: list[StoredDecis
         found[:1] = [LifeStep(entry.first_seen_at, "found", found[0].version if found else None)]
     if entry.live_since > entry.first_seen_at and not any(s.at == entry.live_since for s in found + steps):
         found.append(LifeStep(entry.live_since, "found"))
-    if entry.removed_at and not any(step.removes and step.at >= entry.live_since for step in steps):
+    is_told = any(step.removes and step.at >= entry.live_since for step in steps)
+    if entry.removed_at and entry.removal != UNHELD and not is_told:
         steps.append(LifeStep(entry.removed_at, entry.removal or "deleted", vanished_as=entry.vanished_as))
     return sorted(found + steps, key=lambda step: step.at)
 

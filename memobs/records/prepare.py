@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
-from itertools import chain, compress, repeat
+from itertools import chain, compress, count, repeat
 from math import isfinite
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -24,7 +24,8 @@ from memobs.core.events import (
     Write,
     columns_of,
 )
-from memobs.core.owners import user_of
+from memobs.core.owners import is_leak, user_of
+from memobs.core.pacing import paced
 from memobs.core.settings import Settings
 from memobs.core.tags import Tags, merged
 from memobs.records.dates import read_date, written_at
@@ -34,14 +35,15 @@ from memobs.records.scrubber import Scrubber
 from memobs.records.types import (
     DecisionRecord,
     InventoryRecord,
+    KnownHit,
     Memory,
+    NewHit,
     OutcomeRecord,
     Record,
     Sighting,
     Stamp,
     Text,
     TimedCall,
-    TraceHit,
     TraceRecord,
     WriteRecord,
     text_id,
@@ -52,20 +54,22 @@ from memobs.text.words import gist
 
 _CACHE_BYTES = 4 * 2**20
 _CACHE_OVERHEAD = 500
-_KEY, _TOKENS = attrgetter("key"), attrgetter("tokens")
-_new = tuple.__new__  # Makes a named tuple without the Python call that its constructor costs.
+_TOKENS = attrgetter("tokens")
 
-EntryKey: TypeAlias = tuple[str, str, str]
-"""A system, an owner or the empty string, and an id."""
+Description: TypeAlias = tuple[int, str, str, str, int, str | None, str | None, int, int]
+"""What a hit says: its place, system, owner, id, text's hash, scope, kind and date; and when it was found."""
 
 
 class _Found(NamedTuple):
-    """Hits, with their scores and their raw ids and texts side by side."""
+    """Hits, with their scores and their raw fields side by side."""
 
-    hits: list[TraceHit]
+    hits: list[KnownHit | NewHit]
     scores: Sequence[Any]
     ids: Sequence[str | None]
     texts: Sequence[str | None]
+    owners: Sequence[str | None]
+    scopes: Sequence[str | None]
+    kinds: Sequence[str | None]
 
 
 class Preparer:
@@ -78,28 +82,45 @@ class Preparer:
         self._counter = counter
         self._feedback = FeedbackDetector()
         self._label = lru_cache(1_000)(self.scrubber.label)
-        self.stored_texts: Mapping[EntryKey, Text] = {}
-        """The texts that the store has for some entries. A hit with that text need only be hashed."""
+        self._known: dict[int, list[KnownHit | None]] = {}
+        """For each search of the batch, by its `id`, the hits that `look_up` found."""
         self._texts: dict[str, Text] = {}
-        """Other texts that were seen lately."""
+        """The texts that were seen lately."""
         self._cached_bytes = 0
 
     @property
     def counter(self) -> str:
         return self._counter.name
 
-    def entries_named(self, event: Event) -> Iterator[EntryKey]:
-        """Give the likely keys of the entries that an event's searches returned."""
-        for recall in (
-            (event,) if isinstance(event, Recall) else event.recalls if isinstance(event, Assembly) else ()
-        ):
-            ids, _, owners, *_ = columns_of(recall.hits)
-            system, asker = (
-                recall.origin.system or event.origin.system,
-                recall.origin.owner or event.origin.owner,
-            )
-            system = self._label(system) if system else DEFAULT_SYSTEM
-            yield from zip(repeat(system), [owner or asker or "" for owner in owners], ids)
+    def look_up(self, events: Iterable[Event], find: Callable[[list[Description]], list[KnownHit]]) -> None:
+        """Have *find* pick out the hits of a batch that the store knows. It replaces the last batch's."""
+        self._known, described, places = {}, list[Description](), []
+        for event in paced(events):
+            searches = event.recalls if type(event) is Assembly else (event,) if type(event) is Recall else ()
+            for search in searches:
+                start = len(described)
+                described += self._describe(search, event.origin, start)
+                places.append((id(search), start, len(described)))
+        found: list[KnownHit | None] = [None] * len(described)
+        for hit in find(described) if described else ():
+            found[hit[0]] = hit
+        self._known = {search: found[start:end] for search, start, end in places if end > start}
+
+    def _describe(self, search: Recall, around: Origin, start: int) -> Iterable[Description]:
+        ids, texts, owners, scopes, kinds, _, created, updated = columns_of(search.hits)
+        system, asker = search.origin.system or around.system, search.origin.owner or around.owner or ""
+        digests = self.scrubber.digests(texts)
+        if not all(ids):
+            ids = [id or text_id(digest) for id, digest in zip(ids, digests, strict=True)]
+        if not all(owners):
+            owners = [owner or asker for owner in owners]
+        if not "".join(chain(ids, owners, filter(None, scopes), filter(None, kinds))).isprintable():
+            return ()  # No database would take them, so their entries are stored under other names.
+        dates = [
+            (b and read_date(b)) or (a and read_date(a)) or 0 for a, b in zip(created, updated, strict=True)
+        ]
+        systems, times = repeat(self._label(system) if system else DEFAULT_SYSTEM), repeat(search.origin.at)
+        return zip(count(start), systems, owners, ids, digests, scopes, kinds, dates, times, strict=False)
 
     def prepare(self, event: Event, fallback_id: str) -> Record:
         if isinstance(event, Recall):
@@ -113,7 +134,10 @@ class Preparer:
             read = sum(decision.input_tokens for decision in event.decisions)
             written = sum(decision.output_tokens for decision in event.decisions)
             cached = sum(min(d.cached_tokens, d.input_tokens) for d in event.decisions)
-            return WriteRecord(stamp, decisions, event.latency, event.request, read, written, cached)
+            heard_at = event.origin.recorded_at
+            return WriteRecord(
+                stamp, decisions, event.latency, event.request, read, written, cached, heard_at
+            )
         if isinstance(event, Inventory):
             # A listing removes what was written before it, so it must never be dated later than it was.
             stamp = stamp._replace(at=min(stamp.at, event.origin.recorded_at or clock.now()))
@@ -183,9 +207,9 @@ class Preparer:
                 status, error = first.status, first.error
         stamp = self._stamp(origin, "Recall", fallback_id)
 
-        hits, scores, ids, texts = self._distinct_hits(event, recalls, stamp)
-        if hits and stamp.owner and hits[0].key[1] != stamp.owner:
-            stamp = stamp._replace(owner=_with_tenant(stamp.owner, hits))
+        hits, scores, ids, texts, owners, scopes, kinds = self._distinct_hits(event, recalls, stamp)
+        if hits and stamp.owner and owners[0] not in (None, stamp.owner):
+            stamp = stamp._replace(owner=self._with_tenant(stamp.owner, owners))
         hit_tokens, reached = list(map(_TOKENS, hits)), [status == "ok"] * len(hits)
         parts = reached_parts(event, recalls, ids, texts, query) if status == "ok" else None
         for i, part in enumerate(parts or ()):
@@ -211,7 +235,13 @@ class Preparer:
             *(stamp, self.scrubber.text(query), hits, scores, hit_tokens, reached, status, latency),
             *(*self._error(error), assumed, tokens, counted_by, searches, assembly),
             script=told.script and self._label(told.script) if told else script_of(query) if query else None,
+            scope=self._only(scopes),
+            kind=self._only(kinds),
         )
+
+    def _only(self, labels: Sequence[str | None]) -> str | None:
+        first = labels[0] if labels else None
+        return self._label(first) if first and labels.count(first) == len(labels) else None
 
     def _timed(self, call: Recall | Assembly, stamp: Stamp, found: int) -> TimedCall:
         origin, label = call.origin, self.scrubber.label
@@ -230,10 +260,15 @@ class Preparer:
         found = (
             each[0]
             if len(each) == 1
-            else _Found(*(list(chain(*columns)) for columns in zip(*each, strict=True)))
+            else _Found(*(list(chain(*column)) for column in zip(*each, strict=True)))
         )
-        if len(set(map(_KEY, found.hits))) < len(found.hits):
-            first = sorted({hit.key: i for i, hit in reversed(list(enumerate(found.hits)))}.values())
+        if len(set(found.ids)) < len(found.ids) or not all(found.ids):
+            keys = [
+                key
+                for recall, one in zip(recalls, each, strict=True)
+                for key in _keys(recall, one, event.origin)
+            ]
+            first = sorted({key: i for i, key in reversed(list(enumerate(keys)))}.values())
             found = _Found._make([column[i] for i in first] for column in found)
         try:
             plain = isfinite(sum(found.scores))
@@ -246,35 +281,25 @@ class Preparer:
         if origin is not event.origin:
             system = self._label(origin.system) if origin.system else system
             asker = self.scrubber.name(origin.owner) if origin.owner else asker
-        found = self._hits(recall.hits, system, asker)
-        if (
-            found.hits
-            and asker
-            and found.hits[0].key[1] != asker
-            and (named := _with_tenant(asker, found.hits)) != asker
-        ):
-            found = found._replace(hits=[TraceHit(hit.memory, system, named) for hit in found.hits])
-        if recall.asked_for:
-            others = {None, *map(self.scrubber.name, recall.asked_for)}
-            hits = [TraceHit(h.memory, system, h.asker, h.memory.owner in others) for h in found.hits]
-            found = found._replace(hits=hits)
-        return found
-
-    def _hits(self, found: Sequence[Hit], system: str, asker: str | None) -> _Found:
-        columns = columns_of(found)
-        stored, digest, label, hits = self.stored_texts.get, self.scrubber.digest, self._label, []
-        for row in zip(*columns, strict=True):
-            id, raw, owner, scope, kind, _, created, updated = row
-            text = stored((system, owner or asker or "", id))
-            if text is not None and raw is not None and text.digest == digest(raw):
-                # The id and the owner need no redaction either, since they equal stored ones.
-                scope, kind = label(scope) if scope else None, label(kind) if kind else None
-                dated = (updated and read_date(updated)) or read_date(created)
-                memory = _new(Memory, (id, owner or None, scope, kind, text, dated, None, None))
-            else:
+        columns = columns_of(recall.hits)
+        ids, texts, owners, scopes, kinds, scores, *_ = columns
+        known: list[Any] = self._known.get(id(recall)) or [None] * len(ids)
+        if all(known) and {None, asker}.issuperset(owners):
+            return _Found(known, scores, ids, texts, owners, scopes, kinds)
+        asker = asker and self._with_tenant(asker, owners)
+        others = {None, *map(self.scrubber.name, recall.asked_for)} if recall.asked_for else None
+        hits: list[KnownHit | NewHit] = []
+        for hit, row in zip(known, zip(*columns, strict=True), strict=True):
+            if hit is None or is_leak(row[2], row[3], asker, None if others is None else row[2] in others):
                 memory = self._memory(Hit(*row))
-            hits.append(TraceHit(memory, system, asker))
-        return _new(_Found, (hits, columns[5], columns[0], columns[1]))
+                hit = NewHit(memory, system, asker, None if others is None else memory.owner in others)
+            hits.append(hit)
+        return _Found(hits, scores, ids, texts, owners, scopes, kinds)
+
+    def _with_tenant(self, asker: str, owners: Sequence[str | None]) -> str:
+        """Give an asker who names no tenant the tenant of the first hit whose user has that name."""
+        names = (self.scrubber.name(owner) if owner else asker for owner in dict.fromkeys(owners))
+        return next((name for name in names if user_of(name) == asker), asker)
 
     def _decision(self, decision: Decision, stamp: Stamp, event_id: str) -> DecisionRecord:
         scrubber, op = self.scrubber, decision.op
@@ -361,7 +386,7 @@ class Preparer:
             "the token counter failed, so tokens are estimated", counter=self._counter.name, error=problem
         )
         self._counter = TokenCounter(ESTIMATE, estimate)
-        self._texts, self.stored_texts = {}, {}  # They hold what the failed counter counted.
+        self._texts, self._known = {}, {}  # They hold what the failed counter counted.
         return estimate(text)
 
     def _error(self, error: Failure | None) -> tuple[str | None, str | None]:
@@ -392,9 +417,10 @@ def _believable(at: int, now: int) -> tuple[int, str | None]:
     return at, None
 
 
-def _with_tenant(asker: str, hits: list[TraceHit]) -> str:
-    """Give an asker who names no tenant the tenant of the first hit whose user has that name."""
-    return next((hit.key[1] for hit in hits if user_of(hit.key[1]) == asker), asker)
+def _keys(search: Recall, found: _Found, around: Origin) -> list[tuple[str | None, ...]]:
+    system, asker = search.origin.system or around.system, search.origin.owner or around.owner
+    named = zip(found.owners, found.hits, strict=True)
+    return [(system, owner or asker, hit.id) for owner, hit in named]
 
 
 def _finite(score: Any) -> float | None:

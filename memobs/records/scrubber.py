@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from hashlib import blake2b
 
 from memobs.core.events import Concealed
@@ -35,6 +36,18 @@ class Scrubber:
         state = self._hash.copy()
         state.update(text.encode("utf-8", "surrogatepass"))
         return int.from_bytes(state.digest(), signed=True)
+
+    def digests(self, texts: Sequence[str | None]) -> list[int]:
+        """The `digest` of each text, or 0 where there is none. It runs for every hit, so it is inlined."""
+        found, copy, number = [], self._hash.copy, int.from_bytes
+        for text in texts:
+            if type(text) is str:
+                state = copy()
+                state.update(text.encode("utf-8", "surrogatepass"))
+                found.append(number(state.digest(), signed=True))
+            else:
+                found.append(0 if text is None else self.digest(text))
+        return found
 
     def fingerprint(self, *parts: str) -> str:
         state = self._wide_hash.copy()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from memobs.core.events import HostSpan
-from memobs.core.owners import is_private, may_be_same
+from memobs.core.owners import is_leak
 from memobs.core.tags import Tags
 
 TEXT_ID = "text:"
@@ -63,25 +63,47 @@ class Memory(NamedTuple):
     """A keyed hash. Only writes and listings give it."""
 
 
-class TraceHit:
-    """One memory as one asker retrieves it."""
+class KnownHit(NamedTuple):
+    """A hit that says nothing new of its entry, as nearly all do. It is neither redacted nor resolved."""
 
-    __slots__ = ("asked_for", "asker", "cross_owner", "digest", "key", "memory", "system", "tokens")
+    place: int
+    """Among the hits that were looked up together."""
+    entry: int
+    version: int
+    id: str
+    tokens: int | None
+    digest: int
+    written_at: int
 
-    def __init__(self, memory: Memory, system: str, asker: str | None, asked_for: bool | None = None) -> None:
-        """*asked_for* says whether its owner is among the others that the search named, if it named any."""
-        self.memory, self.asked_for = memory, asked_for
-        id, owner, scope, _, text, _, _, _ = memory
-        self.system, self.asker, self.key = system, asker, (system, owner or asker or "", id)
-        self.digest = text and text.digest
-        self.tokens = text and text.tokens
-        self.cross_owner = bool(
-            owner != asker
-            and owner
-            and not asked_for
-            and (not may_be_same(owner, asker) if asker else asked_for is not None)
-            and is_private(scope)
-        )
+
+class NewHit(NamedTuple):
+    """Any other hit. The fold finds its entry, or makes one."""
+
+    memory: Memory
+    system: str
+    asker: str | None
+    asked_for: bool | None = None
+    """Whether its owner is among the others that the search named, if it named any."""
+
+    @property
+    def id(self) -> str:
+        return self.memory.id
+
+    @property
+    def owner(self) -> str:
+        return self.memory.owner or self.asker or ""
+
+    @property
+    def tokens(self) -> int | None:
+        return self.memory.text and self.memory.text.tokens
+
+    @property
+    def digest(self) -> int | None:
+        return self.memory.text and self.memory.text.digest
+
+    @property
+    def cross_owner(self) -> bool:
+        return is_leak(self.memory.owner, self.memory.scope, self.asker, self.asked_for)
 
 
 class TimedCall(NamedTuple):
@@ -102,7 +124,7 @@ class TraceRecord(NamedTuple):
 
     stamp: Stamp
     query: str | None
-    hits: list[TraceHit]
+    hits: list[KnownHit | NewHit]
     scores: Sequence[float | None]
     hit_tokens: Sequence[int | None]
     reached: Sequence[bool]
@@ -117,6 +139,13 @@ class TraceRecord(NamedTuple):
     assembly: TimedCall | None
     script: str | None = None
     """That of the query, which is known even if no text is kept."""
+    scope: str | None = None
+    kind: str | None = None
+    """Those of the hits, if all agree."""
+
+    @property
+    def new_hits(self) -> list[NewHit]:
+        return [hit for hit in self.hits if type(hit) is NewHit]
 
 
 class DecisionRecord(NamedTuple):
@@ -147,6 +176,8 @@ class WriteRecord(NamedTuple):
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+    heard_at: int | None = None
+    """When it was recorded, if its time was not read from a clock that is known to be right."""
 
 
 class Sighting(NamedTuple):

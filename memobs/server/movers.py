@@ -9,12 +9,12 @@ from contextlib import ExitStack
 from memobs.core import log
 from memobs.core.errors import StoreBusyError, StoreError
 from memobs.core.settings import Settings
-from memobs.store import Folder, Progress, open_database, shipping
+from memobs.store import Writer, open_database, shipping
 
 _Step = Callable[[], float]
 """Does some work, and gives the seconds to wait before the next."""
 
-_PAUSES = {Progress.FOLDED: 0.0, Progress.LEASED: 0.05, Progress.EMPTY: 0.5}
+_LOOK_EVERY = 0.5
 _SHIP_EVERY = 2.0
 
 
@@ -61,11 +61,10 @@ class Mover:
             self._woken.clear()
 
 
-def folder(settings: Settings) -> Mover:
+def folding(settings: Settings) -> Mover:
     def begin(connections: ExitStack) -> _Step:
-        db, beside = (connections.enter_context(open_database(settings.db, create=True)) for _ in range(2))
-        step = Folder(db, beside, settings.max_hits).step
-        return lambda: _PAUSES[step()]
+        writer = Writer(connections.enter_context(open_database(settings.db, create=True)), settings.max_hits)
+        return lambda: 0 if writer.fold_inbox() else _LOOK_EVERY
 
     return Mover("folding", begin)
 

@@ -8,9 +8,7 @@ from memobs.store.connect import open_database
 from memobs.store.engines.database import Database
 from memobs.store.engines.text_match import FactMatch, TextMatch
 from memobs.store.events import shipping
-from memobs.store.inbox.accepting import InboxWriter
-from memobs.store.inbox.folding import Folder, Progress
-from memobs.store.read import changes, examples, history, memories, messages, outcomes, rollups, turns
+from memobs.store.read import changes, examples, history, memories, messages, rollups, turns
 from memobs.store.read.changes import ChangedEntry
 from memobs.store.read.entries_at import UNSETTLED, EntriesAt, Match
 from memobs.store.read.examples import Example, Sample
@@ -18,7 +16,7 @@ from memobs.store.read.memories import EntryDetails, Injection, MemoryFilter, Me
 from memobs.store.read.names import stored_name, system_meant
 from memobs.store.read.rollups import Hours, SeenSegment, Sums, Where
 from memobs.store.read.turns import StoredTurn, TurnFilter, TurnResult
-from memobs.store.schema.entry import UNLISTED, Entry
+from memobs.store.schema.entry import UNHELD, UNLISTED, Entry
 from memobs.store.schema.measures import (
     AGE_BUCKETS,
     DROP_REASONS,
@@ -57,13 +55,13 @@ from memobs.store.state.scans import ScannedEntry
 from memobs.store.state.task_runs import TaskResult, TaskRun
 from memobs.store.state.tunings import StoredTuning, TuningPoint
 from memobs.store.state.verdicts import Compared, GistPair, TextKey
-from memobs.store.write import cleanups, listings, waits
-from memobs.store.write.batch import Writer
+from memobs.store.write import cleanups, waits
 from memobs.store.write.dry_run import try_writing
 from memobs.store.write.erasure_filter import erased_among, erased_any
 from memobs.store.write.problems import ProblemRow
 from memobs.store.write.receipts import Receipt, last_write
 from memobs.store.write.tally import OVERFLOW, UNLABELLED
+from memobs.store.writer import Writer
 
 __all__ = [
     "AGE_BUCKETS",
@@ -74,6 +72,7 @@ __all__ = [
     "NO_SYSTEM",
     "OVERFLOW",
     "TOKEN_BUCKETS",
+    "UNHELD",
     "UNLABELLED",
     "UNLISTED",
     "UNSETTLED",
@@ -90,10 +89,8 @@ __all__ = [
     "EntryDetails",
     "Example",
     "FactMatch",
-    "Folder",
     "GistPair",
     "Hours",
-    "InboxWriter",
     "Injection",
     "JudgedPeriod",
     "MarkCounts",
@@ -106,7 +103,6 @@ __all__ = [
     "Place",
     "Posted",
     "ProblemRow",
-    "Progress",
     "Receipt",
     "RunSummary",
     "Sample",
@@ -146,11 +142,9 @@ __all__ = [
     "injections",
     "last_write",
     "leases",
-    "listings",
     "memories",
     "messages",
     "open_database",
-    "outcomes",
     "processes",
     "rollups",
     "scans",

@@ -4,8 +4,7 @@ import memobs
 from memobs.core.settings import Settings
 from memobs.export.prometheus import read_families
 from memobs.files import config_file
-from memobs.store import open_database
-from memobs.store.inbox.folding import drain
+from memobs.store import Writer, open_database
 from memobs.store.read import history, rollups
 from memobs.store.read.rollups import Sums
 
@@ -20,7 +19,7 @@ class Store:
         """An open connection, after everything recorded so far has been stored."""
         memobs.flush(timeout=120)
         self._db = self._db or open_database(self.location, create=True)
-        drain(self._db, Settings().max_hits)
+        Writer(self._db, Settings().max_hits).drain()
         return self._db
 
     @property

@@ -8,7 +8,7 @@ from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 from memobs.core.events import HostSpan
-from memobs.records.types import DecisionRecord, Stamp, TimedCall, TraceRecord, WriteRecord
+from memobs.records.types import DecisionRecord, NewHit, Stamp, TimedCall, TraceRecord, WriteRecord
 
 Attributes: TypeAlias = dict[str, Any]
 
@@ -124,17 +124,18 @@ def _ending(status: str, error_type: str | None) -> Attributes:
 
 
 def _found(record: TraceRecord, with_text: bool) -> Attributes:
-    memories = [hit.memory for hit in record.hits[:_MAX_LISTED]]
+    hits = record.hits[:_MAX_LISTED]
     attributes: Attributes = {
-        "memobs.retrieved.ids": [memory.id for memory in memories],
-        "memobs.scope": _only(memory.scope for memory in memories),
-        "memobs.kind": _only(memory.kind for memory in memories),
+        "memobs.retrieved.ids": [hit.id for hit in hits],
+        "memobs.scope": record.scope,
+        "memobs.kind": record.kind,
     }
     if with_text:
         attributes["gen_ai.memory.query.text"] = record.query
         attributes["gen_ai.memory.records"] = _records(
-            {"id": memory.id, "content": memory.text and memory.text.content, "score": score}
-            for memory, score in zip(memories, record.scores, strict=False)
+            {"id": hit.id, "content": hit.memory.text and hit.memory.text.content, "score": score}
+            for hit, score in zip(hits, record.scores, strict=False)
+            if isinstance(hit, NewHit)  # All are, when texts are wanted.
         )
     return attributes
 
@@ -142,7 +143,7 @@ def _found(record: TraceRecord, with_text: bool) -> Attributes:
 def _injected(record: TraceRecord) -> Attributes:
     if record.status != "ok":
         return {}
-    ids = [hit.memory.id for hit in compress(record.hits, record.reached)]
+    ids = [hit.id for hit in compress(record.hits, record.reached)]
     return {
         "memobs.injected.ids": ids[:_MAX_LISTED],
         "memobs.injected.count": len(ids),

@@ -136,7 +136,10 @@ class Relay:
 def _weigh(record: TraceRecord | WriteRecord) -> int:
     """Roughly the bytes that *record* keeps alive."""
     if isinstance(record, TraceRecord):
-        texts, size = [hit.memory.text for hit in record.hits], len(record.query or "")
+        texts, size = (
+            [hit.memory.text for hit in record.new_hits],
+            len(record.query or "") + 200 * len(record.hits),
+        )
     else:
         texts, size = [text for d in record.decisions for text in (d.text, d.before)], 0
     return size + _OVERHEAD * (2 + len(texts)) + sum(len(text.content or "") for text in texts if text)

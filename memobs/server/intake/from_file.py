@@ -13,14 +13,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from memobs.core.errors import MemobsError
-from memobs.core.events import weigh
+from memobs.core.events import Event, weigh
 from memobs.core.settings import Settings
 from memobs.files.jsonl import JsonLine
 from memobs.records.prepare import Preparer
-from memobs.records.types import Record
-from memobs.server.intake.occurrences import Occurrences, identity_of
+from memobs.server.intake.occurrences import Occurrences, fingerprinted, identity_of
 from memobs.server.intake.wire import read_line
-from memobs.store import Database, Writer, listings, outcomes, shipping
+from memobs.store import Database, Writer, shipping
 from memobs.text.tokens import counter_for
 
 _BATCH_BYTES = 4 * 2**20
@@ -48,7 +47,8 @@ class Loader:
         self._writer = Writer(db, settings.max_hits)
         self._shipper = shipping.Shipper(settings)
         self._summary, self._ignored = ImportSummary(), set[str]()
-        self._batch: list[Record] = []
+        self._batch: list[tuple[int, Event, str, str]] = []
+        """The number, the event, the id and the fingerprint of each line."""
         self._size = 0
 
     def load(self, lines: Iterable[JsonLine]) -> ImportSummary:
@@ -62,10 +62,21 @@ class Loader:
 
     def store(self) -> None:
         """Store what has been read so far."""
-        records, self._batch, self._size = self._batch, [], 0
-        new = len(self._writer.write(outcomes.with_turns(self._db, records))) if records else 0
-        self._summary.imported += new
-        self._summary.already_there += len(records) - new
+        lines, self._batch, self._size = self._batch, [], 0
+        made = self._writer.prepare(self._preparer, [(event, id) for _, event, id, _ in lines])
+        records = {
+            line[0]: fingerprinted(record, line[3])
+            for line, record in zip(lines, made, strict=True)
+            if record
+        }
+        stored, failed = self._writer.write(list(records.values())) if records else ([], [])
+        ids = {record.stamp.event_id for record in failed}
+        for number in (n for n, *_ in lines if n not in records or records[n].stamp.event_id in ids):
+            self._summary.bad += 1
+            self._report(number, "memobs has a bug, and could not store it")
+        self._summary.imported += len(stored)
+        self._summary.already_there += len(records) - len(stored) - len(failed)
+        self._summary.misdated += sum(record.stamp.misdated is not None for record in records.values())
         self._shipper.ship(self._db)
 
     def _add(self, line: JsonLine, occurrences: Occurrences) -> None:
@@ -79,12 +90,9 @@ class Loader:
             self._ignored.add(key)
             self._report(line.number, f"the key {key!r:.40} is not known, and is ignored")
         event = parsed.event()
-        fallback_id, fingerprint = identity_of(line, self._preparer.scrubber, occurrences.count)
-        record = listings.prepare(self._db, self._preparer, event, fallback_id)
-        if record.stamp.fingerprint is None:
-            record = record._replace(stamp=record.stamp._replace(fingerprint=fingerprint))
-        self._summary.misdated += record.stamp.misdated is not None
-        self._batch.append(record)
+        self._batch.append(
+            (line.number, event, *identity_of(line, self._preparer.scrubber, occurrences.count))
+        )
         self._size += weigh(event)
         if self._size >= _BATCH_BYTES:
             self.store()

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
-from memobs.core import clock, log, protocol
+from memobs.core import clock, protocol
 from memobs.core.errors import BacklogFullError, MemobsError, StoreError
-from memobs.core.events import Assembly, Event, Inventory
+from memobs.core.events import Assembly, Event, Inventory, Write
 from memobs.core.presence import Presence
 from memobs.core.protocol import BatchHeader
 from memobs.core.settings import Settings
@@ -21,17 +21,14 @@ from memobs.delivery.spans.relay import Relay
 from memobs.files.jsonl import JsonLine, parse_json_lines
 from memobs.records.prepare import Preparer
 from memobs.records.types import Record
-from memobs.server.intake.occurrences import identity_of
+from memobs.server.intake.occurrences import fingerprinted, identity_of
 from memobs.server.intake.wire import read_line
 from memobs.store import (
     DROP_REASONS,
-    InboxWriter,
     Receipt,
     Writer,
     erased_any,
-    listings,
     open_database,
-    outcomes,
     processes,
 )
 from memobs.text.redaction import redact
@@ -103,6 +100,8 @@ class Intake:
         lines = _read(body, reply)
         if header and header.sent and arrived_at and abs(skew := arrived_at - 1000 * header.sent) > _IN_STEP:
             lines = [line._replace(event=_by_our_clock(line.event, skew)) for line in lines]
+        elif not (header and header.sent):
+            lines = [line._replace(event=_heard(line.event, arrived_at or clock.now())) for line in lines]
         try:
             self._store(lines, header, reply)
         except BacklogFullError:
@@ -119,8 +118,9 @@ class Intake:
     def _connect(self) -> tuple[Writer, Preparer]:
         if self._open is None:
             db = open_database(self._settings.db, create=True, timeout=_LOCK_TIMEOUT)
-            hits, backlog = self._settings.max_hits, self._settings.max_backlog
-            writer = InboxWriter(db, hits, backlog) if db.dialect == "postgresql" else Writer(db, hits)
+            # SQLite has one writer at a time in any case, so an inbox would spare no request its wait.
+            backlog = self._settings.max_backlog if db.dialect == "postgresql" else None
+            writer = Writer(db, self._settings.max_hits, backlog)
             self._open = writer, Preparer(self._settings, db.hash_key, self._counter)
         return self._open
 
@@ -147,9 +147,16 @@ class Intake:
                 [line.source.number for line in lines] * has_erased,
             )
             return
-        records = self._prepare(lines, header, reply, lost)
-        stored = self._write(writer, records, receipt, reply, lost)
-        reply.stored, reply.already_there = len(stored), len(records) - len(stored)
+        records = self._prepare(lines, header)
+        bugs = [line.source.number for line in lines if line.source.number not in records]
+        lost["internal_error"] += len(bugs)
+        stored, failed = writer.write(list(records.values()), receipt, +lost, unhurried=True)
+        if ids := {record.stamp.event_id for record in failed}:
+            bugs += [number for number, record in records.items() if record.stamp.event_id in ids]
+        reply.bad += [
+            {"line": number, "error": "memobs has a bug, and could not store it"} for number in bugs
+        ]
+        reply.stored, reply.already_there = len(stored), len(records) - len(stored) - len(failed)
         if has_erased:
             as_stored = {record.stamp.event_id: record for record in stored}
             reply.private = [
@@ -158,59 +165,28 @@ class Intake:
         if self._settings.spans and (header is None or header.spans == "agent"):
             self._spans.offer(stored)
 
-    def _prepare(
-        self, lines: list[_Line], header: BatchHeader | None, reply: Reply, lost: Counter[str]
-    ) -> dict[int, Record]:
-        (writer, preparer), records = self._connect(), {}
-        if not environment.text_in_spans():
-            writer.read_ahead(preparer, (line.event for line in lines))
-        occurrences: Counter[str] = Counter()
+    def _prepare(self, lines: list[_Line], header: BatchHeader | None) -> dict[int, Record]:
+        """Give the record of each line that met no bug, by its number."""
+        (writer, preparer), occurrences = self._connect(), Counter[str]()
 
         def count(content: str) -> int:
             occurrences[content] += 1
             return occurrences[content]
 
-        for source, event in lines:
-            # With no header to name the batch, each line is known by its content, as in an import.
-            id, fingerprint = (
-                (protocol.event_id(header.sender, header.number, source.number), None)
-                if header
-                else identity_of(source, preparer.scrubber, count)
-            )
-            try:
-                record = listings.prepare(writer.db, preparer, event, id)
-            except Exception as error:
-                _note_bug(error, source.number, reply, lost)
-                continue
-            if fingerprint and record.stamp.fingerprint is None:
-                record = record._replace(stamp=record.stamp._replace(fingerprint=fingerprint))
-            records[source.number] = record
-        return dict(zip(records, outcomes.with_turns(writer.db, list(records.values())), strict=True))
-
-    def _write(
-        self, writer: Writer, records: dict[int, Record], receipt: Receipt, reply: Reply, lost: Counter[str]
-    ) -> list[Record]:
-        try:
-            return writer.write(list(records.values()), receipt, +lost, unhurried=True)
-        except StoreError:
-            raise
-        except Exception as error:
-            log.bug(error, "storing a request")
-        # Each record is now stored alone, so that only the one that met the bug is lost.
-        stored, fingerprint = [], self._connect()[1].scrubber.fingerprint
-        for number, record in list(records.items()):
-            stamp = record.stamp._replace(
-                fingerprint=record.stamp.fingerprint or fingerprint(record.stamp.event_id)
-            )
-            try:
-                stored += writer.write([record._replace(stamp=stamp)], unhurried=True)
-            except StoreError:
-                raise
-            except Exception as error:
-                _note_bug(error, number, reply, lost)
-                del records[number]
-        writer.write([], receipt, +lost)
-        return stored
+        # With no header to name the batch, each line is known by its content, as in an import.
+        identities = [
+            (protocol.event_id(header.sender, header.number, source.number), None)
+            if header
+            else identity_of(source, preparer.scrubber, count)
+            for source, _ in lines
+        ]
+        events = [(line.event, id) for line, (id, _) in zip(lines, identities, strict=True)]
+        records = writer.prepare(preparer, events, environment.text_in_spans())
+        return {
+            line.source.number: fingerprinted(record, fingerprint)
+            for line, record, (_, fingerprint) in zip(lines, records, identities, strict=True)
+            if record
+        }
 
 
 def _by_our_clock(event: Any, skew: int) -> Any:
@@ -223,10 +199,11 @@ def _by_our_clock(event: Any, skew: int) -> Any:
     return event._replace(origin=origin._replace(at=origin.at + skew))
 
 
-def _note_bug(error: Exception, line: int, reply: Reply, lost: Counter[str]) -> None:
-    log.bug(error, "storing an event")
-    reply.bad.append({"line": line, "error": "memobs has a bug, and could not store it"})
-    lost["internal_error"] += 1
+def _heard(event: Event, arrived_at: int) -> Event:
+    """Note when a write arrived from a sender whose clock is not known."""
+    if isinstance(event, Write) and not event.origin.recorded_at:
+        return event._replace(origin=event.origin._replace(recorded_at=arrived_at))
+    return event
 
 
 def _read(body: bytes, reply: Reply) -> list[_Line]:

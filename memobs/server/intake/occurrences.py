@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from memobs.files.jsonl import JsonLine
 from memobs.records.scrubber import Scrubber
+from memobs.records.types import Record
 
 
 class Occurrences:
@@ -34,3 +35,10 @@ def identity_of(line: JsonLine, scrubber: Scrubber, count: Callable[[str], int])
     content = scrubber.fingerprint(json.dumps(line.value, sort_keys=True))
     # The id begins with the line's number, so that lines with the same time keep their order.
     return f"line-{line.number:010}-{content[:12]}", scrubber.fingerprint(content, str(count(content)))
+
+
+def fingerprinted(record: Record, fingerprint: str | None) -> Record:
+    """Give a record the fingerprint of its line, unless its own id has given it one."""
+    if record.stamp.fingerprint or not fingerprint:
+        return record
+    return record._replace(stamp=record.stamp._replace(fingerprint=fingerprint))

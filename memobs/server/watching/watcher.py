@@ -20,7 +20,7 @@ from memobs.records.scrubber import MAX_NAME
 from memobs.scan.sources.markdown import MarkdownMemory, NoMarkdownError
 from memobs.server.watching import git
 from memobs.server.watching.edits import Held, edit_between, file_of
-from memobs.store import Database, Writer, erased_among, history, listings, watched
+from memobs.store import Database, Writer, erased_among, history, watched
 from memobs.text.tokens import counter_for
 
 _AT_REST = 2 * SECOND
@@ -134,8 +134,11 @@ class Watcher:
         # What a folder holds when it is first seen was written at times that are not known.
         if decisions and history.was_listed(db, system, owner):
             events.insert(0, Write(origin, tuple(decisions)))
-        records = [listings.prepare(db, preparer, e, f"{self._id}{next(self._events):010x}") for e in events]
-        Writer(db, self._settings.max_hits).write(records, unhurried=True)
+        writer, named = (
+            Writer(db, self._settings.max_hits),
+            [(e, f"{self._id}{next(self._events):010x}") for e in events],
+        )
+        writer.write([record for record in writer.prepare(preparer, named) if record], unhurried=True)
         watched.note(db, system, at, unreachable, edit.files_gutted)
         earlier = {name: self._texts[name] for name in left_out if name in self._texts}
         self._texts = {name: text for name, text in texts.items() if name not in left_out} | earlier

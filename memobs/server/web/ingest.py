@@ -78,9 +78,9 @@ class Ingest:
         self._usual = _Worker(settings)
         # On PostgreSQL, writers do not take turns. So a long listing is prepared beside the other requests.
         self._large = _Worker(settings) if "://" in settings.db else self._usual
-        self._folder = movers.folder(settings)
+        self._folding = movers.folding(settings)
         if "://" in settings.db:
-            self._folder.start()
+            self._folding.start()
         self._requests = self._bytes = 0
 
     def routes(self) -> list[Route]:
@@ -89,7 +89,7 @@ class Ingest:
     def close(self) -> None:
         for worker in {self._usual, self._large}:
             worker.close()
-        self._folder.stop()
+        self._folding.stop()
 
     async def _answer(self, request: Request) -> Response:
         held, arrived_at = [0], clock.now()
@@ -104,7 +104,7 @@ class Ingest:
                 return _response(HTTPStatus.OK, await self._usual.run(lambda intake: intake.note(body)))
             worker = self._large if len(body) * (8 if packed else 1) > _LARGE else self._usual
             answer = await worker.run(lambda intake: _store(intake, body, packed, header, arrived_at))
-            self._folder.wake()
+            self._folding.wake()
             return _response(*answer)
         except BadRequestError as error:
             return _response(error.status, {"error": str(error)})

@@ -25,7 +25,6 @@ from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import PAGE, Database, replacing
 from memobs.store.events.interface import EventStore
 from memobs.store.events.stores import clickhouse_of, stores_of
-from memobs.store.inbox.folding import drain
 from memobs.store.read.names import stored_name
 from memobs.store.schema.entry import COLUMNS, Entry, as_row
 from memobs.store.schema.measures import Measure
@@ -36,6 +35,7 @@ from memobs.store.write.erased_labels import LABELS, names
 from memobs.store.write.erasure_filter import PLACEHOLDER, Aliases, phrase_of
 from memobs.store.write.problems import end_problems_at
 from memobs.store.write.tally import Tally
+from memobs.store.writer import Writer
 
 T = TypeVar("T")
 
@@ -78,13 +78,13 @@ def owners_meant(db: Database, name: str) -> list[str]:
 
 
 def erase(db: Database, name: str) -> Erasure:
-    done, max_hits = Erasure(), settings.current().max_hits
-    drain(db, max_hits)  # What is waiting may hold the owner's turns, or the name of their tenant.
+    done, writer = Erasure(), Writer(db, settings.current().max_hits)
+    writer.drain()  # What is waiting may hold the owner's turns, or the name of their tenant.
     if clickhouse := clickhouse_of(db, patient=True):
         clickhouse.catch_up()
     for owner in owners_meant(db, name):
         _erase(db, stored_name(db, owner) or "", done)
-    drain(db, max_hits)
+    writer.drain()
     db.purge(sorted(metadata.tables))
     if clickhouse:
         clickhouse.purge()

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
 from itertools import chain
 from typing import Any, Self, TypeAlias
+
+from memobs.core.errors import StoreError
 
 to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, ensure_ascii=False).encode
 
@@ -112,6 +114,35 @@ class Database(ABC):
             )
         return found
 
+    def query_for(self, keys: Sequence[Row], sql: str) -> list[Any]:
+        """Run a statement that reads the table ``wanted``, as in `select_for`, and give its few rows.
+
+        It may be run on one part of the *keys* at a time, so the rows of each part must add up.
+        """
+        found: list[Any] = []
+        for values, parameters in _as_values(keys):
+            names = ", ".join(f"k{i}" for i in range(len(keys[0])))
+            found += self.query(f"WITH wanted ({names}) AS ({values}) {sql}", parameters)
+        return found
+
+    def parts_of(self, keys: Sequence[Row]) -> Iterator[Sequence[Row]]:
+        """Divide *keys* so that each part takes one statement."""
+        return _parts(keys)
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Undo what the block did if it raises, and let the transaction go on."""
+        self.execute("SAVEPOINT attempt")
+        try:
+            yield
+        except StoreError:
+            raise
+        except Exception:
+            self.execute("ROLLBACK TO attempt")
+            self.execute("RELEASE attempt")
+            raise
+        self.execute("RELEASE attempt")
+
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
         for values, parameters in _as_values(rows):
             self.execute(f"INSERT INTO {table} ({', '.join(columns)}) {values} {on_conflict}", parameters)
@@ -163,12 +194,13 @@ def updating(table: str, columns: Sequence[str]) -> str:
 def _as_values(rows: Sequence[Row]) -> Iterator[tuple[str, list[Any]]]:
     # One statement for many rows. Each statement gives up the GIL, and beside a busy Python thread
     # getting it back takes 5 ms, so a statement per row would manage a hundred rows a second.
-    if rows:
-        width = len(rows[0])
-        placeholders = f"({', '.join('?' * width)})"
-        sizes = [size for size in _ROWS_AT_ONCE if size * width <= _MAX_PARAMETERS]
-        start = 0
-        while left := len(rows) - start:
-            chunk = rows[start : start + next((size for size in sizes if size <= left), left)]
-            start += len(chunk)
-            yield f"VALUES {', '.join([placeholders] * len(chunk))}", list(chain.from_iterable(chunk))
+    for part in _parts(rows):
+        placeholders = f"({', '.join('?' * len(part[0]))})"
+        yield f"VALUES {', '.join([placeholders] * len(part))}", list(chain.from_iterable(part))
+
+
+def _parts(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+    sizes, start = [size for size in _ROWS_AT_ONCE if rows and size * len(rows[0]) <= _MAX_PARAMETERS], 0
+    while left := len(rows) - start:
+        yield (part := rows[start : start + next((size for size in sizes if size <= left), left)])
+        start += len(part)

@@ -25,7 +25,6 @@ MAX_STALL = 60.0
 """Seconds after which the server ends an idle writer's transaction, so that other writers can go on."""
 
 _LOCKS = 0x6D656D6F6273  # "memobs"
-_LEASES = _LOCKS + 1_000
 _KEY_TYPES = {bool: "boolean", int: "bigint", float: "double precision"}
 
 # SQLSTATE codes that psycopg reports as a bad statement, though the cause is the server's set-up.
@@ -70,10 +69,19 @@ class Postgres(Database):
                 yield rows
 
     def select_for(self, keys: Sequence[Row], columns: Sequence[str], join: str = "") -> list[Any]:
+        return self.query_for(keys, f"SELECT {', '.join(columns)} FROM wanted {join}")
+
+    def query_for(self, keys: Sequence[Row], sql: str) -> list[Any]:
         if not keys:
             return []
         types = {f"k{i}": _KEY_TYPES.get(type(value), "text") for i, value in enumerate(keys[0])}
-        return self.select(columns, f"wanted {join}", [to_json(keys)], f"WITH wanted AS ({_unpacked(types)})")
+        with self._translated():
+            statement = _placeholders(f"WITH wanted AS ({_unpacked(types)}) {sql}")
+            cursor = self._connection.execute(statement, [to_json(keys)])
+            return cursor.fetchall() if cursor.description else []
+
+    def parts_of(self, keys: Sequence[Row]) -> Iterator[Sequence[Row]]:
+        yield keys
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
         if not rows:
@@ -100,26 +108,6 @@ class Postgres(Database):
 
     def writing(self, unhurried: bool = False, alone: bool = True) -> AbstractContextManager[None]:
         return self._writing(unhurried, *[f"SELECT pg_advisory_xact_lock({_LOCKS + Lock.WRITER})"] * alone)
-
-    def sharing(self) -> AbstractContextManager[None]:
-        """An unhurried transaction that excludes the writers who are alone, and no others."""
-        return self._writing(True, f"SELECT pg_advisory_xact_lock_shared({_LOCKS + Lock.WRITER})")
-
-    def lease(self, number: int, wait: bool = False) -> bool:
-        """Hold a numbered lock until this transaction ends. False if another has it, unless *wait*."""
-        function = "pg_advisory_xact_lock" if wait else "pg_try_advisory_xact_lock"
-        return self.value(f"SELECT {function}({_LEASES + number:d})") is not False
-
-    @contextmanager
-    def savepoint(self) -> Iterator[None]:
-        """Undo what the block did if it raises, and let the transaction go on."""
-        self.execute("SAVEPOINT attempt")
-        try:
-            yield
-        except Exception:
-            self.execute("ROLLBACK TO attempt; RELEASE attempt")
-            raise
-        self.execute("RELEASE attempt")
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from memobs.store.engines.database import Database
 from memobs.store.engines.text_match import TextMatch
 from memobs.store.read import history
 from memobs.store.read.turns import reach
-from memobs.store.schema.entry import COLUMNS, Entry
+from memobs.store.schema.entry import COLUMNS, UNHELD, Entry
 from memobs.store.schema.rows import StoredDecision, StoredHit, StoredTrace
 from memobs.store.write.erasure_filter import PLACEHOLDER
 
@@ -178,7 +178,7 @@ _VIEWS = {
     MemoryView.MOST_USED: (f"{_LIVE} AND e.recall_count > 0", "e.recall_count DESC"),
     MemoryView.NEVER_USED: (f"{_LIVE} AND e.recall_count = 0", "e.live_since"),
     MemoryView.DUPLICATED: (_LATEST_COPIES, f"{_COPIES} DESC"),
-    MemoryView.REMOVED: ("e.removed_at IS NOT NULL", "e.removed_at DESC"),
+    MemoryView.REMOVED: (f"e.removal <> '{UNHELD}'", "e.removed_at DESC"),
 }
 _FIRST_PAGE = 200
 

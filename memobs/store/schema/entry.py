@@ -9,12 +9,15 @@ from typing import TypeAlias
 
 from memobs.core.clock import DAY, HOUR
 from memobs.core.owners import is_personal
+from memobs.records.types import TEXT_ID
 from memobs.store.schema.measures import MATURITY, VANISHED_AGES, Measure, Vanishing
 
 Change: TypeAlias = tuple[Measure, int, str, int]
 """A measure, a time, label values and an amount."""
 
 UNLISTED = "unlisted"
+UNHELD = "unheld"
+"""The removal of a text that a search gave with no id, and that nothing shows to be an entry."""
 
 
 @dataclass(slots=True, eq=False)
@@ -52,6 +55,7 @@ class Entry:
     passed_over: int | None = None
     created_at: int | None = None
     context: int | None = None
+    heard_at: int | None = None
 
     @property
     def born_at(self) -> int:
@@ -67,6 +71,12 @@ class Entry:
             if self.live_since == self.first_seen_at:
                 self.live_since = at
             self.first_seen_at = at
+            if self.removal == UNHELD:
+                self.removed_at = at
+
+    def disown(self) -> None:
+        """Take it for a passage that a search composed. A write or a listing can still make it an entry."""
+        self.removed_at, self.removal = self.live_since, UNHELD
 
     def label(self, at: int | None, scope: str | None, kind: str | None) -> None:
         """Set the scope and kind. A search gives no *at*, and then fills in only what is unknown."""
@@ -114,6 +124,11 @@ class Entry:
 
     def remove(self, at: int, event_id: str, how: str, replaced_by: int | None = None) -> None:
         self.seen(at)
+        if how == UNLISTED and self.alive_at is None and self.id.startswith(TEXT_ID) and not self.changed_at:
+            self.disown()
+            return
+        if self.removal == UNHELD:
+            self.removed_at = self.removal = None
         if self.is_latest(at, event_id):
             self.changed_at, self.changed_by = at, event_id
         elif self.removed_at is None or at < (self.alive_at or 0):
@@ -148,17 +163,6 @@ class Entry:
         if removed is not None and self.removal == UNLISTED:
             yield from self._vanishing(removed)
 
-    def first_recall(self, at: int) -> tuple[int, int, int | None]:
-        """Note that a live entry is first injected. `first_recall_changes` takes the hours that it gives."""
-        self.first_recalled_at, born = at, self.live_since
-        in_first_day = self.found is not None and not self.found and at <= born + DAY
-        mature = born + MATURITY
-        return (
-            at // HOUR,
-            (at if at > mature else mature) // HOUR,
-            (born + DAY) // HOUR if in_first_day else None,
-        )
-
     def _vanishing(self, at: int) -> Iterator[Change]:
         if self.vanished_as not in (None, Vanishing.UNEXPLAINED):
             yield Measure.VANISHED, at, str(self.vanished_as), 1
@@ -181,15 +185,6 @@ def as_row(entry: Entry) -> list[object]:
     for index in _FLAGS:  # SQLite gives 0 and 1, which PostgreSQL would refuse.
         row[index] = None if row[index] is None else bool(row[index])
     return row
-
-
-def first_recall_changes(recalled: int, mature: int, first_day: int | None) -> Iterator[Change]:
-    """How a first injection changes an entry's footprint. Each time is a number of hours since 1970."""
-    yield Measure.NEVER_RECALLED, recalled * HOUR, "", -1
-    yield Measure.MATURE_NEVER_RECALLED, mature * HOUR, "", -1
-    if first_day is not None:
-        yield Measure.FIRST_DAY, first_day * HOUR, "unused", -1
-        yield Measure.FIRST_DAY, first_day * HOUR, "recalled", 1
 
 
 def _span(measure: Measure, start: int, end: int | None, labels: str = "") -> tuple[Change, ...]:

@@ -1,148 +1,329 @@
-"""Storing a batch of records: whole or not at all, and never twice."""
+"""Folding one batch of records into the entries, the rollups and the rows of events."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from functools import partial
-from itertools import chain
+from collections.abc import Mapping, Sequence
+from itertools import chain, compress, count, repeat
+from operator import methodcaller, mul
+from typing import Any, NamedTuple, cast
+from zlib import crc32
 
 from memobs.core import clock
-from memobs.core.errors import StoreError
-from memobs.core.events import Event
+from memobs.core.events import DEFAULT_SYSTEM
 from memobs.core.pacing import paced
-from memobs.records.prepare import EntryKey, Preparer
-from memobs.records.types import TEXT_ID, InventoryRecord, Record, Text
-from memobs.store.engines.database import Database
-from memobs.store.schema.measures import NO_SYSTEM, Measure
-from memobs.store.write import receipts
-from memobs.store.write.entry_cache import EntryCache
-from memobs.store.write.erasure_filter import masked
-from memobs.store.write.event_rows import EventRows
-from memobs.store.write.fold import Fold
-from memobs.store.write.fold.changes import Changes
-from memobs.store.write.fold.listing import MAX_CACHED
-from memobs.store.write.receipts import Receipt
-from memobs.store.write.share import BeyondShareError, Numbers, Share
+from memobs.records.scrubber import TRUNCATED
+from memobs.records.types import (
+    InventoryRecord,
+    KnownHit,
+    NewHit,
+    OutcomeRecord,
+    Record,
+    Stamp,
+    TraceRecord,
+    WriteRecord,
+)
+from memobs.store.engines.database import Database, to_json
+from memobs.store.schema.measures import NO_SYSTEM, Measure, TraceFlag
+from memobs.store.schema.rows import EVENT_TABLES, HitFlag
+from memobs.store.write import fold, recalls
+from memobs.store.write.changes import MAX_LAG, Changes
+from memobs.store.write.counts.activity import Activities, Activity
+from memobs.store.write.counts.bulk_deletes import BulkDeletes, is_due
+from memobs.store.write.counts.decisions import DecisionCounts, count_write_tokens
+from memobs.store.write.counts.segments import Segments
+from memobs.store.write.counts.traces import TraceCounts, count_latencies
+from memobs.store.write.erasure_filter import PLACEHOLDER
+from memobs.store.write.fold_listing import ListingFold
 from memobs.store.write.tally import Tally
 
-_NUMBERED = ("last_entry", "last_version")
-_STATE = ("revision", "EXISTS (SELECT 1 FROM event_store WHERE is_full)", *_NUMBERED)
-# Numbers that were reserved and not used are given back, unless another writer has reserved more.
-_ADVANCE = "UPDATE memobs_state SET revision = revision + 1, " + ", ".join(
-    f"{name} = CASE WHEN {name} = ? THEN ? ELSE {name} END" for name in _NUMBERED
-)
-_KEPT = 8_000
-"""Entries that stay cached from one batch to the next."""
+_IS_CUT = methodcaller("endswith", TRUNCATED)
+_UNRESOLVED = KnownHit(0, 0, cast("int", None), "", None, 0, 0)
+_STATE = ("last_entry", "last_version", "EXISTS (SELECT 1 FROM event_store WHERE is_full)")
 
 
-class Writer:
-    def __init__(
-        self, db: Database, max_hits: int, unresolved_listings: set[tuple[object, ...]] | None = None
-    ) -> None:
-        self.db = db
-        self._max_hits = max_hits
-        self._cache = EntryCache(db)
-        self._revision: int | None = None
-        self._unresolved_listings = set() if unresolved_listings is None else unresolved_listings
-        """The listings in which an id could mean several entries. They remove nothing.
+class _Trace(NamedTuple):
+    """A trace whose hits have their entries, and have yet to be counted."""
 
-        It is kept between transactions, because a long listing takes several.
-        """
+    record: TraceRecord
+    versions: Sequence[int | None]
+    marks: list[int]
+    """For each hit, its `HitFlag`s."""
+    flags: list[TraceFlag]
+    segments: tuple[str, ...]
 
-    def read_ahead(self, preparer: Preparer, events: Iterable[Event]) -> None:
-        """Fetch the texts that *events* recall, so that *preparer* need only hash them. It takes no lock."""
-        preparer.stored_texts = {}
-        named = (key for event in paced(events) for key in preparer.entries_named(event))
-        # An entry that is known by its text may get another name before the hit is stored.
-        if not (keys := [key for key in named if key[2] and not key[2].startswith(TEXT_ID)]):
-            return
-        with suppress(StoreError), self.db.reading():  # The write that follows reports a failure.
-            counters = self.db.select(["name"], "label_values WHERE label = 'counter' AND name <> 'reported'")
-            # Stored counts are of use only if no other counter has made any.
-            if all(name == preparer.counter for (name,) in counters):
-                preparer.stored_texts = self._stored_texts(_storable(keys), preparer.stores_text)
 
-    def has_stored(self, receipt: Receipt) -> bool:
-        return receipts.has_stored(self.db, receipt)
+class Batch:
+    """Folds records that are in order of time, inside a transaction that excludes other writers.
 
-    def write(
-        self,
-        records: Sequence[Record],
-        receipt: Receipt | None = None,
-        lost: Mapping[str, int] | None = None,
-        unhurried: bool = False,
-    ) -> list[Record]:
-        """Store *records* and the counts of *lost* events. Gives the records that were not there already.
+    Decisions, listings and new hits change their entries one by one. All hits are then counted in sets.
+    """
 
-        Whatever they said of an erased owner is gone from what is stored and from what is given back.
-        """
-        with self.db.writing(unhurried):
-            records, fresh = self._admit(records, receipt)
-            if fresh is None:
-                return records
-            revision = self.fold(fresh, lost or {})
-        self._revision = revision
-        if not (records and isinstance(records[-1], InventoryRecord) and records[-1].size is None):
-            self._unresolved_listings.clear()
-        return fresh
-
-    def fold(self, records: Sequence[Record], lost: Mapping[str, int], share: Share | None = None) -> int:
-        """Apply new records, in order of time, inside the caller's transaction. Gives the new revision.
-
-        With a *share*, other writers are at work too, and it may raise `BeyondShareError`.
-        """
-        db, cache = self.db, self._cache
-        ((revision, is_full, *last),) = db.select(_STATE, "memobs_state")
-        if revision != self._revision or len(cache.entries) > MAX_CACHED:
-            cache.clear()
-        # Until the commit, the cached entries hold changes that may yet be rolled back.
-        self._revision, cache.share = None, share
-        entries, versions = (
-            Numbers(number, partial(share.reserve, name) if share else None)
-            for name, number in zip(_NUMBERED, last, strict=True)
+    def __init__(self, db: Database, max_hits: int, unresolved_listings: set[tuple[object, ...]]) -> None:
+        ((last_entry, last_version, self._is_full),) = db.select(_STATE, "memobs_state")
+        self._db, self._max_hits, self._unresolved_listings = db, max_hits, unresolved_listings
+        self._tally = tally = Tally(db)
+        self._changes = Changes(db, tally, last_entry, last_version)
+        self._segments, self._activities = Segments(db, tally), Activities(db)
+        self._bulk_deletes = BulkDeletes(db, tally, self._activities)
+        self._trace_counts = TraceCounts(db, tally)
+        self._decision_counts = DecisionCounts(
+            db, tally, self._segments, self._activities, self._bulk_deletes
         )
-        tally, lost = Tally(db), Counter(lost)
-        fold = Fold(Changes(db, cache, tally, entries, versions), self._unresolved_listings)
-        rows = EventRows(db, fold, tally, self._max_hits, share)
-        rows.add(records)
-        if is_full:
-            lost["backlog_full"] += len(rows)
-        else:
-            rows.insert()
-        for reason, count in lost.items():
-            tally.add(NO_SYSTEM, Measure.DROPPED, clock.now(), reason, count)
+        self._has_default = True
+        self._heard: dict[int, int] = {}
+        self._traces: list[tuple[Any, ...]] = []
+        self._decisions: list[tuple[Any, ...]] = []
+        self._outcomes: list[tuple[Any, ...]] = []
+        self._waiting: list[_Trace] = []
+        self._hits: list[recalls.Recalled] = []
+        """Those of the waiting traces. A hit's number is its trace's place times 2**20, plus its rank."""
+        self._injections: list[tuple[int, int]] = []
+        self._passes: list[tuple[int, int, int]] = []
 
-        # This locks the row. From here to the commit, writers with shares take turns.
-        db.execute(_ADVANCE, [entries.reserved, entries.last, versions.reserved, versions.last])
-        new_values = rows.segments.save()
-        if (tally.save() or new_values) and share:
-            raise BeyondShareError  # The places of labels are given out by one writer at a time.
-        return int(revision) + 1
+    def fold(self, records: Sequence[Record], lost: Mapping[str, int]) -> None:
+        """Store *records*, and the counts of events that were *lost*."""
+        systems = {r.stamp.system for r in records if type(r) is not OutcomeRecord}.union(self._tally.systems)
+        self._has_default = DEFAULT_SYSTEM in systems or not systems
+        self._load(records)
+        self._activities.load((r.stamp.owner or "", r.stamp.system) for r in records)
+        for system, at in {
+            r.stamp.system: r.stamp.at for r in reversed(records) if not r.stamp.misdated
+        }.items():
+            self._activities.of(None, system, at)  # This row says when the system began.
+        for record in paced(records):
+            if record.stamp.misdated:
+                self._tally.add(NO_SYSTEM, Measure.MISDATED, clock.now(), record.stamp.misdated)
+            if isinstance(record, TraceRecord):
+                self._add_trace(record)
+            elif isinstance(record, WriteRecord):
+                self._add_write(record)
+            elif isinstance(record, InventoryRecord):
+                self._add_inventory(record, records)
+            else:
+                self._add_outcome(record)
+        self._settle()
+        self._count_hits()
+        # Set last, since a listing in the same batch is dated by the same clock.
+        self._db.update("memory_entries", ("pk", "heard_at"), list(self._heard.items()))
+        self._trace_counts.save()
+        self._save(Counter(lost))
 
-    def _admit(
-        self, records: Sequence[Record], receipt: Receipt | None
-    ) -> tuple[list[Record], list[Record] | None]:
-        """Give the records without erased owners, and those that are new: None if the batch is not."""
-        db = self.db
-        if db.value("SELECT database_id FROM memobs_state") != db.id:
-            raise StoreError(f"{db.name} was replaced while it was open")
-        records = masked(db, records)
-        return records, receipts.unseen(db, records) if not receipt or receipts.accept(db, receipt) else None
+    def _load(self, records: Sequence[Record]) -> None:
+        self._changes.load(list(chain.from_iterable(map(fold.mentions_in, paced(records)))))
 
-    def _stored_texts(self, keys: list[EntryKey], with_content: bool) -> Mapping[EntryKey, Text]:
-        """Fetch whole entries, which `write` then uses unless another writer has written meanwhile."""
-        revision = self.db.value("SELECT revision FROM memobs_state")
-        if revision != self._revision or len(self._cache.entries) > _KEPT:
-            self._cache.clear()
-        self._revision = revision
-        self._cache.read_ahead(keys, with_content)
-        return self._cache.texts
+    def _settle(self) -> None:
+        """Save the entries, and what depends on them."""
+        self._changes.save()
+        self._decision_counts.save()
+        self._activities.save()
+
+    def _save(self, lost: Counter[str]) -> None:
+        for table, rows in zip(EVENT_TABLES, (self._traces, self._decisions, self._outcomes), strict=True):
+            if self._is_full:
+                lost["backlog_full"] += len(rows)
+            else:  # An erased owner's events have been counted, and hold nothing else.
+                self._db.insert(
+                    table, EVENT_TABLES[table]._fields, [row for row in rows if row[0] != PLACEHOLDER]
+                )
+        for reason, events in lost.items():
+            self._tally.add(NO_SYSTEM, Measure.DROPPED, clock.now(), reason, events)
+        self._db.execute(
+            "UPDATE memobs_state SET revision = revision + 1, last_entry = ?, last_version = ?",
+            [self._changes.last_entry, self._changes.versions.last],
+        )
+        self._segments.save()
+        self._tally.save()
+
+    def _add_inventory(self, inventory: InventoryRecord, records: Sequence[Record]) -> None:
+        self._count_hits_so_far()
+        self._settle()
+        listing = ListingFold(self._changes, self._unresolved_listings)
+        if listing.apply(inventory):
+            self._bulk_deletes.listed(inventory.stamp)
+        if listing.emptied_cache:
+            self._load(records)
+
+    def _add_trace(self, trace: TraceRecord) -> None:
+        stamp, scores, reached, at = trace.stamp, trace.scores, trace.reached, trace.stamp.at
+        hits, marks, flags = cast("list[KnownHit]", trace.hits), list(map(int, reached)), list[TraceFlag]()
+        if NewHit in map(type, hits):
+            hits = self._resolved(trace, marks, flags)
+        _, entries, versions, _, _, digests, dates = zip(*hits, strict=True) if hits else [()] * 7
+        number = len(self._waiting)
+        self._hits += zip(
+            count(number << 20), entries, versions, repeat(at), map(mul, dates, reached), strict=False
+        )
+        self._injections += zip(compress(entries, reached), repeat(at), strict=False)
+        self._waiting.append(_Trace(trace, versions, marks, flags, self._segments.of(stamp, trace.script)))
+
+        distinct = set(scores)
+        if scored := len(hits) >= 3 and None not in distinct:
+            flags.append(TraceFlag.SCORED)
+            # Copies of one text rightly share a score.
+            if len(distinct) == 1 and len({digest or -n for n, digest in enumerate(digests)}) >= 3:
+                flags.append(TraceFlag.FLAT_SCORES)
+        owner = self._activities.of(stamp.owner, stamp.system, at)
+        owner.recalled_at = max(at, owner.recalled_at or 0)
+        if hits and trace.status == "ok":
+            new_query, same_top = _compare_with_last(owner, trace, versions[0])
+            if new_query and scored and len(distinct) > 1:
+                flags += [TraceFlag.RANKED, TraceFlag.SAME_TOP] if same_top else [TraceFlag.RANKED]
+            if any(reached) and not all(reached):
+                self._passes += [(number, entries[rank], at) for rank in _unfairly_dropped(trace, same_top)]
+            if self._decision_counts.has_bulk_delete or is_due(owner, at):
+                self._settle()
+                self._activities.of(owner.owner, owner.system, at)  # It may change again.
+                if is_due(owner, at):
+                    self._bulk_deletes.recalled(owner, at, entries)
+
+    def _resolved(self, trace: TraceRecord, marks: list[int], flags: list[TraceFlag]) -> list[KnownHit]:
+        hits = []
+        for rank, hit in enumerate(trace.hits):
+            if isinstance(hit, NewHit):
+                owned = fold.with_owner(self._changes, hit)
+                marks[rank] += HitFlag.CROSS_OWNER * owned.cross_owner
+                hit = fold.sighted(self._changes, owned, trace.stamp.at) or _UNRESOLVED
+            hits.append(hit)
+        if max(marks) >= HitFlag.CROSS_OWNER:
+            flags.append(TraceFlag.CROSS_OWNER)
+        return hits
+
+    def _count_hits_so_far(self) -> None:
+        """Count the waiting traces while the entries are still as they found them."""
+        if self._waiting:
+            self._changes.save()
+            recalled = {hit[1] for hit in self._hits}
+            self._count_hits()
+            self._changes.cache.refresh(recalled)
+
+    def _count_hits(self) -> None:
+        """Have the database count the waiting traces' hits, and make their rows. Save the entries first."""
+        db, waiting = self._db, self._waiting
+        stale = Counter[int]()
+        for number in recalls.count_ages(db, self._tally, [hit for hit in self._hits if hit[1]]):
+            place, rank = divmod(number, 2**20)
+            waiting[place].marks[rank] += HitFlag.STALE
+            stale[place] += waiting[place].record.reached[rank]
+        recalls.count_injections(db, self._tally, self._injections)
+        passed_over = recalls.count_passes(db, self._passes)
+        for place, (trace, versions, marks, flags, segments) in enumerate(paced(waiting)):
+            flags += [TraceFlag.STALE] * bool(stale[place]) + [TraceFlag.PASSED_OVER] * (place in passed_over)
+            found, injected = len(marks), sum(trace.reached)
+            foreign = (
+                sum(mark >= HitFlag.CROSS_OWNER for mark in marks) if TraceFlag.CROSS_OWNER in flags else 0
+            )
+            packed = _pack(versions, trace.scores, trace.hit_tokens, marks, limit=self._max_hits)
+            self._traces.append(
+                (
+                    *_event(trace.stamp, found > self._max_hits or _cut(trace.query, trace.error)),
+                    *(trace.query, trace.status, trace.error, trace.latency, trace.assumed, found, injected),
+                    *(
+                        trace.tokens,
+                        trace.counter,
+                        packed,
+                        stale[place],
+                        foreign,
+                        TraceFlag.FLAT_SCORES in flags,
+                    ),
+                    _tags(trace.stamp),
+                )
+            )
+            self._trace_counts.add(trace, injected, flags, segments)
+        self._waiting, self._hits, self._injections, self._passes = [], [], [], []
+
+    def _add_write(self, write: WriteRecord) -> None:
+        stamp = write.stamp
+        count_latencies(self._tally, stamp.system, stamp.at, "write", [write.latency])
+        if write.input_tokens or write.output_tokens:
+            count_write_tokens(self._tally, write)
+        for d in write.decisions:
+            if fold.rewrites_history(self._changes, d, stamp.system):
+                self._count_hits_so_far()
+            entry = fold.decided(self._changes, d, stamp)
+            if entry and write.heard_at and 0 < write.heard_at - stamp.at < MAX_LAG:
+                self._heard[entry.pk] = write.heard_at
+            # Filed under the entry's owner if it names none, so that erasing that owner reaches it.
+            own = stamp._replace(
+                event_id=d.event_id, owner=d.owner or (entry.owner if entry else None) or None
+            )
+            after, before = (text.content if text else None for text in (d.text, d.before))
+            self._decisions.append(
+                (
+                    *_event(own, _cut(after, before, d.reason, d.error)),
+                    *(d.op, d.status, d.cause, d.reason, d.evidence, d.error, write.latency),
+                    *(d.memory and d.memory.id, entry and entry.pk, after, before, d.text and d.text.digest),
+                    *(to_json(d.replaces) if d.replaces else None, d.scope, d.kind, d.echo, _tags(stamp)),
+                    d.message,
+                )
+            )
+            self._decision_counts.add(own, d, entry)
+
+    def _add_outcome(self, outcome: OutcomeRecord) -> None:
+        stamp = outcome.stamp
+        self._outcomes.append(
+            (*_event(stamp, _cut(outcome.answer)), outcome.success, outcome.answer, _tags(stamp))
+        )
+        if stamp.system == DEFAULT_SYSTEM and not self._has_default:
+            # It named no system, its turn is not known, and there are several. Counting it would invent one.
+            self._tally.add(NO_SYSTEM, Measure.UNRESOLVED, stamp.at)
+            return
+        label = {True: "success", False: "failure", None: "unknown"}[outcome.success]
+        self._tally.add(stamp.system, Measure.OUTCOMES, stamp.at, label, 1, self._segments.of(stamp))
 
 
-def _storable(keys: list[EntryKey]) -> list[EntryKey]:
-    """Leave out the keys that no database would take. Their entries are stored under other names."""
-    if all(map(str.isprintable, chain.from_iterable(keys))):
-        return keys
-    return [key for key in keys if "".join(key).isprintable()]
+def _compare_with_last(owner: Activity, trace: TraceRecord, top: int | None) -> tuple[bool, bool]:
+    """Tell whether the owner's last trace had another query, and whether it had the same first hit."""
+    # Where no query is kept, other scores stand for another query.
+    query = crc32((trace.query or repr(trace.scores)).encode()) % 2**16
+    compared = owner.query_hash not in (None, query), top is not None and top == owner.top_version
+    owner.query_hash, owner.top_version = query, top
+    return compared
+
+
+def _unfairly_dropped(trace: TraceRecord, same_order: bool) -> list[int]:
+    """Give the ranks of the hits that were left out of the prompt though a worse one was injected.
+
+    Hits with no scores count if they came in the *same_order* as last time, as the lines of a file do.
+    """
+    dropped = [i for i, injected in enumerate(trace.reached) if not injected]
+    if None in trace.scores:
+        return [i for i in dropped if same_order and trace.scores[i] is None]
+    scores = cast("Sequence[float]", trace.scores)
+    sign = 1 if scores[0] >= scores[-1] else -1  # Some stores give distances.
+    worst_kept = min(sign * score for score in compress(scores, trace.reached))
+    return [i for i in dropped if sign * scores[i] > worst_kept]
+
+
+def _pack(*columns: Sequence[Any], limit: int) -> str:
+    """The hits as JSON, with scores to nine digits. One ``%`` is three times as fast as the encoder."""
+    count = min(len(columns[0]), limit)
+    values: list[Any] = [None] * (4 * count)
+    for place, column in enumerate(columns):
+        values[place::4] = column[:count]
+    try:
+        return "[" + ("[%d,%.9g,%d,%d]," * count % tuple(values))[:-1] + "]"
+    except TypeError:  # Something is null.
+        return to_json([(*hit[:3], int(hit[3])) for hit in zip(*columns, strict=True)][:count])
+
+
+def _event(stamp: Stamp, truncated: bool) -> tuple[Any, ...]:
+    trace_id = None if stamp.span is None else f"{stamp.span.trace_id:032x}"
+    return (
+        stamp.event_id,
+        stamp.at,
+        stamp.system,
+        stamp.owner,
+        stamp.turn,
+        stamp.conversation,
+        trace_id,
+        truncated,
+    )
+
+
+def _tags(stamp: Stamp) -> str | None:
+    return to_json(dict(stamp.tags)) if stamp.tags else None
+
+
+def _cut(*texts: str | None) -> bool:
+    return any(map(_IS_CUT, filter(None, texts)))

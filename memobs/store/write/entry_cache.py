@@ -1,27 +1,28 @@
-"""Finding the entry that an event is about, and caching the entries that are in use."""
+"""Finding the entry that an event is about, within one transaction."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
-from itertools import filterfalse
+from functools import cache
 from typing import Any, TypeAlias
 
-from memobs.core.owners import user_of
-from memobs.core.pacing import paced
-from memobs.records.prepare import EntryKey
-from memobs.records.types import TEXT_ID, Memory, Text
+from memobs.core.owners import is_private, user_of
+from memobs.records.types import TEXT_ID, Memory
 from memobs.store.engines.database import Database
 from memobs.store.schema.entry import COLUMNS, Entry
-from memobs.store.write.share import Share
 
+EntryKey: TypeAlias = tuple[str, str, str]
+"""A system, an owner or the empty string, and an id."""
 Mention: TypeAlias = tuple[str, str, Memory]
 """A system, an owner or the empty string, and a memory."""
 
 _ENTRY = [f"e.{name}" for name in COLUMNS]
 _BY_KEY = "CROSS JOIN memory_entries e WHERE e.system = k0 AND e.owner = k1 AND e.id = k2"
-_AT_ONCE = 256
-"""Entries in one answer. Reading it holds the interpreter for under a millisecond."""
-_new = tuple.__new__
+_GENERATED = re.compile(r".*\d.*|.{16,}")
+"""An id that a store made up, as opposed to a key such as ``profile``, which every owner may have."""
+_LONG_ID, _MIN_TOKENS, _SAMPLE = 16, 4, 2_000
+_COUNTED = ("recall_count", "first_recalled_at", "last_recalled_at", "passed_over")
 
 
 class AmbiguousError(Exception):
@@ -32,36 +33,21 @@ class EntryCache:
     def __init__(self, db: Database) -> None:
         self._db = db
         self.entries: dict[EntryKey, Entry] = {}
-        self.texts: dict[EntryKey, Text] = {}
-        """The text that each entry had when `read_ahead` fetched it, without its content."""
-        self.share: Share | None = None
-        """The only owners whose entries may be loaded or made, if other writers are at work."""
         self._owners: dict[tuple[str, str], set[str]] = {}
+        """For an id that its owner has no entry under, up to two owners who have."""
         self._by_text: dict[tuple[str, str, int], Entry] = {}
+        self._ids_are_unique = cache(self._sample_ids)
 
     def clear(self) -> None:
-        self.entries.clear()
-        self.texts.clear()
-        self.forget_lookups()
+        self.entries, self._owners, self._by_text = {}, {}, {}
 
-    def forget_lookups(self) -> None:
-        """Drop what `load` learnt about ids with no owner and texts with no id."""
-        self._owners, self._by_text = {}, {}
-
-    def read_ahead(self, keys: Iterable[EntryKey], with_content: bool) -> None:
-        """Fetch entries, and note their texts. *with_content* leaves out a text that was withheld."""
-        wanted = list(filterfalse(self.texts.__contains__, dict.fromkeys(keys)))
-        # The key is not read back, since its place is enough. In a row it follows the entry's number.
-        columns = ["k3", _tokens(with_content), *_ENTRY[:1], *_ENTRY[4:]]
-        entries, texts = self.entries, self.texts
-        for start in range(0, len(wanted), _AT_ONCE):
-            keys = wanted[start : start + _AT_ONCE]
-            placed = [(*key, place) for place, key in enumerate(keys)]
-            for row in paced(self._db.select_for(placed, columns, _BY_KEY)):
-                key, tokens = keys[row[0]], row[1]
-                entry = entries.setdefault(key, Entry(row[2], *key, *row[3:]))
-                if tokens is not None:
-                    texts[key] = _new(Text, (None, tokens, entry.digest, entry.gist, False))
+    def refresh(self, numbers: set[int]) -> None:
+        """Read again what the database has counted of these entries' recalls."""
+        cached = {entry.pk: entry for entry in self.entries.values() if entry.pk in numbers}
+        join = "CROSS JOIN memory_entries WHERE pk = k0"
+        for pk, *counts in self._db.select_for([(pk,) for pk in cached], ["pk", *_COUNTED], join):
+            for name, value in zip(_COUNTED, counts, strict=True):
+                setattr(cached[pk], name, value)
 
     def load(self, mentions: Iterable[Mention]) -> None:
         """Fetch, in a few statements, every entry that `find` may need for these mentions."""
@@ -69,11 +55,16 @@ class EntryCache:
         self._fetch(wanted)
         missing = {key: memory for key, memory in wanted.items() if key not in self.entries}
 
-        ownerless = list(
-            {(system, id) for (system, owner, id), m in missing.items() if not owner or not m.owner}
-        )
+        # Another owner may hold it: if it names none, or if it is shared.
+        elsewhere = {
+            (system, id)
+            for (system, owner, id), memory in missing.items()
+            if not (owner and memory.owner and memory.scope and is_private(memory.scope))
+        }
         owner = "(SELECT {}(owner) FROM memory_entries WHERE system = k0 AND id = k1)".format
-        for system, id, *owners in self._db.select_for(ownerless, ["k0", "k1", owner("min"), owner("max")]):
+        for system, id, *owners in self._db.select_for(
+            list(elsewhere), ["k0", "k1", owner("min"), owner("max")]
+        ):
             self._owners[system, id] = set(owners) - {None}
         aliases = {(system, owner, id) for (system, id), owners in self._owners.items() for owner in owners}
 
@@ -108,16 +99,40 @@ class EntryCache:
             return entries.get((system, owner, text.id))
         return entry
 
-    def held_by_another(self, system: str, owner: str, memory: Memory) -> Entry | None:
+    def leaked_from(self, system: str, asker: str, hit: Memory) -> Entry | None:
+        """The entry of another owner that has the id and the text of a hit that names no owner."""
+        entry = self._held_by_another(system, asker, hit)
+        if entry is None or entry.alive_at is None:
+            return None  # If only a search has shown it, its owner was a guess too.
+        if hit.text is None:
+            return entry if len(hit.id) >= _LONG_ID else None
+        telling = hit.text.tokens >= _MIN_TOKENS and _GENERATED.fullmatch(hit.id)
+        return entry if telling and hit.text.digest == entry.digest else None
+
+    def shared_with(self, system: str, owner: str, memory: Memory) -> Entry | None:
+        """The entry with this id that another owner wrote, if its scope shares it."""
+        entry = self._held_by_another(system, owner, memory)
+        return (
+            entry if entry and not is_private(entry.scope) and memory.scope in (None, entry.scope) else None
+        )
+
+    def _held_by_another(self, system: str, owner: str, memory: Memory) -> Entry | None:
         """The entry with this id, if *owner* has none and exactly one other owner has."""
         owners = self._owners.get((system, memory.id), ())
-        if len(owners) != 1 or self.find(system, owner, memory):
+        if len(owners) != 1 or not owner or memory.id.startswith(TEXT_ID) or self.find(system, owner, memory):
             return None
-        return next(self.entries.get((system, only, memory.id)) for only in owners)
+        return self.entries.get((system, min(owners), memory.id)) if self._ids_are_unique(system) else None
+
+    def _sample_ids(self, system: str) -> bool:
+        """Whether no two owners write or hold the same id with a digit, among the latest entries."""
+        latest = (
+            "SELECT id FROM memory_entries WHERE system || '' = ? AND owner <> '' AND alive_at IS NOT NULL "
+            f"AND removed_at IS NULL AND id NOT LIKE ? ORDER BY pk DESC LIMIT {_SAMPLE}"
+        )
+        repeated = f"SELECT id FROM ({latest}) AS latest GROUP BY id HAVING count(*) > 1"
+        return not any(re.search(r"\d", id) for (id,) in self._db.query(repeated, [system, f"{TEXT_ID}%"]))
 
     def add(self, entry: Entry) -> None:
-        if self.share:
-            self.share.require(entry.system, entry.owner)
         self.entries[entry.system, entry.owner, entry.id] = entry
         if entry.owner and (entry.system, entry.id) in self._owners:
             self._owners[entry.system, entry.id].add(entry.owner)
@@ -136,24 +151,8 @@ class EntryCache:
 
     def adopt(self, row: list[Any]) -> Entry:
         """The entry for a row of `COLUMNS`. A cached one is preferred, since it may have unsaved changes."""
-        if self.share:
-            self.share.require(row[1], row[2])
         return self.entries.setdefault((row[1], row[2], row[3]), Entry(*row))
 
     def _fetch(self, keys: Iterable[EntryKey]) -> None:
         for row in self._db.select_for([key for key in keys if key not in self.entries], _ENTRY, _BY_KEY):
             self.adopt(row)
-
-
-def stored_texts(db: Database, keys: Iterable[EntryKey], with_content: bool) -> dict[EntryKey, Text]:
-    """Give what `EntryCache.read_ahead` would note in `texts`, without fetching the entries."""
-    wanted = list(dict.fromkeys(keys))
-    placed = [(*key, place) for place, key in enumerate(wanted)]
-    rows = db.select_for(placed, ["k3", _tokens(with_content), "e.digest", "e.gist"], _BY_KEY)
-    return {wanted[place]: _new(Text, (None, *text, False)) for place, *text in rows if text[0] is not None}
-
-
-def _tokens(with_content: bool) -> str:
-    # A text with a secret is always read again, since the rules for that may have changed.
-    stored = f"pk = e.version AND NOT e.secret{' AND content IS NOT NULL' * with_content}"
-    return f"(SELECT tokens FROM memory_versions WHERE {stored})"

@@ -17,10 +17,11 @@ from memobs.records.scrubber import Scrubber
 from memobs.records.types import (
     DecisionRecord,
     InventoryRecord,
+    KnownHit,
     Memory,
+    NewHit,
     Record,
     Stamp,
-    TraceHit,
     TraceRecord,
     WriteRecord,
 )
@@ -131,7 +132,7 @@ class Mask:
         about_them = not self._naming.isdisjoint(_ownerless_texts(record))
         if isinstance(record, TraceRecord):
             # Where searches have no owner, as behind MCP, one that finds their entries is about them.
-            about_them |= not stamp.owner and any(hit.key[1] in self._owners for hit in record.hits)
+            about_them |= not stamp.owner and any(hit.owner in self._owners for hit in record.new_hits)
             record = record._replace(hits=[self._hit(hit, theirs) for hit in record.hits])
             return record._replace(query=None, error=None) if theirs or about_them else record
         if isinstance(record, WriteRecord) and about_them:
@@ -178,13 +179,13 @@ class Mask:
             return memory
         return memory._replace(id=id, owner=self._owners.get(memory.owner or ""), text=None, context=None)
 
-    def _hit(self, hit: TraceHit, in_their_turn: bool) -> TraceHit:
+    def _hit(self, hit: KnownHit | NewHit, in_their_turn: bool) -> KnownHit | NewHit:
+        if isinstance(hit, KnownHit):  # It may have been looked up just before the erasure.
+            return hit._replace(id=PLACEHOLDER) if in_their_turn else hit
         memory = self._memory(hit.memory, hit.system, hit.asker)
         if in_their_turn and not memory.owner:
             memory = memory._replace(text=None)
-        asker = self._owners.get(hit.asker or "", hit.asker)
-        same = (memory, asker) == (hit.memory, hit.asker)
-        return hit if same else TraceHit(memory, hit.system, asker, hit.asked_for)
+        return hit._replace(memory=memory, asker=self._owners.get(hit.asker or "", hit.asker))
 
     def _decision(self, decision: DecisionRecord, stamp: Stamp, in_their_turn: bool) -> DecisionRecord:
         owner, memory = decision.owner, decision.memory
@@ -216,12 +217,12 @@ def _ownerless_texts(record: Record) -> list[str | None]:
 
 
 def _named(records: Sequence[Record]) -> Iterator[_Named]:
-    hits: set[TraceHit] = set()
+    hits: set[NewHit] = set()
     for record in records:
         system, owner = record.stamp.system, record.stamp.owner
         yield system, owner, None, None, None
         if isinstance(record, TraceRecord):
-            hits.update(record.hits)
+            hits.update(record.new_hits)
         elif isinstance(record, WriteRecord):
             for d in record.decisions:
                 yield from ((system, d.owner, id, d.scope, d.kind) for id in (None, *_ids_in(d)))
@@ -230,7 +231,7 @@ def _named(records: Sequence[Record]) -> Iterator[_Named]:
     for hit in hits:
         _, owner, scope, kind = hit.memory[:4]
         # The id matters only where there is no owner. Leaving it out makes most of these equal.
-        yield hit.system, hit.key[1], None if hit.key[1] else hit.key[2], scope, kind
+        yield hit.system, hit.owner, None if hit.owner else hit.id, scope, kind
         if owner and owner != hit.asker:
             yield hit.system, hit.asker, None, None, None
 

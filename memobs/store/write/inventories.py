@@ -33,10 +33,10 @@ def since(db: Database, system: str, start: int, end: int) -> dict[str, int]:
 def not_seen_since(db: Database, stamp: Stamp, horizon: int) -> list[int]:
     """The live entries that a listing covers, and whose rows have not changed since it began."""
     source = (
-        "memory_entries WHERE system = ? AND removed_at IS NULL "
-        "AND coalesce(changed_at, first_seen_at) NOT BETWEEN ? AND ?"
+        "memory_entries WHERE system = ? AND removed_at IS NULL AND coalesce(changed_at, first_seen_at) "
+        "NOT BETWEEN ? AND ? AND coalesce(heard_at, 0) NOT BETWEEN ? AND ?"
     )
-    parameters = [stamp.system, stamp.at, horizon]
+    parameters = [stamp.system, *(stamp.at, horizon) * 2]
     if stamp.owner:
         source, parameters = f"{source} AND owner = ?", [*parameters, stamp.owner]
     return [pk for (pk,) in db.select(["pk"], source, parameters)]

@@ -62,8 +62,7 @@ class Tally:
         for measure, at, labels, amount in changes:
             amounts[system, measure, at - at % HOUR, labels] += times * amount
 
-    def save(self) -> bool:
-        """True if a label's value took a new place."""
+    def save(self) -> None:
         hours: defaultdict[tuple[str, str, int, str], float] = defaultdict(float)
         totals: defaultdict[tuple[str, str, str], float] = defaultdict(float)
         for (system, measure, hour, labels), amount in self._amounts.items():
@@ -80,8 +79,7 @@ class Tally:
         self._db.insert("label_values", ("label", "name"), self._new_labels)
         self._amounts.clear()
         self._by_segment.clear()
-        placed, self._new_labels = bool(self._new_labels), []
-        return placed
+        self._new_labels = []
 
     def _add_to(self, table: str, key: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         add = f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET amount = {table}.amount + excluded.amount"

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from memobs.records.types import Text
 from memobs.store.engines.database import Database
-from memobs.store.write.share import Numbers
 
 _COLUMNS = ("pk", "entry", "digest", "content", "tokens", "seen_at", "superseded_at")
 _WITHHELD = "content IS NULL AND digest <> 0"
@@ -22,13 +21,16 @@ class Version:
 class Versions:
     """The versions that one transaction touches."""
 
-    def __init__(self, db: Database, numbers: Numbers, last_entry: int) -> None:
-        self._db = db
-        self._numbers = numbers
+    def __init__(self, db: Database, last_version: int, last_entry: int) -> None:
+        self._db, self.last = db, last_version
         self._last_stored_entry = last_entry
         self._known: dict[tuple[int, int], Version | None] = {}
         self._new: list[tuple[Version, tuple[object, ...]]] = []
         self._superseded: dict[int, int] = {}
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._new or self._superseded)
 
     def load(self, keys: Iterable[tuple[int, int]]) -> None:
         """Fetch versions by entry and digest."""
@@ -52,7 +54,8 @@ class Versions:
         version = self._known.get(key)
         if version is not None:
             return version, False
-        version = self._known[key] = Version(self._numbers.take())
+        self.last += 1
+        version = self._known[key] = Version(self.last)
         self._new.append((version, (*key, text and text.content, text and text.tokens, at)))
         return version, True
 

@@ -196,8 +196,6 @@ CREATE TABLE golden_tunings (
 
 CREATE TABLE inbox (
     pk BIGSERIAL NOT NULL,
-    lane BIGINT NOT NULL,
-    bucket BIGINT NOT NULL,
     events BIGINT NOT NULL,
     received_at BIGINT NOT NULL,
     listing TEXT,
@@ -317,6 +315,7 @@ CREATE TABLE memory_entries (
     passed_over BIGINT,
     created_at BIGINT,
     context BIGINT,
+    heard_at BIGINT,
     PRIMARY KEY (pk)
 );
 

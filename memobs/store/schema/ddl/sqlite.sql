@@ -196,8 +196,6 @@ CREATE TABLE golden_tunings (
 
 CREATE TABLE inbox (
     pk INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
-    lane INTEGER NOT NULL,
-    bucket INTEGER NOT NULL,
     events INTEGER NOT NULL,
     received_at INTEGER NOT NULL,
     listing TEXT,
@@ -315,6 +313,7 @@ CREATE TABLE memory_entries (
     passed_over INTEGER,
     created_at INTEGER,
     context INTEGER,
+    heard_at INTEGER,
     PRIMARY KEY (pk)
 );
 

@@ -12,8 +12,6 @@ class InboxRow(Table, table=True):
     __table_args__ = (NEVER_REUSED,)
 
     pk: int = serial()
-    lane: int = integer("A hash of their system")
-    bucket: int = integer("A hash of their owners; -1 for any owner, and -2 for a piece of a long listing")
     events: int = integer("How many they are, counting each changed entry of a listing")
     received_at: int = moment("When they were accepted")
     listing: str | None = text("The same for all pieces of one listing")

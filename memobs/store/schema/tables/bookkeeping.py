@@ -12,7 +12,7 @@ class State(Table, table=True):
 
     database_id: str = text("Random; the db label of every metric", primary_key=True)
     hash_key: str = text("The key of every hash, in hex")
-    revision: int = integer("Raised by every batch, so that a writer knows if its cache holds")
+    revision: int = integer("Raised by every batch, so that a copy can tell whether it has been written to")
     last_entry: int = integer("The highest memory_entries.pk ever given")
     last_version: int = integer("The highest memory_versions.pk ever given")
     archive: str | None = text("The archive's folder, unless it is the one beside a SQLite file")

@@ -39,7 +39,9 @@ class MemoryEntry(Table, table=True):
     changed_at: int | None = moment("When it was last written, listed or removed")
     changed_by: str | None = text("The id of that event")
     removed_at: int | None = moment("When it was removed")
-    removal: str | None = text("deleted, replaced, or unlisted if it vanished with no delete")
+    removal: str | None = text(
+        "deleted, replaced, unlisted if it vanished with no delete, or unheld if it was only a hit with no id"
+    )
     replaced_by: int | None = integer("memory_entries.pk of its replacement")
     recall_count: int = integer("Times it was injected in live traffic")
     first_recalled_at: int | None = moment("When it was first injected")
@@ -54,6 +56,7 @@ class MemoryEntry(Table, table=True):
     context: int | None = integer(
         "A keyed hash of its other fields, such as its agent; 0 if it has none, and null if that is not known"
     )
+    heard_at: int | None = moment("When its last write arrived, if a slow clock may have dated that write")
 
 
 class MemoryVersion(Table, table=True):

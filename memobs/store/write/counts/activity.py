@@ -10,7 +10,6 @@ from operator import attrgetter
 from memobs.core.clock import DAY, HOUR
 from memobs.store.engines.database import Database, replacing
 from memobs.store.schema.measures import FOUNDING, NEW_FOR
-from memobs.store.write.share import Share
 
 _IN_TURN_FOR = HOUR
 _UNIT = 1_000
@@ -57,8 +56,8 @@ _as_row = attrgetter(*_COLUMNS)
 class Activities:
     """The table ``owner_activity``, within one transaction."""
 
-    def __init__(self, db: Database, share: Share | None) -> None:
-        self._db, self._share = db, share
+    def __init__(self, db: Database) -> None:
+        self._db = db
         self._stored: dict[tuple[str, str], tuple[object, ...]] = {}
         self._rows: dict[tuple[str, str], Activity | None] = {}
         self._changed: set[Activity] = set()
@@ -106,7 +105,5 @@ class Activities:
         rows = sorted(row for row in map(_as_row, self._changed) if row != self._stored.get(row[:2]))
         for row in rows:
             self._stored[row[:2]] = row
-            if self._share:
-                self._share.require(row[1], row[0])
         self._db.insert("owner_activity", _COLUMNS, rows, replacing(_COLUMNS[:2], _COLUMNS))
         self._changed.clear()

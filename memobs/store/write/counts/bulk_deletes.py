@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from memobs.core.clock import DAY, MINUTE
 from memobs.records.types import Stamp
 from memobs.store.engines.database import Database
-from memobs.store.schema.entry import Entry
 from memobs.store.schema.measures import Measure
 from memobs.store.write.counts.activity import Activities, Activity
 from memobs.store.write.tally import Tally
@@ -31,11 +30,12 @@ class BulkDeletes:
             owner.deleted_count = owner.deleted_count + 1 if named else 0
         owner.deleted_at = max(at, owner.deleted_at or at)
 
-    def recalled(self, owner: Activity, at: int, entries: Iterable[Entry | None]) -> None:
-        if not _is_due(owner, at):
-            return
-        before = owner.deleted_at or 0
-        old = sum(e.owner == owner.owner and e.personal and e.born_at < before for e in entries if e)
+    def recalled(self, owner: Activity, at: int, entries: Iterable[int]) -> None:
+        """Look at the entries that a search found. They must have been saved."""
+        keys = [(pk, owner.owner, owner.deleted_at) for pk in entries]
+        older = "(live_since < k2 OR written_at < k2)"
+        theirs = f"pk = k0 AND owner = k1 AND coalesce(scope, 'user') = 'user' AND {older}"
+        old = len(self._db.select_for(keys, ["k0"], f"CROSS JOIN memory_entries WHERE {theirs}"))
         if old and self._meant_all(owner, self._remaining(owner)):
             self._tally.add(owner.system, Measure.LEFT_BEHIND, at, "recalled", old)
 
@@ -46,7 +46,7 @@ class BulkDeletes:
             ["owner"], source, [stamp.at - FOLLOWED_FOR, stamp.system, stamp.owner or ""]
         ):
             owner = self._activities.of(name, stamp.system, stamp.at)
-            if _is_due(owner, stamp.at) and (left := self._remaining(owner)) and self._meant_all(owner, left):
+            if is_due(owner, stamp.at) and (left := self._remaining(owner)) and self._meant_all(owner, left):
                 self._tally.add(owner.system, Measure.LEFT_BEHIND, stamp.at, "listed", left)
 
     def _meant_all(self, owner: Activity, remaining: int) -> bool:
@@ -68,5 +68,5 @@ class BulkDeletes:
         return int(self._db.value(query, [owner.owner, owner.system, owner.deleted_at, owner.deleted_at]))
 
 
-def _is_due(owner: Activity, at: int) -> bool:
+def is_due(owner: Activity, at: int) -> bool:
     return owner.deleted_at is not None and _SETTLES_IN < at - owner.deleted_at < FOLLOWED_FOR

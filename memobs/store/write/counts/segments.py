@@ -8,7 +8,7 @@ from zlib import crc32
 from memobs.core.clock import DAY
 from memobs.core.tags import RELEASE, SCRIPT, Segment
 from memobs.records.types import Stamp
-from memobs.store.engines.database import Database
+from memobs.store.engines.database import Database, replacing
 from memobs.store.write.tally import OVERFLOW, Tally
 
 MAX_NAMES, MAX_VALUES = 16, 32
@@ -40,14 +40,6 @@ class _Value:
 
 
 _COLUMNS = [field.name for field in fields(_Value)]
-# Another writer may have seen the value since its row was read.
-_MERGE = (
-    "ON CONFLICT (system, name, value) DO UPDATE SET first_at = excluded.first_at, "
-    "last_at = CASE WHEN excluded.last_at > tag_values.last_at THEN excluded.last_at "
-    "ELSE tag_values.last_at END, "
-    f"sole_owner = CASE WHEN excluded.sole_owner IN (tag_values.sole_owner, {NO_OWNER}) "
-    f"THEN tag_values.sole_owner WHEN tag_values.sole_owner = {NO_OWNER} THEN excluded.sole_owner END"
-)
 
 
 class Segments:
@@ -84,14 +76,14 @@ class Segments:
                 segments.append(str(Segment(name, row.value)))
         return tuple(segments)
 
-    def save(self) -> bool:
-        """True if a value is new, or has been seen earlier than before."""
-        self._db.insert("tag_values", _COLUMNS, sorted(map(astuple, self._used)), _MERGE)
+    def save(self) -> None:
+        self._db.insert(
+            "tag_values", _COLUMNS, sorted(map(astuple, self._used)), replacing(_COLUMNS[:3], _COLUMNS)
+        )
         moved = [row for row in self._used if self._marked.get(row) != row.first_at]
         for row in moved:
             if row.name == RELEASE and row.value != OVERFLOW:
                 self._mark(row)
-        return bool(moved)
 
     def _admit(self, new: _Value) -> _Value | None:
         """Find a place for a value. There is none for a tag beyond the limit of names."""

@@ -10,7 +10,6 @@ from memobs.core.clock import HOUR
 from memobs.records.types import TraceRecord
 from memobs.store.engines.database import Database
 from memobs.store.schema.measures import LATENCY_BUCKETS, TOKEN_BUCKETS, Measure, TraceFlag
-from memobs.store.write.counts.segments import Segments
 from memobs.store.write.tally import Tally, buckets
 
 _LARGEST_SCORE = 1e9
@@ -32,14 +31,16 @@ class _Outline(NamedTuple):
 
 
 class TraceCounts:
-    def __init__(self, db: Database, tally: Tally, segments: Segments) -> None:
-        self._db, self._tally, self._segments = db, tally, segments
+    def __init__(self, db: Database, tally: Tally) -> None:
+        self._db, self._tally = db, tally
         self._alike: defaultdict[tuple[Any, ...], list[TraceRecord]] = defaultdict(list)
 
-    def add(self, trace: TraceRecord, injected: int, flags: Sequence[TraceFlag]) -> None:
+    def add(
+        self, trace: TraceRecord, injected: int, flags: Sequence[TraceFlag], segments: tuple[str, ...]
+    ) -> None:
         """Collect a trace, with the *flags* that its own fields do not show."""
         stamp = trace.stamp
-        place = (stamp.system, stamp.at - stamp.at % HOUR, self._segments.of(stamp, trace.script))
+        place = (stamp.system, stamp.at - stamp.at % HOUR, segments)
         shape = (trace.counter, trace.status, len(trace.hits), injected, trace.assumed, tuple(flags))
         self._alike[place + shape].append(trace)
 

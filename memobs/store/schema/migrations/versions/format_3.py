@@ -1,4 +1,4 @@
-"""The third format. It only adds tables, indexes and empty columns, so an upgrade rewrites no row."""
+"""The third format. It adds tables, an index and empty columns, and drops two columns. No row changes."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,6 +12,7 @@ _BIG = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 def upgrade() -> None:
     op.add_column("memory_entries", sa.Column("created_at", _BIG))
     op.add_column("memory_entries", sa.Column("context", _BIG))
+    op.add_column("memory_entries", sa.Column("heard_at", _BIG))
     op.create_index("memory_inventories_by_time", "memory_inventories", ["occurred_at"])
     op.create_table(
         "running_processes",
@@ -21,3 +22,7 @@ def upgrade() -> None:
         sa.Column("seen_at", _BIG, nullable=False),
     )
     op.create_table("generated_sets", sa.Column("path", sa.Text(), primary_key=True))
+    # SQLite's inbox is always empty, and an old SQLite drops a column only by making the table anew.
+    with op.batch_alter_table("inbox", table_kwargs={"sqlite_autoincrement": True}) as inbox:
+        inbox.drop_column("lane")
+        inbox.drop_column("bucket")

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import attrgetter, itemgetter
 
 from memobs.core import clock
 from memobs.core.pacing import paced
 from memobs.records.types import TEXT_ID, Memory, Text
 from memobs.store.engines.database import Database, replacing
-from memobs.store.schema.entry import COLUMNS, UNLISTED, Entry, as_row
+from memobs.store.schema.entry import COLUMNS, UNHELD, UNLISTED, Entry, as_row
 from memobs.store.schema.measures import Measure
 from memobs.store.write import inventories, vanishing
 from memobs.store.write.counts.text_loss import Rewrite, count_losses
 from memobs.store.write.duplicates import Wording, count_copies, wording_of
 from memobs.store.write.entry_cache import AmbiguousError, EntryCache, Mention
+from memobs.store.write.erasure_filter import PLACEHOLDER
 from memobs.store.write.listings import LatestListings
 from memobs.store.write.problems import end_problems
-from memobs.store.write.share import Numbers
 from memobs.store.write.tally import Tally
 from memobs.store.write.versions import Version, Versions
 
-_COUNTS = ("pk", "recall_count", "first_recalled_at", "last_recalled_at")
-_MAX_LAG = 2 * clock.SKEW
+_NO_ID = (TEXT_ID, "event:", PLACEHOLDER)
+MAX_LAG = 2 * clock.SKEW
+"""How far a sender's clock may be behind."""
 
 
 class Changes:
@@ -32,21 +32,15 @@ class Changes:
     That is how a late event corrects hours that have passed.
     """
 
-    def __init__(
-        self, db: Database, cache: EntryCache, tally: Tally, entry_numbers: Numbers, version_numbers: Numbers
-    ) -> None:
-        self.db, self.cache, self.tally = db, cache, tally
-        self._numbers = entry_numbers
-        self.versions = Versions(db, version_numbers, entry_numbers.last)
+    def __init__(self, db: Database, tally: Tally, last_entry: int, last_version: int) -> None:
+        self.db, self.cache, self.tally, self.last_entry = db, EntryCache(db), tally, last_entry
+        self.versions = Versions(db, last_version, last_entry)
         self.horizon = clock.now() + clock.SKEW
         self.listings = LatestListings(db, self.horizon)
+        self._named: dict[str, bool] = {}
         self.recent_listings: dict[str, dict[str, int]] = {}
         """By system and owner."""
         self._changed: dict[Entry, Wording | None] = {}
-        self.counted: set[Entry] = set()
-        """Entries whose recalls have been counted, which changes only those columns."""
-        self.confirmed: set[Entry] = set()
-        """Entries that a hit has confirmed or dated, which changes their rows and not their footprints."""
         self.written: set[Entry] = set()
         self.rewrites: list[Rewrite] = []
 
@@ -65,14 +59,32 @@ class Changes:
         self.versions.fill_in(same_texts)
 
     def resolve(
-        self, system: str, owner: str, memory: Memory, at: int, stated: bool = True, adding: bool = False
+        self,
+        system: str,
+        owner: str,
+        memory: Memory,
+        at: int,
+        held: Text | None = None,
+        *,
+        stated: bool = True,
+        adding: bool = False,
+        passage: bool = False,
     ) -> Entry | None:
-        """The entry that an event is about, made if it is new. None, and counted, if it is ambiguous."""
+        """The entry that an event is about, made if it is new. None, and counted, if it is ambiguous.
+
+        *held* is a text that the event says the entry had. The owner is *stated* unless it is only who asked.
+        A *passage* is made as no entry.
+        """
         try:
             entry = self.cache.find(system, owner, memory)
         except AmbiguousError:
             self.tally.add(system, Measure.UNRESOLVED, at)
             return None
+        if entry is None and (shared := self._shared(system, owner, memory, held)):
+            if not adding:
+                return shared
+            if shared.found and at < shared.first_seen_at:
+                entry = shared  # A colleague's change came before the write that made it.
         if entry is not None:
             # The event may know the owner or the id that the entry was recorded without.
             known = (
@@ -85,11 +97,25 @@ class Changes:
                 self.open(entry, at)
                 self.cache.rename(entry, *known)
                 return entry
-        entry = Entry(self._numbers.take(), system, owner, memory.id, at, at, found=not adding)
+        self.last_entry += 1
+        entry = Entry(self.last_entry, system, owner, memory.id, at, at, found=not adding)
         self.cache.add(entry)
+        if not memory.id.startswith(_NO_ID):
+            self._named[system] = True
         self._changed[entry] = None
-        self.tally.add(system, Measure.ARRIVALS, at, "written" if adding else "found")
+        if passage:
+            entry.disown()
+        else:
+            self.tally.add(system, Measure.ARRIVALS, at, "written" if adding else "found")
         return entry
+
+    def _shared(self, system: str, owner: str, memory: Memory, before: Text | None) -> Entry | None:
+        """The shared entry of another owner's that an event means. Any text to go by must fit."""
+        entry = self.cache.shared_with(system, owner, memory)
+        fits = entry and (
+            before is None or before.digest == entry.digest or self.versions.has(entry.pk, before)
+        )
+        return entry if fits else None
 
     def open(self, entry: Entry, at: int) -> None:
         """Take the entry out of the rollups before an event at time *at* changes it. `save` puts it back."""
@@ -99,25 +125,35 @@ class Changes:
             entry.pull_back(self.horizon, at)
             self.listings.apply_to(entry)
 
+    def has_named_entries(self, system: str) -> bool:
+        """Whether a system has been listed, or has entries with ids."""
+        if system not in self._named:
+            ends = ", ".join(
+                f"(SELECT {end}(id) FROM memory_entries WHERE system = ?)" for end in ("min", "max")
+            )
+            (ids,) = self.db.query(f"SELECT {ends}", [system, system])
+            listed = self.db.query(
+                "SELECT 1 FROM memory_inventories WHERE system = ? AND complete LIMIT 1", [system]
+            )
+            self._named[system] = bool(listed) or any(id and not id.startswith(_NO_ID) for id in ids)
+        return self._named[system]
+
     def last_listed(self, entry: Entry, since: int) -> int:
         """When the entry's owner was last listed, or 0 if no wrong clock could explain a time of *since*."""
-        if since < self.horizon - clock.SKEW - _MAX_LAG:
+        if since < self.horizon - clock.SKEW - MAX_LAG:
             return 0
         if entry.system not in self.recent_listings:
-            start = self.horizon - clock.SKEW - _MAX_LAG
+            start = self.horizon - clock.SKEW - MAX_LAG
             self.recent_listings[entry.system] = inventories.since(self.db, entry.system, start, self.horizon)
         times = self.recent_listings[entry.system]
         return max(times.get("", 0), times.get(entry.owner, 0))
-
-    def is_open(self, entry: Entry) -> bool:
-        return entry in self._changed
 
     def keep(self, entry: Entry, memory: Memory, at: int, event_id: str, written: bool) -> None:
         """Note that the entry was alive at *at*, with this text and these labels."""
         self.open(entry, at)
         # If a listing finds an entry that an earlier listing missed, it was there all along. Any other
         # return after a removal starts a new life.
-        reborn = entry.removed_at is not None and (written or entry.removal != UNLISTED)
+        reborn = entry.removal not in (None, UNHELD) and (written or entry.removal != UNLISTED)
         if reborn and entry.is_latest(at, event_id):
             self._add_footprint(entry, 1)
             entry.live_since, entry.confirmed = at, False
@@ -164,6 +200,8 @@ class Changes:
         self.tally.add_all(entry.system, entry.footprint(self.tally.label), sign)
 
     def save(self) -> None:
+        if not self._changed and not self.rewrites and not self.versions.has_changes:
+            return
         # A write may arrive after a later complete listing that left its entry out.
         live = [entry for entry in self._changed if entry.removed_at is None]
         missed = inventories.first_to_miss(self.db, live, self.horizon)
@@ -175,11 +213,8 @@ class Changes:
         count_copies(self.db, self.tally, list(self._changed.items()), self.written)
         for entry in paced(self._changed):
             self._add_footprint(entry, 1)
-        whole = {**self._changed, **dict.fromkeys(self.confirmed)}
-        self.db.insert("memory_entries", COLUMNS, list(map(as_row, paced(whole))), replacing(["pk"], COLUMNS))
-        counts = list(map(attrgetter(*_COUNTS), self.counted.difference(whole)))
-        self.db.update("memory_entries", _COUNTS, sorted(counts, key=itemgetter(0)))
-        self.versions.save(self._numbers.last)
+        rows = list(map(as_row, paced(self._changed)))
+        self.db.insert("memory_entries", COLUMNS, rows, replacing(["pk"], COLUMNS))
+        self.versions.save(self.last_entry)
         count_losses(self.db, self.tally, self.rewrites)
-        self._changed, self.rewrites = {}, []
-        self.counted, self.confirmed, self.written = set(), set(), set()
+        self._changed, self.rewrites, self.written = {}, [], set()

@@ -10,7 +10,7 @@ from memobs.records.types import InventoryRecord, Memory, Text
 from memobs.store.schema.entry import COLUMNS, UNLISTED, Entry
 from memobs.store.schema.measures import Measure
 from memobs.store.write import inventories, vanishing
-from memobs.store.write.fold.changes import Changes
+from memobs.store.write.changes import Changes
 
 MAX_CACHED = 50_000
 _CHUNK = 5_000
@@ -33,11 +33,11 @@ class ListingFold:
             self._save_and_trim()
             self._changes.load(mentions)
             for system, owner, memory in paced(mentions):
-                entry = self._changes.resolve(system, owner, memory, stamp.at)
+                entry = self._changes.resolve(system, owner, memory, stamp.at, memory.text)
                 if entry is None:
                     # The id fits several owners' entries, so this listing must remove none.
                     self._unresolved_listings.add(stamp[:3])
-                else:
+                elif not self._may_postdate(entry, stamp.at):
                     if entry.owner and not owner and inventory.names_owners and entry.personal:
                         self._tally.add(system, Measure.ORPHANS, stamp.at)
                     self._changes.keep(entry, memory, stamp.at, stamp.event_id, written=False)
@@ -50,6 +50,8 @@ class ListingFold:
         unchanged, changed_meanwhile = self._changes.listings.still_unchanged(stamp, inventory.unchanged)
         as_listed = {each[0]: each for each in changed_meanwhile}
         for entry in self._entries(list(as_listed)):
+            if self._may_postdate(entry, stamp.at):
+                continue
             _, _, digest, gist, scope, kind = as_listed[entry.pk]
             # The text's version is stored already, unless its owner has just been erased.
             text = Text(None, 0, digest, gist, False) if digest and gist and entry.version else None
@@ -75,6 +77,13 @@ class ListingFold:
                     self._db, [e for e in entries if e.removal == UNLISTED], gone
                 )
         return complete
+
+    def _may_postdate(self, entry: Entry, listed_at: int) -> bool:
+        """Whether an entry's last write may have come after a listing began, though it is dated before."""
+        return (
+            listed_at <= (entry.heard_at or 0) <= self._changes.horizon
+            and (entry.changed_at or 0) < listed_at
+        )
 
     def _entries(self, numbers: list[int]) -> Iterator[Entry]:
         return chain.from_iterable(self._chunks(numbers))
