@@ -50,13 +50,14 @@ def test_totals_and_recall_counts_are_exact_while_replicas_and_the_server_are_ki
             serve = [sys.executable, "-m", "memobs", "serve", "--ingest", "--port", port, "--db", url]
             return stack.enter_context(running(serve, f"http://127.0.0.1:{port}/healthz"))
 
-        def count(table):
+        def counted(measure):
+            """What the replicas have folded by themselves."""
             with open_database(url) as db:
-                return db.value(f"SELECT count(*) FROM {table}")
+                return db.value("SELECT sum(amount) FROM rollup_totals WHERE measure = ?", [measure]) or 0
 
         def let_some_through():
-            before = count("assemble_traces")
-            eventually(lambda: count("assemble_traces") > before + 100)
+            before = counted("traces")
+            eventually(lambda: counted("traces") > before + 100)
             time.sleep(rng.random() / 2)
 
         replicas, balancer = {port: start(port) for port in ports}, stack.enter_context(answering(balance))
@@ -86,10 +87,11 @@ def test_totals_and_recall_counts_are_exact_while_replicas_and_the_server_are_ki
         for sender in senders:
             print(file=sender.stdin, flush=True)
         turns = sum(int(sender.communicate()[0]) for sender in senders)
-        eventually(lambda: count("inbox") == 0)
+        eventually(lambda: counted("traces") + counted("decisions") >= 2 * turns)
 
         with closing(Store(url)) as store:
-            assert (count("assemble_traces"), count("memory_decisions")) == (turns, turns)
+            for view in ("traces", "decisions"):
+                assert store.sql(f"SELECT count(*) FROM {view}") == [(turns,)]
             assert (store.metric("memobs_traces_total"), store.metric("memobs_decisions_total")) == (
                 turns,
                 turns,

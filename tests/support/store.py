@@ -1,13 +1,24 @@
-"""Reading back what a test recorded."""
+"""Sending events to a store, and reading back what it holds.
+
+The three functions at the end are all that the store's tests know of the inside of the write path.
+"""
+
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
 
 import memobs
+from memobs import analysis
 from memobs.core.settings import Settings
 from memobs.export.prometheus import read_families
 from memobs.files import config_file
 from memobs.store import open_database
-from memobs.store.inbox.folding import drain
+from memobs.store.inbox.folding import Folder, Progress, drain
 from memobs.store.read import history, rollups
 from memobs.store.read.rollups import Sums
+from memobs.store.write.fold.hits import Hits
+from tests.support.agent import body_of, post
+from tests.support.archive import command
 
 
 class Store:
@@ -20,8 +31,18 @@ class Store:
         """An open connection, after everything recorded so far has been stored."""
         memobs.flush(timeout=120)
         self._db = self._db or open_database(self.location, create=True)
-        drain(self._db, Settings().max_hits)
+        fold_pending(self._db)
         return self._db
+
+    def load(self, *lines):
+        """Store lines with ``memobs import``."""
+        Path("lines.jsonl").write_bytes(body_of(*lines))
+        command("import", "lines.jsonl", "--db", self.location)
+
+    def sql(self, query, *parameters):
+        """The rows of a query on the views, as tuples."""
+        assert self.db
+        return [tuple(row.values()) for row in analysis.sql(query, parameters, db=self.location)]
 
     @property
     def traces(self):
@@ -61,3 +82,30 @@ class Store:
         if self._db is not None:
             self._db.close()
             self._db = None
+
+
+def send(agent, *lines, **headers):
+    """Post lines that must all be good, and give how many were new."""
+    reply = post(agent, body_of(*lines), **headers)
+    assert reply.status_code == 200, reply.text
+    assert not reply.json()["bad"]
+    return reply.json()["stored"]
+
+
+def fold_pending(db):
+    drain(db, Settings().max_hits)
+
+
+def folding_held_back():
+    """In this block, agents in this process accept events and do not fold them. `Store.db` still does."""
+    return mock.patch.object(Folder, "step", lambda _: Progress.EMPTY)
+
+
+@contextmanager
+def bug_in_recalls_of(owner):
+    """In this block, storing a recall of this owner raises `ZeroDivisionError`."""
+    recalled = Hits.recalled
+    with mock.patch.object(
+        Hits, "recalled", lambda f, t: 1 / 0 if t.stamp.owner == owner else recalled(f, t)
+    ):
+        yield

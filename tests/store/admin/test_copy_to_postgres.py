@@ -14,7 +14,7 @@ from memobs.store.admin.erasure import erase
 from memobs.store.admin.retention import prune
 from memobs.store.read import history
 from memobs.store.schema.tables import metadata
-from memobs.store.write.batch import Writer
+from tests.support.agent import body_of, ingesting, post
 from tests.support.archive import T, add_row, command, metrics, tables, views
 
 
@@ -98,10 +98,15 @@ def test_a_copy_that_breaks_off_leaves_nothing(store, target, url, postgres):
 
 
 def test_a_writer_that_was_connected_before_does_not_use_its_old_key(store, target, url):
-    with open_database(url) as early:
+    line = {"type": "decision", "at": T, "op": "ADD", "id": "a", "text": "likes tea", "event_id": "once"}
+    store.load(line)
+    with ingesting(url) as agent:
+        old_key = post(agent, b"", "/v1/key").json()["key"]
         migrate(store.db, target)
-        with pytest.raises(StoreError, match="was replaced"):
-            Writer(early, 10).write([])
+        assert old_key != store.db.hash_key.hex()
+        # Under the old key, the event's id would have another hash and the line would count as new.
+        replies = [post(agent, body_of(line)) for _ in range(10)]
+    assert {reply.json()["stored"] for reply in replies if reply.status_code != 503} == {0}
 
 
 def test_the_command(store, url):

@@ -16,9 +16,6 @@ from memobs import (
 from memobs.core import clock, settings
 from memobs.core.clock import SECOND
 from memobs.core.errors import MemobsError, StoreBusyError
-from memobs.core.events import Hit, Origin, Recall
-from memobs.core.settings import Settings
-from memobs.records.prepare import Preparer
 from memobs.server.scheduler import Job, Scheduler
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase, owned_tables
@@ -26,9 +23,8 @@ from memobs.store.admin.retention import prune
 from memobs.store.schema.measures import Measure
 from memobs.store.schema.tables import metadata
 from memobs.store.state import golden_runs
-from memobs.store.write.batch import Receipt, Writer
-from memobs.text.tokens import counter_for
 from tests.support import python
+from tests.support.agent import body_of, ingesting, post
 from tests.support.archive import (
     T,
     command,
@@ -200,14 +196,14 @@ def test_an_entry_whose_owner_became_known_after_it_was_archived(store):
     assert MARK not in on_disk(store)
 
 
-def test_what_goes_on_to_exporters_is_masked_also_on_a_retry(store):
-    db = store.db
-    erase(db, ANN)
-    event = Recall(Origin(T, None, ANN, MARK, MARK, MARK), MARK, (Hit(MARK, MARK),))
-    record = Preparer(Settings(), db.hash_key, counter_for("estimate")).prepare(event, "id")
-    for _ in range(2):
-        (given,) = Writer(db, 10).write([record], Receipt("writer", 1, 0))
-        assert MARK not in repr([given, given.hits[0].memory, given.hits[0].key])
+def test_a_sender_is_told_to_make_no_span_of_her_events_also_on_a_retry(store):
+    erase(store.db, ANN)
+    line = {"type": "recall", "at": T, "owner": ANN, "turn": MARK, "query": MARK, "hits": [HERS]}
+    with ingesting(store.location) as agent:
+        for _ in range(2):
+            reply = post(agent, body_of(line), Memobs_Batch="sender=web,number=1,spans=sender")
+            assert reply.json()["private"] == [1]
+    assert MARK not in on_disk(store)
 
 
 def test_a_later_golden_run_does_not_store_her_query(store):

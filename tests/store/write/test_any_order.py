@@ -2,23 +2,20 @@
 
 import tempfile
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memobs.core.clock import HOUR
-from memobs.core.events import Decision, Hit, Inventory, Origin, Recall, Write
-from memobs.core.settings import Settings
-from memobs.records.prepare import Preparer
-from memobs.store import open_database
+import memobs
+from memobs.core.clock import HOUR, SECOND
 from memobs.store.read import history, rollups
 from memobs.store.schema.measures import Measure, TraceFlag
-from memobs.store.write import listings
-from memobs.store.write.batch import Writer
-from memobs.text.tokens import counter_for
+from tests.support.archive import T
+from tests.support.store import Store
 
+START, END = T * SECOND, T * SECOND + 9 * HOUR
 IDS = st.sampled_from("abc")
 OWNERS = st.sampled_from(["ann", "bob"])
 STEPS = st.one_of(
@@ -30,16 +27,16 @@ STEPS = st.one_of(
 )
 
 
-def event_of(index, step):
+def record(index, step):
     what, owner, ids, extra = step
-    origin = Origin((index + 1) * HOUR // 2, owner=owner)
+    origin = {"at": T + (index + 1) * 1800, "owner": owner}
     if what == "recall":
-        return Recall(origin, "q", tuple(Hit(id) for id in sorted(ids)))
-    if what == "list":
-        return Inventory(
-            origin, tuple(Hit(id, owner=o) for o, id in sorted(ids) if owner in (None, o)), extra
-        )
-    return Write(origin, (Decision(what, ids, f"text {index % 2}", kind=extra),))
+        memobs.record_recall("q", [{"id": id} for id in sorted(ids)], **origin)
+    elif what == "list":
+        listed = [{"id": id, "owner": o} for o, id in sorted(ids) if owner in (None, o)]
+        memobs.record_inventory(listed, extra, **origin)
+    else:
+        memobs.record_decision(what, ids, f"text {index % 2}", kind=extra, **origin)
 
 
 def replay(steps):
@@ -60,32 +57,32 @@ def replay(steps):
 
 @contextmanager
 def database_of(batches):
-    """Each batch is a number for one of two writers, and events."""
-    with tempfile.TemporaryDirectory() as folder, open_database(f"{folder}/m.db", create=True) as db:
-        preparer = Preparer(Settings(), db.hash_key, counter_for("estimate"))
-        writers = [Writer(db, 200), Writer(db, 200)]
-        for writer, events in batches:
-            writers[writer].write([listings.prepare(db, preparer, e, str(e.origin.at)) for e in events])
-        yield db
+    """Each batch is whether a new writer stores it, and numbered steps."""
+    with tempfile.TemporaryDirectory() as folder, closing(Store(f"{folder}/m.db")) as store:
+        memobs.configure(db=store.location)
+        for new_writer, steps in batches:
+            if new_writer:
+                memobs.shutdown()
+            for each in steps:
+                record(*each)
+            assert memobs.flush(60)
+        memobs.shutdown()
+        yield store.db
 
 
-def shuffled(events, data):
-    arrivals = data.draw(st.permutations(events))
+def shuffled(steps, data):
+    arrivals = data.draw(st.permutations(list(enumerate(steps))))
     while arrivals:
         size = data.draw(st.integers(1, 4))
-        yield data.draw(st.integers(0, 1)), arrivals[:size]
+        yield data.draw(st.booleans()), arrivals[:size]
         arrivals = arrivals[size:]
-
-
-def events_of(steps):
-    return [event_of(*each) for each in enumerate(steps)]
 
 
 @settings(max_examples=300)
 @given(st.lists(STEPS, max_size=12), st.data())
 @pytest.mark.slow
 def test_entries_do_not_depend_on_arrival_order(steps, data):
-    with database_of(shuffled(events_of(steps), data)) as db:
+    with database_of(shuffled(steps, data)) as db:
         live = [entry for entry in history.entries(db) if entry.live]
         expected = replay(steps)
         assert {(entry.owner, entry.id): entry.recall_count for entry in live} == expected
@@ -95,9 +92,9 @@ def test_entries_do_not_depend_on_arrival_order(steps, data):
         assert totals.of(Measure.NEVER_RECALLED) == list(expected.values()).count(0)
         worded = [(entry.owner, entry.text) for entry in live if entry.text]
         assert totals.of(Measure.COPIES) == len(worded) - len(set(worded))
-        levels = rollups.Hours(db, "default", 0, 9 * HOUR).level(Measure.ENTRIES)
+        levels = rollups.Hours(db, "default", START, END).level(Measure.ENTRIES)
         assert min(levels) >= 0
-        assert (levels[-1], rollups.sums_between(db, "default", 0, 9 * HOUR).of(Measure.ENTRIES)) == (
+        assert (levels[-1], rollups.sums_between(db, "default", START, END).of(Measure.ENTRIES)) == (
             len(live),
         ) * 2
 
@@ -141,6 +138,6 @@ def counts(db):
 @given(st.lists(STEPS, max_size=12), st.data())
 @pytest.mark.slow
 def test_every_other_measure_is_as_if_events_had_come_in_order(steps, data):
-    events = events_of(steps)
-    with database_of((0, [event]) for event in events) as orderly, database_of(shuffled(events, data)) as db:
+    in_order = [(False, [each]) for each in enumerate(steps)]
+    with database_of(in_order) as orderly, database_of(shuffled(steps, data)) as db:
         assert counts(db) == counts(orderly)

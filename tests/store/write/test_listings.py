@@ -1,21 +1,28 @@
 """A listing that repeats what is stored rewrites nothing, and still says that its entries were alive."""
 
+from contextlib import closing
+
 import memobs
-from memobs.store.write.fold import changes
+from memobs.core import settings
 from tests.support.archive import T
+from tests.support.store import Store
 
 FACTS = [{"id": f"m{n}", "text": f"fact {n}", "owner": f"u{n % 7}"} for n in range(300)]
 
 
-def test_only_what_changed_is_written(any_store, monkeypatch):
-    memobs.record_inventory(FACTS, at=T)
-    assert len(any_store.live) == 300
-    written, as_row = [], changes.as_row
-    monkeypatch.setattr(changes, "as_row", lambda entry: written.append(entry.id) or as_row(entry))
-    memobs.record_inventory(FACTS, at=T + 900)
-    assert (len(any_store.live), written) == (300, [])
-    memobs.record_inventory([FACTS[0] | {"text": "reworded"}, *FACTS[2:]], at=T + 1800)
-    assert (len(any_store.live), set(written)) == (299, {"m0", "m1"})
+def test_only_what_changed_is_written(postgres):
+    memobs.configure(db=postgres.new_database())
+
+    def listed(facts, at):
+        """Gives the number of live entries, and the transaction that last wrote each row."""
+        memobs.record_inventory(facts, at=at)
+        return len(store.live), set(store.db.query("SELECT id, xmin::text FROM memory_entries"))
+
+    with closing(Store(settings.current().db)) as store:
+        live, rows = listed(FACTS, T)
+        assert (live, listed(FACTS, T + 900)) == (300, (300, rows))
+        live, later = listed([FACTS[0] | {"text": "reworded"}, *FACTS[2:]], T + 1800)
+        assert (live, {id for id, _ in later - rows}) == (299, {"m0", "m1"})
 
 
 def test_a_late_delete_from_before_an_unchanged_listing_does_not_win(store):
