@@ -98,7 +98,7 @@ def fold_pending(db):
 
 def folding_held_back():
     """In this block, agents in this process accept events and do not fold them. `Store.db` still does."""
-    return mock.patch.object(Folder, "step", lambda _: Progress.EMPTY)
+    return mock.patch.object(Folder, "step", return_value=Progress.EMPTY)
 
 
 @contextmanager
