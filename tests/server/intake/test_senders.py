@@ -15,14 +15,16 @@ from tests.support.agent import body_of, ingesting, post
 KEY = "sk-proj-" + "T3BlbkFJ9xQ2mZ7vL4nR8wK1" * 2
 
 
-def test_writes_from_a_clock_that_is_behind_outlive_the_listing_before_them(store):
+@pytest.mark.parametrize("order", [1, -1], ids=["listing first", "writes first"])
+def test_writes_from_a_clock_that_is_behind_outlive_the_listing_before_them(store, order):
     def write(op, id, text=None, later=0):
         return {"type": "decision", "at": now - 20 + later, "op": op, "id": id, "text": text, "owner": "ana"}
 
     now, listed = time.time(), [{"id": id, "text": f"was {id}", "owner": "ana"} for id in ("old", "changed")]
     with ingesting(store.location) as url:
-        post(url, body_of({"type": "inventory", "at": now, "entries": listed}))
-        post(url, body_of(write("ADD", "new", "a"), write("DELETE", "old"), write("UPDATE", "changed", "b")))
+        writes = body_of(write("ADD", "new", "a"), write("DELETE", "old"), write("UPDATE", "changed", "b"))
+        for body in [body_of({"type": "inventory", "at": now, "entries": listed}), writes][::order]:
+            post(url, body)
         assert {e.id: e.text for e in store.entries if e.live} == {"new": "a", "changed": "b"}
         assert store.totals().of(Measure.VANISHED) == 0
         post(url, body_of({"type": "inventory", "at": time.time(), "entries": [listed[1] | {"text": "b"}]}))
