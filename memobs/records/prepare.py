@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
-from itertools import chain, compress, count, repeat
+from itertools import chain, compress
 from math import isfinite
-from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from memobs.core import clock, log
@@ -35,7 +34,7 @@ from memobs.records.scrubber import Scrubber
 from memobs.records.types import (
     DecisionRecord,
     InventoryRecord,
-    KnownHit,
+    Known,
     Memory,
     NewHit,
     OutcomeRecord,
@@ -54,22 +53,29 @@ from memobs.text.words import gist
 
 _CACHE_BYTES = 4 * 2**20
 _CACHE_OVERHEAD = 500
-_TOKENS = attrgetter("tokens")
 
-Description: TypeAlias = tuple[int, str, str, str, int, str | None, str | None, int, int]
-"""What a hit says: its place, system, owner, id, text's hash, scope, kind and date; and when it was found."""
+Columns: TypeAlias = Sequence[Sequence[Any]]
+LookUp: TypeAlias = Callable[[Columns], Columns]
+"""Takes hits' systems, owners, ids, hashes, dates, labels and times; gives their entries, versions, dates
+and tokens. Those are None for a hit that says anything new. *Labels* is 1 for a scope, plus 2 for a kind.
+"""
 
 
 class _Found(NamedTuple):
-    """Hits, with their scores and their raw fields side by side."""
+    """A trace's hits, in columns: the new ones, what the store knows of the rest, and their raw fields."""
 
-    hits: list[KnownHit | NewHit]
-    scores: Sequence[Any]
+    hits: Sequence[NewHit | None]
+    known_ids: Sequence[str | None]
+    entries: Sequence[int | None]
+    versions: Sequence[int | None]
+    dates: Sequence[int | None]
+    tokens: Sequence[int | None]
     ids: Sequence[str | None]
     texts: Sequence[str | None]
     owners: Sequence[str | None]
     scopes: Sequence[str | None]
     kinds: Sequence[str | None]
+    scores: Sequence[Any]
 
 
 class Preparer:
@@ -82,8 +88,8 @@ class Preparer:
         self._counter = counter
         self._feedback = FeedbackDetector()
         self._label = lru_cache(1_000)(self.scrubber.label)
-        self._known: dict[int, list[KnownHit | None]] = {}
-        """For each search of the batch, by its `id`, the hits that `look_up` found."""
+        self._known: dict[int, _Found] = {}
+        """For each search of the batch, by its `id`, what `look_up` found."""
         self._texts: dict[str, Text] = {}
         """The texts that were seen lately."""
         self._cached_bytes = 0
@@ -92,35 +98,41 @@ class Preparer:
     def counter(self) -> str:
         return self._counter.name
 
-    def look_up(self, events: Iterable[Event], find: Callable[[list[Description]], list[KnownHit]]) -> None:
+    def look_up(self, events: Iterable[Event], find: LookUp) -> None:
         """Have *find* pick out the hits of a batch that the store knows. It replaces the last batch's."""
-        self._known, described, places = {}, list[Description](), []
+        self._known, wanted, searches = {}, [list[Any]() for _ in range(7)], []
         for event in paced(events):
-            searches = event.recalls if type(event) is Assembly else (event,) if type(event) is Recall else ()
-            for search in searches:
-                start = len(described)
-                described += self._describe(search, event.origin, start)
-                places.append((id(search), start, len(described)))
-        found: list[KnownHit | None] = [None] * len(described)
-        for hit in find(described) if described else ():
-            found[hit[0]] = hit
-        self._known = {search: found[start:end] for search, start, end in places if end > start}
+            recalls = event.recalls if type(event) is Assembly else (event,) if type(event) is Recall else ()
+            for recall in recalls:
+                start, columns = len(wanted[0]), columns_of(recall.hits)
+                described = self._describe(recall.origin, event.origin, columns)
+                for column, values in zip(wanted, described, strict=False):
+                    column += values
+                searches.append((id(recall), slice(start, len(wanted[0])), columns))
+        found = (wanted[2], *find(wanted)) if wanted[0] else ()
+        for key, place, columns in paced(searches):
+            if count := place.stop - place.start:
+                stored = [column[place] for column in found]
+                self._known[key] = _Found._make(((None,) * count, *stored, *columns[:6]))
 
-    def _describe(self, search: Recall, around: Origin, start: int) -> Iterable[Description]:
-        ids, texts, owners, scopes, kinds, _, created, updated = columns_of(search.hits)
-        system, asker = search.origin.system or around.system, search.origin.owner or around.owner or ""
+    def _describe(self, origin: Origin, around: Origin, columns: Columns) -> Columns:
+        ids, texts, owners, scopes, kinds, _, created, updated = columns
+        system, asker, count = origin.system or around.system, origin.owner or around.owner or "", len(ids)
         digests = self.scrubber.digests(texts)
         if not all(ids):
             ids = [id or text_id(digest) for id, digest in zip(ids, digests, strict=True)]
         if not all(owners):
             owners = [owner or asker for owner in owners]
-        if not "".join(chain(ids, owners, filter(None, scopes), filter(None, kinds))).isprintable():
+        if not "".join((*ids, *owners)).isprintable():
             return ()  # No database would take them, so their entries are stored under other names.
         dates = [
             (b and read_date(b)) or (a and read_date(a)) or 0 for a, b in zip(created, updated, strict=True)
         ]
-        systems, times = repeat(self._label(system) if system else DEFAULT_SYSTEM), repeat(search.origin.at)
-        return zip(count(start), systems, owners, ids, digests, scopes, kinds, dates, times, strict=False)
+        labels = [0] * count
+        if any(scopes) or any(kinds):
+            labels = [bool(scope) + 2 * bool(kind) for scope, kind in zip(scopes, kinds, strict=True)]
+        systems = [self._label(system) if system else DEFAULT_SYSTEM] * count
+        return systems, owners, ids, digests, dates, labels, [origin.at] * count
 
     def prepare(self, event: Event, fallback_id: str) -> Record:
         if isinstance(event, Recall):
@@ -207,10 +219,11 @@ class Preparer:
                 status, error = first.status, first.error
         stamp = self._stamp(origin, "Recall", fallback_id)
 
-        hits, scores, ids, texts, owners, scopes, kinds = self._distinct_hits(event, recalls, stamp)
+        found = self._distinct_hits(event, recalls, stamp)
+        hits, (ids, texts, owners, scopes, kinds, scores) = found.hits, found[6:]
         if hits and stamp.owner and owners[0] not in (None, stamp.owner):
             stamp = stamp._replace(owner=self._with_tenant(stamp.owner, owners))
-        hit_tokens, reached = list(map(_TOKENS, hits)), [status == "ok"] * len(hits)
+        hit_tokens, reached = list(found.tokens), [status == "ok"] * len(hits)
         parts = reached_parts(event, recalls, ids, texts, query) if status == "ok" else None
         for i, part in enumerate(parts or ()):
             reached[i] = bool(part)
@@ -231,12 +244,15 @@ class Preparer:
         assumed = status == "ok" and parts is None
         searches = [self._timed(recall, stamp, len(recall.hits)) for recall in recalls]
         assembly = self._timed(event, stamp, len(hits)) if isinstance(event, Assembly) else None
+        known = Known._make(found[1:5])
         return TraceRecord(
-            *(stamp, self.scrubber.text(query), hits, scores, hit_tokens, reached, status, latency),
-            *(*self._error(error), assumed, tokens, counted_by, searches, assembly),
+            *(stamp, self.scrubber.text(query), hits, known, scores, hit_tokens, reached, status, latency),
+            *self._error(error),
+            *(assumed, tokens, counted_by, searches, assembly),
             script=told.script and self._label(told.script) if told else script_of(query) if query else None,
             scope=self._only(scopes),
             kind=self._only(kinds),
+            flat_scores=_are_flat(scores, texts),
         )
 
     def _only(self, labels: Sequence[str | None]) -> str | None:
@@ -281,20 +297,22 @@ class Preparer:
         if origin is not event.origin:
             system = self._label(origin.system) if origin.system else system
             asker = self.scrubber.name(origin.owner) if origin.owner else asker
+        found = self._known.get(id(recall))
+        if found and all(found.entries) and {None, asker}.issuperset(found.owners):
+            return found
         columns = columns_of(recall.hits)
-        ids, texts, owners, scopes, kinds, scores, *_ = columns
-        known: list[Any] = self._known.get(id(recall)) or [None] * len(ids)
-        if all(known) and {None, asker}.issuperset(owners):
-            return _Found(known, scores, ids, texts, owners, scopes, kinds)
-        asker = asker and self._with_tenant(asker, owners)
+        asker = asker and self._with_tenant(asker, columns[2])
         others = {None, *map(self.scrubber.name, recall.asked_for)} if recall.asked_for else None
-        hits: list[KnownHit | NewHit] = []
-        for hit, row in zip(known, zip(*columns, strict=True), strict=True):
-            if hit is None or is_leak(row[2], row[3], asker, None if others is None else row[2] in others):
-                memory = self._memory(Hit(*row))
-                hit = NewHit(memory, system, asker, None if others is None else memory.owner in others)
-            hits.append(hit)
-        return _Found(hits, scores, ids, texts, owners, scopes, kinds)
+        rows = []
+        for rank, hit in enumerate(map(Hit, *columns)):
+            asked_for = None if others is None else hit.owner in others
+            if found and found.entries[rank] and not is_leak(hit.owner, hit.scope, asker, asked_for):
+                rows.append([column[rank] for column in found[:6]])
+            else:
+                memory = self._memory(hit)
+                new = NewHit(memory, system, asker, None if others is None else memory.owner in others)
+                rows.append([new, None, None, None, None, memory.text and memory.text.tokens])
+        return _Found._make((*(zip(*rows, strict=True) if rows else [()] * 6), *columns[:6]))
 
     def _with_tenant(self, asker: str, owners: Sequence[str | None]) -> str:
         """Give an asker who names no tenant the tenant of the first hit whose user has that name."""
@@ -417,10 +435,16 @@ def _believable(at: int, now: int) -> tuple[int, str | None]:
     return at, None
 
 
+def _are_flat(scores: Sequence[float | None], texts: Sequence[str | None]) -> bool:
+    if len(scores) < 3 or scores[0] is None or scores.count(scores[0]) < len(scores):
+        return False
+    return len({text or n for n, text in enumerate(texts)}) >= 3  # Copies of one text rightly share a score.
+
+
 def _keys(search: Recall, found: _Found, around: Origin) -> list[tuple[str | None, ...]]:
     system, asker = search.origin.system or around.system, search.origin.owner or around.owner
-    named = zip(found.owners, found.hits, strict=True)
-    return [(system, owner or asker, hit.id) for owner, hit in named]
+    named = zip(found.owners, found.hits, found.known_ids, strict=True)
+    return [(system, owner or asker, hit.id if hit else id) for owner, hit, id in named]
 
 
 def _finite(score: Any) -> float | None:

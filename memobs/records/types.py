@@ -63,21 +63,8 @@ class Memory(NamedTuple):
     """A keyed hash. Only writes and listings give it."""
 
 
-class KnownHit(NamedTuple):
-    """A hit that says nothing new of its entry, as nearly all do. It is neither redacted nor resolved."""
-
-    place: int
-    """Among the hits that were looked up together."""
-    entry: int
-    version: int
-    id: str
-    tokens: int | None
-    digest: int
-    written_at: int
-
-
 class NewHit(NamedTuple):
-    """Any other hit. The fold finds its entry, or makes one."""
+    """A hit that says something that the store did not know. The fold finds its entry, or makes one."""
 
     memory: Memory
     system: str
@@ -94,16 +81,21 @@ class NewHit(NamedTuple):
         return self.memory.owner or self.asker or ""
 
     @property
-    def tokens(self) -> int | None:
-        return self.memory.text and self.memory.text.tokens
-
-    @property
-    def digest(self) -> int | None:
-        return self.memory.text and self.memory.text.digest
-
-    @property
     def cross_owner(self) -> bool:
         return is_leak(self.memory.owner, self.memory.scope, self.asker, self.asked_for)
+
+
+class Known(NamedTuple):
+    """The hits that say nothing new of their entries, as nearly all do. They are not even redacted.
+
+    Each field has a value for every hit of a trace. For a `NewHit` it is None.
+    """
+
+    ids: Sequence[str | None]
+    entries: Sequence[int | None]
+    versions: Sequence[int | None]
+    dates: Sequence[int | None]
+    """When their texts were written, or 0."""
 
 
 class TimedCall(NamedTuple):
@@ -120,11 +112,12 @@ class TimedCall(NamedTuple):
 
 
 class TraceRecord(NamedTuple):
-    """`hits`, `scores`, `hit_tokens` and `reached` run side by side, in order of rank."""
+    """`hits`, the fields of `known`, `scores`, `hit_tokens` and `reached` run side by side, by rank."""
 
     stamp: Stamp
     query: str | None
-    hits: list[KnownHit | NewHit]
+    hits: Sequence[NewHit | None]
+    known: Known
     scores: Sequence[float | None]
     hit_tokens: Sequence[int | None]
     reached: Sequence[bool]
@@ -142,10 +135,16 @@ class TraceRecord(NamedTuple):
     scope: str | None = None
     kind: str | None = None
     """Those of the hits, if all agree."""
+    flat_scores: bool = False
+    """Whether three or more different texts all have the one score."""
+
+    @property
+    def ids(self) -> list[str]:
+        return [hit.id if hit else id or "" for hit, id in zip(self.hits, self.known.ids, strict=True)]
 
     @property
     def new_hits(self) -> list[NewHit]:
-        return [hit for hit in self.hits if type(hit) is NewHit]
+        return list(filter(None, self.hits))
 
 
 class DecisionRecord(NamedTuple):

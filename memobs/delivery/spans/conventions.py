@@ -8,7 +8,7 @@ from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 from memobs.core.events import HostSpan
-from memobs.records.types import DecisionRecord, NewHit, Stamp, TimedCall, TraceRecord, WriteRecord
+from memobs.records.types import DecisionRecord, Stamp, TimedCall, TraceRecord, WriteRecord
 
 Attributes: TypeAlias = dict[str, Any]
 
@@ -126,7 +126,7 @@ def _ending(status: str, error_type: str | None) -> Attributes:
 def _found(record: TraceRecord, with_text: bool) -> Attributes:
     hits = record.hits[:_MAX_LISTED]
     attributes: Attributes = {
-        "memobs.retrieved.ids": [hit.id for hit in hits],
+        "memobs.retrieved.ids": record.ids[:_MAX_LISTED],
         "memobs.scope": record.scope,
         "memobs.kind": record.kind,
     }
@@ -135,7 +135,7 @@ def _found(record: TraceRecord, with_text: bool) -> Attributes:
         attributes["gen_ai.memory.records"] = _records(
             {"id": hit.id, "content": hit.memory.text and hit.memory.text.content, "score": score}
             for hit, score in zip(hits, record.scores, strict=False)
-            if isinstance(hit, NewHit)  # All are, when texts are wanted.
+            if hit  # All are new hits, when texts are wanted.
         )
     return attributes
 
@@ -143,7 +143,7 @@ def _found(record: TraceRecord, with_text: bool) -> Attributes:
 def _injected(record: TraceRecord) -> Attributes:
     if record.status != "ok":
         return {}
-    ids = [hit.id for hit in compress(record.hits, record.reached)]
+    ids = list(compress(record.ids, record.reached))
     return {
         "memobs.injected.ids": ids[:_MAX_LISTED],
         "memobs.injected.count": len(ids),

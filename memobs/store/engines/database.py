@@ -114,20 +114,16 @@ class Database(ABC):
             )
         return found
 
+    @abstractmethod
     def query_for(self, keys: Sequence[Row], sql: str) -> list[Any]:
-        """Run a statement that reads the table ``wanted``, as in `select_for`, and give its few rows.
+        """Run a statement that reads ``wanted``, as in `select_for`, but with *keys* given column by column.
 
-        It may be run on one part of the *keys* at a time, so the rows of each part must add up.
+        It may be run on a part of the keys at a time, so the rows of each part must add up.
         """
-        found: list[Any] = []
-        for values, parameters in _as_values(keys):
-            names = ", ".join(f"k{i}" for i in range(len(keys[0])))
-            found += self.query(f"WITH wanted ({names}) AS ({values}) {sql}", parameters)
-        return found
 
-    def parts_of(self, keys: Sequence[Row]) -> Iterator[Sequence[Row]]:
-        """Divide *keys* so that each part takes one statement."""
-        return _parts(keys)
+    @abstractmethod
+    def columns_for(self, keys: Sequence[Row], columns: Sequence[str], join: str) -> list[list[Any]]:
+        """`select_for` with the keys and the result column by column, which makes no object for a row."""
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -194,13 +190,14 @@ def updating(table: str, columns: Sequence[str]) -> str:
 def _as_values(rows: Sequence[Row]) -> Iterator[tuple[str, list[Any]]]:
     # One statement for many rows. Each statement gives up the GIL, and beside a busy Python thread
     # getting it back takes 5 ms, so a statement per row would manage a hundred rows a second.
-    for part in _parts(rows):
-        placeholders = f"({', '.join('?' * len(part[0]))})"
-        yield f"VALUES {', '.join([placeholders] * len(part))}", list(chain.from_iterable(part))
+    return with_placeholders(list(chain.from_iterable(rows)), len(rows[0]) if rows else 1)
 
 
-def _parts(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
-    sizes, start = [size for size in _ROWS_AT_ONCE if rows and size * len(rows[0]) <= _MAX_PARAMETERS], 0
-    while left := len(rows) - start:
-        yield (part := rows[start : start + next((size for size in sizes if size <= left), left)])
-        start += len(part)
+def with_placeholders(values: list[Any], width: int) -> Iterator[tuple[str, list[Any]]]:
+    """Divide rows, given one after another, into ``VALUES`` clauses and their parameters."""
+    sizes, start = [size for size in _ROWS_AT_ONCE if size * width <= _MAX_PARAMETERS], 0
+    while left := (len(values) - start) // width:
+        size = next((size for size in sizes if size <= left), left)
+        row = f"({', '.join('?' * width)})"
+        yield f"VALUES {', '.join([row] * size)}", values[start : start + size * width]
+        start += size * width

@@ -69,19 +69,26 @@ class Postgres(Database):
                 yield rows
 
     def select_for(self, keys: Sequence[Row], columns: Sequence[str], join: str = "") -> list[Any]:
-        return self.query_for(keys, f"SELECT {', '.join(columns)} FROM wanted {join}")
+        return self.query_for(
+            list(zip(*keys, strict=True)), f"SELECT {', '.join(columns)} FROM wanted {join}"
+        )
 
     def query_for(self, keys: Sequence[Row], sql: str) -> list[Any]:
-        if not keys:
+        if not keys or not keys[0]:
             return []
-        types = {f"k{i}": _KEY_TYPES.get(type(value), "text") for i, value in enumerate(keys[0])}
+        # As JSON, of which the planner expects few rows, so that it looks each one up by an index.
+        typed = (f"c{i}::{_KEY_TYPES.get(type(column[0]), 'text')} AS k{i}" for i, column in enumerate(keys))
+        arrays = ", ".join(["json_array_elements_text(?::json)"] * len(keys))
+        names = ", ".join(f"c{i}" for i in range(len(keys)))
+        wanted = f"SELECT {', '.join(typed)} FROM ROWS FROM ({arrays}) AS given ({names})"
         with self._translated():
-            statement = _placeholders(f"WITH wanted AS ({_unpacked(types)}) {sql}")
-            cursor = self._connection.execute(statement, [to_json(keys)])
+            statement = _placeholders(f"WITH wanted AS ({wanted}) {sql}")
+            cursor = self._connection.execute(statement, [to_json(list(column)) for column in keys])
             return cursor.fetchall() if cursor.description else []
 
-    def parts_of(self, keys: Sequence[Row]) -> Iterator[Sequence[Row]]:
-        yield keys
+    def columns_for(self, keys: Sequence[Row], columns: Sequence[str], join: str) -> list[list[Any]]:
+        packed = ", ".join(f"json_agg({column})" for column in columns)
+        return [column or [] for column in self.query_for(keys, f"SELECT {packed} FROM wanted {join}")[0]]
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
         if not rows:

@@ -9,11 +9,12 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import chain
 from typing import Any
 
 from memobs.core import forks
 from memobs.core.errors import StoreBusyError, StoreError, StoreInterruptedError, StoreQueueError
-from memobs.store.engines.database import PAGE, Database, Lock, Row
+from memobs.store.engines.database import PAGE, Database, Lock, Row, with_placeholders
 
 if sys.platform == "win32":
     import msvcrt
@@ -101,6 +102,21 @@ class Sqlite(Database):
         packed = f"json_group_array(json_array({', '.join(columns)}))"
         rows: list[Any] = json.loads(self.value(f"{prefix} SELECT {packed} FROM {source}", parameters))
         return rows
+
+    def query_for(self, keys: Sequence[Row], sql: str) -> list[Any]:
+        width, found = len(keys), []
+        flat: list[Any] = [None] * (width * len(keys[0]))
+        for place, column in enumerate(keys):
+            flat[place::width] = column
+        names = ", ".join(f"k{i}" for i in range(width))
+        for values, parameters in with_placeholders(flat, width):
+            found += self.query(f"WITH wanted ({names}) AS ({values}) {sql}", parameters)
+        return found
+
+    def columns_for(self, keys: Sequence[Row], columns: Sequence[str], join: str) -> list[list[Any]]:
+        packed = ", ".join(f"json_group_array({column})" for column in columns)
+        parts = self.query_for(keys, f"SELECT {packed} FROM wanted {join}")
+        return [list(chain.from_iterable(map(json.loads, column))) for column in zip(*parts, strict=True)]
 
     @contextmanager
     def writing(self, unhurried: bool = False, alone: bool = True) -> Iterator[None]:

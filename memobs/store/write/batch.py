@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import chain, compress, count, repeat
-from operator import methodcaller, mul
+from itertools import chain, compress
+from operator import methodcaller
 from typing import Any, NamedTuple, cast
 from zlib import crc32
 
@@ -15,8 +15,6 @@ from memobs.core.pacing import paced
 from memobs.records.scrubber import TRUNCATED
 from memobs.records.types import (
     InventoryRecord,
-    KnownHit,
-    NewHit,
     OutcomeRecord,
     Record,
     Stamp,
@@ -38,7 +36,6 @@ from memobs.store.write.fold_listing import ListingFold
 from memobs.store.write.tally import Tally
 
 _IS_CUT = methodcaller("endswith", TRUNCATED)
-_UNRESOLVED = KnownHit(0, 0, cast("int", None), "", None, 0, 0)
 _STATE = ("last_entry", "last_version", "EXISTS (SELECT 1 FROM event_store WHERE is_full)")
 
 
@@ -76,9 +73,8 @@ class Batch:
         self._decisions: list[tuple[Any, ...]] = []
         self._outcomes: list[tuple[Any, ...]] = []
         self._waiting: list[_Trace] = []
-        self._hits: list[recalls.Recalled] = []
+        self._hits = recalls.Hits([], [], [], [], [], [])
         """Those of the waiting traces. A hit's number is its trace's place times 2**20, plus its rank."""
-        self._injections: list[tuple[int, int]] = []
         self._passes: list[tuple[int, int, int]] = []
 
     def fold(self, records: Sequence[Record], lost: Mapping[str, int]) -> None:
@@ -146,23 +142,17 @@ class Batch:
 
     def _add_trace(self, trace: TraceRecord) -> None:
         stamp, scores, reached, at = trace.stamp, trace.scores, trace.reached, trace.stamp.at
-        hits, marks, flags = cast("list[KnownHit]", trace.hits), list(map(int, reached)), list[TraceFlag]()
-        if NewHit in map(type, hits):
-            hits = self._resolved(trace, marks, flags)
-        _, entries, versions, _, _, digests, dates = zip(*hits, strict=True) if hits else [()] * 7
+        hits, marks, flags = trace.hits, list(map(int, reached)), list[TraceFlag]()
+        found: Sequence[Any] = self._resolved(trace, marks, flags) if any(hits) else trace.known[1:]
+        entries, versions, dates = found
         number = len(self._waiting)
-        self._hits += zip(
-            count(number << 20), entries, versions, repeat(at), map(mul, dates, reached), strict=False
-        )
-        self._injections += zip(compress(entries, reached), repeat(at), strict=False)
+        numbers = range(number << 20, (number << 20) + len(hits))
+        self._hits.extend(numbers, entries, versions, [at] * len(hits), dates, reached)
         self._waiting.append(_Trace(trace, versions, marks, flags, self._segments.of(stamp, trace.script)))
 
         distinct = set(scores)
         if scored := len(hits) >= 3 and None not in distinct:
-            flags.append(TraceFlag.SCORED)
-            # Copies of one text rightly share a score.
-            if len(distinct) == 1 and len({digest or -n for n, digest in enumerate(digests)}) >= 3:
-                flags.append(TraceFlag.FLAT_SCORES)
+            flags += [TraceFlag.SCORED, TraceFlag.FLAT_SCORES] if trace.flat_scores else [TraceFlag.SCORED]
         owner = self._activities.of(stamp.owner, stamp.system, at)
         owner.recalled_at = max(at, owner.recalled_at or 0)
         if hits and trace.status == "ok":
@@ -177,23 +167,23 @@ class Batch:
                 if is_due(owner, at):
                     self._bulk_deletes.recalled(owner, at, entries)
 
-    def _resolved(self, trace: TraceRecord, marks: list[int], flags: list[TraceFlag]) -> list[KnownHit]:
-        hits = []
+    def _resolved(self, trace: TraceRecord, marks: list[int], flags: list[TraceFlag]) -> list[Any]:
+        """The entries, versions and dates of a trace's hits. An ambiguous hit has the entry 0."""
+        found: list[Any] = list(zip(*trace.known[1:], strict=True))
         for rank, hit in enumerate(trace.hits):
-            if isinstance(hit, NewHit):
+            if hit:
                 owned = fold.with_owner(self._changes, hit)
                 marks[rank] += HitFlag.CROSS_OWNER * owned.cross_owner
-                hit = fold.sighted(self._changes, owned, trace.stamp.at) or _UNRESOLVED
-            hits.append(hit)
+                found[rank] = fold.sighted(self._changes, owned, trace.stamp.at) or (0, None, 0)
         if max(marks) >= HitFlag.CROSS_OWNER:
             flags.append(TraceFlag.CROSS_OWNER)
-        return hits
+        return list(zip(*found, strict=True))
 
     def _count_hits_so_far(self) -> None:
         """Count the waiting traces while the entries are still as they found them."""
         if self._waiting:
             self._changes.save()
-            recalled = {hit[1] for hit in self._hits}
+            recalled = set(self._hits.entries)
             self._count_hits()
             self._changes.cache.refresh(recalled)
 
@@ -201,11 +191,11 @@ class Batch:
         """Have the database count the waiting traces' hits, and make their rows. Save the entries first."""
         db, waiting = self._db, self._waiting
         stale = Counter[int]()
-        for number in recalls.count_ages(db, self._tally, [hit for hit in self._hits if hit[1]]):
+        for number in recalls.count_ages(db, self._tally, self._hits):
             place, rank = divmod(number, 2**20)
             waiting[place].marks[rank] += HitFlag.STALE
             stale[place] += waiting[place].record.reached[rank]
-        recalls.count_injections(db, self._tally, self._injections)
+        recalls.count_injections(db, self._tally, self._hits)
         passed_over = recalls.count_passes(db, self._passes)
         for place, (trace, versions, marks, flags, segments) in enumerate(paced(waiting)):
             flags += [TraceFlag.STALE] * bool(stale[place]) + [TraceFlag.PASSED_OVER] * (place in passed_over)
@@ -230,7 +220,7 @@ class Batch:
                 )
             )
             self._trace_counts.add(trace, injected, flags, segments)
-        self._waiting, self._hits, self._injections, self._passes = [], [], [], []
+        self._waiting, self._hits, self._passes = [], recalls.Hits([], [], [], [], [], []), []
 
     def _add_write(self, write: WriteRecord) -> None:
         stamp = write.stamp

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from memobs.core.events import DEFAULT_SYSTEM
 from memobs.core.owners import user_of
-from memobs.records.types import InventoryRecord, KnownHit, Memory, NewHit, Record, TraceRecord, WriteRecord
+from memobs.records.types import InventoryRecord, Memory, NewHit, Record, TraceRecord, WriteRecord
 
 LABELS = ("system", "scope", "kind")
 
@@ -25,8 +25,8 @@ def relabelled(record: Record, aliases: Mapping[str, str]) -> Record:
     def memory(old: Memory) -> Memory:
         return old._replace(scope=new(old.scope), kind=new(old.kind))
 
-    def hit(old: KnownHit | NewHit) -> KnownHit | NewHit:
-        if isinstance(old, KnownHit):
+    def hit(old: NewHit | None) -> NewHit | None:
+        if old is None:
             return old
         return old._replace(memory=memory(old.memory), system=aliases.get(old.system, old.system))
 

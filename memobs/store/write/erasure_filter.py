@@ -17,7 +17,6 @@ from memobs.records.scrubber import Scrubber
 from memobs.records.types import (
     DecisionRecord,
     InventoryRecord,
-    KnownHit,
     Memory,
     NewHit,
     Record,
@@ -133,7 +132,9 @@ class Mask:
         if isinstance(record, TraceRecord):
             # Where searches have no owner, as behind MCP, one that finds their entries is about them.
             about_them |= not stamp.owner and any(hit.owner in self._owners for hit in record.new_hits)
-            record = record._replace(hits=[self._hit(hit, theirs) for hit in record.hits])
+            record = record._replace(hits=[hit and self._hit(hit, theirs) for hit in record.hits])
+            if theirs:  # They may have been looked up just before the erasure.
+                record = record._replace(known=record.known._replace(ids=[PLACEHOLDER] * len(record.hits)))
             return record._replace(query=None, error=None) if theirs or about_them else record
         if isinstance(record, WriteRecord) and about_them:
             record = record._replace(decisions=[d._replace(error=None) for d in record.decisions])
@@ -179,9 +180,7 @@ class Mask:
             return memory
         return memory._replace(id=id, owner=self._owners.get(memory.owner or ""), text=None, context=None)
 
-    def _hit(self, hit: KnownHit | NewHit, in_their_turn: bool) -> KnownHit | NewHit:
-        if isinstance(hit, KnownHit):  # It may have been looked up just before the erasure.
-            return hit._replace(id=PLACEHOLDER) if in_their_turn else hit
+    def _hit(self, hit: NewHit, in_their_turn: bool) -> NewHit:
         memory = self._memory(hit.memory, hit.system, hit.asker)
         if in_their_turn and not memory.owner:
             memory = memory._replace(text=None)

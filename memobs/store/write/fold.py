@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from memobs.records.types import (
     TEXT_ID,
     DecisionRecord,
-    KnownHit,
     Memory,
     NewHit,
     Record,
@@ -44,8 +43,8 @@ def with_owner(changes: Changes, hit: NewHit) -> NewHit:
     return hit._replace(memory=hit.memory._replace(owner=entry.owner, scope=hit.memory.scope or entry.scope))
 
 
-def sighted(changes: Changes, hit: NewHit, at: int) -> KnownHit | None:
-    """Note what a hit says of its entry, which makes it a known one. None if it could be several owners'."""
+def sighted(changes: Changes, hit: NewHit, at: int) -> tuple[int, int, int] | None:
+    """Note what a hit says, and give its entry, version and date. None if it could be several owners'."""
     memory, text = hit.memory, hit.memory.text
     entry = changes.cache.entries.get((hit.system, hit.owner, memory.id))
     if entry is None:
@@ -83,9 +82,7 @@ def sighted(changes: Changes, hit: NewHit, at: int) -> KnownHit | None:
         if text:
             changes.note_rewrite(entry, text, at)
         version = changes.version(entry, text, at).pk
-    return KnownHit(
-        0, entry.pk, version, memory.id, hit.tokens, hit.digest or 0, current * (entry.written_at or 0)
-    )
+    return entry.pk, version, current * (entry.written_at or 0)
 
 
 def rewrites_history(changes: Changes, decision: DecisionRecord, system: str) -> bool:

@@ -16,7 +16,7 @@ from memobs.core.events import HostSpan
 from memobs.records.types import (
     DecisionRecord,
     InventoryRecord,
-    KnownHit,
+    Known,
     Memory,
     NewHit,
     OutcomeRecord,
@@ -104,18 +104,17 @@ def _row(
 
 def _stored(record: Record) -> Record:
     """Leave out what only spans need."""
-    return record._replace(searches=(), assembly=None) if isinstance(record, TraceRecord) else record
+    if isinstance(record, TraceRecord):
+        return record._replace(searches=(), assembly=None, known=record.known._replace(ids=()))
+    return record
 
 
 def _record(type: str, stamp: list[Any], *fields: Any) -> Record:
     raw = Stamp(*stamp)
     made = raw._replace(span=raw.span and HostSpan(*raw.span), tags=tuple((n, v) for n, v in raw.tags))
     if type == "trace":
-        hits = [
-            NewHit(_memory(*hit[0]), *hit[1:]) if isinstance(hit[0], list) else tuple.__new__(KnownHit, hit)
-            for hit in fields[1]
-        ]
-        return TraceRecord(made, fields[0], hits, *fields[2:])
+        hits = [hit and NewHit(_memory(*hit[0]), *hit[1:]) for hit in fields[1]]
+        return TraceRecord(made, fields[0], hits, Known(*fields[2]), *fields[3:])
     if type == "write":
         return WriteRecord(made, list(map(_decision, fields[0])), *fields[1:])
     if type == "listing":

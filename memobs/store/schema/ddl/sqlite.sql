@@ -321,6 +321,8 @@ CREATE INDEX memory_entries_by_gist ON memory_entries (owner, system, gist);
 
 CREATE UNIQUE INDEX memory_entries_by_id ON memory_entries (system, id, owner);
 
+CREATE INDEX memory_entries_by_owner ON memory_entries (owner, system, id);
+
 CREATE INDEX memory_entries_secret ON memory_entries (pk) WHERE secret;
 
 CREATE INDEX memory_entries_vanished ON memory_entries (removed_at) WHERE removal = 'unlisted';

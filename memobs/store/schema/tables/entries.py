@@ -16,6 +16,7 @@ class MemoryEntry(Table, table=True):
     __tablename__ = "memory_entries"
     __table_args__ = (
         Index("memory_entries_by_id", "system", "id", "owner", unique=True),
+        Index("memory_entries_by_owner", "owner", "system", "id"),
         Index("memory_entries_by_gist", "owner", "system", "gist"),
     )
 

@@ -1,4 +1,4 @@
-"""The third format. It adds tables, an index and empty columns, and drops two columns. No row changes."""
+"""The third format. It adds tables, indexes and empty columns, and drops two columns. No row changes."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,6 +13,7 @@ def upgrade() -> None:
     op.add_column("memory_entries", sa.Column("created_at", _BIG))
     op.add_column("memory_entries", sa.Column("context", _BIG))
     op.add_column("memory_entries", sa.Column("heard_at", _BIG))
+    op.create_index("memory_entries_by_owner", "memory_entries", ["owner", "system", "id"])
     op.create_index("memory_inventories_by_time", "memory_inventories", ["occurred_at"])
     op.create_table(
         "running_processes",
