@@ -1,8 +1,9 @@
-"""What an upgrade from a release changes, and how long it holds up an application.
+"""What an upgrade from each release changes, and how long it holds up an application.
 
-python -m benchmarks.upgrade [--release 7d4bf00] [--traces 1000000]
+python -m benchmarks.upgrade [--release 1eaec19] [--traces 1000000]
 
 The release's own code, taken from git, records its demo on SQLite and on PostgreSQL and prunes half of it.
+A copy of the demo's database, with its traces repeated, is then upgraded by an application that is recording.
 """
 
 from __future__ import annotations
@@ -14,16 +15,18 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import memobs
+from sqlalchemy import inspect
+
+from tests.fixtures.answers import engine_for
 from tests.support import ROOT
 from tests.support.postgres import PostgresServer
 
+RELEASES = ("7d4bf00", "1eaec19")
 RECORD = """
 import sys
 from datetime import UTC, datetime
@@ -31,13 +34,44 @@ from memobs.demo.run import run
 from memobs.demo.story import Story
 list(run(Story(datetime.now(UTC).replace(minute=0, second=0, microsecond=0)), sys.argv[1]))
 """
+# In a new process, so that it pays for importing the migrations as an application would. A pause after each
+# call is timed with it, since the writer thread can also hold up the application between its calls.
+APPLICATION = """
+import json, threading, time, memobs
+def recall():
+    memobs.record_recall("tea", [{"id": "m1", "text": "Likes tea"}], owner="ana", system="upgrading")
+def store_first():
+    assert memobs.flush(3600)
+    times["stored"] = time.perf_counter() - began
+recall()
+began, times = time.perf_counter(), {"calls": 1, "call": 0, "stall": 0}
+(first := threading.Thread(target=store_first)).start()
+while first.is_alive() or times["calls"] < 600:
+    start = time.perf_counter()
+    recall()
+    times["call"] = max(times["call"], time.perf_counter() - start)
+    time.sleep(0.005)
+    times["stall"] = max(times["stall"], time.perf_counter() - start - 0.005)
+    times["calls"] += 1
+assert memobs.flush(3600)
+print(json.dumps(times))
+"""
 QUESTIONS = ("status", "check --since 60d", "why turn c10-2", "why turn c2000-3", "why memory m900")
+
+
+def checkout(release: str, folder: str) -> Path:
+    tree = Path(folder, release)
+    tree.mkdir()
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", release, "memobs"])
+    subprocess.run(["tar", "x", "-C", tree], input=archive, check=True)
+    return tree
 
 
 def run(tree: Path, db: str, *arguments: str) -> str:
     env = os.environ | {"PYTHONPATH": str(tree), "MEMOBS_DB": db, "MEMOBS_SCAN_JUDGE": "words"}
+    env["XDG_STATE_HOME"] = os.path.abspath(f"state-{tree.name}")  # Not the user's own scans.
     done = subprocess.run([sys.executable, *arguments], env=env, capture_output=True, text=True)
-    assert done.returncode in (0, 1), done.stderr
+    assert done.returncode in ((0, 1) if "check" in arguments else (0,)), done.stderr
     return done.stdout
 
 
@@ -62,58 +96,57 @@ def differences(old: Any, new: Any, place: str = "") -> Iterator[str]:
         yield f"{place[1:]}: {old!r:.90} -> {new!r:.90}"
 
 
-def slowest_call(db: str) -> tuple[float, float]:
-    """Record for as long as the writer is busy. Give the longest call, and the time until all is stored."""
-    memobs.configure(db=db)
-    began, longest = time.perf_counter(), 0.0
-    for _ in range(3_000):
-        start = time.perf_counter()
-        memobs.record_recall("tea", [{"id": "m1", "text": "Likes tea"}], owner="ana")
-        time.sleep(0.001)
-        longest = max(longest, time.perf_counter() - start - 0.001)
-    assert memobs.flush(600)
-    memobs.shutdown()
-    return longest, time.perf_counter() - began
+def copy_of(db: str, server: PostgresServer) -> str:
+    if "://" in db:
+        return server.new_database(f"TEMPLATE {db.rpartition('/')[2]}")
+    with closing(sqlite3.connect(db)) as connection:
+        connection.execute("VACUUM INTO ?", [f"{db}.large"])
+    return f"{db}.large"
 
 
 def multiply(db: str, traces: int) -> None:
-    with closing(sqlite3.connect(db)) as connection, connection:
-        names = ", ".join(
-            row[1] for row in connection.execute("PRAGMA table_info(assemble_traces)") if not row[5]
-        )
-        while (
-            lacking := traces - connection.execute("SELECT count(*) FROM assemble_traces").fetchone()[0]
-        ) > 0:
-            connection.execute(
+    with engine_for(db).begin() as connection:
+        columns = inspect(connection).get_columns("assemble_traces")
+        names = ", ".join(column["name"] for column in columns if column["name"] != "pk")
+        execute = connection.exec_driver_sql
+        while (lacking := traces - execute("SELECT count(*) FROM assemble_traces").scalar_one()) > 0:
+            execute(
                 f"INSERT INTO assemble_traces ({names}) SELECT {names} FROM assemble_traces LIMIT {lacking}"
             )
 
 
+def time_an_application(db: str) -> None:
+    """The second run, which has nothing to upgrade, is there to compare with."""
+    upgrading, upgraded = (json.loads(run(ROOT, db, "-c", APPLICATION)) for _ in range(2))
+    for key, what in (("call", "longest call"), ("stall", "longest stall"), ("stored", "first event stored")):
+        print(
+            f"{what}: {upgrading[key] * 1000:,.1f} ms while upgrading, {upgraded[key] * 1000:,.1f} ms "
+            f"afterwards ({upgrading[key] / upgraded[key]:.1f}×)"
+        )
+    with engine_for(db).connect() as connection:
+        counted = "SELECT count(*) FROM assemble_traces WHERE system = 'upgrading'"
+        stored = connection.exec_driver_sql(counted).scalar_one()
+    print(f"stored {stored:,} of {upgrading['calls'] + upgraded['calls']:,} recalls")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--release", default="7d4bf00")
+    parser.add_argument("--release", action="append", help=f"default: {' and '.join(RELEASES)}")
     parser.add_argument("--traces", type=int, default=1_000_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, PostgresServer() as server:
         os.chdir(folder)
-        old, large = Path(folder, "release"), f"{folder}/large.db"
-        subprocess.run(
-            ["git", "-C", ROOT, "archive", "-o", f"{old}.tar", "--prefix=release/", options.release],
-            check=True,
-        )
-        subprocess.run(["tar", "xf", f"{old}.tar"], check=True)
-        for name, db in (("SQLite", f"{folder}/memobs.db"), ("PostgreSQL", server.new_database())):
-            os.environ["MEMOBS_ARCHIVE"] = f"{folder}/archive-{name}"
-            run(old, db, "-c", RECORD, db)
-            if name == "SQLite":
-                with closing(sqlite3.connect(db)) as connection:
-                    connection.execute("VACUUM INTO ?", [large])
-            print(name, run(old, db, "-m", "memobs", "prune", "--older-than", "21d"))
-            print("\n".join(differences(answers(old, db), answers(ROOT, db))))
-        multiply(large, options.traces)
-        for state in ("upgrading", "upgraded"):
-            longest, stored = slowest_call(large)
-            print(f"{state}: the longest call took {longest * 1000:.0f} ms; all was stored in {stored:.1f} s")
+        for release in options.release or RELEASES:
+            old = checkout(release, folder)
+            for engine, db in (("SQLite", f"{folder}/{release}.db"), ("PostgreSQL", server.new_database())):
+                print(f"\n{release} on {engine}", flush=True)
+                os.environ["MEMOBS_ARCHIVE"] = f"{folder}/archive-{release}-{engine}"
+                run(old, db, "-c", RECORD, db)
+                large = copy_of(db, server)
+                run(old, db, "-m", "memobs", "prune", "--older-than", "21d")
+                print("\n".join(differences(answers(old, db), answers(ROOT, db))) or "the same answers")
+                multiply(large, options.traces)
+                time_an_application(large)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
-"""Kills a real prune, erase or move at each of its steps: ``python -m tests.support.killing ACTION DB...``.
+"""Kills a prune, erase, move or upgrade at each step: ``python -m tests.support.killing ACTION DB...``.
 
 The Nth database's run gets SIGKILL just before its Nth commit, sync, rename or unlink.
-Prints whether each was killed or finished.
+An upgrade is of one database, and is tried until it finishes: the Nth try is killed before its Nth change or
+commit. Prints whether each run was killed or finished.
 """
 
+import itertools
 import os
 import signal
 import sys
@@ -11,11 +13,14 @@ import traceback
 from contextlib import contextmanager
 from pathlib import Path
 
+from sqlalchemy import Engine, event
+
 from memobs.core import clock
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase
 from memobs.store.admin.move_to_clickhouse import move_to_clickhouse
 from memobs.store.admin.retention import prune
+from memobs.store.schema import migrations  # noqa: F401  # Imported once, and not in each run.
 
 ACTIONS = {
     "prune": lambda db: prune(db, clock.now()),
@@ -36,6 +41,16 @@ def run(action, location, steps):
 
         return step
 
+    if action == "upgrade":
+        reads = ("SELECT", "PRAGMA", "SHOW")
+        changing = fatal(
+            lambda *_: None, lambda _, __, sql, *rest: not sql.lstrip().upper().startswith(reads)
+        )
+        event.listen(Engine, "before_cursor_execute", changing)
+        event.listen(Engine, "commit", fatal(lambda _: None))
+        open_database(location).close()
+        return
+
     os.environ["MEMOBS_EVENTS"] = f"chdb://{location}.events"  # It is used if events have gone there.
     with open_database(location) as db:
         writing, before_commit = db.writing, fatal(lambda: None)
@@ -55,13 +70,16 @@ def run(action, location, steps):
 
 
 if __name__ == "__main__":
-    for steps, location in enumerate(sys.argv[2:]):
+    action, *locations = sys.argv[1:]
+    for steps, location in enumerate(itertools.repeat(*locations) if action == "upgrade" else locations):
         if not (child := os.fork()):
             try:
-                run(sys.argv[1], location, steps)
+                run(action, location, steps)
             except BaseException:
                 traceback.print_exc()
                 os._exit(1)
             os._exit(0)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        print({0: "finished", -signal.SIGKILL: "killed"}[status])
+        print({0: "finished", -signal.SIGKILL: "killed"}[status], flush=True)
+        if action == "upgrade" and status == 0:
+            break

@@ -1,7 +1,11 @@
 import json
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from memobs import (
     analysis,
@@ -15,7 +19,7 @@ from memobs import (
 )
 from memobs.core import clock, settings
 from memobs.core.clock import SECOND
-from memobs.core.errors import MemobsError, StoreBusyError
+from memobs.core.errors import MemobsError, StoreBusyError, StoreError
 from memobs.server.scheduler import Job, Scheduler
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase, owned_tables
@@ -194,6 +198,32 @@ def test_an_entry_whose_owner_became_known_after_it_was_archived(store):
     record_inventory([HERS], owner=ANN)
     erase(store.db, ANN)
     assert MARK not in on_disk(store)
+
+
+@pytest.mark.parametrize("failures", [0, 1], ids=["at once", "on a retry"])
+def test_spans_say_nothing_of_her(store, monkeypatch, failures):
+    erase(store.db, ANN)
+    provider, exporter = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr("opentelemetry.trace._TRACER_PROVIDER", provider)
+    writing = type(store.db).writing
+
+    @contextmanager
+    def losing_the_answer_to_a_commit(db, *arguments, **options):
+        nonlocal failures
+        with writing(db, *arguments, **options):
+            yield
+        if failures and db.query("SELECT 1 FROM writer_receipts"):
+            failures -= 1
+            raise StoreError("the connection was lost")
+
+    monkeypatch.setattr(type(store.db), "writing", losing_the_answer_to_a_commit)
+    record_recall(MARK, [HERS], owner=ANN, turn=MARK, conversation=MARK)
+    record_recall("tea", [], owner="bob")
+    assert (len(store.traces), failures) == (2, 0)
+    spans = exporter.get_finished_spans()
+    assert spans
+    assert MARK not in "".join(span.to_json() for span in spans)
 
 
 def test_a_sender_is_told_to_make_no_span_of_her_events_also_on_a_retry(store):
