@@ -220,7 +220,7 @@ def test_spans_say_nothing_of_her(store, monkeypatch, failures):
     monkeypatch.setattr(type(store.db), "writing", losing_the_answer_to_a_commit)
     record_recall(MARK, [HERS], owner=ANN, turn=MARK, conversation=MARK)
     record_recall("tea", [], owner="bob")
-    assert (len(store.traces), failures) == (2, 0)
+    assert (store.totals().of(Measure.TRACES), failures) == (2, 0)
     spans = exporter.get_finished_spans()
     assert spans
     assert MARK not in "".join(span.to_json() for span in spans)
