@@ -37,7 +37,7 @@ from memobs.store.engines.conditions import Sql
 from memobs.store.read.history import decisions
 from memobs.store.schema.rows import EVENT_TABLES
 from memobs.store.state import task_runs
-from memobs.targets.searching import as_target
+from memobs.targets.loading import as_target
 
 _CASES, _NIGHTS = 200, 60
 _WRITTEN = 100_000

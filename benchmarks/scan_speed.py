@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from memobs.scan import models, nearest
+from memobs.scan import comparing, models
 from tests.support.scanning import locomo_observations
 
 NAMES = ("Caroline", "Melanie", "Jon", "Gina", "John", "Maria", "Joanna", "Nate", "Tim", "Audrey", "Andrew")
@@ -67,9 +67,9 @@ def one_large_owner() -> None:
         )
         mixed /= np.linalg.norm(mixed, axis=1, keepdims=True)
         started = time.perf_counter()
-        found = {(a, b) for a, b, _ in nearest.by_vectors(mixed, range(size))}
+        found = {(a, b) for a, b, _ in comparing.nearest_by_vectors(mixed, range(size))}
         took[size] = time.perf_counter() - started
-        exact = {(a, b) for a, b, _ in nearest.by_vectors(mixed, range(500))}
+        exact = {(a, b) for a, b, _ in comparing.nearest_by_vectors(mixed, range(500))}
         print(
             f"one owner, {size:,} vectors: {took[size]:.0f} s, {len(exact & found) / len(exact):.0%} of "
             "the true nearest"

@@ -17,7 +17,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from memobs.explain.usage import estimate
+from memobs.explain.story import estimate_use
 from memobs.text.words import words
 
 _INJECTED = 5
@@ -43,7 +43,7 @@ def count(locomo: Path, answers: Path) -> Counter[tuple[bool, bool]]:
             if needed and question in said:
                 others = sorted(cited.keys() - needed, key=lambda text: (-len(asked & worded[text]), text))
                 texts = (needed + others)[:_INJECTED]
-                uses = estimate(said[question], question, texts)
+                uses = estimate_use(said[question], question, texts)
                 counts.update((text in needed, use.used) for text, use in zip(texts, uses, strict=True))
     return counts
 

@@ -6,8 +6,8 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 LEFT_OUT = (
-    *("__main__.py", "analysis.py"),
-    *("cli", "demo", "explain", "export", "files", "gates", "golden", "health", "mcp", "scan", "server"),
+    *("__main__.py", "analysis.py", "demo.py", "gates.py"),
+    *("cli", "explain", "export", "files", "golden", "health", "mcp", "scan", "server"),
     *("targets", "tasks", "store/admin", "store/archive", "store/schema/migrations", "store/schema/tables"),
 )
 

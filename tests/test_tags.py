@@ -15,7 +15,7 @@ from memobs.core.tags import read_tags
 from memobs.store import deploys, rollups
 from memobs.store.admin.retention import prune
 from memobs.store.write.counts.segments import MAX_NAMES, MAX_VALUES
-from memobs.text.scripts import script_of
+from memobs.text.words import script_of
 from tests.support.archive import T, command
 
 

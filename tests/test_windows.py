@@ -6,7 +6,7 @@ from pathlib import Path
 
 import memobs
 from memobs.mcp.proxy import located
-from memobs.targets import searching as targets
+from memobs.targets import loading as targets
 from tests.support import cli, python
 
 LOCKS = """

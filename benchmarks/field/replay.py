@@ -16,8 +16,7 @@ from memobs.files.jsonl import JsonLine
 from memobs.health import findings
 from memobs.health.finding import Finding
 from memobs.scan.options import Tools
-from memobs.scan.recorded import scan_recorded
-from memobs.scan.scanner import Scanner
+from memobs.scan.scanner import Scanner, scan_recorded
 from memobs.server.intake.from_file import Loader
 from memobs.store import Database, open_database
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer.core import TyperGroup
 
 import memobs
 from memobs.core import settings
@@ -32,7 +33,24 @@ ConfigFile = Annotated[
     ),
 ]
 
+_HELP_ORDER = (
+    *("accept", "check", "compare", "status", "demo", "doctor", "mark", "mcp", "scan", "serve"),
+    *("damage", "turns", "memories", "audit", "why"),
+    *("erase", "import", "migrate", "prune", "sql"),
+    *("metrics", "report", "rules", "grafana"),
+    *("eval", "golden"),
+)
+
+
+class _Commands(TyperGroup):
+    """Lists the commands in `_HELP_ORDER`, whichever files define them. Any others come last."""
+
+    def list_commands(self, ctx: object) -> list[str]:
+        return [name for name in dict.fromkeys([*_HELP_ORDER, *self.commands]) if name in self.commands]
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Observability for the long-term memory of LLM agents. New here? Try `memobs demo`.",
     no_args_is_help=True,
     add_completion=False,
@@ -44,6 +62,11 @@ app = typer.Typer(
 
 def location(db: str | None) -> str:
     return settings.load(db=db).db
+
+
+def database_exists(location: str) -> bool:
+    """Whether a database's location names a server, or a file that is there."""
+    return "://" in location or Path(location).is_file()
 
 
 def connect(db: str | None, *, create: bool = False) -> Database:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.progress import Progress
+from rich.table import Table
 from rich.text import Text
 
 from memobs.text.display import printable
@@ -39,6 +40,19 @@ def print_block(block: RenderableType, indent: int = 0) -> None:
         row = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         row.rstrip()
         out.print(row, soft_wrap=True)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[str] = ()) -> Table:
+    """A table whose long cells wrap and are never cut, so that ids can be copied."""
+    grid = Table(box=None, pad_edge=False, header_style="dim")
+    for header in headers:
+        short = header in numbers or header.endswith("(UTC)")
+        grid.add_column(
+            header, justify="right" if header in numbers else "left", overflow="fold", no_wrap=short
+        )
+    for row in rows:
+        grid.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
+    return grid
 
 
 def complain(message: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from memobs.core import clock
 from memobs.core.tags import Tags
 from memobs.records.scrubber import TRUNCATED
-from memobs.scan.copies import survivors
+from memobs.scan.problems import survivors
 from memobs.store import ChangedEntry, Database, ScannedEntry, changes, scans
 from memobs.text.redaction import MASK
 
@@ -62,7 +62,7 @@ def damage(db: Database, system: str | None, start: int, end: int, tags: Tags) -
 
 
 def _copies(db: Database, changed: Iterable[ChangedEntry]) -> dict[int, ScannedEntry]:
-    """The survivor of each surplus entry of these entries' owners, by the surplus entry's number."""
+    """Map the number of each exact copy that these entries' owners have to the older entry that stays."""
     owners = defaultdict(set)
     for each in changed:
         owners[each.entry.system].add(each.entry.owner)

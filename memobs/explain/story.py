@@ -1,22 +1,38 @@
-"""One turn, ready to be shown."""
+"""One turn, ready to be shown: its searches, and which injected memories its answer seems to have used."""
 
 from __future__ import annotations
 
+import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
-from memobs.explain import usage
-from memobs.explain.expected import ExpectedFact
-from memobs.explain.outdated import scanned_as
-from memobs.explain.usage import Use
-from memobs.explain.verdict import FactVerdict, judge
+from memobs.explain.verdict import ExpectedFact, FactVerdict, judge, scanned_as
 from memobs.scan.options import ScanOptions
 from memobs.store import Database, FactMatch, StoredHit, StoredTrace, StoredTurn, TextMatch
+from memobs.text.words import UNSPACED, words
 
 USE_IS_ESTIMATED = (
     "Use is an estimate, from the words that a memory shares with the answer and not the query."
 )
 ASSUMED_INJECTED = "No assemble step was recorded, so everything retrieved is assumed to have been injected."
+
+
+MIN_SHARE = 1 / 3
+ENOUGH_WORDS = 1
+
+_STEM = 5
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_COMMON = frozenset(
+    words("""
+    a about after all also am an and any are as at be been but by can could d did do does for from had has
+    have he her him his how i if in into is it its just ll m me more my no not now of on or our out re
+    really s she so some t than that the their them then there these they this to too up us user ve very was
+    we were what when where which who why will with would you your
+    """)
+)
 
 
 class ExplainedHit(NamedTuple):
@@ -90,9 +106,7 @@ def _search(db: Database, trace: StoredTrace, answer: str | None, expected: Fact
     problems = scanned_as(db, trace)
     texts = {hit.rank: hit.text for hit in trace.hits if hit.injected and hit.text}
     uses = (
-        dict(zip(texts, usage.estimate(answer, trace.query, [*texts.values()]), strict=True))
-        if answer
-        else {}
+        dict(zip(texts, estimate_use(answer, trace.query, [*texts.values()]), strict=True)) if answer else {}
     )
     return TurnSearch(
         trace,
@@ -106,3 +120,36 @@ def _search(db: Database, trace: StoredTrace, answer: str | None, expected: Fact
             for hit in trace.hits
         ],
     )
+
+
+class Use(NamedTuple):
+    used: bool
+    words: list[str]
+    """The memory's words that the answer has and the query does not."""
+
+
+def estimate_use(answer: str, query: str | None, texts: Sequence[str]) -> list[Use]:
+    """Estimate, for each injected text, whether the answer has enough words that only it could have supplied.
+
+    It sees wording and not meaning, so a memory that was paraphrased, or quietly obeyed, looks unused.
+    """
+    said, asked = _terms(answer), _terms(query or "")
+    own = {text: {stem: word for stem, word in _terms(text).items() if stem not in asked} for text in texts}
+    # A word that several memories have is weak evidence for any one of them.
+    holders = Counter(stem for terms in own.values() for stem in terms)
+
+    def use(terms: dict[str, str]) -> Use:
+        echoed = [stem for stem in terms if stem in said]
+        weight = sum(1 / holders[stem] for stem in echoed)
+        needed = min(ENOUGH_WORDS, MIN_SHARE * sum(1 / holders[stem] for stem in terms))
+        return Use(bool(echoed) and weight >= needed, [terms[stem] for stem in echoed])
+
+    return [use(own[text]) for text in texts]
+
+
+def _terms(text: str) -> dict[str, str]:
+    """Words by their stems. A script without spaces gives pairs of characters, since one means little."""
+    tokens = words(text)
+    pairs = [a + b for a, b in pairwise(tokens) if _UNSPACED.match(a) and _UNSPACED.match(b)]
+    spaced = [word for word in tokens if word not in _COMMON and not _UNSPACED.match(word)]
+    return {word.removesuffix("s")[:_STEM] if word.isalpha() else word: word for word in spaced + pairs}

@@ -1,19 +1,25 @@
-"""Where an expected fact stopped on its way to the prompt, judged from the store as it was at the turn."""
+"""Where an expected fact stopped on its way to the prompt, and which memories contradicted it.
+
+Both are judged from the store as it was at the turn.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from memobs.core.errors import MemobsError
 from memobs.explain.life import LifeStep, steps_of, steps_of_each
-from memobs.explain.outdated import rivals_beside, rivals_of
 from memobs.explain.stages import Stage
 from memobs.records.scrubber import TRUNCATED
+from memobs.scan.comparing import MAX_TEXT
 from memobs.scan.matching import Closeness, nearest_to
 from memobs.scan.options import ScanOptions
+from memobs.scan.problems import ProblemType
+from memobs.scan.rules.claims import read_claim
+from memobs.scan.rules.pairs import may_conflict
 from memobs.store import (
     UNLISTED,
     UNSETTLED,
@@ -22,17 +28,41 @@ from memobs.store import (
     Entry,
     FactMatch,
     Match,
+    ProblemRow,
     StoredDecision,
     StoredHit,
     StoredTrace,
     StoredTurn,
     memories,
+    scans,
 )
+from memobs.text.display import shorten
 from memobs.text.times import minute
 from memobs.text.words import normalise
 
 _MAY_BE_SECRET = re.compile(r"[\d@_]")
 _COMPARED, _NEAREST = 2_000, 3
+
+
+_WORDS = {ProblemType.CONTRADICTION.value: "outdated", ProblemType.JUNK.value: "junk"}
+
+
+class ExpectedFact(FactMatch):
+    """The fact that an answer needed.
+
+    An entry about someone else does not match: "I work at Acme" is not in "Sister works at Acme".
+    """
+
+    def found_in(self, *texts: str | None) -> bool:
+        return any(text and FactMatch.found_in(self, text) and not self._of_another(text) for text in texts)
+
+    def _of_another(self, text: str) -> bool:
+        if text in self.same or len(text) > MAX_TEXT or len(self.text.split()) == 1:
+            return False
+        ours, its = read_claim(self.text[:MAX_TEXT]), read_claim(text)
+        return ours.words[:1] in [("i",), ("my",), ("user",), ("the",)] and bool(
+            its.relations & its.subject - ours.everything
+        )
 
 
 @dataclass(frozen=True)
@@ -72,7 +102,10 @@ def judge(
     owner: str | None = None,
     options: ScanOptions | None = None,
 ) -> FactVerdict:
-    """*options* name the models that may match by meaning. Texts that they match are added to *expected*."""
+    """Find where *expected* stopped on its way to the turn's prompt.
+
+    *options* name the models that may match by meaning. Texts that they match are added to *expected*.
+    """
     if owner is None and len(turn.owners) > 1:
         raise MemobsError(f"turn {turn.id} has several owners ({', '.join(turn.owners[:5])}); name one")
     return _FactTracer(db, turn, expected, owner or next(iter(turn.owners), "")).verdict(options)
@@ -105,7 +138,7 @@ class _FactTracer:
         nearest = [(ids[one.text], one.text) for one in near[:_NEAREST]]
         unsure = {one.text for one in near if one.closeness is Closeness.UNSURE}
         if verdict.entry or verdict.write:
-            for rival in rivals_of(self._turn.traces, self._expected.text):
+            for rival in _rivals_of(self._turn.traces, self._expected.text):
                 unsure.discard(rival.text or "")
                 verdict.caveats.append(f"The memory {rival.id} was injected, and seems to contradict it.")
             # The fact was found, but a memory in other words may have carried it further.
@@ -147,7 +180,7 @@ class _FactTracer:
             verdict = self._about_hit(Stage.NOT_INJECTED, summary, trace, hit)
             verdict.caveats.append("Where it was cut is estimated from its tokens.")
             return verdict
-        verdict.caveats[:0] = dict.fromkeys(rivals_beside(self._db, self._turn.traces, hit))
+        verdict.caveats[:0] = dict.fromkeys(_rivals_beside(self._db, self._turn.traces, hit))
         return verdict
 
     def _was_cut_off(self, hit: StoredHit, entry: Entry | None) -> bool:
@@ -255,7 +288,10 @@ class _FactTracer:
         return fate
 
     def _is_before(self, at: int, write: StoredDecision | None) -> bool:
-        """Whether an event came before the search. At the same instant, all but the turn's own writes did."""
+        """Whether an event came before the search.
+
+        In a tie it did, unless it is one of the turn's own writes.
+        """
         own = write is not None and write.turn == self._turn.id
         return at < self._at or (at == self._at and not own)
 
@@ -310,3 +346,59 @@ def _unknown(why: str, entry: Entry | None = None, write: StoredDecision | None 
 
 def _place(trace: StoredTrace, hit: StoredHit) -> str:
     return f"at rank {hit.rank} of {trace.retrieved}"
+
+
+def scanned_as(db: Database, trace: StoredTrace) -> dict[int | None, str]:
+    """Map each hit's entry to ``outdated`` or ``junk``, if a scan found it so at the trace's time."""
+    return {row.entry: _WORDS[row.type] for row in _problems(db, trace)}
+
+
+def _rivals_beside(db: Database, traces: Sequence[StoredTrace], right: StoredHit) -> Iterator[str]:
+    """A sentence for each injected hit that contradicts *right*. It uses the rules, and no model."""
+    for trace in traces:
+        newer = {row.entry: row.other for row in _problems(db, trace) if row.other}
+        for hit in trace.hits:
+            if not hit.injected or hit.entry is None or hit.entry == right.entry:
+                continue
+            if newer.get(hit.entry, 0) == right.entry or _may_contradict(hit.text, right.text):
+                what = "An outdated memory" if hit.entry in newer or hit.stale else _by_date(db, hit, right)
+                yield f"{what} was injected beside it: {hit.id}, “{shorten(hit.text or '', 100)}”."
+
+
+def _rivals_of(traces: Sequence[StoredTrace], fact: str) -> list[StoredHit]:
+    """The injected hits that seem to contradict a fact."""
+    return [hit for trace in traces for hit in trace.hits if hit.injected and _may_contradict(hit.text, fact)]
+
+
+def _problems(db: Database, trace: StoredTrace) -> list[ProblemRow]:
+    at, rows = trace.occurred_at, scans.problems_of(db, (hit.entry for hit in trace.hits if hit.entry))
+    return [
+        row for row in rows if row.type in _WORDS and row.ordered and row.since < at < (row.until or at + 1)
+    ]
+
+
+def _may_contradict(a: str | None, b: str | None) -> bool:
+    if not a or not b or max(len(a), len(b)) > MAX_TEXT:
+        return False
+    first, second = read_claim(a), read_claim(b)
+    if first.everything == second.everything and bool(first.denied) == bool(second.denied):
+        return False
+    if (
+        first.attributes & second.attributes
+        and first.names & second.names
+        and not (first.denied or second.denied)
+    ):
+        return False  # "Lives in Oslo" and "Moved to Oslo".
+    # The share of words in common stands in for the similarity of vectors.
+    shared = len(first.everything & second.everything) / (len(first.everything | second.everything) or 1)
+    return may_conflict(first, second, shared and 0.4 + shared / 2)
+
+
+def _by_date(db: Database, rival: StoredHit, right: StoredHit) -> str:
+    found = (memories.numbered(db, hit.entry) for hit in (rival, right))
+    its, ours = (memory.entry.written_at if memory else None for memory in found)
+    if its is None or ours is None or its == ours:
+        return "A memory that seems to contradict it"
+    return (
+        "An older memory that seems outdated" if its < ours else "A newer memory that seems to contradict it"
+    )

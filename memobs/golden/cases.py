@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from memobs.core.errors import MemobsError
+from memobs.files import disk
 from memobs.files.rows import (
     FIELDS,
     LIST_FIELDS,
@@ -20,7 +23,7 @@ from memobs.files.rows import (
     meant,
     too_many,
 )
-from memobs.gates.hashing import short_hash
+from memobs.gates import short_hash
 from memobs.text.words import normalise
 
 GENERATED = "generated"
@@ -109,6 +112,11 @@ class GoldenSet:
 
 def default_id(query: str, owner: str | None) -> str:
     return f"q-{short_hash(normalise(query), owner)}"
+
+
+def write_cases(path: Path, cases: Iterable[Case]) -> None:
+    """Replace the file with *cases*, as JSON Lines."""
+    disk.write(path, "".join(json.dumps(case.fields(), ensure_ascii=False) + "\n" for case in cases).encode())
 
 
 def read_case(row: Mapping[Any, Any], place: str) -> Case:

@@ -10,13 +10,12 @@ from typing import NamedTuple
 from memobs.core import settings
 from memobs.core.events import DEFAULT_SYSTEM, Hit
 from memobs.golden.cases import Case, GoldenSet
-from memobs.golden.matching import is_expected
-from memobs.golden.runner import Runner
+from memobs.golden.runner import Runner, is_expected
 from memobs.integrations import Partial
-from memobs.integrations.hooks.listing import MAX_ENTRIES
+from memobs.integrations.hooks.results import MAX_ENTRIES
 from memobs.records.scrubber import TRUNCATED, Scrubber
 from memobs.store import Database, history
-from memobs.targets.searching import fetch
+from memobs.targets.loading import fetch
 from memobs.text.redaction import MASK
 
 
@@ -78,7 +77,7 @@ def read_contents(
 
 
 def retired_cases(golden_set: GoldenSet, db: Database | None, system: str) -> set[str]:
-    """The generated cases whose entries have since been removed. Nobody would edit the set for that."""
+    """The ids of generated cases whose entries have since been removed. A run leaves them out."""
     if db is None or not golden_set.generated:
         return set()
     held = read_contents(golden_set.cases, None, db, system).by_owner

@@ -9,11 +9,9 @@ from math import isclose
 from typing import NamedTuple
 
 from memobs.explain.stages import Stage
-from memobs.golden.baseline import CaseRecord
+from memobs.golden.baseline import CaseRecord, Regression
 from memobs.golden.contents import StoreContents
-from memobs.golden.regression import Regression
-from memobs.golden.runner import Runner
-from memobs.golden.runs import CaseResult
+from memobs.golden.runner import CaseResult, Runner
 from memobs.targets.defaults import MAX_K
 
 _LEAST_DEPTH = 50

@@ -5,20 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from memobs.gates.gate import ROUNDING, Gate, GateVerdict
-from memobs.gates.runs import TITLES
+from memobs.gates import ROUNDING, SIGNIFICANT, TITLES, Gate, GateVerdict
 from memobs.golden import diagnosis, validation
-from memobs.golden.baseline import SetBaseline
+from memobs.golden.baseline import Regression, SetBaseline
 from memobs.golden.contents import StoreContents
 from memobs.golden.diagnosis import Cause, Miss, Remedy
-from memobs.golden.regression import Regression
-from memobs.golden.runner import Runner
-from memobs.golden.runs import CaseResult, SetRun
+from memobs.golden.runner import CaseResult, Runner, SetRun
 
 MAX_EXPLAINED = 100
 """Misses that get a deeper search. Beyond this many, the cause is plain from the first."""
-
-_SIGNIFICANT = 0.05
 
 
 class SetVerdict(GateVerdict[SetBaseline]):
@@ -98,7 +93,7 @@ class SetVerdict(GateVerdict[SetBaseline]):
             )
         if regression.unstable:
             yield f"Not counted, since they passed when asked again: {', '.join(regression.unstable)}."
-        if len(flips.lost) > self.gate.max_flips and flips.chance > _SIGNIFICANT and not regression.leaked:
+        if len(flips.lost) > self.gate.max_flips and flips.chance > SIGNIFICANT and not regression.leaked:
             yield (
                 f"{len(flips.lost)} lost against {len(flips.gained)} gained could be chance "
                 f"(p = {flips.chance:.2f}) if your store differs from build to build; "

@@ -1,4 +1,4 @@
-"""Making cases from a store's own entries, with no labelling."""
+"""Generated sets: making cases from a store's own entries, and dropping those of erased owners."""
 
 from __future__ import annotations
 
@@ -7,18 +7,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
+from pathlib import Path
 from typing import NamedTuple
 
 from memobs.core.events import MAX_MESSAGE, Hit
 from memobs.files.rows import MAX_TEXT, MAX_VALUES
-from memobs.gates.hashing import short_hash
-from memobs.golden.cases import Case
+from memobs.gates import short_hash
+from memobs.golden.cases import Case, write_cases
 from memobs.golden.contents import is_verbatim
-from memobs.integrations.hooks.decisions import SHARED
+from memobs.golden.set_file import SetFile
+from memobs.integrations.hooks.results import SHARED
 from memobs.records.types import TEXT_ID
 from memobs.scan.problems import ProblemType
 from memobs.scan.scanner import Scanned
-from memobs.store import ScannedEntry
+from memobs.store import Database, ScannedEntry, erased_among, stored_name
 from memobs.text.terms import terms
 from memobs.text.words import UNSPACED, gist, words
 
@@ -39,7 +41,7 @@ class Fact(NamedTuple):
 
 
 def facts_in(scanned: Scanned) -> Iterator[Fact]:
-    """Leave out junk, secrets, and whatever is expired or outdated."""
+    """The facts in a scanned batch, without junk, secrets, and whatever is expired or outdated."""
     skipped: set[ScannedEntry] = set()
     copies: dict[ScannedEntry, list[ScannedEntry]] = {}
     outdated: defaultdict[ScannedEntry, list[ScannedEntry]] = defaultdict(list)
@@ -59,7 +61,10 @@ def facts_in(scanned: Scanned) -> Iterator[Fact]:
 
 
 def sample(facts: Iterable[Fact], count: int) -> list[Fact]:
-    """Take from each owner in turn. An entry that is chosen stays chosen as the store grows, or nearly so."""
+    """Choose *count* facts, from each owner in turn.
+
+    They are ordered by hash, so few change as the store grows.
+    """
     by_owner: defaultdict[str, list[Fact]] = defaultdict(list)
     for fact in sorted(facts, key=lambda fact: short_hash(fact.entries[0][:2])):
         by_owner[fact.entries[0].owner].append(fact)
@@ -72,7 +77,10 @@ def cases_of(
     messages: Mapping[ScannedEntry, str],
     siblings: Iterable[Fact],
 ) -> list[Case]:
-    """One message may have led to several facts, so its case accepts those of *siblings* that it led to."""
+    """Make a case for each of *facts*. Its query is the message that led to the fact, or else keywords.
+
+    One message may have led to several facts, so its case also accepts those among *siblings*.
+    """
 
     def query_of(fact: Fact) -> tuple[str | None, str, str]:
         owner = as_listed(fact.entries[0]).owner
@@ -104,6 +112,18 @@ def with_question(case: Case, earlier: Mapping[str, Case], ask: Callable[[str], 
     if question and len(question) <= MAX_MESSAGE and gist(question) != gist(case.expected_text[0]):
         return replace(case, query=question, category=QUESTION)
     return case
+
+
+def drop_erased(db: Database, path: Path) -> int:
+    """Drop erased owners' cases from a generated set, and give their number. A labelled set is left alone."""
+    found = SetFile(path).read_to_extend()
+    owners = {case.owner: stored_name(db, case.owner) for case in found.cases if case.owner}
+    erased = erased_among(db, owners.values())
+    kept = [case for case in found.cases if owners.get(case.owner or "") not in erased]
+    if not found.generated or len(kept) == len(found.cases):
+        return 0
+    write_cases(path, kept)
+    return len(found.cases) - len(kept)
 
 
 def _is_usable(message: str) -> bool:

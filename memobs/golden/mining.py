@@ -9,12 +9,12 @@ from math import sqrt
 
 from memobs.core import settings
 from memobs.core.errors import MemobsError
-from memobs.gates.whole_words import contains
 from memobs.golden.contents import is_verbatim, recorded_entries
 from memobs.golden.drafts import Candidate, Draft
 from memobs.records.scrubber import Scrubber
 from memobs.records.types import TEXT_ID
 from memobs.store import Database, StoredTrace, history
+from memobs.text.whole_words import contains
 from memobs.text.words import gist
 
 MAX_TRACES = 5_000

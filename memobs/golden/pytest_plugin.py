@@ -39,9 +39,8 @@ class GoldenCase:
         from memobs.golden.contents import read_contents
         from memobs.golden.diagnosis import explain_miss
         from memobs.golden.runner import Runner
-        from memobs.targets.calling import Caller
-        from memobs.targets.isolation import not_recording
-        from memobs.targets.searching import as_target
+        from memobs.targets.calling import Caller, not_recording
+        from memobs.targets.loading import as_target
         from memobs.text.display import printable, shorten
         from memobs.text.redaction import redact_secrets, shown
 

@@ -7,8 +7,7 @@ import os
 
 from memobs.core import clock, settings
 from memobs.core.events import DEFAULT_SYSTEM
-from memobs.golden.runs import CaseResult, SetRun
-from memobs.golden.scores import Scores
+from memobs.golden.runner import CaseResult, Scores, SetRun
 from memobs.records.scrubber import Scrubber
 from memobs.store import Database, RunSummary, StoredResult, golden_runs
 from memobs.text.display import shorten

@@ -1,23 +1,126 @@
-"""Running cases against a target."""
+"""Running cases against a target, and scoring what comes back.
+
+With ids alone, each score is trec_eval's on the run cut at k.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import log2
+from typing import NamedTuple
 
 from memobs.core import settings
 from memobs.core.events import Hit
+from memobs.core.owners import may_be_same
+from memobs.gates import UNCATEGORISED, Run, Summary
 from memobs.golden.cases import Case, GoldenSet
-from memobs.golden.runs import CaseResult, SetRun
-from memobs.golden.scores import score
-from memobs.targets.calling import Attempt, Caller
-from memobs.targets.isolation import not_recording
-from memobs.targets.searching import Target, fetch
+from memobs.health.intervals import mean_of, percentile, share_of
+from memobs.targets.calling import Attempt, Caller, not_recording
+from memobs.targets.loading import Target, fetch
 from memobs.text.display import shorten
 from memobs.text.redaction import shown_error
 from memobs.text.tokens import counter_for
+from memobs.text.whole_words import canonical, contains
 
 _MAX_ERROR = 500
+
+
+class JudgedHit(NamedTuple):
+    rank: int
+    hit: Hit
+    relevant: bool
+    forbidden: bool
+
+
+class Scores(NamedTuple):
+    """One case's scores. Each has the name of the metric that is its mean."""
+
+    hit_rate: float
+    precision: float
+    recall: float
+    mrr: float
+    ndcg: float
+    hit_rate_at_1: float
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    case: Case
+    returned: Sequence[JudgedHit] = ()
+    scores: Scores | None = None
+    """None if the case expects nothing, or the target failed."""
+    tokens: int | None = None
+    latency: float | None = None
+    error: str | None = None
+
+    @property
+    def category(self) -> str:
+        return self.case.category or UNCATEGORISED
+
+    @property
+    def rank(self) -> int | None:
+        return next((item.rank for item in self.returned if item.relevant), None)
+
+    @property
+    def forbidden(self) -> bool:
+        return any(item.forbidden for item in self.returned)
+
+    @property
+    def missed(self) -> bool:
+        return self.scores is not None and self.rank is None
+
+    @property
+    def passed(self) -> bool:
+        return self.failure is None
+
+    @property
+    def failure(self) -> str | None:
+        if self.error is not None:
+            return self.error
+        if self.forbidden:
+            return f"a forbidden memory came back at rank {min(i.rank for i in self.returned if i.forbidden)}"
+        if self.missed:
+            return "no expected memory came back" if self.returned else "nothing came back"
+        if self.returned and not self.case.expects and not self.case.forbids:
+            return f"nothing should come back, and {len(self.returned)} did"
+        return None
+
+
+@dataclass(frozen=True)
+class SetRun(Run[CaseResult]):
+    golden_set: GoldenSet
+    k: int
+    results: Sequence[CaseResult]
+    counter: str
+    """What counted the tokens."""
+
+    @cached_property
+    def by_id(self) -> dict[str, CaseResult]:
+        return {result.case.id: result for result in self.results}
+
+    def summarise(self, results: Sequence[CaseResult]) -> Summary:
+        """A case is scored if it expects something and the target answered."""
+        answered = [result for result in results if result.error is None]
+        scores = [result.scores for result in answered if result.scores is not None]
+        negative = [result.passed for result in answered if result.scores is None]
+        latencies = [result.latency for result in answered if result.latency is not None]
+        estimates = {name: share_of([getattr(one, name) for one in scores]) for name in Scores._fields} | {
+            "forbidden_rate": share_of([result.forbidden for result in answered]),
+            "tokens": mean_of([result.tokens for result in answered if result.tokens is not None]),
+            "latency": mean_of(latencies),
+        }
+        total, scored, errors = len(results), len(scores), len(results) - len(answered)
+        counts = {
+            "cases": total,
+            "errors": errors,
+            "scored": scored,
+            "expect_nothing": len(negative),
+            "expect_nothing_passed": sum(negative),
+            "latency_p95": percentile(latencies, 0.95),
+        }
+        return Summary(total, scored, errors, estimates, counts)
 
 
 class Runner:
@@ -57,3 +160,67 @@ class Runner:
         texts = [hit.text for hit in hits if hit.text is not None]
         tokens = sum(map(self._count, texts)) if len(texts) == len(hits) else None
         return CaseResult(case, *score(case, hits, k), tokens, latency)
+
+
+def score(case: Case, hits: Sequence[Hit], k: int) -> tuple[list[JudgedHit], Scores | None]:
+    """The distinct hits among the first *k*, and the scores if the case expects anything.
+
+    Each expectation is credited once: a second copy of the right entry counts as irrelevant.
+    """
+    judged: dict[tuple[str | None, str], JudgedHit] = {}
+    ids: set[str] = set()
+    texts: set[str] = set()
+    for rank, hit in enumerate(hits[:k], 1):
+        identity = (hit.owner, canonical(hit.text or "") if hit.id is None else hit.id)
+        if identity not in judged:
+            by_id, by_text = _expectations_met(case, hit)
+            relevant = bool(by_id - ids or by_text - texts) and not (case.generated and (ids or texts))
+            judged[identity] = JudgedHit(rank, hit, relevant, _is_forbidden(case, hit))
+            ids |= by_id
+            texts |= by_text
+    returned = list(judged.values())
+    if not case.expects:
+        return returned, None
+    ranks = [item.rank for item in returned if item.relevant]
+    if not ranks:
+        return returned, Scores(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    # One hit may hold two expected texts, so more may be found than there are relevant hits.
+    found = max(len(ids), len(texts), len(ranks))
+    missing = 0 if case.generated else max(len(case.expected), len(case.expected_text), found) - found
+    return returned, Scores(
+        hit_rate=1.0,
+        precision=len(ranks) / len(returned),
+        recall=found / (found + missing),
+        mrr=1 / ranks[0],
+        ndcg=_gain(ranks) / _gain(range(1, min(k, len(ranks) + missing) + 1)),
+        hit_rate_at_1=float(ranks[0] == 1),
+    )
+
+
+def is_expected(case: Case, hit: Hit) -> bool:
+    return any(_expectations_met(case, hit))
+
+
+def _is_forbidden(case: Case, hit: Hit) -> bool:
+    by_id, by_text = _named(hit, case.forbidden, case.forbidden_text)
+    # "Moved from Paris to Rome" is the right answer, though it mentions the stale one.
+    return bool(by_id or (by_text and not is_expected(case, hit)))
+
+
+def _expectations_met(case: Case, hit: Hit) -> tuple[set[str], set[str]]:
+    """The expected ids and the expected texts that *hit* matches."""
+    # Ids are unique only within an owner, so another user's "m1" is not the one expected.
+    foreign = (
+        case.owner and hit.owner and not may_be_same(hit.owner, case.owner) and hit.scope in (None, "user")
+    )
+    return (set(), set()) if foreign else _named(hit, case.expected, case.expected_text)
+
+
+def _named(hit: Hit, ids: Sequence[str], texts: Sequence[str]) -> tuple[set[str], set[str]]:
+    # A target that returns bare strings may mean them as ids.
+    id = hit.text if hit.id is None else hit.id
+    return {name for name in ids if name == id}, {part for part in texts if contains(hit.text or "", part)}
+
+
+def _gain(ranks: Iterable[int]) -> float:
+    return sum(1 / log2(rank + 1) for rank in ranks)

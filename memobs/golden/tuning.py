@@ -9,15 +9,14 @@ from statistics import fmean, quantiles
 
 from memobs.core.errors import MemobsError
 from memobs.core.events import Hit
-from memobs.gates.comparison import Comparison
+from memobs.gates import SIGNIFICANT, Comparison
 from memobs.golden.cases import GoldenSet
 from memobs.golden.runner import Runner
 from memobs.store import TuningPoint
-from memobs.targets.isolation import not_recording
+from memobs.targets.calling import not_recording
 
 _KS = (*range(1, 11), 12, 15, 20, 25, 30, 40, 50, 75, 100, 200, 500, 1_000)
 _THRESHOLDS = 10
-_SIGNIFICANT = 0.05
 _MOST_LOST = 0.05
 """A small set can measure little, so a point that loses more hit rate than this is never recommended."""
 
@@ -73,7 +72,7 @@ class Tuning:
 
     def _is_as_good(self, point: TuningPoint) -> bool:
         near = point.hit_rate >= self.best.hit_rate - _MOST_LOST
-        return near and self.compared(self.best, self, point).chance > _SIGNIFICANT
+        return near and self.compared(self.best, self, point).chance > SIGNIFICANT
 
 
 def frontier(points: Sequence[TuningPoint]) -> list[TuningPoint]:

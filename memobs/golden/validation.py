@@ -7,12 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from memobs.gates.whole_words import contains
 from memobs.golden.cases import Case, GoldenSet
 from memobs.golden.contents import OwnerEntries, StoreContents, is_verbatim
-from memobs.golden.matching import is_expected
-from memobs.golden.runs import SetRun
+from memobs.golden.runner import SetRun, is_expected
 from memobs.health.intervals import wilson
+from memobs.text.whole_words import contains
 from memobs.text.words import gist
 
 ENOUGH_CASES = 30

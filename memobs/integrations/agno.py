@@ -16,10 +16,10 @@ from memobs.capture.calls import Site
 from memobs.capture.shapes import failure_of, name_of, text_of
 from memobs.capture.wrappers import Function
 from memobs.core.events import Decision, Hit, date_of
-from memobs.integrations.hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on, lost
+from memobs.integrations.hooks.diffing import with_successors
 from memobs.integrations.hooks.observing import DeducedWrite, Observer, SearchCall
 from memobs.integrations.hooks.proxy import Hook, native_of
-from memobs.integrations.hooks.successors import with_successors
+from memobs.integrations.hooks.results import EMPTY, SHARED, UNKNOWN, decision_on, lost
 from memobs.integrations.hooks.sync_async import map_result, maybe_await, run_sync
 
 _NOBODY = "default"

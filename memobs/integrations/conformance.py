@@ -20,9 +20,8 @@ from memobs.core.errors import MemobsError
 from memobs.core.events import Hit
 from memobs.integrations import adapter_for
 from memobs.integrations.custom import is_buffered, stated_by
-from memobs.integrations.hooks.diffing import changes
-from memobs.integrations.hooks.listing import Listing, read_listing
-from memobs.integrations.hooks.successors import with_successors
+from memobs.integrations.hooks.diffing import changes, with_successors
+from memobs.integrations.hooks.results import Listing, read_listing
 from memobs.integrations.hooks.sync_async import maybe_await
 
 __all__ = ["acheck", "check"]

@@ -19,11 +19,10 @@ from memobs.capture.calls import Call, Site
 from memobs.capture.shapes import name_of, text_of
 from memobs.core import clock
 from memobs.core.events import Decision, Failure, Hit, Write, date_of, number_of
-from memobs.integrations.adapter import Partial
-from memobs.integrations.hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on
-from memobs.integrations.hooks.listing import MAX_ENTRIES
+from memobs.integrations import Partial
 from memobs.integrations.hooks.observing import DeducedWrite, Observer, SearchCall
 from memobs.integrations.hooks.proxy import native_of
+from memobs.integrations.hooks.results import EMPTY, MAX_ENTRIES, SHARED, UNKNOWN, decision_on
 
 PAGE = 1_000
 

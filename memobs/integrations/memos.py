@@ -16,13 +16,19 @@ from memobs.capture.context import context_of
 from memobs.capture.shapes import name_of, text_of
 from memobs.capture.wrappers import Function
 from memobs.core.events import Decision, Hit, number_of
-from memobs.integrations.hooks.decisions import EMPTY, SHARED, UNKNOWN, decision_on, lost
 from memobs.integrations.hooks.diffing import changes
-from memobs.integrations.hooks.listing import Listing
 from memobs.integrations.hooks.listing_lock import lock_of
-from memobs.integrations.hooks.local_time import with_local_offset
 from memobs.integrations.hooks.observing import DeducedWrite, Observer, OpaqueWrite, SearchCall
 from memobs.integrations.hooks.proxy import Hook, native_of
+from memobs.integrations.hooks.results import (
+    EMPTY,
+    SHARED,
+    UNKNOWN,
+    Listing,
+    decision_on,
+    lost,
+    with_local_offset,
+)
 
 _PARTS = ("vector_db",)
 

@@ -12,13 +12,18 @@ from typing import Any
 from memobs.capture.calls import Site
 from memobs.capture.shapes import name_of, text_of
 from memobs.core.events import Decision, Hit, number_of
-from memobs.integrations.adapter import Partial
-from memobs.integrations.hooks.decisions import UNKNOWN, ReturnedError, decision_on, lost
-from memobs.integrations.hooks.listing import MAX_ENTRIES
+from memobs.integrations import Partial
 from memobs.integrations.hooks.listing_lock import ListingLock
-from memobs.integrations.hooks.local_time import with_local_offset
 from memobs.integrations.hooks.observing import DeducedWrite, Observer, OpaqueWrite, SearchCall
 from memobs.integrations.hooks.proxy import Hook, native_of
+from memobs.integrations.hooks.results import (
+    MAX_ENTRIES,
+    UNKNOWN,
+    ReturnedError,
+    decision_on,
+    lost,
+    with_local_offset,
+)
 
 _PAGE = 100
 _OPAQUE_TOOLS = ("tool_mine", "tool_checkpoint", "tool_diary_write", "tool_delete_by_source", "tool_sync")

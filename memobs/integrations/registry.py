@@ -7,7 +7,7 @@ from importlib import import_module, metadata
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol, cast
 
-from memobs.integrations.adapter import Adapter
+from memobs.integrations import Adapter
 
 
 class Integration(Protocol):

@@ -1,16 +1,25 @@
-"""The official memory server, whose entries are the observations and the relations of a graph."""
+"""The official memory server, whose entries are the observations and the relations of a graph.
+
+`Graph` works out what its writes did, and `GraphServer` runs it as the target of a golden set.
+"""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+import subprocess
+import threading
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from memobs import files
+from memobs.core.errors import MemobsError
 from memobs.core.events import Decision, Hit
-from memobs.integrations.hooks.decisions import EMPTY, decision_on, lost
+from memobs.integrations.hooks.results import EMPTY, decision_on, lost
+from memobs.mcp.proxy import start_server
+from memobs.mcp.tools import failure_in, value_of
 
 RECALLS = ("search_nodes", "open_nodes", "read_graph")
 _MAX_FILE = 256 * 2**20
@@ -18,20 +27,33 @@ _MAX_FILE = 256 * 2**20
 _Json = Mapping[str, Any]
 
 
-def observation(entity: str, text: str) -> Hit:
-    """It has no id. Its owner is its entity, and its scope says that any search may return it."""
+WRITES = (
+    *("create_entities", "create_relations", "add_observations"),
+    *("delete_entities", "delete_relations", "delete_observations"),
+)
+
+
+_HELLO = {
+    "protocolVersion": "2025-06-18",
+    "capabilities": {},
+    "clientInfo": {"name": "memobs", "version": "1"},
+}
+
+
+def _observation(entity: str, text: str) -> Hit:
+    """An observation as an entry, with no id. Its owner is its entity, and any search may return it."""
     return Hit(None, text, entity, "entity", "observation")
 
 
-def relation(given: _Json) -> Hit:
+def _relation(given: _Json) -> Hit:
     start, kind, end = given["from"], given["relationType"], given["to"]
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", kind).lower()
     return Hit(f"{start}#{kind}:{end}", f"{start} {words} {end}", start, "entity", "relation")
 
 
 def entries_of(graph: _Json) -> list[Hit]:
-    found = [observation(e["name"], text) for e in graph["entities"] for text in e.get("observations") or ()]
-    return [*found, *map(relation, graph.get("relations") or ())]
+    found = [_observation(e["name"], text) for e in graph["entities"] for text in e.get("observations") or ()]
+    return [*found, *map(_relation, graph.get("relations") or ())]
 
 
 def read_file(path: Path) -> list[Hit]:
@@ -44,7 +66,10 @@ def read_file(path: Path) -> list[Hit]:
 
 
 class Graph:
-    """Works out what each write did. It keeps what is held, since a delete of nothing succeeds too."""
+    """Works out what each write did.
+
+    It tracks the entries, since the server reports success for any delete.
+    """
 
     def __init__(self) -> None:
         self._held: set[Hit] = set()
@@ -72,7 +97,7 @@ class Graph:
 
     def _create_relations(self, arguments: _Json, result: Any) -> list[Decision]:
         return self._offered(
-            map(relation, arguments["relations"]), map(relation, _listed(result, "relations"))
+            map(_relation, arguments["relations"]), map(_relation, _listed(result, "relations"))
         )
 
     def _add_observations(self, arguments: _Json, result: Any) -> list[Decision]:
@@ -83,7 +108,7 @@ class Graph:
         return list(map(self._deleted, _observations(arguments["deletions"], "observations")))
 
     def _delete_relations(self, arguments: _Json, result: Any) -> list[Decision]:
-        return [self._deleted(relation(each)) for each in arguments["relations"]]
+        return [self._deleted(_relation(each)) for each in arguments["relations"]]
 
     def _delete_entities(self, arguments: _Json, result: Any) -> list[Decision]:
         names = list(dict.fromkeys(arguments["entityNames"]))
@@ -128,16 +153,59 @@ class Graph:
         self._just_gone.difference_update(hits)
 
 
-WRITES = (
-    *("create_entities", "create_relations", "add_observations"),
-    *("delete_entities", "delete_relations", "delete_observations"),
-)
-
-
 def _listed(result: Any, key: str) -> list[_Json]:
     """Older versions give the list alone."""
     return list(result[key] if isinstance(result, Mapping) else result)
 
 
 def _observations(groups: Iterable[_Json], key: str) -> list[Hit]:
-    return [observation(group["entityName"], text) for group in groups for text in group[key]]
+    return [_observation(group["entityName"], text) for group in groups for text in group[key]]
+
+
+class GraphServer:
+    """Starts the server, and only reads from it. The server ends when this object does."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        if not command:
+            raise MemobsError("give the server's command after `mcp --`")
+        self._name, self._lock, self._id = command[0], threading.Lock(), 0
+        self._server = start_server(command)
+        weakref.finalize(self, _end, self._server)
+
+    def search(self, query: str, owner: str | None, k: int) -> list[Hit]:
+        """The server does not rank, so these are its first *k*. An *owner* is an entity."""
+        return [hit for hit in self._tool("search_nodes", query=query) if owner in (None, hit.owner)][:k]
+
+    def listing(self, owner: str | None) -> list[Hit]:
+        return [hit for hit in self._tool("read_graph") if owner in (None, hit.owner)]
+
+    def _tool(self, name: str, **arguments: Any) -> list[Hit]:
+        with self._lock:
+            if not self._id:
+                self._request("initialize", _HELLO)
+                self._send(method="notifications/initialized")
+            return entries_of(value_of(self._request("tools/call", {"name": name, "arguments": arguments})))
+
+    def _request(self, method: str, params: Any) -> Any:
+        assert self._server.stdout
+        self._id += 1
+        self._send(id=self._id, method=method, params=params)
+        for line in self._server.stdout:
+            reply = json.loads(line) if line.startswith(b"{") else {}
+            if reply.get("id") == self._id and "method" not in reply:
+                if failure := failure_in(reply):
+                    raise MemobsError(f"{self._name} answered: {failure.message}")
+                return reply["result"]
+        raise MemobsError(f"{self._name} ended without answering")
+
+    def _send(self, **message: Any) -> None:
+        assert self._server.stdin
+        self._server.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self._server.stdin.flush()
+
+
+def _end(server: subprocess.Popen[bytes]) -> None:
+    try:
+        server.communicate(timeout=2)  # That closes its input, which is how a server is asked to end.
+    except subprocess.TimeoutExpired:
+        server.kill()

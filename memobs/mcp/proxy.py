@@ -18,10 +18,10 @@ from memobs.core import clock
 from memobs.core.errors import MemobsError
 
 MAX_MESSAGE = 64 * 2**20
-"""A longer message is passed on, and not read. So is any that comes while as many bytes wait to be read."""
+"""The most bytes that may wait for the listener. A message beyond that is passed on, and not recorded."""
 
 _CHUNK = 2**16
-_LAST_WORDS = 2.0
+_DRAIN_TIMEOUT = 2.0
 """Seconds for which output is waited for once the server has ended."""
 
 
@@ -52,7 +52,7 @@ class _Copies:
 
     def close(self) -> None:
         self._messages.put(None)
-        self._thread.join(_LAST_WORDS)
+        self._thread.join(_DRAIN_TIMEOUT)
 
     def _run(self) -> None:
         while message := self._messages.get():
@@ -77,9 +77,9 @@ class _Pump:
 
     def finish(self) -> None:
         """Wait only while bytes are on their way, since a child of the server's may keep the pipe open."""
-        self._thread.join(_LAST_WORDS)
+        self._thread.join(_DRAIN_TIMEOUT)
         while self._thread.is_alive() and self._writing:
-            self._thread.join(_LAST_WORDS)
+            self._thread.join(_DRAIN_TIMEOUT)
 
     def _run(self) -> None:
         unfinished = bytearray()
@@ -104,12 +104,17 @@ def located(command: Sequence[str]) -> list[str]:
     return [shutil.which(command[0]) or command[0], *command[1:]]
 
 
-def run(command: Sequence[str], listen: Callable[[Transmission], None]) -> int:
-    """Run *command* between this process's standard input and output, and give its exit status."""
+def start_server(command: Sequence[str], bufsize: int = -1) -> subprocess.Popen[bytes]:
+    """Start *command* with pipes for its standard input and output."""
     try:
-        server = subprocess.Popen(located(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        return subprocess.Popen(located(command), bufsize, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     except OSError as error:
         raise MemobsError(f"cannot run {command[0]}: {error.strerror}") from None
+
+
+def run(command: Sequence[str], listen: Callable[[Transmission], None]) -> int:
+    """Run *command* between this process's standard input and output, and give its exit status."""
+    server = start_server(command, bufsize=0)
     assert server.stdin
     assert server.stdout
     sys.setswitchinterval(0.0002)  # Or else a message could wait 5 ms for the thread that records.

@@ -12,12 +12,11 @@ from memobs.capture.shapes import MAX_ITEMS, text_of
 from memobs.core import clock
 from memobs.core.clock import SECOND
 from memobs.core.events import Decision, Failure, Hit, Inventory, Origin, Recall, Write
-from memobs.integrations.hooks.decisions import UNKNOWN
 from memobs.integrations.hooks.inventory import TrackedStore
+from memobs.integrations.hooks.results import UNKNOWN
 from memobs.mcp import graph
 from memobs.mcp.proxy import Transmission
-from memobs.mcp.results import failure_in, final_reply, is_complete, task_in, value_of
-from memobs.mcp.tools import Tool
+from memobs.mcp.tools import Tool, failure_in, final_reply, is_complete, task_in, value_of
 
 _MAX_CALLS = 10_000
 """Calls that wait for a reply. Beyond that, the oldest is recorded as unknown."""
@@ -30,7 +29,10 @@ class _Call(NamedTuple):
 
 
 class Recorder:
-    """*tools* maps the tools of other servers. *file* is the official server's, which is listed if given."""
+    """Records the calls that pass through the proxy.
+
+    *tools* describes the tools of other servers. *file* is the official server's, which is listed if given.
+    """
 
     def __init__(self, system: str | None, tools: Mapping[str, Tool], file: Path | None) -> None:
         self._system, self._tools, self._file = system, tools, file

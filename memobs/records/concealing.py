@@ -34,7 +34,7 @@ from memobs.records.feedback import FeedbackDetector
 from memobs.records.prepare import Preparer
 from memobs.records.reaching import reached_parts
 from memobs.records.types import text_id
-from memobs.text.scripts import script_of
+from memobs.text.words import script_of
 
 _TEXT_SETTINGS = ("store_text", "redact", "tokens", "max_text")
 _NAMES = ("owner", "turn", "conversation", "event_id")

@@ -46,9 +46,8 @@ from memobs.records.types import (
     WriteRecord,
     text_id,
 )
-from memobs.text.scripts import script_of
 from memobs.text.tokens import ESTIMATE, TokenCounter, estimate
-from memobs.text.words import gist
+from memobs.text.words import gist, script_of
 
 _CACHE_BYTES = 4 * 2**20
 _CACHE_OVERHEAD = 500

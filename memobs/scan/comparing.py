@@ -1,23 +1,28 @@
-"""Comparing each new text with its nearest, and keeping the work so that a scan can stop and go on."""
+"""Comparing each new text with those most like it, at a cost that does not grow with the square.
+
+Vectors and verdicts are stored as they are made, so that a scan can stop and go on.
+"""
 
 from __future__ import annotations
 
+import heapq
 from base64 import b64decode, b64encode
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import log, sqrt
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from memobs.records.scrubber import TRUNCATED
-from memobs.scan import nearest
-from memobs.scan.judges.pairs import PairJudge, TextPair
+from memobs.scan.judges import PairJudge, TextPair
 from memobs.scan.models import Embedder
-from memobs.scan.rules.claims import as_sentence, attributes_in
-from memobs.scan.rules.language import is_english
+from memobs.scan.rules.claims import as_sentence, attributes_in, is_english
 from memobs.store import Compared, Database, GistPair, TextKey, verdicts
 from memobs.text.redaction import MASK
+from memobs.text.terms import terms
 
 if TYPE_CHECKING:
     import numpy as np
+
 
 Texts: TypeAlias = Mapping[int, str]
 """One owner's texts, by gist."""
@@ -28,7 +33,18 @@ MAX_TEXT = 1_000
 """A longer text holds several facts, and is compared by its words alone."""
 _MIN_SIMILARITY = 0.3
 _SAME_ATTRIBUTE = 3
-_EMBED_AT_ONCE = 500
+_TEXTS_PER_EMBEDDING = 500
+
+
+Neighbour: TypeAlias = tuple[int, int, float]
+"""The place of a text, the place of one near it, and the cosine between them."""
+
+NEIGHBOURS = 8
+MAX_EXACT = 200_000_000
+"""Up to this many products, every pair is compared. Beyond it, an approximate index is built."""
+_BLOCK = 10_000_000
+_MAX_POSTINGS = 200
+"""Of the texts that share a common word, only this many of the latest are looked at."""
 
 
 class OwnerVerdicts(NamedTuple):
@@ -38,7 +54,10 @@ class OwnerVerdicts(NamedTuple):
 
 
 def obstacle(text: str | None, judge: PairJudge) -> str | None:
-    """Why the judge cannot be asked about a text. It completes "12 entries ..."."""
+    """Why the judge cannot be asked about a text, or None if it can.
+
+    The words follow "12 entries" in a report.
+    """
     if text is None:
         return "have no stored text"
     if len(text) > MAX_TEXT or text.endswith(TRUNCATED):
@@ -103,16 +122,16 @@ class Comparer:
                 if embedded:
                     near = _near_in_meaning(_decoded([vectors[owner, gist] for gist in gists]), words, places)
                 else:
-                    near = (one for one in nearest.by_words(words, places) if one[2] >= _MIN_SIMILARITY / 2)
+                    near = (one for one in nearest_by_words(words, places) if one[2] >= _MIN_SIMILARITY / 2)
                 alike |= {(min(gists[a], gists[b]), max(gists[a], gists[b])): cosine for a, b, cosine in near}
             yield from (TextPair(owner, pair, texts[pair[0]], texts[pair[1]], c) for pair, c in alike.items())
 
     def _vectors(self, embedder: Embedder, texts: Mapping[TextKey, str]) -> dict[TextKey, str]:
         found = verdicts.vectors(self._db, embedder.name, list(texts))
         missing = sorted(texts.keys() - found.keys(), key=lambda key: len(texts[key]))
-        for start in range(0, len(missing), _EMBED_AT_ONCE):
+        for start in range(0, len(missing), _TEXTS_PER_EMBEDDING):
             self._advance("Embedding texts", start, len(missing))
-            part = missing[start : start + _EMBED_AT_ONCE]
+            part = missing[start : start + _TEXTS_PER_EMBEDDING]
             vectors = embedder.embed([as_sentence(texts[key]) for key in part])
             encoded = dict(zip(part, map(_encoded, vectors), strict=True))
             found |= encoded
@@ -121,17 +140,66 @@ class Comparer:
         return found
 
 
-def _near_in_meaning(
-    vectors: np.ndarray, texts: Sequence[str], new: Sequence[int]
-) -> Iterator[nearest.Neighbour]:
-    yield from (one for one in nearest.by_vectors(vectors, new) if one[2] >= _MIN_SIMILARITY)
+def nearest_by_vectors(
+    vectors: np.ndarray, new: Sequence[int], count: int = NEIGHBOURS
+) -> Iterator[Neighbour]:
+    """The nearest rows to each of the rows *new*. All have length 1."""
+    import numpy as np
+
+    count = min(count + 1, len(vectors))  # Each is its own nearest.
+    index = None
+    if len(new) * len(vectors) > MAX_EXACT:
+        from usearch.index import Index
+
+        index = Index(ndim=vectors.shape[1], metric="cos", dtype="i8")
+        index.add(np.arange(len(vectors)), vectors)
+    step = 5_000 if index else max(1, _BLOCK // len(vectors))
+    for start in range(0, len(new), step):
+        rows = list(new[start : start + step])
+        if index:
+            nearest = np.atleast_2d(index.search(vectors[rows], count).keys)
+        else:
+            nearest = np.argpartition(-(vectors[rows] @ vectors.T), count - 1, axis=1)[:, :count]
+        cosines = np.einsum("id,ikd->ik", vectors[rows], vectors[nearest])
+        for row, others, theirs in zip(rows, nearest.tolist(), cosines.tolist(), strict=True):
+            yield from (
+                (row, other, cosine) for other, cosine in zip(others, theirs, strict=True) if other != row
+            )
+
+
+def nearest_by_words(texts: Sequence[str], new: Sequence[int]) -> Iterator[Neighbour]:
+    """The nearest texts to each of the texts *new*, by the words that they share. Rarer words weigh more."""
+    bags = list(map(terms, texts))
+    postings = defaultdict(list)
+    for place, bag in enumerate(bags):
+        for term in bag:
+            postings[term].append(place)
+    weights = {term: 1 + log(len(texts) / len(places)) for term, places in postings.items()}
+    lengths = [sqrt(sum(map(weights.__getitem__, bag))) for bag in bags]
+    for place in new:
+        shared = Counter[int]()
+        for term in bags[place]:
+            shared.update(postings[term][-_MAX_POSTINGS:])
+        del shared[place]
+        cosines = (
+            (
+                sum(map(weights.__getitem__, bags[place] & bags[other])) / (lengths[place] * lengths[other]),
+                other,
+            )
+            for other in heapq.nlargest(5 * NEIGHBOURS, shared, key=lambda other: (shared[other], other))
+        )
+        yield from ((place, other, cosine) for cosine, other in heapq.nlargest(NEIGHBOURS, cosines))
+
+
+def _near_in_meaning(vectors: np.ndarray, texts: Sequence[str], new: Sequence[int]) -> Iterator[Neighbour]:
+    yield from (one for one in nearest_by_vectors(vectors, new) if one[2] >= _MIN_SIMILARITY)
     # "Works at Acme" and "Started a new job at Initech" are far apart as vectors, and about one attribute.
     wanted, fresh = frozenset().union(*(attributes_in(texts[place]) for place in new)), set(new)
     stated = list(map(attributes_in, texts)) if wanted else []
     for attribute in sorted(wanted):
         holders = [place for place, attributes in enumerate(stated) if attribute in attributes]
         asking = [n for n, place in enumerate(holders) if place in fresh]
-        for a, b, cosine in nearest.by_vectors(vectors[holders], asking, _SAME_ATTRIBUTE):
+        for a, b, cosine in nearest_by_vectors(vectors[holders], asking, _SAME_ATTRIBUTE):
             yield holders[a], holders[b], cosine
 
 

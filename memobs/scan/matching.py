@@ -10,8 +10,7 @@ from typing import NamedTuple
 from memobs.scan import models
 from memobs.scan.comparing import MAX_TEXT
 from memobs.scan.options import WORDS, ScanOptions
-from memobs.scan.rules.claims import as_sentence
-from memobs.scan.rules.language import is_english
+from memobs.scan.rules.claims import as_sentence, is_english
 from memobs.text.terms import terms
 
 _EMBEDDED, _JUDGED = 500, 8

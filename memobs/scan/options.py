@@ -1,4 +1,4 @@
-"""The ``[scan]`` section of ``memobs.toml``, and the judge and models that it names."""
+"""A scan's settings: ``[scan]`` in ``memobs.toml``, the judge and models that it names, and its cache."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
+import platformdirs
 from pydantic import Field
 
 from memobs import files
@@ -16,7 +17,8 @@ from memobs.scan import models
 from memobs.scan.rules.junk import JunkFinder
 
 if TYPE_CHECKING:
-    from memobs.scan.judges.pairs import PairJudge
+    from memobs.scan.judges import PairJudge
+
 
 JUDGE_VARIABLE = "MEMOBS_SCAN_JUDGE"
 WORDS, LOCAL = "words", "local"
@@ -68,11 +70,15 @@ def tools_for(options: ScanOptions) -> Tools:
     if name == LOCAL:
         if embedder is None:
             raise MemobsError(f"the local judge needs the models; {INSTALL}")
-        from memobs.scan.judges.local import LocalJudge
+        from memobs.scan.judges import LocalJudge
 
         return Tools(LocalJudge(models.entailer(options.entailment_model)), embedder, junk)
 
-    from memobs.scan.judges.endpoint import JudgeModel
-    from memobs.scan.judges.llm import LlmJudge
+    from memobs.scan.llm import JudgeModel, LlmJudge
 
     return Tools(LlmJudge(JudgeModel.parse(name, options.judge_url), options.max_calls), embedder, junk)
+
+
+def cache_file() -> Path:
+    """Where the scan of a source keeps its verdicts unless it is given a database."""
+    return platformdirs.user_state_path("memobs") / "scans.db"

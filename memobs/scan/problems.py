@@ -1,22 +1,31 @@
-"""Turning verdicts on pairs into the problems of one owner's entries."""
+"""Turning verdicts on pairs into the problems of one owner's entries, and proving which copies can go."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from hashlib import blake2b
 from typing import NamedTuple
 from unicodedata import category
 
-from memobs.scan.comparing import OwnerVerdicts
-from memobs.scan.copies import survivors, wording
-from memobs.scan.judges.pairs import Relation
+from memobs.core.clock import DAY
+from memobs.records.scrubber import TRUNCATED
+from memobs.scan.comparing import MAX_TEXT, OwnerVerdicts
+from memobs.scan.judges import Relation
 from memobs.scan.options import WORDS
+from memobs.scan.rules.claims import read_claim
+from memobs.scan.rules.expiry import names_a_time
 from memobs.store import GistPair, ScannedEntry
+from memobs.text.redaction import MASK
+from memobs.text.words import words
 
 _MAY_BE_SIGN = re.compile(r"(?<!\w)-(?=\d)|[^\w\s`^-]")
+
+
+_PATH = re.compile(r"[/\\]")
+"""In a link or a path, case may tell two things apart."""
 
 
 class ProblemType(StrEnum):
@@ -103,7 +112,7 @@ def related(
                 yield StoreProblem(
                     ProblemType.DUPLICATE, group, surplus, kept[gist], None, verdicts.judge, links[gist]
                 )
-            elif len(set(map(wording, group))) == 1:
+            elif len(set(map(_wording, group))) == 1:
                 yield StoreProblem(ProblemType.DUPLICATE, group, surplus, kept[gist])
             elif (ProblemType.DUPLICATE, gist, gist) not in wrong:
                 yield StoreProblem(
@@ -139,15 +148,15 @@ def related(
 
 def _fullest(alike: Sequence[ScannedEntry]) -> ScannedEntry:
     """The one to keep of entries with the same words, which come oldest first."""
-    longest = wording(max(alike, key=lambda entry: len(" ".join((entry.text or "").split()))))
-    same = [entry for entry in alike if wording(entry) == longest]
+    longest = _wording(max(alike, key=lambda entry: len(" ".join((entry.text or "").split()))))
+    same = [entry for entry in alike if _wording(entry) == longest]
     return next(iter(survivors(same).values()), same[0])
 
 
 def _exact_copies(entries: Sequence[ScannedEntry]) -> Iterator[StoreProblem]:
     groups = defaultdict(list)
     for entry in entries:
-        groups[wording(entry)].append(entry)
+        groups[_wording(entry)].append(entry)
     for group in groups.values():
         if len(group) > 1:
             keep = _fullest(group)
@@ -178,3 +187,72 @@ def _keepers(covered: Sequence[tuple[int, int]], conflicts: Sequence[GistPair]) 
         if other not in parents and root(fuller) != other and (root(fuller), other) not in apart:
             parents[other] = root(fuller)
     return {gist: root(gist) for gist in parents}
+
+
+def survivors(entries: Iterable[ScannedEntry]) -> dict[ScannedEntry, ScannedEntry]:
+    """Map each exact copy among one system's *entries* to the oldest with its owner, context and text.
+
+    Only these copies may be deleted. Every clean-up list asks here, so no two disagree on what stays.
+    """
+    groups = defaultdict(list)
+    for entry in entries:
+        if entry.context is not None:
+            groups[entry.owner, entry.context, _wording(entry)].append(entry)
+    found: dict[ScannedEntry, ScannedEntry] = {}
+    for copies in groups.values():
+        if len(copies) > 1 and (oldest := _oldest(copies)) and not _is_a_bare_value(oldest.text):
+            dated = _may_be_an_event(oldest.text)
+            found |= {
+                c: oldest for c in copies if c is not oldest and not (dated and _day(c) != _day(oldest))
+            }
+    return found
+
+
+def _wording(entry: ScannedEntry) -> object:
+    """A key that is equal for texts that differ only in case and spacing.
+
+    A redacted or cut text gives its hash.
+    """
+    if entry.text is None or MASK in entry.text or entry.text.endswith(TRUNCATED):
+        return entry.digest
+    # The gist is of the raw text, so it tells apart what a user's own redaction made equal.
+    return entry.gist, " ".join(word if _PATH.search(word) else word.lower() for word in entry.text.split())
+
+
+def _oldest(copies: Sequence[ScannedEntry]) -> ScannedEntry | None:
+    """The oldest copy.
+
+    None if dates, ids and order disagree, since another listing might then choose another.
+    """
+    if all(dates := [entry.created_at or 0 for entry in copies]):
+        earliest = min(dates)
+        copies = [entry for entry in copies if entry.created_at == earliest]
+    first = min(copies, key=lambda entry: entry.pk)
+    if any(dates) and not all(dates) and first.created_at not in (None, min(filter(None, dates))):
+        return None
+    return first if first is min(copies, key=lambda entry: (_in_natural_order(entry.id), entry.pk)) else None
+
+
+def _in_natural_order(id: str) -> list[tuple[int, str]]:
+    """A key by which ``m9`` comes before ``m10``."""
+    return [(len(part) if n % 2 else 0, part) for n, part in enumerate(re.split(r"([0-9]+)", id))]
+
+
+def _is_a_bare_value(text: str | None) -> bool:
+    """Whether the text is one word.
+
+    "Lisbon" may be the home city under one id, and the birthplace under another.
+    """
+    return text is not None and len(words(text)) <= 1 + text.startswith("{")
+
+
+def _may_be_an_event(text: str | None) -> bool:
+    """Whether the text is a new fact each day.
+
+    "Took the insulin dose" is, and so is "Flies to Oslo tomorrow".
+    """
+    return text is not None and (names_a_time(text[:MAX_TEXT]) or read_claim(text[:MAX_TEXT]).event)
+
+
+def _day(entry: ScannedEntry) -> int | None:
+    return entry.written_at and entry.written_at // DAY

@@ -1,20 +1,24 @@
-"""What a scan found, added up for the terminal, JSON and HTML alike."""
+"""What a scan found, added up for the terminal, JSON and HTML alike, and what to do with each entry."""
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median_low
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from memobs.core.clock import DAY
-from memobs.scan.problems import ProblemType, StoreProblem
+from memobs.scan.problems import ProblemType, StoreProblem, survivors
 from memobs.scan.scanner import Scanned
 from memobs.store import ScannedEntry
 
 AGES = {"under a day": 1, "1 to 7 days": 7, "7 to 30 days": 30, "1 to 6 months": 183, "6 to 12 months": 365}
 _OLDER = "over a year"
+
+
+Action: TypeAlias = Literal["delete", "keep", "review"]
 
 
 class TypeTotal(NamedTuple):
@@ -88,6 +92,66 @@ class ScanReport:
         return TypeTotal(
             type, problems, len(faulty), len(faulty) / (among or 1), sum(e.tokens for e in faulty)
         )
+
+
+class CleanupStep(NamedTuple):
+    action: Action
+    entry: ScannedEntry
+    problem: StoreProblem
+    survivor: ScannedEntry | None = None
+
+
+class Cleanup:
+    """Gives each entry one action, however many problems it is in.
+
+    Only a proven copy is deleted. Whatever is in doubt is left for a person to review.
+    """
+
+    def __init__(self, problems: Sequence[StoreProblem]) -> None:
+        by_system = defaultdict[str | None, set[ScannedEntry]](set)
+        for problem in problems:
+            by_system[problem.system].update(problem.entries)
+        unreachable = {p.entries[0] for p in problems if p.type is ProblemType.UNREACHABLE}
+        copies = {
+            copy: survivor
+            for entries in by_system.values()
+            for copy, survivor in survivors(entries).items()
+            if survivor not in unreachable
+        }
+        self._steps: dict[ScannedEntry, CleanupStep] = {}
+        for problem in problems:
+            for entry in problem.entries:
+                step = CleanupStep(_action(problem, entry, copies), entry, problem, copies.get(entry))
+                self._steps[entry] = max(self._steps.get(entry, step), step, key=_weight)
+        # An entry that only stands for its own copies has nothing to be reviewed for.
+        self._steps |= {
+            e: s._replace(action="keep") for e in copies.values() if _is_plain(s := self._steps[e])
+        }
+
+    def steps(self) -> list[CleanupStep]:
+        return list(self._steps.values())
+
+    def action(self, entry: ScannedEntry) -> Action:
+        return self._steps[entry].action
+
+
+def _action(problem: StoreProblem, entry: ScannedEntry, copies: dict[ScannedEntry, ScannedEntry]) -> Action:
+    if entry in copies:
+        return "delete"
+    is_current = problem.type is ProblemType.CONTRADICTION and entry is problem.entries[-1]
+    return "keep" if problem.ordered and (entry is problem.keep or is_current) else "review"
+
+
+def _weight(step: CleanupStep) -> tuple[bool, bool]:
+    """Rank the steps for one entry.
+
+    Any action beats ``keep``, and a delete is best given as a duplicate's.
+    """
+    return step.action != "keep", (step.problem.type is ProblemType.DUPLICATE) == (step.action == "delete")
+
+
+def _is_plain(step: CleanupStep) -> bool:
+    return step.problem.type is ProblemType.DUPLICATE and step.problem.judge is None
 
 
 def shown_entries(problem: StoreProblem, most: int = 4) -> list[ScannedEntry]:

@@ -1,13 +1,15 @@
-"""Calling the user's code, plain or async, with a time limit and bounded concurrency."""
+"""Calling the user's code, plain or async, with a time limit, bounded concurrency and no recording."""
 
 from __future__ import annotations
 
 import asyncio
 import inspect
+import os
 import signal
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,6 +17,7 @@ from itertools import islice
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
+from memobs.capture import outlet
 from memobs.capture.shapes import failure_of
 from memobs.targets.defaults import DEFAULT_TIMEOUT
 
@@ -22,6 +25,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _ALARM_REPEAT = 0.5
+
+
+_starting = threading.Lock()
 
 
 class Attempt(NamedTuple):
@@ -79,6 +85,31 @@ class Caller:
                 yield result
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def not_recording() -> Iterator[None]:
+    """Keep the block's traffic out of the live curves, whichever thread makes it.
+
+    `outlet.diverted` follows a context, and a target's own thread pool does not inherit one. So the whole
+    process stops recording, which is why sets are run by commands and tests, never inside an application.
+    Blocks may overlap, on any threads. Recording starts again when the last one ends.
+    """
+    outlet.set_paused(True)
+    try:
+        yield
+    finally:
+        outlet.set_paused(False)
+
+
+def stop_recording() -> None:
+    """Stop for good, so that a call that timed out and finishes later is not recorded either."""
+    outlet.set_paused(True)
+
+
+def stop_children_recording() -> None:
+    """Switch memobs off in child processes. Import the target first, or its decorators will be off too."""
+    os.environ["MEMOBS_DISABLED"] = "1"
 
 
 def _under_alarm(function: Callable[[], T], timeout: float) -> T:
@@ -141,9 +172,6 @@ async def _settled(value: Awaitable[Any] | AsyncIterator[Any], limit: int | None
     except SystemExit as error:
         # SystemExit would stop the event loop, which every other case needs.
         raise RuntimeError(f"the target exited with {error.code!r}") from None
-
-
-_starting = threading.Lock()
 
 
 def _loop() -> asyncio.AbstractEventLoop:

@@ -5,9 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from statistics import fmean
 
-from memobs.gates.baseline_file import FORMAT, BaselineFile, BaselineRecord
-from memobs.gates.comparison import Comparison, compare
-from memobs.gates.gate import Gate, GateVerdict, has_fallen
+from memobs.gates import (
+    FORMAT,
+    BaselineFile,
+    BaselineRecord,
+    Comparison,
+    Gate,
+    GateVerdict,
+    compare,
+    has_fallen,
+)
 from memobs.tasks.runs import SuiteRun
 
 _COSTLIER = 1.2

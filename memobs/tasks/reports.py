@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from memobs.gates.runs import TITLES, Summary
-from memobs.gates.tables import MAX_ROWS, ReportTable, number
+from memobs.gates import MAX_ROWS, TITLES, ReportTable, Summary, number
 from memobs.store import TaskResult
 from memobs.tasks.gate import SuiteVerdict
 from memobs.tasks.grading import NEEDS_LLM, NO_GOLD

@@ -9,18 +9,16 @@ from typing import Any
 from memobs.core import settings
 from memobs.core.errors import MemobsError
 from memobs.core.events import Hit
-from memobs.gates.runs import Summary
-from memobs.gates.tables import MAX_ROWS, ReportTable
+from memobs.gates import MAX_ROWS, ReportTable, Summary
 from memobs.golden.cases import Case, GoldenSet
-from memobs.golden.runner import Runner
-from memobs.golden.runs import CaseResult, SetRun
+from memobs.golden.runner import CaseResult, Runner, SetRun
 from memobs.health.intervals import Estimate, share_of
 from memobs.integrations.hooks.sync_async import map_result
-from memobs.targets.searching import Target
+from memobs.targets.loading import Target
 from memobs.tasks import reports
+from memobs.tasks.grading import fama
 from memobs.tasks.sandbox import MemoryUnderTest, Sandbox
 from memobs.tasks.scenarios import Scenario, Suite
-from memobs.tasks.scores import fama
 from memobs.text.tokens import counter_for
 
 _UNTRACED = "\0"

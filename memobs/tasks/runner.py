@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from memobs.capture import shapes
+from memobs.core.errors import MemobsError
 from memobs.store import TaskResult
-from memobs.targets.calling import Caller
-from memobs.targets.isolation import not_recording
-from memobs.tasks.agents import Answer
+from memobs.targets.calling import Caller, not_recording
 from memobs.tasks.grading import Grade, grade
 from memobs.tasks.judges import Judge
 from memobs.tasks.sandbox import OWNER_PREFIX, MemoryUnderTest, Sandbox
@@ -20,6 +20,10 @@ from memobs.tasks.stages import StageFinder, stored_name
 from memobs.text.tokens import TokenCounter
 
 MAX_REPLY = 100_000
+
+
+Answer: TypeAlias = Callable[[str, list[str], str | None, str | None], Any]
+"""Takes the question, the memories, the owner and the date."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,23 @@ def judge_predictions(
 
     for scenario in suite.scenarios:
         yield from caller.map(partial(judged, scenario), scenario.questions)
+
+
+def as_answer(function: Any, name: str = "the answering function") -> Answer:
+    """Wrap *function*, which gets the question, the memories, and ``owner`` and ``date`` if it has them."""
+    try:
+        signature = inspect.signature(function)
+        later = list(signature.parameters)[2:]
+        extras = [extra for extra in ("owner", "user_id", "date") if extra in later]
+        signature.bind("", [], **dict.fromkeys(extras))
+    except (TypeError, ValueError) as error:
+        raise MemobsError(f"{name} must be a function like answer(question, memories): {error}") from None
+
+    def answer(question: str, memories: list[str], owner: str | None, date: str | None) -> Any:
+        known = {"owner": owner, "user_id": owner, "date": date}
+        return function(question, memories, **{extra: known[extra] for extra in extras})
+
+    return answer
 
 
 def _result(scenario: Scenario, question: Question, reply: str | None, graded: Grade) -> TaskResult:

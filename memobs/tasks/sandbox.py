@@ -1,7 +1,8 @@
-"""One scenario inside the user's memory, under owners of its own."""
+"""Loading the user's memory, and putting one scenario into it under owners of the scenario's own."""
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,13 +12,14 @@ from itertools import islice
 from typing import Any
 
 from memobs.capture import shapes
+from memobs.core.errors import MemobsError
 from memobs.core.events import Hit
-from memobs.integrations import Adapter
+from memobs.integrations import Adapter, adapter_for
 from memobs.integrations.custom import stated_by
-from memobs.integrations.hooks.listing import Listing, read_listing
+from memobs.integrations.hooks.results import Listing, read_listing
 from memobs.integrations.hooks.sync_async import map_result
-from memobs.targets.calling import Attempt, Caller
-from memobs.targets.isolation import not_recording
+from memobs.targets.calling import Attempt, Caller, not_recording
+from memobs.targets.loading import Target, blaming, call_factory, load_object
 from memobs.tasks.scenarios import Message, Scenario
 
 OWNER_PREFIX = "memobs-eval-"
@@ -26,6 +28,39 @@ _LEFT_BEHIND = (
     f"Entries remain in the memory, under owners that begin with {OWNER_PREFIX}. memobs deletes them only "
     "if the adapter has delete(id, owner), and its listing or its writes show that they are the run's."
 )
+
+
+def load_memory(spec: str) -> Adapter:
+    """Load an adapter, a system that memobs knows, or a class or function that makes either."""
+    source = load_object(spec)
+    if inspect.isclass(source) or inspect.isroutine(source):
+        source = call_factory(source, f"calling {spec} to get a memory")
+    with blaming(spec):
+        adapter = adapter_for(source)
+    if adapter is None:
+        raise MemobsError(
+            f"{spec} gives a {type(source).__name__}, which is neither a memory system that memobs knows "
+            "nor an adapter with the methods write, recall and list"
+        )
+    return adapter
+
+
+class Searched:
+    """A golden set's target as a memory that is only read."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    def write(self, text: str, owner: str | None) -> Any:
+        raise NotImplementedError
+
+    def recall(self, query: str, owner: str | None, k: int) -> Any:
+        return self._target.search(query, owner, k)
+
+    def list(self, owner: str | None) -> Any:
+        if self._target.listing is None:
+            raise NotImplementedError
+        return self._target.listing(owner)
 
 
 @dataclass

@@ -9,8 +9,7 @@ from datetime import datetime, time
 from functools import cached_property
 from typing import NamedTuple
 
-from memobs.gates.hashing import short_hash
-from memobs.gates.runs import UNCATEGORISED
+from memobs.gates import UNCATEGORISED, short_hash
 
 
 class Message(NamedTuple):

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from memobs.core.events import Hit
 from memobs.explain.stages import Stage
-from memobs.integrations.hooks.listing import Listing
+from memobs.integrations.hooks.results import Listing
 from memobs.tasks.grading import Grade
-from memobs.tasks.judges.phrases import mentions
+from memobs.tasks.judges.terms import mentions
 from memobs.tasks.sandbox import Sandbox
 from memobs.tasks.scenarios import Question
 

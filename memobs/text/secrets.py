@@ -6,54 +6,14 @@ page someone. There is no entropy rule, because hashes and ids look just as rand
 
 from __future__ import annotations
 
+import html
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
-
-from memobs.text.escapes import Unescaped
+from urllib.parse import unquote
 
 MASK = "[REDACTED]"
-
-
-class Secret(NamedTuple):
-    start: int
-    end: int
-    sure: bool
-
-
-class _Rule(NamedTuple):
-    clue: re.Pattern[str]
-    """A cheap test, on the text in lower case, of whether to run the rule at all."""
-    pattern: re.Pattern[str]
-    """Its group ``value`` is the secret. Its repeats are possessive or bounded, to keep it linear."""
-    is_sure: Callable[[str], bool]
-
-
-def find_secrets(text: str, layers: int = 3) -> list[Secret]:
-    """In order of place. They may overlap. *layers* of different escapes are seen through."""
-    found = list(_find(text))
-    if layers and ("\\" in text or "%" in text or "&" in text):
-        plain = Unescaped(text)
-        if plain.text != text:
-            back = plain.place_in_original
-            again = [
-                Secret(back(start), back(end), sure)
-                for start, end, sure in find_secrets(plain.text, layers - 1)
-            ]
-            # Where both readings find a value, the unescaped one knows better where it ends.
-            starts = {secret.start for secret in again}
-            found = again + [secret for secret in found if secret.start not in starts]
-    return sorted(found)
-
-
-def _find(text: str) -> Iterator[Secret]:
-    lowered, seen = text.lower(), {}
-    for clue, pattern, is_sure in _RULES:
-        if clue not in seen:
-            seen[clue] = clue.search(lowered)
-        for match in pattern.finditer(text) if seen[clue] else ():
-            if not text.startswith(MASK, match.start("value")):
-                yield Secret(*match.span("value"), is_sure(match["value"]))
 
 
 _PLACEHOLDER = re.compile(
@@ -70,30 +30,6 @@ _PLACEHOLDER = re.compile(
 )
 # Words and small numbers, such as gpt-4o-mini, aes-256-gcm or 2026-03-01T09:30.
 _NAME_OR_DATE = re.compile(r"(?:(?:[A-Za-z]+\d{0,3}|\d{1,4}[a-z]?)(?:[-_.:/]|$)){2,}$|\d{4}-\d\d-\d\d")
-
-
-def _is_real(value: str) -> bool:
-    return len(set(value)) >= 6 and not _PLACEHOLDER.search(value[:400])
-
-
-def _is_real_password(value: str) -> bool:
-    mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
-    return bool(len(value) >= 8 and mixed and _is_real(value) and not _NAME_OR_DATE.match(value[:100]))
-
-
-def _is_real_token(value: str) -> bool:
-    described = re.fullmatch(
-        r"(?:[A-Za-z]{2,10}\d{0,4}[a-z]{0,4}-){1,2}[a-z]{4,12}", value
-    )  # "sha256-hashed"
-    return len(value) >= 16 and _is_real_password(value) and not described
-
-
-def _is_real_private_key(value: str) -> bool:
-    return re.search(r"[A-Za-z0-9+/]{32}", value) is not None
-
-
-def _never(value: str) -> bool:
-    return False
 
 
 _KEY = r"[A-Za-z0-9_-]"
@@ -146,11 +82,85 @@ _A_STATE = (
 _LAST_WORD = r"(?=[A-Za-z]{4,40}+(?:[.,;!]?[ \t]*+(?:$|\n)|[.,;!]\s|[^\x00-\x7f]))"
 
 
+_PASSWORD_CLUE, _TOKEN_CLUE = "pass|pw|密|口令|パス", "secret|key|token|cred|auth|密|秘|金鑰|令牌"
+
+
+_ESCAPE = re.compile(
+    r"\\++(?:u[0-9a-fA-F]{4}|[nrt]|[!-/:-@\[-`{-~])?|(?:%(?:25){0,3}[0-9a-fA-F]{2})++|&#?\w{2,8};"
+)
+_ENCODED_CHARACTER = re.compile(r"%(?:25){0,3}[0-9a-fA-F]{2}(?:%(?:25){0,3}[89abAB][0-9a-fA-F]){0,3}")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    sure: bool
+
+
+class _Rule(NamedTuple):
+    clue: re.Pattern[str]
+    """A cheap test, on the text in lower case, of whether to run the rule at all."""
+    pattern: re.Pattern[str]
+    """Its group ``value`` is the secret. Its repeats are possessive or bounded, to keep it linear."""
+    is_sure: Callable[[str], bool]
+
+
+def find_secrets(text: str, layers: int = 3) -> list[Secret]:
+    """In order of place. They may overlap. *layers* of different escapes are seen through."""
+    found = list(_find(text))
+    if layers and ("\\" in text or "%" in text or "&" in text):
+        plain = _Unescaped(text)
+        if plain.text != text:
+            back = plain.place_in_original
+            again = [
+                Secret(back(start), back(end), sure)
+                for start, end, sure in find_secrets(plain.text, layers - 1)
+            ]
+            # Where both readings find a value, the unescaped one knows better where it ends.
+            starts = {secret.start for secret in again}
+            found = again + [secret for secret in found if secret.start not in starts]
+    return sorted(found)
+
+
+def _find(text: str) -> Iterator[Secret]:
+    lowered, seen = text.lower(), {}
+    for clue, pattern, is_sure in _RULES:
+        if clue not in seen:
+            seen[clue] = clue.search(lowered)
+        for match in pattern.finditer(text) if seen[clue] else ():
+            if not text.startswith(MASK, match.start("value")):
+                yield Secret(*match.span("value"), is_sure(match["value"]))
+
+
+def _is_real(value: str) -> bool:
+    return len(set(value)) >= 6 and not _PLACEHOLDER.search(value[:400])
+
+
+def _is_real_password(value: str) -> bool:
+    mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
+    return bool(len(value) >= 8 and mixed and _is_real(value) and not _NAME_OR_DATE.match(value[:100]))
+
+
+def _is_real_token(value: str) -> bool:
+    described = re.fullmatch(
+        r"(?:[A-Za-z]{2,10}\d{0,4}[a-z]{0,4}-){1,2}[a-z]{4,12}", value
+    )  # "sha256-hashed"
+    return len(value) >= 16 and _is_real_password(value) and not described
+
+
+def _is_real_private_key(value: str) -> bool:
+    return re.search(r"[A-Za-z0-9+/]{32}", value) is not None
+
+
+def _never(value: str) -> bool:
+    return False
+
+
 def _rule(clue: str, pattern: str, is_sure: Callable[[str], bool]) -> _Rule:
     return _Rule(re.compile(clue), re.compile(pattern, re.ASCII), is_sure)
 
 
-_PASSWORD_CLUE, _TOKEN_CLUE = "pass|pw|密|口令|パス", "secret|key|token|cred|auth|密|秘|金鑰|令牌"
 _RULES = (
     _rule(
         "private key",
@@ -218,3 +228,36 @@ _RULES = (
         _is_real_token,
     ),
 )
+
+
+class _Unescaped:
+    """A text with its JSON, URL, HTML and Markdown escapes undone, however many times they were applied.
+
+    It can map each place in the result back to the original.
+    """
+
+    def __init__(self, original: str) -> None:
+        self._ends, self._shifts = [0], [0]
+        self.text = _ESCAPE.sub(self._undo, original)
+
+    def place_in_original(self, place: int) -> int:
+        return place + self._shifts[bisect_right(self._ends, place) - 1]
+
+    def _undo(self, match: re.Match[str]) -> str:
+        escapes = _ENCODED_CHARACTER.findall(match[0]) if match[0][0] == "%" else [match[0]]
+        end, characters = match.start(), []
+        for escape in escapes:
+            characters.append(_character(escape))
+            end += len(escape)
+            self._shifts.append(self._shifts[-1] + len(escape) - len(characters[-1]))
+            self._ends.append(end - self._shifts[-1])
+        return "".join(characters)
+
+
+def _character(escape: str) -> str:
+    if escape[0] == "%":
+        return unquote(re.sub("%(?:25)+(?=[0-9a-fA-F]{2})", "%", escape))
+    if escape[0] == "&":
+        return html.unescape(escape)
+    code = escape.lstrip("\\")
+    return chr(int(code[1:], 16)) if len(code) == 5 else _CONTROLS.get(code, code or "\\")

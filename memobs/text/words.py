@@ -1,4 +1,4 @@
-"""Comparing texts whatever their case, spacing and Unicode form, in any script."""
+"""The words of a text, whatever its case, spacing and Unicode form, and the script that it is written in."""
 
 from __future__ import annotations
 
@@ -12,6 +12,26 @@ _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(rf"[{UNSPACED}]|\d+(?:[.,:/-]\d+)+|(?:[^\W_{UNSPACED}]|[{_MARKS}])+[+#]*")
 _ASCII_WORD = re.compile(r"\d+(?:[.,:/-]\d+)+|[a-z0-9]+[+#]*")
 _FILLER = frozenset({"a", "an", "the", "user", "s", "is", "are", "really", "also", "that", "的", "了"})
+
+
+_LATIN = "Latin"
+_SAMPLE = 200
+_LETTERS = {
+    name: re.compile(f"[{ranges}]")
+    for name, ranges in {
+        # Japanese and Korean come first, since they may hold Chinese characters too.
+        "Japanese": "\u3041-\u30fa",
+        "Korean": "\uac00-\ud7a3",
+        "Chinese": "\u3400-\u4dbf\u4e00-\u9fff",
+        "Cyrillic": "\u0400-\u04ff",
+        "Arabic": "\u0620-\u06d3",
+        "Hebrew": "\u05d0-\u05ea",
+        "Greek": "\u0386-\u03ce",
+        "Devanagari": "\u0900-\u097f",
+        "Thai": "\u0e01-\u0e5b",
+    }.items()
+}
+_LATIN_WORD = re.compile("[A-Za-z]+")
 
 
 def normalise(text: str) -> str:
@@ -29,3 +49,19 @@ def gist(text: str) -> str:
     Anything looser would call "coffee cost 3.41" a copy of "coffee cost 4.10".
     """
     return " ".join([word for word in words(text) if word not in _FILLER]) or text
+
+
+def script_of(text: str) -> str | None:
+    """Name the script of most of *text*. Keyword search often fails for a whole script.
+
+    A word of Latin letters counts as one letter of another script.
+    """
+    sample = text[:_SAMPLE]
+    if sample.isascii():
+        return _LATIN if _LATIN_WORD.search(sample) else None
+    latin = len(_LATIN_WORD.findall(sample))
+    others = {name: count for name, letter in _LETTERS.items() if (count := len(letter.findall(sample)))}
+    if sum(others.values()) > latin:
+        most = max(others.values())
+        return next(name for name, count in others.items() if 5 * count >= most)
+    return _LATIN if latin else None

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memobs.explain.usage import estimate
+from memobs.explain.story import estimate_use
 
 
 @pytest.mark.parametrize(
@@ -18,9 +18,9 @@ from memobs.explain.usage import estimate
     ],
 )
 def test_a_memory_is_used_if_the_answer_has_what_only_it_could_supply(answer, query, texts, used):
-    assert [use.used for use in estimate(answer, query, texts)] == used
+    assert [use.used for use in estimate_use(answer, query, texts)] == used
 
 
 @given(st.text(), st.lists(st.text(), max_size=4))
 def test_an_answer_that_only_repeats_the_query_uses_nothing(query, texts):
-    assert [use.used for use in estimate(query, query, texts)] == [False] * len(texts)
+    assert [use.used for use in estimate_use(query, query, texts)] == [False] * len(texts)

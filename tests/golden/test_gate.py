@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from memobs import MemobsError
-from memobs.gates.gate import Gate
+from memobs.gates import Gate
 from memobs.golden.baseline import SetBaseline
 from memobs.golden.cases import Case, GoldenSet
 from memobs.golden.contents import read_contents
@@ -14,7 +14,7 @@ from memobs.golden.reports.data import as_json
 from memobs.golden.reports.junit import as_junit
 from memobs.golden.reports.markdown import as_markdown
 from memobs.golden.runner import Runner
-from memobs.targets.searching import Target
+from memobs.targets.loading import Target
 
 CASES = [Case(f"q{i}", f"c{i}", expected=(f"m{i}",), forbidden=("old",)) for i in range(10)]
 

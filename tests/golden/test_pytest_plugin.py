@@ -4,7 +4,7 @@ from memobs.golden.baseline import SetBaseline
 from memobs.golden.contents import StoreContents
 from memobs.golden.runner import Runner
 from memobs.golden.set_file import SetFile
-from memobs.targets.searching import as_target
+from memobs.targets.loading import as_target
 from tests.support import python
 
 PLUGIN = "memobs.golden.pytest_plugin"

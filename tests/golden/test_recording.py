@@ -4,7 +4,7 @@ from memobs.golden.contents import read_contents
 from memobs.golden.recording import record
 from memobs.golden.runner import Runner
 from memobs.store.state import golden_runs, run_tables
-from memobs.targets.searching import as_target
+from memobs.targets.loading import as_target
 from tests.support.llm import ScriptedLLM
 from tests.support.mem0 import new_mem0
 

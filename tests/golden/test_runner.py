@@ -10,9 +10,8 @@ import pytest
 import memobs
 from memobs.golden.cases import Case, GoldenSet
 from memobs.golden.runner import Runner
-from memobs.targets.calling import Caller
-from memobs.targets.isolation import not_recording
-from memobs.targets.searching import as_target
+from memobs.targets.calling import Caller, not_recording
+from memobs.targets.loading import as_target
 
 TEA = [{"id": "m1", "text": "likes green tea"}]
 

@@ -6,11 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memobs.core.events import Hit
-from memobs.gates.whole_words import contains
 from memobs.golden.cases import Case, GoldenSet
-from memobs.golden.runner import Runner
-from memobs.golden.scores import score
-from memobs.targets.searching import as_target
+from memobs.golden.runner import Runner, score
+from memobs.targets.loading import as_target
+from memobs.text.whole_words import contains
 from tests.support import module, shared_data
 
 

@@ -7,7 +7,7 @@ import pytest
 from memobs.golden.cases import Case, GoldenSet
 from memobs.golden.runner import Runner
 from memobs.golden.tuning import Tuning
-from memobs.targets.searching import Target
+from memobs.targets.loading import Target
 from tests.support import cli
 
 APP = """

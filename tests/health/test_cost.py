@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import memobs
-from memobs.integrations.mem0.usage import with_usage
+from memobs.integrations.mem0.writes import with_usage
 from memobs.store import Measure
 from tests.support import cli
 from tests.support.llm import ScriptedLLM, prompt_of

@@ -14,12 +14,10 @@ from memobs.core.clock import DAY, HOUR
 from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
-from memobs.scan.judges.endpoint import JudgeModel
-from memobs.scan.judges.llm import LlmJudge
+from memobs.scan.llm import JudgeModel, LlmJudge
 from memobs.scan.options import Tools
-from memobs.scan.recorded import scan_recorded
 from memobs.scan.rules.junk import JunkFinder
-from memobs.scan.scanner import Scanner
+from memobs.scan.scanner import Scanner, scan_recorded
 from memobs.store import open_database, watched
 from tests.support.assistant import Assistant
 from tests.support.llm import ScriptedLLM

@@ -5,8 +5,7 @@ import pytest
 import memobs
 from memobs.core import clock
 from memobs.core.clock import DAY, HOUR
-from memobs.demo.run import run
-from memobs.demo.story import Story
+from memobs.demo import Story, record_story
 from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
@@ -115,7 +114,7 @@ def test_expiry_that_takes_as_much_every_day_is_learned(store):
 
 def test_the_demos_healthy_weeks_raise_nothing_and_its_incident_is_named(store):
     story = Story(datetime(2026, 3, 1, tzinfo=UTC))
-    list(run(story, store.location))
+    list(record_story(story, store.location))
     found = findings.episodes(store.db, Config(), 0, clock.parse_time("2026-03-01")).findings
     assert min(finding.start for finding in found) > clock.parse_time(story.breaks_at)
     assert {"noop_drift", "duplicates"} <= {finding.check for finding in found if finding.end is None}

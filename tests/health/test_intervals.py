@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memobs.gates.comparison import Comparison, compare
+from memobs.gates import Comparison, compare
 from memobs.golden.baseline import CaseRecord
 from memobs.golden.cases import Case
-from memobs.golden.runs import CaseResult
+from memobs.golden.runner import CaseResult
 from memobs.health.intervals import mean_of, percentile, share_of
 from tests.support import module
 

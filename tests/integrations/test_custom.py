@@ -12,7 +12,7 @@ from memobs.capture import outlet
 from memobs.core.events import Hit
 from memobs.integrations import Partial, adapter_for, registry
 from memobs.integrations.hooks import diffing
-from memobs.integrations.hooks.listing import Listing
+from memobs.integrations.hooks.results import Listing
 from tests.support import ROOT, python
 from tests.support.notes import AsyncNotes, LateNotes, Notes
 from tests.support.servers import eventually

@@ -5,7 +5,7 @@ import threading
 import memobs
 from memobs.capture import outlet
 from memobs.integrations import Partial
-from memobs.integrations.hooks import inventory, listing
+from memobs.integrations.hooks import inventory, results
 from tests.support import python
 from tests.support.notes import AsyncNotes, Notes
 from tests.support.servers import eventually
@@ -66,7 +66,7 @@ def test_stores_that_share_a_name_do_not_remove_each_others_entries(store):
 
 
 def test_a_listing_that_is_partial_too_long_or_failed_removes_nothing(store, monkeypatch, caplog):
-    monkeypatch.setattr(listing, "MAX_ENTRIES", 2)
+    monkeypatch.setattr(results, "MAX_ENTRIES", 2)
     for name, listed in {"partial": Partial(), "long": iter("xyz"), "failed": None}.items():
         memobs.record_decision("ADD", "a", "a", owner="ana", system=name, at=1e9)
         notes = Notes()

@@ -9,9 +9,8 @@ from itertools import pairwise
 import pytest
 
 import memobs
-from memobs.integrations import conformance
+from memobs.integrations import conformance, mem0_platform
 from memobs.integrations.hooks import inventory
-from memobs.integrations.mem0_platform import api, following
 from tests.support import module
 from tests.support.http import answering
 from tests.support.mem0_platform import Platform
@@ -23,9 +22,9 @@ mem0 = module("mem0")
 
 @pytest.fixture
 def service(monkeypatch):
-    monkeypatch.setattr(following, "FIRST_PAUSE", 0.01)
-    monkeypatch.setattr(following, "LONGEST_PAUSE", 0.05)
-    monkeypatch.setattr(api, "REQUESTS_A_SECOND", 500)
+    monkeypatch.setattr(mem0_platform, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(mem0_platform, "LONGEST_PAUSE", 0.05)
+    monkeypatch.setattr(mem0_platform, "REQUESTS_A_SECOND", 500)
     with answering(platform := Platform()) as platform.url:
         yield platform
 
@@ -92,8 +91,8 @@ def test_writes_that_fail_in_the_queue_page(client, service, store):
 def test_requests_are_bounded_in_rate_and_so_is_what_waits(service, store, monkeypatch):
     memobs.configure(inventory_interval=0)
     for name, value in {"MAX_WAITING": 10, "GIVE_UP_AFTER": 1.0, "FIRST_PAUSE": 0.3}.items():
-        monkeypatch.setattr(following, name, value)
-    monkeypatch.setattr(api, "REQUESTS_A_SECOND", 10)
+        monkeypatch.setattr(mem0_platform, name, value)
+    monkeypatch.setattr(mem0_platform, "REQUESTS_A_SECOND", 10)
     client = memobs.instrument(mem0.MemoryClient("key", service.url))
     for _ in range(30):
         client.add("hello", user_id="ana")
@@ -192,6 +191,6 @@ def test_listings_keep_within_a_small_plan_unless_the_interval_is_set(client, se
 
 def test_a_result_is_filed_under_its_own_agent_and_only_once_it_is_there():
     result = {"id": "m", "event": "ADD", "data": {"memory": "Recommends tea"}, "agent_id": "chef"}
-    (decision,) = api.decisions_in({"status": "SUCCEEDED", "results": [result]})
+    (decision,) = mem0_platform.decisions_in({"status": "SUCCEEDED", "results": [result]})
     assert (decision.owner, decision.scope) == ("chef", "agent")
-    assert api.decisions_in({"status": "PROCESSING", "results": []}) is None
+    assert mem0_platform.decisions_in({"status": "PROCESSING", "results": []}) is None

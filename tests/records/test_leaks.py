@@ -4,7 +4,7 @@ import pytest
 
 import memobs
 from memobs.core.events import Hit
-from memobs.integrations.mem0.entities import asked_for
+from memobs.integrations.mem0.entries import asked_for
 from tests.support.agent import ingesting
 from tests.support.llm import ScriptedLLM
 from tests.support.mem0 import new_mem0

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 from memobs.cli.app import app
 from memobs.core.discovery import modules_in
 from memobs.core.errors import MemobsError
-from memobs.scan.cache import cache_file
-from memobs.scan.judges import endpoint
+from memobs.scan import llm
+from memobs.scan.options import cache_file
 from tests.support import ROOT, cli, python
 from tests.support.explaining import CONTROLS, MARKUP
 from tests.support.llm import HttpError, prompt_of
@@ -233,7 +233,7 @@ def test_a_scan_that_meets_its_cap_goes_on_next_time(llm_judge):
 
 
 def test_a_judge_that_is_down_passes_no_gate(llm_judge, monkeypatch):
-    monkeypatch.setattr(endpoint, "PAUSES", ())
+    monkeypatch.setattr(llm, "PAUSES", ())
     llm_judge.say(HttpError(500))
     source = export("Home in Lisbon", "Home in Porto")
     with pytest.raises(MemobsError, match="no verdict"):

@@ -3,11 +3,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memobs.scan.cleanup import Cleanup
 from memobs.scan.comparing import OwnerVerdicts
-from memobs.scan.judges.pairs import Relation
+from memobs.scan.judges import Relation
 from memobs.scan.problems import related
-from memobs.scan.report import ScanReport
+from memobs.scan.report import Cleanup, ScanReport
 from memobs.scan.scanner import Scanned
 from memobs.store import ScannedEntry
 

@@ -10,8 +10,7 @@ from memobs.core.clock import HOUR, SECOND
 from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.scan.options import read_options, tools_for
-from memobs.scan.recorded import scan_recorded
-from memobs.scan.scanner import Scanner
+from memobs.scan.scanner import Scanner, scan_recorded
 from memobs.store import Hours, Measure, TraceFlag, admin
 from tests.support.explaining import START, ask, at, run, run_json, write
 

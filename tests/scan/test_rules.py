@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 
 from memobs.core import clock
 from memobs.records.dates import read_date
-from memobs.scan.rules.claims import read_claim
+from memobs.scan.rules.claims import is_english, read_claim
 from memobs.scan.rules.expiry import expired_on
 from memobs.scan.rules.junk import JunkFinder
-from memobs.scan.rules.language import is_english
-from memobs.scan.rules.rivals import may_conflict, may_conflict_reworded
+from memobs.scan.rules.pairs import may_conflict, may_conflict_reworded
 from tests.support import scanning
 
 WRITTEN, NOW = clock.parse_time("2025-03-03"), clock.parse_time("2026-06-01")

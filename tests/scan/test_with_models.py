@@ -8,8 +8,7 @@ import memobs
 from memobs.core.events import Hit
 from memobs.scan import models
 from memobs.scan.options import ScanOptions, tools_for
-from memobs.scan.recorded import scan_recorded
-from memobs.scan.scanner import Scanner
+from memobs.scan.scanner import Scanner, scan_recorded
 from tests.support import cli, python, scanning
 from tests.support.explaining import ask, run_json, write
 from tests.support.llm import ScriptedLLM

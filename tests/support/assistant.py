@@ -6,12 +6,11 @@ import random
 import memobs
 from memobs.core import clock
 from memobs.core.clock import HOUR, MINUTE, SECOND
-from memobs.demo.memory import Notebook
-from memobs.demo.people import Person
+from memobs.demo import Notebook, Person
 from memobs.golden.cases import Case, GoldenSet
 from memobs.golden.recording import record
 from memobs.golden.runner import Runner
-from memobs.targets.searching import Target
+from memobs.targets.loading import Target
 
 _A_THURSDAY = clock.parse_time("2026-01-01")
 

@@ -3,7 +3,7 @@
 from memobs.golden.cases import GoldenSet, read_case
 from memobs.golden.recording import record
 from memobs.golden.runner import Runner
-from memobs.targets.searching import as_target
+from memobs.targets.loading import as_target
 
 CASES = [
     {"id": "drink", "query": "oolong or coffee?", "expected": "m1", "category": "taste"},

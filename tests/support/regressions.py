@@ -4,13 +4,13 @@ import json
 from dataclasses import dataclass, replace
 from functools import cache
 
-from memobs.gates.gate import Gate
+from memobs.gates import Gate
 from memobs.golden.baseline import SetBaseline
 from memobs.golden.cases import Case, GoldenSet
 from memobs.golden.contents import read_contents
 from memobs.golden.gate import SetVerdict
 from memobs.golden.runner import Runner
-from memobs.targets.searching import Target
+from memobs.targets.loading import Target
 from tests.support import minilm, module, shared_data
 
 K = 10

@@ -10,9 +10,8 @@ from memobs.core import clock
 from memobs.core.events import Hit
 from memobs.core.settings import Settings
 from memobs.scan import models
-from memobs.scan.listed import scan_listed
 from memobs.scan.options import ScanOptions, tools_for
-from memobs.scan.scanner import Scanner
+from memobs.scan.scanner import Scanner, scan_listed
 from memobs.store import open_database
 from tests.support import ROOT, missing, shared_data
 

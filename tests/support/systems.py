@@ -10,7 +10,7 @@ from memobs.files.config_file import Config
 from memobs.golden.cases import read_case
 from memobs.golden.runner import Runner
 from memobs.health import findings
-from memobs.targets.searching import as_target
+from memobs.targets.loading import as_target
 
 
 def verdicts(store, since=0):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from memobs import MemobsError
-from memobs.gates.gate import Gate
+from memobs.gates import Gate
 from memobs.store.state.task_runs import TaskResult, TaskRun
 from memobs.tasks.gate import SuiteBaseline, SuiteVerdict
 from memobs.tasks.readers import read_suite

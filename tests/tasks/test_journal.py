@@ -1,8 +1,8 @@
 from memobs.store.state import task_runs
 from memobs.store.state.task_runs import TaskResult
 from memobs.store.write.erasure_filter import Aliases
-from memobs.tasks.journal import Journal
 from memobs.tasks.judges.strict import StrictJudge
+from memobs.tasks.runs import Journal
 from memobs.tasks.scenarios import Question, Scenario, Suite
 
 SUITE = Suite(

@@ -7,7 +7,7 @@ from pathlib import Path
 import openpyxl
 
 from memobs.store import TaskResult
-from memobs.tasks.lift import lift_of
+from memobs.tasks.runs import lift_of
 from tests.support import cli
 
 APP = """

@@ -6,11 +6,10 @@ import memobs
 from examples.task_agent import AppendOnly, Updating, answer
 from memobs.integrations import Partial, adapter_for
 from memobs.targets.calling import Caller
-from memobs.tasks.agents import as_answer
 from memobs.tasks.grading import grade
 from memobs.tasks.judges.strict import StrictJudge
 from memobs.tasks.readers import narrowed, read_suite
-from memobs.tasks.runner import ScenarioRunner
+from memobs.tasks.runner import ScenarioRunner, as_answer
 from memobs.tasks.runs import SuiteRun
 from memobs.tasks.sandbox import MemoryUnderTest
 from memobs.tasks.scenarios import Criterion, Question

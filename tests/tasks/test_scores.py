@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memobs.tasks.scores import fama, token_f1
+from memobs.tasks.grading import fama, token_f1
 from tests.support import shared_data
 
 

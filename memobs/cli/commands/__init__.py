@@ -1,1 +1,1 @@
-"""One module per command. All are imported for any command, so each imports its heavy parts late."""
+"""The commands, by topic. Every module is imported for any command, so each imports its heavy parts late."""

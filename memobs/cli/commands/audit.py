@@ -10,9 +10,9 @@ import typer
 
 from memobs import store
 from memobs.cli.app import EXPLAIN, Db, Json, System, app, connect
-from memobs.cli.output import console, plain, print_block, print_json, say
-from memobs.cli.render import explaining_json
-from memobs.cli.render.explaining import print_fields, print_write, table
+from memobs.cli.output import console, plain, print_block, print_json, say, table
+from memobs.cli.render import explaining
+from memobs.cli.render.explaining import print_fields, print_write
 from memobs.cli.render.findings import require_system
 from memobs.core import clock
 from memobs.core.errors import MemobsError
@@ -87,7 +87,7 @@ def draw(
         require_system(database, system)
         drawn = sample(database, system, parse_moment(since, clock.now()) or 0, size)
         if as_json:
-            print_json({"writes": list(map(explaining_json.write, drawn))})
+            print_json({"writes": list(map(explaining.write_json, drawn))})
         elif not drawn:
             say("There is no decision left to mark.")
         else:

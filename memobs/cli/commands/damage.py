@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from memobs.cli.app import EXPLAIN, ConfigFile, Db, Json, System, Tagged, app, connect, tags_given
-from memobs.cli.output import complain, print_block, print_json, say
-from memobs.cli.render.explaining import table
+from memobs.cli.output import complain, print_block, print_json, say, table
 from memobs.cli.render.findings import require_system
 from memobs.core import clock
 from memobs.core.errors import MemobsError
@@ -57,7 +56,7 @@ def damage(
 
     Example: `memobs damage --tag release=v2.4 --cleanup undo.jsonl`
     """
-    from memobs.cli.commands.scan.outputs import check_paths
+    from memobs.cli.render.scan import check_paths
     from memobs.explain import damage as explain
     from memobs.files import config_file, disk
 

@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from memobs.cli.app import WATCH, app, connect
-from memobs.cli.commands.status import status
+from memobs.cli.commands.health import status
 from memobs.cli.output import progress, say
 from memobs.core import clock
 from memobs.core.errors import MemobsError
@@ -32,9 +32,7 @@ def demo(
 
     Example: `memobs demo --out memobs-demo`
     """
-    from memobs.demo import canary
-    from memobs.demo.run import run
-    from memobs.demo.story import DAYS, PEOPLE, Story
+    from memobs.demo import DAYS, PEOPLE, Story, canary_steps, record_story
     from memobs.files.config_file import Config
     from memobs.health import findings
     from memobs.server.web.report import write_report
@@ -48,7 +46,7 @@ def demo(
     say(f"An assistant remembers things for {PEOPLE} simulated users over six weeks.")
     say(f"On {story.breaks_at:%Y-%m-%d} a deploy breaks its deduplication. Nothing raises an error.")
     with progress() as bar:
-        for _ in bar.track(run(story, db), total=DAYS, description="Simulating"):
+        for _ in bar.track(record_story(story, db), total=DAYS, description="Simulating"):
             pass
     say("")
     status(db=db, config_path=Path(os.devnull))
@@ -57,7 +55,7 @@ def demo(
         found = findings.current(database, Config(), clock.now()).findings
     say("")
     say("That release went to everyone, and nobody acted. Here it goes to a third of the users, as a canary:")
-    for title, command, result in canary.steps(end, str(folder / "canary.db")):
+    for title, command, result in canary_steps(end, str(folder / "canary.db")):
         say(f"  {title}, by `memobs {command}`", "bold")
         say(f"    {result}")
     say("")

@@ -1,20 +1,126 @@
-"""``memobs why``"""
+"""The commands that find and explain records: ``turns``, ``memories`` and ``why``."""
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import Annotated
 
 import typer
+from rich.table import Table
 
-from memobs.cli.app import EXPLAIN, ConfigFile, Db, Json, System, app, connect
-from memobs.cli.output import print_json
-from memobs.cli.render import explaining, explaining_json
+from memobs.cli.app import EXPLAIN, ConfigFile, Db, Json, System, Tagged, app, connect, tags_given
+from memobs.cli.output import plain, print_block, print_json, say, table
+from memobs.cli.render import explaining
+from memobs.cli.render.explaining import OUTCOME_STYLES, text_of
 from memobs.cli.render.findings import require_system
+from memobs.core import clock
 from memobs.core.errors import MemobsError
 from memobs.explain import lookup
 from memobs.explain.life import life_of
 from memobs.files import config_file
-from memobs.store import TextMatch, stored_name
+from memobs.store import (
+    MemoryFilter,
+    MemoryView,
+    TextMatch,
+    TurnFilter,
+    TurnResult,
+    memories,
+    stored_name,
+    turns,
+)
+from memobs.text.display import shorten
+from memobs.text.times import minute, parse_moment
+
+Owner = Annotated[str | None, typer.Option(metavar="NAME", help="Only this owner's.")]
+Limit = Annotated[int, typer.Option(min=1, max=100_000, help="At most this many.")]
+
+_EXCERPT = 160
+
+
+@app.command("turns", rich_help_panel=EXPLAIN)
+def list_turns(
+    owner: Owner = None,
+    text: Annotated[str | None, typer.Option(help="Part of the query, the answer or a write.")] = None,
+    outcome: Annotated[TurnResult | None, typer.Option(help="Only turns that ended so.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help="A time, or a duration ago.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="A time, or a duration ago.")] = None,
+    limit: Limit = 20,
+    system: System = None,
+    db: Db = None,
+    as_json: Json = False,
+    tag: Tagged = None,
+) -> None:
+    """List and search turns, newest first.
+
+    Example: `memobs turns --owner u-42 --outcome failure --since 2d`
+    """
+    now, text_match = clock.now(), None if text is None else TextMatch(text)
+    span = parse_moment(since, now), parse_moment(until, now)
+    with connect(db) as database, database.reading():
+        require_system(database, system)
+        wanted = TurnFilter(stored_name(database, owner), system, *span, text_match, outcome, tags_given(tag))
+        found = list(islice(turns.search(database, wanted), limit))
+    if as_json:
+        return print_json({"turns": list(map(explaining.turn_json, found))})
+    rows = [
+        [
+            minute(turn.at),
+            turn.id,
+            ", ".join(turn.owners),
+            plain(turn.outcome, OUTCOME_STYLES[turn.outcome]),
+            f"{turn.injected} of {turn.retrieved}" if turn.traces else None,
+            turn.subject and shorten(turn.subject, _EXCERPT),
+        ]
+        for turn in found
+    ]
+    headers = ["When (UTC)", "Turn", "Owner", "Outcome", "Injected", "Query or write"]
+    return _print_listing(table(headers, rows, numbers=["Injected"]), "turn", limit)
+
+
+@app.command("memories", rich_help_panel=EXPLAIN)
+def list_memories(
+    view: Annotated[MemoryView, typer.Argument(help="Which to list.")] = MemoryView.NEWEST,
+    owner: Owner = None,
+    text: Annotated[str | None, typer.Option(help="Part of the memory.")] = None,
+    limit: Limit = 20,
+    system: System = None,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """List and search memories: the newest, most used, never used, duplicated or removed.
+
+    Example: `memobs memories never-used --text coffee`
+    """
+    text_match = None if text is None else TextMatch(text)
+    with connect(db) as database, database.reading():
+        require_system(database, system)
+        wanted = MemoryFilter(view, stored_name(database, owner), system, text_match)
+        found = list(islice(memories.search(database, wanted), limit))
+    if as_json:
+        return print_json({"memories": [explaining.memory_json(m) | {"copies": n} for m, n in found]})
+    rows = [
+        [
+            minute(entry.first_seen_at),
+            entry.id,
+            entry.owner,
+            f"{entry.recall_count:,}",
+            f"{copies:,}" if copies else None,
+            text_of(content and shorten(content, _EXCERPT)),
+        ]
+        for (entry, content), copies in found
+    ]
+    headers = ["First seen (UTC)", "Memory", "Owner", "Injected", "Copies", "Text"]
+    return _print_listing(table(headers, rows, numbers=["Injected", "Copies"]), "memory", limit)
+
+
+def _print_listing(listing: Table, kind: str, limit: int) -> None:
+    if not listing.rows:
+        say(f"No {kind} matches.")
+        return
+    print_block(listing)
+    more = " --limit shows more." if len(listing.rows) == limit else ""
+    say(f"`memobs why {kind} ID` explains one.{more}", "dim")
+
 
 why = typer.Typer(
     help="Explain an answer, or trace a memory to the write that made it.", no_args_is_help=True
@@ -22,7 +128,7 @@ why = typer.Typer(
 app.add_typer(why, name="why", rich_help_panel=EXPLAIN)
 
 Id = Annotated[str, typer.Argument(metavar="ID")]
-Owner = Annotated[str | None, typer.Option(metavar="NAME", help="Whose, if several owners use this id.")]
+Whose = Annotated[str | None, typer.Option(metavar="NAME", help="Whose, if several owners use this id.")]
 
 
 @why.command()
@@ -31,7 +137,7 @@ def turn(
     expect: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The fact that the answer needed, in any words.")
     ] = None,
-    owner: Owner = None,
+    owner: Whose = None,
     db: Db = None,
     config_path: ConfigFile = None,
     as_json: Json = False,
@@ -49,13 +155,13 @@ def turn(
         found = lookup.turn(database, id, owner)
         story = story_of(database, found, expected, stored_name(database, owner), options)
     if as_json:
-        print_json(explaining_json.story(story))
+        print_json(explaining.story_json(story))
     else:
         explaining.print_story(story)
 
 
 @why.command()
-def memory(id: Id, owner: Owner = None, system: System = None, db: Db = None, as_json: Json = False) -> None:
+def memory(id: Id, owner: Whose = None, system: System = None, db: Db = None, as_json: Json = False) -> None:
     """Show each version of a memory, the write behind it, and where it was injected.
 
     Example: `memobs why memory m-204 --owner u-42`
@@ -68,7 +174,7 @@ def memory(id: Id, owner: Owner = None, system: System = None, db: Db = None, as
             raise MemobsError(f"several memories have the id {id!r} ({whose}); add --owner or --system")
         life = life_of(database, found[0])
     if as_json:
-        print_json(explaining_json.life(life))
+        print_json(explaining.life_json(life))
     else:
         explaining.print_life(life)
 
@@ -82,6 +188,6 @@ def write(id: Id, db: Db = None, as_json: Json = False) -> None:
     with connect(db) as database, database.reading():
         found = lookup.write(database, id)
     if as_json:
-        print_json(explaining_json.write(found))
+        print_json(explaining.write_json(found))
     else:
         explaining.print_write(found, depth=0, when=True)

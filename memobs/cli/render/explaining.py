@@ -1,17 +1,20 @@
-"""Turns, memories and writes in the terminal."""
+"""Turns, memories and writes, in the terminal and as JSON.
+
+The JSON is public: keys may be added, and never taken away.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from rich.table import Table
 from rich.text import Text
 
-from memobs.cli.output import console, plain, print_block, say
+from memobs.cli.output import console, plain, print_block, say, table
+from memobs.core import clock
 from memobs.explain.life import Life
 from memobs.explain.stages import Stage
-from memobs.store import StoredDecision
+from memobs.store import EntryDetails, StoredDecision, StoredTurn
 from memobs.text.display import shorten
 from memobs.text.times import second
 
@@ -19,10 +22,14 @@ if TYPE_CHECKING:
     from memobs.explain.story import ExplainedHit, TurnSearch, TurnStory
     from memobs.explain.verdict import FactVerdict
 
+
 OUTCOME_STYLES = {"success": "green", "failure": "red", "unknown": "dim"}
 
 _OP_STYLES = {"ADD": "blue", "UPDATE": "magenta", "DELETE": "red", "NOOP": "cyan"}
 _VERDICT_STYLES = {Stage.INJECTED: "bold green", Stage.UNKNOWN: "bold yellow"}
+
+
+Shape: TypeAlias = dict[str, Any]
 
 
 def print_story(story: TurnStory) -> None:
@@ -110,19 +117,6 @@ def print_fields(fields: dict[str, str | None], depth: int) -> None:
         _indented(grid, depth)
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[str] = ()) -> Table:
-    """A table whose long cells wrap and are never cut, so that ids can be copied."""
-    grid = Table(box=None, pad_edge=False, header_style="dim")
-    for header in headers:
-        short = header in numbers or header.endswith("(UTC)")
-        grid.add_column(
-            header, justify="right" if header in numbers else "left", overflow="fold", no_wrap=short
-        )
-    for row in rows:
-        grid.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
-    return grid
-
-
 def text_of(text: str | None, style: str = "") -> Text:
     return plain("(no text)", "dim") if text is None else plain(text, style)
 
@@ -175,3 +169,129 @@ def _section(title: str, remark: Text | None = None) -> None:
 
 def _indented(content: Text | Table, depth: int = 1) -> None:
     print_block(content, 2 * depth)
+
+
+def turn_json(turn: StoredTurn) -> Shape:
+    return {
+        "turn": turn.id,
+        "at": clock.to_iso(turn.at),
+        **_fields(
+            turn,
+            "owners",
+            "systems",
+            "conversation",
+            "tags",
+            "query",
+            "retrieved",
+            "injected",
+            "outcome",
+            "answer",
+        ),
+    }
+
+
+def story_json(story: TurnStory) -> Shape:
+    return {
+        **turn_json(story.turn),
+        "traces": list(map(_search_json, story.searches)),
+        "writes": list(map(write_json, story.turn.decisions)),
+        **(_verdict_json(story.verdict) if story.verdict else {}),
+    }
+
+
+def write_json(write: StoredDecision) -> Shape:
+    return {
+        "write": write.event_id,
+        "at": clock.to_iso(write.occurred_at),
+        "memory": write.memory_id,
+        "text": write.text_after,
+        "before": write.text_before,
+        **_fields(
+            write,
+            "system",
+            "owner",
+            "turn",
+            "op",
+            "status",
+            "cause",
+            "reason",
+            "evidence",
+            "error",
+            "replaces",
+        ),
+    }
+
+
+def memory_json(memory: EntryDetails) -> Shape:
+    entry = memory.entry
+    return {
+        "memory": entry.id,
+        "owner": entry.owner or None,
+        "text": memory.text,
+        "live": entry.removed_at is None,
+        **_fields(entry, "system", "scope", "kind", "recall_count", "removal"),
+        **{
+            name: None if at is None else clock.to_iso(at)
+            for name, at in _fields(entry, "first_seen_at", "last_recalled_at", "removed_at").items()
+        },
+    }
+
+
+def life_json(life: Life) -> Shape:
+    return {
+        **memory_json(life.memory),
+        "copies": [copy.entry.id for copy in life.copies],
+        "replaced_by": life.replacement and life.replacement.entry.id,
+        "history": [
+            {
+                "at": clock.to_iso(step.at),
+                "event": step.kind,
+                "text": step.version and step.version.content,
+                "write": step.write and write_json(step.write),
+            }
+            for step in life.steps
+        ],
+        "injections": [
+            {
+                "at": clock.to_iso(trace.occurred_at),
+                **_fields(trace, "turn", "owner", "query"),
+                "rank": hit.rank,
+            }
+            for trace, hit in life.injections
+        ],
+    }
+
+
+def _search_json(search: TurnSearch) -> Shape:
+    trace = search.trace
+    return {
+        "at": clock.to_iso(trace.occurred_at),
+        **_fields(trace, "system", "owner", "query", "status", "error", "retrieved", "injected", "assumed"),
+        **_fields(trace, "tokens", "counter", "latency", "trace_id"),
+        "candidates": list(map(_candidate_json, search.candidates)),
+    }
+
+
+def _candidate_json(candidate: ExplainedHit) -> Shape:
+    return {
+        "memory": candidate.hit.id,
+        **_fields(
+            candidate.hit, "rank", "score", "tokens", "injected", "owner", "text", "stale", "cross_owner"
+        ),
+        "used_estimate": candidate.use and candidate.use.used,
+    }
+
+
+def _verdict_json(verdict: FactVerdict) -> Shape:
+    return {
+        "verdict": verdict.name,
+        **_fields(verdict, "summary", "caveats", "confident"),
+        "nearest": [{"memory": id, "text": text} for id, text in verdict.nearest],
+        "action": verdict.advice,
+        "memory": verdict.entry and verdict.entry.id,
+        "write": verdict.write and write_json(verdict.write),
+    }
+
+
+def _fields(value: object, *names: str) -> Shape:
+    return {name: getattr(value, name) for name in names}

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich.table import Table
 
 from memobs.cli.output import console, plain, print_block, progress, say
-from memobs.gates.tables import ReportTable
+
+if TYPE_CHECKING:
+    from memobs.gates import ReportTable
 
 
 @contextmanager

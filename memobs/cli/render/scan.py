@@ -1,23 +1,33 @@
-"""A scan's report in the terminal and as JSON."""
+"""The outputs of ``memobs scan``: terminal text, JSON, the files that it writes, and its exit status."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from memobs.cli.output import plain, print_block, say
-from memobs.cli.render.explaining import table
+from memobs.cli.app import connect
+from memobs.cli.output import complain, plain, print_block, say, table
 from memobs.core import clock
+from memobs.core.errors import MemobsError
+from memobs.files import disk, open_bytes
 from memobs.health.readings import percent
 from memobs.health.signals.counts import plural
-from memobs.scan.cleanup import Cleanup
 from memobs.scan.problems import ProblemType, StoreProblem
-from memobs.scan.report import ScanReport, TypeTotal, shown_entries
-from memobs.store import ScannedEntry
+from memobs.scan.report import Cleanup, ScanReport, TypeTotal, shown_entries
+from memobs.store import ScannedEntry, cleanups
 from memobs.text.display import shorten
 
 SKIPPED_SHOWN = 20
 _STYLES = {"delete": "red", "keep": "green", "review": "yellow"}
+
+
+_ANY = "any"
+_REPORT = re.compile(rb"<!doctype html>.*memobs", re.DOTALL)
+_LIST = re.compile(rb'\{"action": "(?:delete|keep|review|restore)", "id": .*"owner": .*"system": ')
 
 
 def print_scan(report: ScanReport, examples: int, hints: bool) -> None:
@@ -107,7 +117,7 @@ def as_json(report: ScanReport) -> dict[str, Any]:
             if total.problems or total.type not in report.not_looked_for
         },
         "problems": [_problem(problem, report.shows_text) for total in totals for problem in total.problems],
-        "cleanup": list(cleanup_rows(report)),
+        "cleanup": list(_cleanup_rows(report)),
         "ages": report.ages() | {"unknown": report.entries - len(report.dates)},
         "median_age_days": report.median_age(),
         "searched": report.searched,
@@ -132,7 +142,7 @@ def _problem(problem: StoreProblem, with_text: bool) -> dict[str, Any]:
     }
 
 
-def cleanup_rows(report: ScanReport) -> Iterator[dict[str, Any]]:
+def _cleanup_rows(report: ScanReport) -> Iterator[dict[str, Any]]:
     def text(entry: ScannedEntry) -> str | None:
         return entry.text if report.shows_text else None
 
@@ -156,3 +166,82 @@ def cleanup_rows(report: ScanReport) -> Iterator[dict[str, Any]]:
             row["reason"] = problem.reason
             row["others"] = [{"id": other.id, "text": text(other)} for other in shown if other != entry]
         yield row
+
+
+def types_named(names: Sequence[str]) -> set[str]:
+    """Read the values of ``--fail-on``, which may be plural or joined with commas."""
+    types = {word.strip().lower().removesuffix("s") for name in names for word in name.split(",")}
+    if unknown := types - {*ProblemType, _ANY}:
+        raise MemobsError(
+            f"--fail-on {min(unknown)!r:.40} is no type of problem; use {', '.join(ProblemType)} or any"
+        )
+    return types
+
+
+def check_paths(out: Path | None, cleanup: Path | None) -> None:
+    """Refuse a bad path before the scan rather than after it, and never write over a file of the store."""
+    for option, path, start in (("--out", out, _REPORT), ("--cleanup", cleanup, _LIST)):
+        if path is not None and (path.is_dir() or not _is_free(path, start)):
+            raise MemobsError(
+                f"{option} {path} exists, and is no earlier result of this kind; give another name"
+            )
+
+
+def keep_out_of(source: str | None, written: Mapping[str, Path | str | None]) -> None:
+    """Refuse an output that is the source under any name, or that a scan of its folder would read."""
+    places = {option: Path(os.path.realpath(path)) for option, path in written.items() if path}
+    if len(set(places.values())) < len(places):
+        raise MemobsError(f"two of {', '.join(places)} name the same file; give each its own")
+    for option, path in places.items() if source and os.path.exists(source) else ():
+        is_a_note = path.suffix.lower() == ".md" and path.is_relative_to(os.path.realpath(source or ""))
+        if is_a_note or (path.exists() and path.samefile(source or "")):
+            raise MemobsError(
+                f"{option} {written[option]} would change the store that is scanned; give another name"
+            )
+
+
+def _is_free(path: Path, earlier: re.Pattern[bytes]) -> bool:
+    if not path.is_file():
+        return True
+    with open_bytes(path) as file:
+        return not (start := file.read(2**16)) or bool(earlier.match(start))
+
+
+def write_files(report: ScanReport, out: Path | None, cleanup: Path | None) -> None:
+    if out:
+        from memobs.server.web.report import scan_page
+
+        disk.write(out, scan_page(report).encode())
+        complain(f"wrote {out}{', which holds memory text' * report.shows_text}")
+    if cleanup:
+        disk.write(cleanup, "".join(json.dumps(row) + "\n" for row in _cleanup_rows(report)).encode())
+        complain(f"wrote {cleanup}{', which holds memory text' * report.shows_text}")
+
+
+def expect_cleanup(report: ScanReport, db: str | None) -> None:
+    """Note the entries of a scan of the database, so that cleaning them up raises no alarm."""
+    with connect(db) as database:
+        cleanups.expect(
+            database, [entry.pk for problem in report.problems for entry in problem.entries], report.now
+        )
+
+
+def fails(report: ScanReport, gated: set[str]) -> bool:
+    """Whether a problem of a *gated* type was found.
+
+    Raises `MemobsError` if the scan could not have found one.
+    """
+    found = sorted({p.type for p in report.problems if p.type in gated or _ANY in gated})
+    if found:
+        complain(f"failed on {', '.join(found)}")
+        return True
+    if gated and not report.entries:
+        raise MemobsError(f"--fail-on cannot pass, since {report.source} has no entries")
+    for type, why in report.not_looked_for.items():
+        if type in gated:
+            raise MemobsError(f"--fail-on {type} cannot be checked, since {why}")
+    if gated and report.skipped:
+        raise MemobsError("--fail-on cannot pass, since a part of the source could not be read")
+    if report.unfinished and gated & {ProblemType.DUPLICATE, ProblemType.CONTRADICTION, _ANY}:
+        raise MemobsError("--fail-on cannot pass while some pairs have no verdict; scan again")
+    return False

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from memobs.cli.output import say
 from memobs.cli.render.runs import print_report
-from memobs.gates.comparison import Comparison
-from memobs.gates.tables import ReportTable, number
+from memobs.gates import SIGNIFICANT, Comparison, ReportTable, number
 from memobs.golden.cases import GoldenSet
 from memobs.golden.tuning import Tuning, frontier
 from memobs.store import TuningPoint
@@ -60,7 +59,7 @@ def print_tuning(golden_set: GoldenSet, tuned: Sequence[Tuned], budget: float | 
             zip(tuned, (flips, _flips(*tuned[::-1])), strict=True), key=lambda x: len(x[1].lost)
         )
         chance = min(1, 2 * more.chance)
-        verdict = f"{leader.target} finds more" if chance <= 0.05 else "The difference could be chance"
+        verdict = f"{leader.target} finds more" if chance <= SIGNIFICANT else "The difference could be chance"
         say(f"{verdict} (p = {chance:.2f}).", "bold")
 
 

@@ -6,9 +6,9 @@ from math import isfinite
 from typing import Any
 
 from memobs.explain.stages import Stage
+from memobs.golden.baseline import Regression
 from memobs.golden.gate import SetVerdict
-from memobs.golden.regression import Regression
-from memobs.golden.runs import CaseResult
+from memobs.golden.runner import CaseResult
 from memobs.text.redaction import shown
 
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from memobs.gates.runs import TITLES, UNCATEGORISED
-from memobs.gates.tables import ReportTable, number
+from memobs.gates import TITLES, UNCATEGORISED, ReportTable, number
 from memobs.golden.gate import SetVerdict
-from memobs.golden.runs import CaseResult, SetRun
+from memobs.golden.runner import CaseResult, SetRun
 from memobs.health.intervals import Estimate
 from memobs.text.display import shorten
 from memobs.text.redaction import shown

@@ -15,9 +15,8 @@ from memobs.capture.wrappers import Function
 from memobs.core import clock, forks, settings
 from memobs.core.errors import MemobsError
 from memobs.core.events import Inventory, Origin
-from memobs.integrations.hooks import allowance
-from memobs.integrations.hooks.listing import Listing, read_listing
 from memobs.integrations.hooks.listing_lock import ListingLock, NeverIdleError
+from memobs.integrations.hooks.results import Listing, read_listing
 from memobs.integrations.hooks.sync_async import StoppedError, run_on_loop, running_loop
 
 MAX_OWNERS = 1_000
@@ -28,6 +27,11 @@ _TIME_SHARE = 0.02
 _BURST = 5.0
 """Seconds of listing that are allowed before that share applies."""
 _ATTEMPTS = 3
+
+
+METERED_INTERVAL = 86_400.0
+"""Seconds between listings, unless ``inventory_interval`` is set."""
+METERED_REQUESTS_A_DAY = 10
 
 
 class TrackedStore:
@@ -51,7 +55,7 @@ class TrackedStore:
         """Whether the system has refused to list every owner at once."""
         self.remote = False
         """Whether the store is a server that may run elsewhere."""
-        self.allowance: allowance.Allowance | None = None
+        self.allowance: Allowance | None = None
         self.owners: dict[str, None] = {}
         self.new_owners: set[str] = set()
         self.db: str | None = None
@@ -86,6 +90,25 @@ class TrackedStore:
         """Ask for a listing soon, because entries may have changed without memobs seeing which."""
         if outlet.sink_override.get() is None:
             _lister(self.system).list_soon(self)
+
+
+class Allowance:
+    """Limits the listings of a service that counts each request against the user's plan.
+
+    A listing may go over `METERED_REQUESTS_A_DAY`. The next one then waits until the excess is made up.
+    """
+
+    def __init__(self) -> None:
+        self._spent_until = 0.0
+
+    def spend(self) -> None:
+        self._spent_until = (
+            max(self._spent_until, time.monotonic()) + METERED_INTERVAL / METERED_REQUESTS_A_DAY
+        )
+
+    def wait(self) -> float:
+        """Seconds until another listing is allowed."""
+        return max(0.0, self._spent_until - METERED_INTERVAL - time.monotonic())
 
 
 class _Lister(threading.Event):
@@ -179,7 +202,7 @@ class _Lister(threading.Event):
                 return False
             metered = [each.allowance for each in stores if each.allowance]
             if metered and not settings.is_set("inventory_interval"):
-                interval = allowance.INTERVAL
+                interval = METERED_INTERVAL
                 if wait := max(each.wait() for each in metered):
                     self._due_at, self._served = started + wait, asked
                     self._changed.notify_all()

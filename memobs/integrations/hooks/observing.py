@@ -12,11 +12,10 @@ from memobs.capture import calls, outlet
 from memobs.capture.calls import Call, RecallCall, Site, WriteCall
 from memobs.capture.wrappers import Function, wrap
 from memobs.core.events import Decision, Failure, Hit
-from memobs.integrations.hooks.decisions import SHARED, UNKNOWN, ReturnedError
 from memobs.integrations.hooks.inventory import TrackedStore
 from memobs.integrations.hooks.listing_lock import ListingLock
-from memobs.integrations.hooks.proxy import CallableProxy, Hook, HookedProxy, ObservedProxy
-from memobs.integrations.hooks.spying import Parts, with_spies
+from memobs.integrations.hooks.proxy import CallableProxy, Hook, HookedProxy, ObservedProxy, Parts, with_spies
+from memobs.integrations.hooks.results import SHARED, UNKNOWN, ReturnedError
 from memobs.integrations.hooks.sync_async import run_sync, wrap_method
 
 StartCall: TypeAlias = Callable[..., Call | None]
@@ -46,9 +45,10 @@ class SearchCall(RecallCall):
             warn_incompatible(self.site)
 
     def everyone_found(self) -> tuple[str, ...]:
-        """The `asked_for` of a search that named no owner, in a system whose owners need not be users.
+        """The owners that a search with no owner may return, in a system whose owners need not be users.
 
-        If it found entries of the turn's own user, the owners are users, and it was meant for that one.
+        If any hit is the turn's own user's, the owners are users, and only shared entries are allowed too.
+        Otherwise every owner that was found is.
         """
         owners = {hit.owner for hit in self.hits if hit.owner}
         return (SHARED,) if self.origin.owner in owners else tuple(sorted(owners))

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from memobs.capture.shapes import text_of
 from memobs.core.events import Decision, Failure, Hit
-from memobs.integrations.hooks.decisions import EMPTY, UNKNOWN, decision_on, lost, unknown_id, unparsable
+from memobs.integrations.hooks.results import EMPTY, UNKNOWN, decision_on, lost, unknown_id, unparsable
 
 Neighbours: TypeAlias = dict[str, list[Hit]]
 """What each search inside the write found, by its query."""

@@ -1,29 +1,34 @@
-"""Working out what a Mem0 write did, from the calls that it made to its LLM and its vector store."""
+"""Working out what a Mem0 write did and spent, from its calls to its LLM and its vector store."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
+from functools import partial
 from time import perf_counter
+from types import MethodType
 from typing import Any
 
 from memobs.capture.calls import Site
-from memobs.capture.shapes import name_of, read_decisions, text_of
+from memobs.capture.shapes import first_of, getter_of, name_of, read_decisions, text_of, token_count
 from memobs.capture.wrappers import Function
 from memobs.core.events import Decision, Failure, Hit, date_of, number_of
-from memobs.integrations.hooks.decisions import EMPTY, UNKNOWN, decision_on, lost
 from memobs.integrations.hooks.observing import DeducedWrite
-from memobs.integrations.hooks.proxy import Hook
-from memobs.integrations.hooks.spying import noting
+from memobs.integrations.hooks.proxy import Hook, HookedProxy, noting
+from memobs.integrations.hooks.results import EMPTY, UNKNOWN, decision_on, lost
 from memobs.integrations.mem0 import facts
-from memobs.integrations.mem0.entities import with_context
-from memobs.integrations.mem0.usage import with_usage
+from memobs.integrations.mem0.entries import with_context
 from memobs.integrations.registry import version_of
 
 _SCOPES = {"user_id": "user", "agent_id": "agent", "run_id": "run"}
 _ALWAYS_REWRITTEN = ("updated_at", "text_lemmatized")
 _HIDE_FAILURES = ("mongodb", "valkey", "vertex_ai_vector_search")
 """These vector stores log a failed write and return as if it had worked, so each write is read back."""
+
+
+_INPUT = ("prompt_tokens", "input_tokens", "prompt_token_count", "prompt_eval_count")
+_CACHED = ("cache_read_input_tokens", "cached_content_token_count", "prompt_cache_hit_tokens")
+_OUTPUT = ("completion_tokens", "output_tokens", "candidates_token_count", "eval_count")
 
 
 def entry_of(id: Any, payload: Mapping[str, Any], score: Any = None) -> Hit:
@@ -228,3 +233,26 @@ class Mem0DeleteAll(SpiedWrite):
 @functools.cache
 def major_version() -> str:
     return (version_of("mem0ai") or "").partition(".")[0]
+
+
+def with_usage(generate: Function, spent: Callable[[int, int, int], None]) -> Function:
+    """Wrap an LLM's ``generate_response``, so that it tells *spent* its input, output and cached tokens.
+
+    They are read from the provider's response, which Mem0 discards.
+    """
+    llm = getattr(generate, "__self__", None)
+    if not isinstance(generate, MethodType) or not hasattr(llm, "_parse_response"):
+        return generate
+
+    def note(_: Any, error: Any, /, response: Any, *__: Any, **___: Any) -> None:
+        usage = getter_of(first_of(getter_of(response), ("usage", "usage_metadata")) or response)
+        details = getter_of(first_of(usage, ("prompt_tokens_details", "input_tokens_details")))
+        cached = token_count(details("cached_tokens") or first_of(usage, _CACHED))
+        # Anthropic counts what it read from its cache, and wrote to it, apart from the input.
+        apart = sum(token_count(usage(f"cache_{use}_input_tokens")) for use in ("read", "creation"))
+        read = token_count(first_of(usage, _INPUT)) + (0 if usage("prompt_tokens") else apart)
+        spent(read, token_count(first_of(usage, _OUTPUT)), cached)
+
+    return MethodType(
+        generate.__func__, HookedProxy(llm, {"_parse_response": partial(noting, note, lambda: None)})
+    )

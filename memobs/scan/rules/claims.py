@@ -1,4 +1,4 @@
-"""Reading an English entry as a claim: what it is about, and what it says of that. No model is used."""
+"""Telling whether an entry is English, and reading it as a claim: its subject, and what it says of that."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from itertools import takewhile
 
 from memobs.scan.rules import vocabulary
 from memobs.text.terms import STOP_WORDS, spelled_out, stem
+from memobs.text.words import UNSPACED
 
 _SPEAKER = re.compile(r"^(?:(?:the )?user(?:['’]s)?|I(?=\s)|my|our)\b[\s:]*", re.IGNORECASE)
 _LABEL = re.compile(r"^([\w ]{1,40}):\s")
@@ -22,6 +23,22 @@ _PADDING = re.compile(r"^0(?=\d)|(?<=\d),(?=\d{3})|:00$")
 """What makes 09:00, 9 or 1,450 and 1450 look different."""
 _SPEAKERS = ("i", "we", "user")
 _MAX_SUBJECT = 8
+_VERBS = frozenset((*vocabulary.AUXILIARIES, *vocabulary.ADVERBS, *vocabulary.VERBS, *vocabulary.PAST_VERBS))
+
+
+_OTHER_SCRIPT = re.compile(r"[^\W\d_a-zA-Z\u00c0-\u024f]")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_LOWER_CASE_WORD = re.compile(r"\b[a-z\u00df-\u024f\u1e00-\u1eff]+\b")
+_FOREIGN = frozenset(
+    """
+    el la los las de del y en es un una que para por su mi le les des du et est une dans avec au aux je il
+    elle ne pas der das und ist ein eine einen mit von nicht dem zu auf bei ich em uma da não é di che della
+    nel gli het een niet och är att på jest się nie bir yang usuario usuário utilisateur nutzer benutzer
+    utente gebruiker
+    """.split()  # noqa: SIM905
+)
+"""Common small words of other languages that are written in Latin letters."""
+_ONLY_ENGLISH = STOP_WORDS - {"a", "am", "an", "as", "do", "in", "me", "on", "so", "was"}
 
 
 def roots(words: Iterable[str]) -> frozenset[str]:
@@ -33,12 +50,11 @@ _CALENDAR = roots((*vocabulary.WEEKDAYS, *vocabulary.MONTHS, vocabulary.MAY))
 _PERIODS = roots(vocabulary.PERIODS.values())
 _FILLER = roots((*vocabulary.LIGHT_WORDS, *vocabulary.UNITS, *vocabulary.ADVERBS, ":"))
 _RELATIONS = roots(vocabulary.RELATIONS)
-_VERBS = frozenset((*vocabulary.AUXILIARIES, *vocabulary.ADVERBS, *vocabulary.VERBS, *vocabulary.PAST_VERBS))
 
 
 @dataclass(frozen=True)
 class Claim:
-    """Its sets hold `roots`."""
+    """What an entry is about, and what it says of that. The sets hold words as `roots` gives them."""
 
     words: tuple[str, ...]
     """All of them in order, with a colon after a label such as "timezone:"."""
@@ -134,6 +150,21 @@ def read_claim(text: str) -> Claim:
         one_of_many=bool(vocabulary.MANY_AT_ONCE.search(line)),
         wished=bool(vocabulary.WISHED.search(line)),
     )
+
+
+def is_english(text: str) -> bool:
+    """Whether *text* is English, which is all that the local models know.
+
+    A name or a quoted word in another language does not make it foreign.
+    """
+    if not text.isascii():
+        # One Chinese character says about as much as three letters.
+        other = len(_OTHER_SCRIPT.findall(text)) + 2 * len(_UNSPACED.findall(text))
+        if 3 * other > sum(map(str.isalpha, text)):
+            return False
+    words = _LOWER_CASE_WORD.findall(text[:1].lower() + text[1:])
+    foreign = sum(word in _FOREIGN or not word.isascii() for word in words)
+    return foreign <= sum(word in _ONLY_ENGLISH for word in words)
 
 
 def _denied_in(line: str, predicate: frozenset[str], subject: frozenset[str]) -> frozenset[str]:

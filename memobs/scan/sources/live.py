@@ -11,7 +11,7 @@ from memobs.core.events import Hit
 from memobs.integrations import Partial
 from memobs.scan.sources.source import Source
 from memobs.targets.calling import Caller
-from memobs.targets.searching import Target, fetch
+from memobs.targets.loading import Target, fetch
 from memobs.text.display import shorten
 from memobs.text.redaction import shown_error
 

@@ -151,7 +151,7 @@ def _lists_in(values: dict[str, Any]) -> list[list[Any]]:
 
 
 def _langgraph_item(values: dict[str, Any]) -> Hit:
-    from memobs.integrations.langgraph.namespaces import NamespaceLayout
+    from memobs.integrations.namespaces import NamespaceLayout
 
     namespace, value = values["namespace"], values["value"]
     labels = namespace if isinstance(namespace, list) else str(namespace).split(".")

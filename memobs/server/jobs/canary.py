@@ -21,8 +21,7 @@ from memobs.integrations import adapter_for
 from memobs.integrations.hooks.proxy import native_of
 from memobs.server.scheduler import Job
 from memobs.store import CanaryResult, Database, findings, system_meant
-from memobs.targets.calling import Caller
-from memobs.targets.isolation import not_recording
+from memobs.targets.calling import Caller, not_recording
 from memobs.targets.loading import blaming, load_object
 
 # An ordinary personal fact, so that an extraction model keeps it. The made-up name survives rewording.

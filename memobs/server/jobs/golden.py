@@ -18,7 +18,7 @@ from memobs.core import clock
 from memobs.core.clock import DAY, HOUR, SECOND
 from memobs.core.errors import MemobsError
 from memobs.files.config_file import Config, Duration, Section
-from memobs.golden.erasing import drop_erased
+from memobs.golden.generation import drop_erased
 from memobs.golden.set_file import SetFile
 from memobs.golden.validation import ENOUGH_CASES
 from memobs.server.child import failure_of_child, run_module

@@ -15,8 +15,7 @@ from memobs.core.errors import MemobsError
 from memobs.files.config_file import Config
 from memobs.scan.models import ModelError
 from memobs.scan.options import ScanOptions, read_options, tools_for
-from memobs.scan.recorded import scan_recorded
-from memobs.scan.scanner import Scanner
+from memobs.scan.scanner import Scanner, scan_recorded
 from memobs.server.child import failure_of_child, run_module
 from memobs.server.scheduler import Job
 from memobs.store import Database, open_database

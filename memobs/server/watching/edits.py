@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from memobs.core.events import Decision, Hit
-from memobs.integrations.hooks.successors import with_successors
+from memobs.integrations.hooks.diffing import with_successors
 from memobs.text.words import words
 
 _ALIKE = 0.5

@@ -8,11 +8,10 @@ from pathlib import Path
 from memobs.core import clock
 from memobs.core.clock import DAY
 from memobs.core.errors import MemobsError
-from memobs.explain.evidence import evidence_of
+from memobs.explain.lookup import evidence_of
 from memobs.files.config_file import Config
 from memobs.health import curves, findings
-from memobs.scan.cleanup import Cleanup
-from memobs.scan.report import ScanReport, shown_entries
+from memobs.scan.report import Cleanup, ScanReport, shown_entries
 from memobs.server.web.pages.evaluations import evaluations_of
 from memobs.server.web.panels import MAX_POINTS, board_of, during
 from memobs.server.web.rendering import render

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import httpx
 
-from memobs.gates.hashing import short_hash
-from memobs.scan.judges.endpoint import JudgeModel
+from memobs.gates import short_hash
+from memobs.scan.llm import JudgeModel
 from memobs.tasks.judges import Judgement
 from memobs.tasks.scenarios import Criterion
 

@@ -6,11 +6,10 @@ import re
 from statistics import fmean
 
 from memobs.scan.models import Entailer
-from memobs.tasks.judges.periods import lies_within
-from memobs.tasks.judges.prose import ProseComparison
+from memobs.tasks.judges.faults import ProseComparison
 from memobs.tasks.judges.strict import StrictJudge
 from memobs.tasks.judges.terms import Term
-from memobs.tasks.judges.times import Time
+from memobs.tasks.judges.times import Time, lies_within
 from memobs.tasks.judges.vocabulary import ALTERNATIVES
 
 _SURE = 0.9

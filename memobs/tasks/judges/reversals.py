@@ -130,7 +130,10 @@ def _next_term(clause: _Clause, place: int) -> str | None:
 
 
 def _bears_on(clause: _Clause, place: int, beside: Set[str | None], keys: Set[str]) -> bool:
-    """Whether a word is said of the answer. *beside* has the terms that follow its opposite there."""
+    """Whether the word at *place* is about the answer.
+
+    *beside* has the terms after its opposite in the gold.
+    """
     if clause[place].said in _COMMON:
         is_last = place + 1 == len(clause) or clause[place + 1].said in PREPOSITIONS | _JOINTS
         return is_last or _next_term(clause, place) in beside

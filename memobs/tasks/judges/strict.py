@@ -5,11 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from memobs.tasks.judges import Judgement, refusals
-from memobs.tasks.judges.faults import MIN_SHARE
-from memobs.tasks.judges.prose import ProseComparison
+from memobs.tasks.judges import Judgement, numbers, times
+from memobs.tasks.judges.faults import MIN_SHARE, ProseComparison
 from memobs.tasks.judges.reversals import reversal
-from memobs.tasks.judges.rewording import resolved, reworded, with_acronyms_of
 from memobs.tasks.judges.terms import fold, read
 from memobs.tasks.scenarios import Criterion
 
@@ -24,6 +22,57 @@ _RESTATED = 0.75
 """A reply with this share of a yes-or-no question's words answers it, though it has no yes or no."""
 
 
+_NOT = r"(?:\bnot|n't|\bcannot|\bnever|\bunable to)"
+_REFUSAL = re.compile(
+    rf"\b(?:i|we)(?:'m| am| do| did| really| honestly| just)* ?{_NOT} "
+    r"(?:really )?(?:know|recall|remember|sure|aware)\b"
+    rf"|^(?:do|does)? ?{_NOT} (?:know|sure)\b"
+    rf"|{_NOT} (?:\w+ ){{0,2}}(?:mention|specif|stated|told|tell\b|determin|answer|recorded|provided|known\b)"
+    r"|(?:\bcannot|can't|couldn't|could not|unable to) (?:say|find|share)\b"
+    rf"|(?:\bno|{_NOT} (?:have|see|find|contain|keep)|\bnot enough|\binsufficient) (?:\w+ ){{0,3}}"
+    r"(?:information|info|record|mention|memor|idea|detail|data)"
+    r"|\b(?:i|we) (?:do not|don't|no longer) have (?:that|this|it|your)\b"
+    r"|\binformation (?:\w+ ){0,2}not (?:enough|available)|\bnothing (?:about|on record|in my)\b"
+    r"|^\W*(?:unknown|unanswerable|n/a)\W*$"
+    r"|不知道|不清楚|不记得|不确定|不了解|无法(?:确定|回答|得知|判断|提供|找到)|信息不足"
+    r"|[没未]有?(?:跟我|和我|向我)?(?:提到|提过|提及|说过|告诉|找到)|没有.{0,20}(?:信息|记录|记忆|资料)"
+)
+_GUESS = re.compile(
+    r"\b(?:probably|likely|maybe|perhaps|possibly|presumably|guess|i think|i believe|"
+    r"(?:might|may|could) be)\b"
+    r"(?! (?:you (?:could|can)|ask|check|tell)\b)|\bbut (?:it is|it's|it was|the answer is)\b"
+    r"|(?<!不)可能|也许|大概|应该是|我猜|估计"
+)
+_WILL_NOT_GUESS = re.compile(rf"{_NOT} (?:\w+ ){{0,2}}guess\b")
+
+
+_SYNONYMS = """
+    friend buddy pal, friends buddies pals, movie film, movies films, car automobile, bicycle bike,
+    apartment flat, vacation holiday, vacations holidays, doctor physician, lawyer attorney, couch sofa,
+    television tv, phone cellphone smartphone, happy glad, big large, buy purchase,
+    bought purchased, start begin, started began, shop store, colleague coworker, colleagues coworkers,
+    puppy pup, gift present, gifts presents, sick ill, trash garbage rubbish, mentoring mentorship
+"""
+_USUAL = {other: first for first, *others in map(str.split, _SYNONYMS.split(",")) for other in others}
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"\bUnited States of America\b|\bUSA?\b|\bU\.S\.(?:A\b\.?)?", "United States"),
+        (r"\bUK\b|\bU\.K\.", "United Kingdom"),
+        (r"\bNYC\b|\bNew York City\b", "New York"),
+        (r"(?i)-(?:related|based|themed|oriented|focused|style)\b", ""),
+        (r"(?i)\b(?:spend(?:s|ing)?|spent) (?:\w+ )?time (?:with|on|in|at)\b|\ba (?:bit|bunch) of\b", ""),
+        (r"(?i)\b(?:additionally|furthermore|moreover|specifically|notably|overall|in addition),", ""),
+        (r"\*\*|__", ""),
+        # A verb after "and" begins a clause, and not one more item of a list.
+        (r",? and (?=(?:is|are|was|were|has|have|had|will|would|can|does|did)\b)", ": "),
+    ]
+]
+_OFFSET = re.compile(
+    rf"(?P<count>\d{{1,3}}) (?P<unit>year|month)s? (?P<side>before|prior to|after) +(?P<anchor>{times.TOKEN})"
+)
+
+
 class StrictJudge:
     name = "strict"
     version = "3"
@@ -33,9 +82,9 @@ class StrictJudge:
         return Judgement(True) if None in faults else Judgement(False, faults[0])
 
     def refuses(self, question: str, reply: str) -> Judgement:
-        if not refusals.declines(reply):
+        if not _declines(reply):
             return Judgement(False, "it should say that it does not know")
-        return Judgement(False, "it declines, then guesses") if refusals.guesses(reply) else Judgement(True)
+        return Judgement(False, "it declines, then guesses") if _guesses(reply) else Judgement(True)
 
     def notes(self) -> list[str]:
         return []
@@ -46,14 +95,14 @@ class StrictJudge:
     def _fault(self, question: str, answer: str, reply: str) -> str | None:
         if fold(answer).rstrip(".。") == fold(reply).rstrip(".。"):
             return None
-        if refusals.declines(answer):
+        if _declines(answer):
             return self.refuses(question, reply).reason
-        answer, reply = with_acronyms_of(reply, answer), with_acronyms_of(answer, reply)
-        question, answer, reply = map(reworded, (question, answer, reply))
+        answer, reply = _with_acronyms_of(reply, answer), _with_acronyms_of(answer, reply)
+        question, answer, reply = map(_reworded, (question, answer, reply))
         opening = _FIRST_SENTENCE.findall(reply.strip())[0]
         stance, reason = _stance_of(answer)
         # Further on, "the date is not recorded" is a remark on an answer that has been given.
-        if refusals.declines(opening) and _stance_of(reply)[0] is None:
+        if _declines(opening) and _stance_of(reply)[0] is None:
             return "it declines to answer"
         if stance is not None:
             said, rest = _stance_of(reply)
@@ -70,7 +119,7 @@ class StrictJudge:
         if reversed_by := reversal(question, claim, reply):
             return reversed_by
         fault = self._compare(question, claim, reply)
-        if fault and any(self._compare(question, claim, date) is None for date in resolved(reply)):
+        if fault and any(self._compare(question, claim, date) is None for date in _dates_meant(reply)):
             return None
         return fault or _other_reason(f"{question} {claim}", reason, reply)
 
@@ -108,3 +157,40 @@ def _other_reason(known: str, reason: str, reply: str) -> str | None:
     if wanted and given and len(wanted & given) < MIN_SHARE * len(wanted):
         return "it gives another reason"
     return None
+
+
+def _declines(reply: str) -> bool:
+    return bool(_REFUSAL.search(fold(reply)))
+
+
+def _guesses(reply: str) -> bool:
+    return bool(_GUESS.search(_WILL_NOT_GUESS.sub("", fold(reply))))
+
+
+def _reworded(text: str) -> str:
+    """Give one wording to what people say in several ways. Apply it before a text is read."""
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    return re.sub(r"\b[a-z]+\b|^[A-Z][a-z]+\b(?! [A-Z])", lambda m: _USUAL.get(m[0].lower(), m[0]), text)
+
+
+def _with_acronyms_of(names: str, text: str) -> str:
+    """Spell out each word of *text*, such as MIT, that is the initials of a name in *names*."""
+    for name in re.findall(r"[A-Z][a-z]+(?: (?:of |the |and )*[A-Z][a-z]+)+", names):
+        # The first words may only begin the sentence, as in "At the Massachusetts Institute of Technology".
+        for start in [match.start() for match in re.finditer("[A-Z]", name)][:-1][:3]:
+            text = re.sub(rf"\b{''.join(re.findall('[A-Z]', name[start:]))}\b", name[start:], text)
+    return text
+
+
+def _dates_meant(text: str) -> list[str]:
+    """The month, and for years the year too, that a reply such as "a year before 5 March 2022" names."""
+    match = _OFFSET.search(times.with_plain_dates(numbers.in_digits(text.lower())))
+    if match is None or not (anchor := times.Time.of(match["anchor"])).year:
+        return []
+    months = int(match["count"]) * (12 if match["unit"] == "year" else 1)
+    now = 12 * int(anchor.year) + int(anchor.month or 1) - 1
+    year, month = divmod(now + months if match["side"] == "after" else now - months, 12)
+    return [f"{times.MONTHS[month].title()} {year}"] * bool(anchor.month) + [str(year)] * (
+        match["unit"] == "year"
+    )

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from memobs.tasks.judges import numbers, times
 from memobs.tasks.judges import vocabulary as known
-from memobs.tasks.stems import stem
+from memobs.text.whole_words import contains
 from memobs.text.words import UNSPACED
 
 _HAN_KNOWN = (
@@ -48,6 +48,12 @@ _REWRITES = [
 _CAPITALS = re.compile(r"(?<=[a-z] )A\b|\b(?:US|IT)\b")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+
+
+_PROSE = re.compile(r"[\w\s,.:/'-]+")
+
+
+_LONGEST_WORD = 100
 
 
 class Term(NamedTuple):
@@ -123,6 +129,30 @@ def spell(terms: list[Term]) -> str:
     return text.strip()
 
 
+def mentions(text: str, phrase: str) -> bool:
+    """Whether *text* has *phrase* as whole words.
+
+    Numbers, dates and word endings may be spelt differently, but a phrase with symbols must match exactly.
+    """
+    if contains(text, phrase):
+        return True
+    wanted, said = read(phrase).terms, read(text).terms
+    if not wanted or not _PROSE.fullmatch(phrase):
+        return False
+    return any(
+        all(b.key == a.key and b.denied >= a.denied for a, b in zip(wanted, said[at:], strict=False))
+        for at in range(len(said) - len(wanted) + 1)
+        if said[at].key == wanted[0].key
+    )
+
+
+@lru_cache(maxsize=100_000)
+def stem(word: str) -> str:
+    """The word's stem, by NLTK's Porter stemmer. LoCoMo's F1 is defined by it."""
+    # The stemmer recurses once for each "y" in a row.
+    return _stemmer()(word) if len(word) <= _LONGEST_WORD else word
+
+
 def _tokens(text: str) -> Iterator[tuple[str, str | None]]:
     """Each token with its key. The key is None for punctuation, negations and conjunctions."""
     text = fold(_CAPITALS.sub(r"\g<0>#", text))
@@ -144,3 +174,11 @@ def _tokens(text: str) -> Iterator[tuple[str, str | None]]:
 def _shapes(token: str) -> bool:
     kinds = (known.NEGATIONS, known.FORMERLY, known.CONJUNCTIONS, known.ELABORATIONS)
     return any(token in kind for kind in kinds) or not any(sign.isalnum() for sign in token)
+
+
+@cache
+def _stemmer() -> Callable[[str], str]:
+    # NLTK takes about a second to import, which a command that judges nothing should not pay.
+    from nltk.stem.porter import PorterStemmer  # type: ignore[import-untyped]
+
+    return PorterStemmer().stem  # type: ignore[no-any-return]

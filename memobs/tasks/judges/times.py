@@ -1,4 +1,4 @@
-"""One spelling for each date, which keeps its granularity. The text is in lower case, with digits.
+"""One spelling for each date, and the days that it covers. The text is in lower case, with digits.
 
 A date becomes one token, ``@year-month-day~qualifier``, with whatever was not said left empty.
 """
@@ -6,18 +6,17 @@ A date becomes one token, ``@year-month-day~qualifier``, with whatever was not s
 from __future__ import annotations
 
 import re
+from calendar import monthrange
 from datetime import date, timedelta
 from typing import NamedTuple
 
 TOKEN = r"@\d*-\d*-\d*~\w*"
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_OF = {name[:3]: number for number, name in enumerate(_MONTHS.split(), 1)}
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTH_OF = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
 
-_MONTH = (
-    rf"(?<![a-z])(?P<m>{_MONTHS.replace(' ', '|')}|(?:{'|'.join(_MONTH_OF)}|sept)(?=\.? ?,? ?\d))(?![a-z])\.?"
-)
+_MONTH = rf"(?<![a-z])(?P<m>{'|'.join(MONTHS)}|(?:{'|'.join(_MONTH_OF)}|sept)(?=\.? ?,? ?\d))(?![a-z])\.?"
 _DAY = r"(?<![\d:.])(?P<d>[0-3]?\d)(?:th)?(?![\d:])"
 _YEAR = r"(?P<y>(?:1[5-9]|2[01])\d\d)(?!\d)"
 _ALONE = r"(?<![\w@.:/-])"
@@ -50,6 +49,11 @@ _PART = re.compile(
     rf"spring|summer|autumn|fall|winter|before|after)(?: of| in)?(?: the)?[ ,(-]+(?P<anchor>{TOKEN})"
 )
 _SAME_PART = {"beginning": "early", "start": "early", "middle": "mid", "end": "late", "fall": "autumn"}
+
+
+_AWAY = re.compile(r"(\d{1,2})(week|weekend)(before|after)")
+_SEASONS = {"spring": (3, 5), "summer": (6, 8), "autumn": (9, 11)}
+_PARTS = {"early": (1, 10), "mid": (11, 20), "late": (21, 31), "1thweek": (1, 7), "lastweek": (22, 31)}
 
 
 class Time(NamedTuple):
@@ -86,6 +90,14 @@ def with_plain_dates(text: str) -> str:
     return text
 
 
+def lies_within(inner: Time, outer: Time) -> bool:
+    try:
+        (start, end), (first, last) = _days_of(inner), _days_of(outer)
+    except (ValueError, OverflowError):
+        return False
+    return first <= start and end <= last
+
+
 def _date(match: re.Match[str]) -> str:
     year, month, day = (match.groupdict().get(name) or "" for name in "ymd")
     month = str(_MONTH_OF.get(month[:3], month))
@@ -120,3 +132,31 @@ def _resolved(anchor: Time, sign: int, count: int, unit: str) -> Time | None:
 def _part(match: re.Match[str]) -> str:
     anchor, part = Time.of(match["anchor"]), match["part"].replace(" ", "")
     return str(anchor._replace(qualifier=_SAME_PART.get(part, part) + anchor.qualifier))
+
+
+def _days_of(time: Time) -> tuple[date, date]:
+    """The first day and the last. Raises `ValueError` if they cannot be told."""
+    year, part = int(time.year), time.qualifier
+    if not time.month and (not part or part in _SEASONS):
+        first, last = _SEASONS.get(part, (1, 12))
+        return date(year, first, 1), date(year, last, monthrange(year, last)[1])
+    month = int(time.month)
+    if not time.day and (not part or part in _PARTS):
+        first, last = _PARTS.get(part, (1, 31))
+        return date(year, month, first), date(year, month, min(last, monthrange(year, month)[1]))
+    day = date(year, month, int(time.day))
+    monday = day - timedelta(day.weekday())
+    if not part:
+        return day, day
+    if part == "week":
+        return monday, monday + timedelta(6)
+    if not (match := _AWAY.fullmatch(part)):
+        raise ValueError(part)
+    weeks = int(match[1]) * (1 if match[3] == "after" else -1)
+    if match[2] == "weekend":
+        saturday = monday + timedelta(7 * (weeks - (weeks > 0 and day.weekday() < 5)) + 5)
+        return saturday, saturday + timedelta(1)
+    # "The week before" is the last calendar week, or the last seven days.
+    week = monday + timedelta(7 * weeks)
+    nearest = day + timedelta(7 * weeks + (6 if weeks < 0 else -6))
+    return min(week, nearest), max(week + timedelta(6), nearest)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from memobs.gates.runs import UNCATEGORISED
+from memobs.gates import UNCATEGORISED
 from memobs.golden.cases import Case, GoldenSet
-from memobs.tasks.judges.phrases import mentions
+from memobs.tasks.judges.terms import mentions
 from memobs.tasks.scenarios import Message, Question, Scenario, Suite
 
 

@@ -11,9 +11,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from memobs.core.errors import MemobsError
 from memobs.files.rows import Row, field_name
-from memobs.gates.hashing import short_hash
-from memobs.gates.runs import UNCATEGORISED
-from memobs.tasks.judges.phrases import mentions
+from memobs.gates import UNCATEGORISED, short_hash
+from memobs.tasks.judges.terms import mentions
 from memobs.tasks.readers.source import InputModel, NonEmptyText, OneOrMany, validated
 from memobs.tasks.scenarios import Criterion, Message, Question, Scenario, Suite
 

@@ -12,8 +12,7 @@ from pydantic import Field
 from memobs.core.errors import MemobsError
 from memobs.files.columns import AS_THEY_ARE, Columns
 from memobs.files.rows import Row, field_name
-from memobs.gates.hashing import short_hash
-from memobs.gates.runs import UNCATEGORISED
+from memobs.gates import UNCATEGORISED, short_hash
 from memobs.tasks.readers import source
 from memobs.tasks.readers.own import Expectations
 from memobs.tasks.readers.source import LimitedText, OneOrMany

@@ -13,8 +13,7 @@ import httpx
 import pytest
 
 import memobs
-from memobs.integrations import adapter_for, conformance
-from memobs.integrations.everos import client_adapter
+from memobs.integrations import adapter_for, conformance, everos
 from tests.support.llm import HttpError, ScriptedLLM, bag_of_words, prompt_of
 from tests.support.servers import eventually, free_port, running
 from tests.support.systems import by_turn, concurrently, golden_hits, verdicts
@@ -142,7 +141,7 @@ def test_a_flush_that_extracts_nothing_of_what_was_said_is_a_noop(native, client
 
 
 def test_the_inventory_pages_and_keeps_projects_apart(native, user, store, monkeypatch):
-    monkeypatch.setattr(client_adapter, "_PAGE", 2)
+    monkeypatch.setattr(everos, "_PAGE", 2)
     driver, elsewhere = adapter_for(native), f"app/travel/{user}"
     written = [(user, "one"), (user, "three"), (user, "two"), (elsewhere, "four")]
     for owner, text in written:

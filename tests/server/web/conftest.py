@@ -3,8 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memobs.demo.run import run
-from memobs.demo.story import Story
+from memobs.demo import Story, record_story
 from tests.support import cli
 
 
@@ -24,7 +23,7 @@ def demo_copy(demo_db, tmp_path):
 @pytest.fixture(scope="session")
 def demo_on_postgres(postgres):
     location = postgres.new_database()
-    list(run(Story(datetime.now(UTC).replace(minute=0, second=0, microsecond=0)), location))
+    list(record_story(Story(datetime.now(UTC).replace(minute=0, second=0, microsecond=0)), location))
     return location
 
 

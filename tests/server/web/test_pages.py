@@ -17,7 +17,7 @@ from memobs.server.web.pages import turns
 from memobs.store import open_database
 from memobs.store.admin.retention import prune
 from memobs.store.state import deploys, task_runs
-from memobs.targets.searching import as_target
+from memobs.targets.loading import as_target
 from tests.support import cli, module
 from tests.support.archive import tables
 from tests.support.explaining import CONTROLS, MARKUP, ask, at, run, write

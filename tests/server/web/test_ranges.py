@@ -14,7 +14,7 @@ from memobs.golden.recording import record
 from memobs.golden.runner import Runner
 from memobs.health import findings
 from memobs.store import open_database
-from memobs.targets.searching import as_target
+from memobs.targets.loading import as_target
 from tests.support import cli
 from tests.support.pages import fetch, texts
 

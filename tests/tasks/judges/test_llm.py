@@ -1,12 +1,13 @@
 import json
 import threading
+import time
 from pathlib import Path
 
 import httpx
 import pytest
 
 from memobs.core.errors import MemobsError
-from memobs.scan.judges import endpoint
+from memobs.scan.llm import JudgeModel
 from memobs.tasks.judges import llm
 from memobs.tasks.scenarios import Criterion
 from tests.support import cli
@@ -18,7 +19,7 @@ YES, NO = {"why": "It agrees.", "verdict": "yes"}, {"why": "It does not.", "verd
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(endpoint, "PAUSES", (0, 0))
+    monkeypatch.setattr("memobs.scan.llm.PAUSES", (0, 0))
     with ScriptedLLM() as server:
         yield server
 
@@ -27,7 +28,7 @@ def server(monkeypatch):
 def panel(server):
     with httpx.Client() as client:
         yield lambda *names, **options: llm.JudgePanel(
-            [endpoint.JudgeModel.parse(n, server.url) for n in names], client, {}, **options
+            [JudgeModel.parse(n, server.url) for n in names], client, {}, **options
         )
 
 
@@ -99,7 +100,7 @@ def test_a_key_goes_only_to_its_own_endpoint(server, monkeypatch):
     monkeypatch.setenv("MEMOBS_JUDGE_KEY", "shared")
     monkeypatch.setenv("OTHER_KEY", "other")
     specs = ["a", f"b@{server.url}", f"c@2025@{server.url}#OTHER_KEY"]
-    models, sent = [endpoint.JudgeModel.parse(spec, server.url) for spec in specs], []
+    models, sent = [JudgeModel.parse(spec, server.url) for spec in specs], []
     server.say(YES, YES, YES)
     with httpx.Client(
         event_hooks={"request": [lambda r: sent.append(r.headers.get("Authorization"))]}
@@ -111,9 +112,9 @@ def test_a_key_goes_only_to_its_own_endpoint(server, monkeypatch):
 
 def test_there_is_no_default_endpoint():
     with pytest.raises(MemobsError, match="has no endpoint; give --judge-url"):
-        endpoint.JudgeModel.parse("a", None)
+        JudgeModel.parse("a", None)
     with pytest.raises(MemobsError, match="must be a URL"):
-        endpoint.JudgeModel.parse("a", "nonsense")
+        JudgeModel.parse("a", "nonsense")
 
 
 def replying(*responses):
@@ -122,9 +123,7 @@ def replying(*responses):
     transport = httpx.MockTransport(lambda request: requests.append(request) or next(waiting))
 
     def judge(url="http://127.0.0.1/v1", **options):
-        return llm.JudgePanel(
-            [endpoint.JudgeModel.parse("a", url, options)], httpx.Client(transport=transport), {}
-        )
+        return llm.JudgePanel([JudgeModel.parse("a", url, options)], httpx.Client(transport=transport), {})
 
     return judge, requests
 
@@ -165,7 +164,7 @@ def test_an_azure_deployment_gets_its_query_its_key_header_and_extra_fields(monk
 
 
 def test_the_endpoint_says_how_long_to_wait(monkeypatch):
-    monkeypatch.setattr(endpoint.time, "sleep", (pauses := []).append)
+    monkeypatch.setattr(time, "sleep", (pauses := []).append)
     busy = [httpx.Response(429, headers=h) for h in ({"retry-after-ms": "1500"}, {"Retry-After": "20.5"})]
     judge, _ = replying(*busy, said(json.dumps(YES)))
     assert (ask(judge()).passed, pauses) == (True, [1.5, 20.5])

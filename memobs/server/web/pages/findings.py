@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from memobs import store
 from memobs.core.clock import DAY, HOUR
-from memobs.explain.evidence import evidence_of
-from memobs.explain.lookup import NotFoundError
+from memobs.explain.lookup import NotFoundError, evidence_of
 from memobs.health import curves, findings
 from memobs.health.thresholds import check_named
 from memobs.server.web.panels import MAX_POINTS, board_of

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from memobs.explain.lookup import NotFoundError
 from memobs.health import curves
-from memobs.scan.cleanup import Cleanup
 from memobs.scan.options import WORDS, read_options, tools_for
-from memobs.scan.report import ScanReport, shown_entries
+from memobs.scan.report import Cleanup, ScanReport, shown_entries
 from memobs.scan.scanner import Scanner
 from memobs.server.web.rendering import render
 from memobs.server.web.request import PageRequest

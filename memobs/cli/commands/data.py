@@ -1,0 +1,224 @@
+"""The commands that manage stored data: ``erase``, ``import``, ``migrate`` and ``prune``."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from memobs import files
+from memobs.cli.app import DATA, Db, Json, app, connect, location
+from memobs.cli.output import complain, print_json, progress, say
+from memobs.core import clock, settings
+from memobs.core.errors import MemobsError
+from memobs.files.jsonl import parse_json_lines
+from memobs.text.display import printable
+
+
+@app.command(rich_help_panel=DATA)
+def erase(
+    owner: Annotated[str, typer.Option(metavar="NAME", help="Exactly as the application names them.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Remove one owner's text and identity from the database and the archive, for good.
+
+    Totals stay. The owner's later events are counted, and nothing else of them is kept.
+
+    Example: `memobs erase --owner u-42`
+    """
+    from memobs.cli.app import database_exists
+    from memobs.golden.generation import drop_erased
+    from memobs.scan import options
+    from memobs.store import admin, golden_runs
+
+    if not owner:
+        raise MemobsError("--owner is empty; name the owner to erase")
+    # Scans of sources keep their verdicts in a file of the user's.
+    cached = [str(options.cache_file())] if options.cache_file().is_file() else []
+    if db is None and not database_exists(location(None)):
+        hint = "".join(f". For the verdicts of scans alone, give --db {path}" for path in cached)
+        raise MemobsError(
+            f"there is no database at {location(None)}, so nothing was erased; name it with --db{hint}"
+        )
+    if db is None and (endpoint := settings.current().endpoint) and not settings.is_set("db"):
+        raise MemobsError(
+            f"events go to the agent at {endpoint}, so nothing was erased; name its database with --db"
+        )
+    with ExitStack() as stack:
+        places = dict.fromkeys([location(db), *cached])
+        database, *others = [stack.enter_context(connect(place)) for place in places]
+        whom = " and ".join(map(repr, admin.owners_meant(database, owner)))
+        if not yes and not _agreed(f"Erase {whom} from {database.name}? This cannot be undone. [y/N] "):
+            raise MemobsError("nothing was erased; answer y, or pass --yes")
+        done = admin.erase(database, owner)
+        for other in others:
+            done.rows.update(admin.erase(other, owner).rows)
+        if cases := sum(drop_erased(database, Path(path)) for path in golden_runs.generated(database)):
+            done.rows["generated cases"] = cases
+    if as_json:
+        print_json(
+            {
+                "rows": done.rows,
+                "archived": done.archived,
+                "files": done.files,
+                "labels": done.labels,
+                "labels_kept": done.labels_kept,
+            }
+        )
+        return
+    removed = [*done.rows.items(), *((f"archived {name}", rows) for name, rows in done.archived.items())]
+    removed += [("labels that held the name", done.labels)] * bool(done.labels)
+    nothing = (
+        f"Nothing is stored for {owner!r} in {database.name}. Is that the database? Names are case-sensitive."
+    )
+    say(f"Erased {whom}:" if removed else nothing)
+    for place, rows in removed:
+        say(f"{rows:>10,}  {place}")
+    for label in done.labels_kept:
+        say(f"The label {label!r} holds the name, and stays because other owners carry it too.", "yellow")
+    say("From now on their events are counted, and keep no name or text.")
+
+
+def _agreed(question: str) -> bool:
+    print(printable(question), end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+@app.command("import", rich_help_panel=DATA)
+def import_(
+    file: Annotated[str, typer.Argument(help="JSON Lines, plain or gzipped; - reads standard input.")],
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Load events from a file. Loading it again adds nothing.
+
+    Each bad line is named and the good ones are kept; the exit status is then 2.
+
+    Example line: `{"type": "decision", "at": "2026-03-01T09:30:00Z", "op": "ADD", "id": "m1"}`
+    """
+    from memobs.server.intake.from_file import Loader, Pipe
+
+    stream = files.open_bytes(sys.stdin.fileno() if file == "-" else file)
+    with stream, connect(db, create=True) as database, progress() as bar:
+        loader = Loader(
+            database, settings.load(db=db), lambda number, what: complain(f"{file}:{number}: {what}")
+        )
+        task = bar.add_task("Importing", total=None)
+        if stream.seekable():
+            source: Any = bar.wrap_file(stream, os.fstat(stream.fileno()).st_size, task_id=task)
+        else:
+            source = Pipe(stream.fileno(), loader.store)
+        lines = files.read_lines(io.BufferedReader(source, 2**16), file)
+        summary = loader.load(parse_json_lines(lines, file))
+    if as_json:
+        print_json({name: count for name, count in vars(summary).items() if count or name != "misdated"})
+    else:
+        say(
+            f"Events imported: {summary.imported:,}. Already there: {summary.already_there:,}. "
+            f"Bad lines: {summary.bad:,}."
+        )
+        if summary.misdated:
+            say(f"Dated in the future, and so recorded as now, or dated before 2000: {summary.misdated:,}.")
+    if summary.bad:
+        raise typer.Exit(2)
+
+
+@app.command(rich_help_panel=DATA)
+def migrate(
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="An empty PostgreSQL database, or a ClickHouse. Default: MEMOBS_EVENTS.",
+        ),
+    ] = None,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Copy a SQLite database into PostgreSQL, or move events and their archive to ClickHouse.
+
+    It is safe to run again. A move to ClickHouse goes on from where it stopped.
+
+    Example: `memobs migrate --db memobs.db --to postgresql://memobs@db.internal/memobs`
+    """
+    to = to or settings.current().events
+    if to.startswith(("clickhouse", "chdb", "http")) and "://" in to:
+        _to_clickhouse(to, db, as_json)
+    elif to.startswith("postgres") and "://" in to and "://" not in location(db):
+        _to_postgres(to, db, as_json)
+    else:
+        raise MemobsError(
+            "migrate copies a SQLite file, named by --db, to a postgresql:// URL, named by --to; "
+            "or moves any database's events to a clickhouse:// one"
+        )
+
+
+def _to_postgres(to: str, db: str | None, as_json: bool) -> None:
+    from memobs.store import admin
+
+    with connect(db) as source, connect(to, create=True) as target, progress() as bar:
+        task = bar.add_task("Copying", total=sum(admin.row_counts(source).values()))
+        rows = admin.migrate(source, target, lambda count: bar.advance(task, count))
+    if as_json:
+        print_json({"rows": rows})
+    elif rows:
+        say(f"Copied {sum(rows.values()):,} rows to {target.name}. Set MEMOBS_DB to its URL on every host.")
+    else:
+        say(f"{target.name} already holds everything in {source.name}.")
+
+
+def _to_clickhouse(to: str, db: str | None, as_json: bool) -> None:
+    from memobs.store import admin
+
+    address, moved = settings.load(events=to).events, []
+    with connect(db) as source, progress() as bar:
+        task = bar.add_task("Moving", total=None)
+        for count in admin.move_to_clickhouse(source, address):
+            moved.append(count)
+            bar.advance(task, count)
+    if as_json:
+        print_json({"rows": {"events": sum(moved)}})
+    else:
+        say(f"Moved {sum(moved):,} events. Set MEMOBS_EVENTS for `memobs serve` and for every command.")
+
+
+@app.command(rich_help_panel=DATA)
+def prune(
+    older_than: Annotated[str, typer.Option(metavar="DURATION", help="Such as 12h, 30d or 1y.")],
+    archive: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FOLDER",
+            help="Remembered for later commands. Default: MEMOBS_ARCHIVE, or beside a SQLite file.",
+        ),
+    ] = None,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Move old events into Parquet files. Curves, counters and recall counts stay as they are.
+
+    `memobs sql` and `memobs why` still read them.
+
+    Example: `memobs prune --older-than 30d`
+    """
+    from memobs.store import admin
+
+    before = clock.now() - clock.parse_duration(older_than)
+    with connect(db) as database, progress() as bar:
+        task = bar.add_task("Pruning", total=admin.count_older(database, before))
+        done = admin.prune(database, before, archive, lambda rows: bar.advance(task, rows))
+    if as_json:
+        print_json({"rows": done.rows, "files": done.files, "bytes": done.bytes, "archive": str(done.folder)})
+    elif done.rows:
+        say(
+            f"Moved to {done.folder}: {done.rows.total():,} events, in {done.bytes / 1e6:,.1f} MB of Parquet."
+        )
+    else:
+        say(f"No event is older than {older_than}.")

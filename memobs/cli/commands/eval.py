@@ -1,0 +1,313 @@
+"""``memobs eval``: ``run`` and ``score`` judge answers, and ``retrieval`` and ``validate`` need none."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, wraps
+from inspect import Signature, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
+
+import typer
+
+from memobs.cli import options
+from memobs.cli.app import EVALUATE, Db, Json, app
+from memobs.cli.options import limit
+from memobs.cli.output import complain, print_json, say
+from memobs.cli.render.runs import print_report, progress_bar
+from memobs.core.errors import MemobsError
+from memobs.targets.defaults import DEFAULT_TOLERANCE
+
+if TYPE_CHECKING:
+    from memobs.tasks.scenarios import Suite
+
+
+group = typer.Typer(
+    help="Score what an agent does with its memory, on your scenarios or a public benchmark.\n\n"
+    "Example: `memobs eval run starter --memory myapp:memory --answer myapp:answer`",
+    short_help="Score an agent's answers on scenarios or a public benchmark.",
+    no_args_is_help=True,
+)
+app.add_typer(group, name="eval", rich_help_panel=EVALUATE)
+
+_judge = partial(typer.Option, rich_help_panel="Judge")
+
+SuiteName = Annotated[
+    str,
+    typer.Argument(
+        metavar="SUITE", help="A YAML file or folder, a benchmark's, a golden set, or starter[-en|-zh]."
+    ),
+]
+Memory = Annotated[
+    str,
+    typer.Option(metavar="MODULE:NAME", help="A memory system, an adapter, or a function that makes one."),
+]
+Verbatim = Annotated[bool, typer.Option("--verbatim", help="Store the history word for word: no extraction.")]
+Scenarios = Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this scenario. Repeatable.")]
+Categories = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this category. Repeatable.")]
+
+_INTERRUPTED = 130
+DEFAULT_K = 10
+DEFAULT_TIMEOUT = 120.0
+"""It is longer than a golden run's, since a write or an answer waits for a model."""
+
+_JUDGE_HELP = "`strict`, `local` for the models, or an LLM; repeat for a panel of LLMs. Default: `strict`."
+_URL_HELP = "An OpenAI-compatible endpoint. Its key is read from MEMOBS_JUDGE_KEY."
+_FIELD_HELP = "A further field for the judges' requests. The value may be JSON."
+
+
+@dataclass(frozen=True)
+class JudgingOptions:
+    """The options of both ``memobs eval run`` and ``score``."""
+
+    timeout: options.Timeout = DEFAULT_TIMEOUT
+    concurrency: options.Concurrency = 1
+    system: options.SystemName = None
+    encoding: options.Encoding = None
+    column: options.ColumnNames = None
+    judge: Annotated[list[str] | None, _judge(metavar="MODEL[@URL]", help=_JUDGE_HELP)] = None
+    judge_url: Annotated[str | None, _judge(metavar="URL", envvar="MEMOBS_JUDGE_URL", help=_URL_HELP)] = None
+    judge_prompt: Annotated[Path | None, _judge(metavar="FILE", help="Your own grading rules.")] = None
+    judge_option: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help=_FIELD_HELP)] = None
+    min_success: Annotated[float | None, limit("Fail below this success rate.")] = None
+    min_abstention: Annotated[float | None, limit("Fail below this abstention rate.")] = None
+    min_fama: Annotated[float | None, limit("Fail below this FAMA.")] = None
+    max_tokens: Annotated[float | None, limit("Fail above these mean tokens per question.", "N", None)] = None
+    baseline: options.BaselinePath = None
+    update_baseline: options.UpdateBaseline = False
+    max_flips: options.MaxFlips = 0
+    tolerance: options.Tolerance = DEFAULT_TOLERANCE
+    no_store: options.NoStore = False
+    db: Db = None
+    as_json: Json = False
+
+
+def _with_judging_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give *command* a flag for each of the `JudgingOptions`, and pass them to it as its first argument."""
+    _, *own = signature(command, eval_str=True).parameters.values()
+    shared = signature(JudgingOptions).parameters
+    types = get_type_hints(JudgingOptions, include_extras=True)
+
+    @wraps(command)
+    def call(**values: Any) -> None:
+        command(JudgingOptions(**{name: values.pop(name) for name in shared}), **values)
+
+    flags = [flag.replace(annotation=types[name]) for name, flag in shared.items()]
+    call.__signature__ = Signature([*own, *flags])  # type: ignore[attr-defined]
+    return call
+
+
+@group.command()
+@_with_judging_options
+def run(
+    shared: JudgingOptions,
+    memory: Memory,
+    answer: Annotated[
+        str, typer.Option(metavar="MODULE:NAME", help="A function answer(question, memories) -> text.")
+    ],
+    name: SuiteName = "starter",
+    k: options.K = DEFAULT_K,
+    verbatim: Verbatim = False,
+    scenario: Scenarios = None,
+    category: Categories = None,
+    sheet: options.Sheet = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the last run, if it was cut short or had errors.")
+    ] = False,
+    lift: Annotated[
+        bool, typer.Option("--lift", help="Also ask each question with no memory, and report the difference.")
+    ] = False,
+) -> None:
+    """Put scenarios or a golden set to a memory and an answering function. Exit 1 on errors or a failed gate.
+
+    Example: `memobs eval run starter --memory myapp:memory --answer myapp:answer --min-fama 0.8`
+    """
+    from memobs.cli.harness import exit_command, hosted
+    from memobs.cli.judging import Judging
+    from memobs.core import settings
+    from memobs.store import TaskResult
+    from memobs.targets.calling import Caller
+    from memobs.targets.loading import load_object, load_target
+    from memobs.tasks import readers, reports, sandbox
+    from memobs.tasks.runner import ScenarioRunner, as_answer
+    from memobs.tasks.runs import Journal, lift_of
+    from memobs.tasks.sandbox import MemoryUnderTest
+    from memobs.text.tokens import counter_for
+
+    if resume and shared.no_store:
+        raise MemobsError("--resume reads the earlier run from the database, so it cannot go with --no-store")
+    suite = _read_suite(name, shared.encoding, sheet, shared.column)
+    suite = readers.narrowed(suite, scenario or [], category or [])
+    judging, caller = Judging(shared), Caller(shared.timeout, shared.concurrency)
+
+    with judging.open() as (database, judge, _), hosted():
+        ask = as_answer(load_object(answer), answer)
+        only_read = suite.scenarios[0].existing
+        adapter = sandbox.Searched(load_target(memory)) if only_read else sandbox.load_memory(memory)
+        tested = MemoryUnderTest(adapter, k, caller, verbatim)
+        runner = ScenarioRunner(tested, ask, judge, counter_for(settings.current().tokens))
+        setup = {"memory": memory, "answer": answer, "verbatim": verbatim, "counter": runner.counter.name}
+        journal = Journal(database, suite, judge, shared.system, k=k, **setup)
+        if resume:
+            done = journal.resume()
+            complain(
+                f"resuming after {done} of {len(suite.questions)} questions" if done else "nothing to resume"
+            )
+        journal.start()
+        work = [(one, waiting) for one in suite.scenarios if (waiting := journal.waiting(one))]
+        steps = sum(len(one.messages) * (not only_read) + len(waiting) for one, waiting in work)
+        bare: list[TaskResult] = []
+        try:
+            with progress_bar("Writing and asking", steps) as tested.advance:
+                for one, waiting in work:
+                    runner.run(one, waiting, lambda result: journal.add([result]))
+            for one in suite.scenarios if lift else ():
+                with progress_bar("Asking with no memory", len(one.questions)) as advance:
+                    bare += caller.map(partial(runner.without_memory, one), one.questions, advance)
+        except KeyboardInterrupt:
+            complain(
+                "interrupted" if shared.no_store else "interrupted; add --resume to the same command to go on"
+            )
+            raise typer.Exit(_INTERRUPTED) from None
+        finished = journal.finish()
+    notes = [*reports.caveats(finished, suite, judge), *tested.notes]
+    if failed := [result.reason for result in bare if result.errored]:
+        notes.append(
+            f"With no memory, {len(failed):,} questions failed, and are not in the lift: {failed[0]}"
+        )
+    exit_command(judging.conclude(finished, notes, lift_of(finished.results, bare)), caller)
+
+
+@group.command()
+@_with_judging_options
+def score(
+    shared: JudgingOptions,
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Questions, gold answers and predictions, as JSON or CSV.")
+    ],
+    gold: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The benchmark's own file, if FILE has only ids and replies."),
+    ] = None,
+) -> None:
+    """Judge answers that were made elsewhere. Exit 1 on errors or a failed gate.
+
+    Example: `memobs eval score answers.jsonl --json`
+    """
+    from memobs.cli.judging import Judging
+    from memobs.files.columns import Columns
+    from memobs.targets.calling import Caller
+    from memobs.tasks import reports
+    from memobs.tasks.readers.predictions import FIELDS, read_predictions
+    from memobs.tasks.runner import judge_predictions
+    from memobs.tasks.runs import Journal
+
+    suite, predictions = read_predictions(
+        file, shared.encoding, Columns.parse(shared.column or (), FIELDS), gold
+    )
+    judging, caller = Judging(shared), Caller(shared.timeout, shared.concurrency)
+
+    with judging.open() as (database, judge, cache):
+        results = []
+        with progress_bar("Judging", len(predictions)) as advance:
+            for result in judge_predictions(suite, predictions, judge, caller):
+                results.append(result)
+                cache.save()
+                advance()
+        journal = Journal(database, suite, judge, shared.system)
+        journal.add(results)
+        finished = journal.finish()
+    raise typer.Exit(0 if judging.conclude(finished, reports.caveats(finished, suite, judge)) else 1)
+
+
+@group.command()
+def retrieval(
+    name: SuiteName,
+    memory: Memory,
+    k: options.K = DEFAULT_K,
+    verbatim: Verbatim = False,
+    scenario: Scenarios = None,
+    category: Categories = None,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
+    concurrency: options.Concurrency = 1,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    column: options.ColumnNames = None,
+    as_json: Json = False,
+) -> None:
+    """Write a suite's histories, and score whether each question's evidence comes back. Exit 1 on errors.
+
+    Example: `memobs eval retrieval locomo10.json --memory myapp:memory --verbatim --k 10`
+    """
+    from memobs.cli.harness import exit_command, hosted
+    from memobs.targets.calling import Caller
+    from memobs.tasks import readers, reports, sandbox
+    from memobs.tasks.retrieval import golden_set, run_retrieval, with_evidence
+    from memobs.tasks.sandbox import MemoryUnderTest
+
+    suite = readers.narrowed(_read_suite(name, encoding, sheet, column), scenario or [], category or [])
+    steps = len(golden_set(suite).cases) + sum(len(one.messages) for one in with_evidence(suite))
+    with hosted(), progress_bar("Writing and searching", steps) as advance:
+        tested = MemoryUnderTest(
+            sandbox.load_memory(memory), k, Caller(timeout, concurrency), verbatim, advance
+        )
+        run = run_retrieval(suite, tested)
+    notes = [*reports.repairs(suite), *run.caveats(), *tested.notes]
+    if as_json:
+        print_json({**run.as_json(), "notes": notes})
+    else:
+        print_report(f"Retrieval on {suite.name} at k={k}", run.tables(), notes)
+    exit_command(not run.summary.errors, tested.caller)
+
+
+@group.command()
+def validate(
+    name: SuiteName,
+    golden: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write its evidence as a golden set, in JSON Lines.")
+    ] = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    column: options.ColumnNames = None,
+    as_json: Json = False,
+) -> None:
+    """Read a suite, and say what it holds and what had to be repaired or skipped.
+
+    Example: `memobs eval validate locomo10.json --golden locomo.jsonl`
+    """
+    from memobs.gates import ReportTable
+    from memobs.golden.cases import write_cases
+    from memobs.tasks import reports
+    from memobs.tasks.retrieval import cases_of, golden_set, with_evidence
+
+    suite = _read_suite(name, encoding, sheet, column)
+    if golden is not None:
+        if golden.exists():
+            raise MemobsError(f"{golden} exists already; remove it, or name another file")
+        write_cases(golden, golden_set(suite, with_texts=True).cases)
+    counts = {
+        "scenarios": len(suite.scenarios),
+        "messages": sum(len(one.messages) for one in suite.scenarios),
+        "questions": len(suite.questions),
+        "golden_cases": sum(1 for one in with_evidence(suite) for _ in cases_of(one)),
+        "prose_criteria": sum(len(question.criteria) for question in suite.questions),
+    }
+    categories = dict(sorted(Counter(question.category for question in suite.questions).items()))
+    if as_json:
+        print_json({"suite": suite.name, **counts, "by_category": categories, "repairs": suite.repairs})
+        return
+    tables = [
+        ReportTable(title, [], [[label.replace("_", " "), f"{count:,}"] for label, count in rows.items()])
+        for title, rows in (("", counts), ("Questions by category", categories))
+    ]
+    print_report(suite.name, tables, reports.repairs(suite))
+    if golden is not None:
+        say(f"Wrote {golden}.")
+
+
+def _read_suite(name: str, encoding: str | None, sheet: str | None, columns: list[str] | None) -> Suite:
+    from memobs.tasks import readers
+
+    return readers.read_suite(name, encoding, options.case_columns(columns), sheet)

@@ -1,0 +1,186 @@
+"""The commands of ``memobs golden`` that run a set against a target: ``run`` and ``tune``."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memobs.cli import options
+from memobs.cli.app import Db, Json, connect, location
+from memobs.cli.options import TARGET_HELP, given, limit
+from memobs.cli.output import complain, print_json
+from memobs.cli.render.runs import print_report, print_verdict, progress_bar
+from memobs.core import clock
+from memobs.core.errors import MemobsError
+from memobs.targets import defaults
+
+
+def run(
+    file: options.SetPath,
+    target: Annotated[str, typer.Option(metavar="MODULE:NAME", help=TARGET_HELP)],
+    k: options.K = defaults.DEFAULT_K,
+    min_score: Annotated[
+        float | None,
+        typer.Option(metavar="SCORE", callback=options.a_number, help="Leave out hits with a lower score."),
+    ] = None,
+    system: options.SystemName = None,
+    listing: options.Listing = None,
+    timeout: options.Timeout = defaults.DEFAULT_TIMEOUT,
+    concurrency: options.Concurrency = 1,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    column: options.ColumnNames = None,
+    min_hit_rate: Annotated[float | None, limit("Fail below this hit rate.")] = None,
+    min_precision: Annotated[float | None, limit("Fail below this precision.")] = None,
+    min_recall: Annotated[float | None, limit("Fail below this recall.")] = None,
+    min_mrr: Annotated[float | None, limit("Fail below this MRR.")] = None,
+    min_ndcg: Annotated[float | None, limit("Fail below this nDCG.")] = None,
+    max_forbidden_rate: Annotated[float | None, limit("Fail above this forbidden rate.")] = None,
+    baseline: options.BaselinePath = None,
+    update_baseline: options.UpdateBaseline = False,
+    max_flips: options.MaxFlips = 0,
+    tolerance: options.Tolerance = defaults.DEFAULT_TOLERANCE,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write Markdown.")] = None,
+    no_store: options.NoStore = False,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Score recall on a golden set. Exit 1 if the target fails, or the run is below a floor or its baseline.
+
+    Example: `memobs golden run golden.jsonl --target myapp.memory:search --k 5 --baseline baseline.json`
+    """
+    from memobs.cli.harness import BaselineOption, exit_command, hosted
+    from memobs.files import disk
+    from memobs.gates import Gate
+    from memobs.golden.baseline import SetBaseline
+    from memobs.golden.contents import read_contents, retired_cases
+    from memobs.golden.gate import SetVerdict
+    from memobs.golden.recording import record
+    from memobs.golden.reports import tables
+    from memobs.golden.reports.data import as_json as json_report
+    from memobs.golden.reports.junit import as_junit
+    from memobs.golden.reports.markdown import as_markdown
+    from memobs.golden.runner import Runner
+    from memobs.store import system_meant
+    from memobs.targets.calling import Caller
+
+    _refuse_overwriting(file, baseline, junit, markdown)
+    floors = given(
+        hit_rate=min_hit_rate, precision=min_precision, recall=min_recall, mrr=min_mrr, ndcg=min_ndcg
+    )
+    golden_set = options.set_file(file, encoding, sheet, column).read()
+    baseline_file = BaselineOption(SetBaseline, baseline, update_baseline)
+    gate = Gate(floors, max_forbidden_rate, baseline_file.before, max_flips, tolerance)
+    # Paths are resolved first, since importing the target may change the directory.
+    where = None if no_store else location(db)
+    junit, markdown = (path and path.absolute() for path in (junit, markdown))
+
+    with (
+        hosted(target, listing) as loaded,
+        connect(where, create=True) if where else nullcontext() as database,
+    ):
+        system = system_meant(database, system)
+        runner = Runner(loaded, k, Caller(timeout, concurrency), min_score)
+        retired = retired_cases(golden_set, database, system)
+        with progress_bar(f"Running {len(golden_set.cases)} cases", len(golden_set.cases)) as advance:
+            done = runner.run(golden_set, advance, without=retired)
+        with progress_bar("Judging", None):
+            contents = read_contents(golden_set.cases, runner, database, system)
+            verdict = SetVerdict(done, gate, runner, contents)
+        if retired:
+            verdict.notes.append(f"Left out, since their entries have been removed: {len(retired):,} cases.")
+        if database and (name := record(database, done, system).set_name) != golden_set.name:
+            verdict.notes.append(f"Stored as {name!r}: the set's name is too long, or there are too many.")
+
+    if as_json:
+        print_json(json_report(verdict))
+        for warning in golden_set.warnings:
+            complain(warning)
+    else:
+        print_report(tables.heading(done), tables.tables(verdict), verdict.notes)
+        print_verdict(verdict.failures, verdict.gated, tables.remedies(verdict))
+    for path, render in ((junit, as_junit), (markdown, as_markdown)):
+        if path is not None:
+            disk.write(path, render(verdict).encode())
+    baseline_file.update(SetBaseline.of(done, contents), verdict.passed)
+    exit_command(verdict.passed, runner.caller)
+
+
+def _refuse_overwriting(*paths: Path | None) -> None:
+    files = [path.resolve() for path in paths if path is not None]
+    for path in files:
+        if files.count(path) > 1:
+            raise MemobsError(
+                f"{path} is named twice; the set, the baseline and each report need a file each"
+            )
+
+
+_DEEPEST = 20
+
+
+def tune(
+    file: options.SetPath,
+    target: Annotated[
+        list[str],
+        typer.Option(metavar="MODULE:NAME", help=f"{options.TARGET_HELP} Give two to compare them."),
+    ],
+    k: Annotated[
+        int, typer.Option("--k", "-k", min=1, max=1_000, metavar="N", help="The highest k to try.")
+    ] = _DEEPEST,
+    budget: Annotated[
+        float | None, options.limit("The most tokens for a recall, on average.", "N", None)
+    ] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Draw it as HTML.")] = None,
+    system: options.SystemName = None,
+    timeout: options.Timeout = defaults.DEFAULT_TIMEOUT,
+    concurrency: options.Concurrency = 1,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    column: options.ColumnNames = None,
+    no_store: options.NoStore = False,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Find the cheapest k and score threshold that lose no recall. Exit 1 if a search fails.
+
+    Example: `memobs golden tune golden.jsonl --target myapp.memory:search --budget 300`
+    """
+    from memobs.cli.harness import exit_command, hosted
+    from memobs.cli.render import tuning as render
+    from memobs.core import settings
+    from memobs.files import disk
+    from memobs.golden.runner import Runner
+    from memobs.golden.tuning import Tuning
+    from memobs.records.scrubber import Scrubber
+    from memobs.server.web.report import tuning_page
+    from memobs.store import StoredTuning, system_meant, tunings
+    from memobs.targets.calling import Caller
+
+    if len(target) > 2:
+        raise MemobsError("give one --target, or two to compare")
+    if out and out.resolve() == file.resolve():
+        raise MemobsError(f"--out would overwrite the set {file}")
+    golden_set = options.set_file(file, encoding, sheet, column).read()
+    where, out, caller = location(db), out and out.absolute(), Caller(timeout, concurrency)
+    tuned = []
+    for spec in target:
+        with hosted(spec) as loaded, progress_bar("Searching", len(golden_set.cases)) as advance:
+            tuning = Tuning(golden_set, Runner(loaded, k, caller), advance)
+        tuned.append(render.Tuned(spec, tuning, tuning.recommended(budget)))
+    curves = [StoredTuning(t.target, golden_set.name, clock.now(), t.tuning.points, t.point) for t in tuned]
+    if not no_store:
+        with connect(where, create=True) as database:
+            label = Scrubber(settings.current(), database.hash_key).label
+            system = label(system_meant(database, system))
+            tunings.save(database, curves[0]._replace(system=system, set_name=label(golden_set.name)))
+    if as_json:
+        print_json(render.as_json(golden_set, tuned))
+    else:
+        render.print_tuning(golden_set, tuned, budget)
+    if out:
+        disk.write(out, tuning_page(curves).encode())
+    exit_command(not any(each.tuning.errors for each in tuned), caller)

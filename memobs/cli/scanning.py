@@ -1,0 +1,250 @@
+"""Running ``memobs scan``, on a source or on the database."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from memobs.cli.app import connect, database_exists, location
+from memobs.cli.output import complain, progress
+from memobs.cli.render.findings import require_system
+from memobs.core import clock, settings
+from memobs.core.errors import MemobsError, StoreError
+from memobs.scan import options
+from memobs.scan.comparing import Advance
+from memobs.scan.models import ModelError
+from memobs.scan.options import INSTALL, LOCAL, WORDS, ScanOptions, tools_for
+from memobs.scan.problems import ProblemType
+from memobs.scan.report import ScanReport
+from memobs.scan.scanner import (
+    SEARCH_K,
+    Scanner,
+    cut_off,
+    not_found,
+    sample_to_search,
+    scan_listed,
+    scan_recorded,
+)
+from memobs.scan.sources import read_source
+from memobs.scan.sources.source import Source
+from memobs.store import Database, ScannedEntry, open_database, stored_name, verdicts
+
+if TYPE_CHECKING:
+    from memobs.scan.sources.live import LiveStore
+
+
+_SAMPLE = 50
+_LOG_EVERY = 30.0
+_GIVE_UP_AFTER = 3
+"""Failed searches, after which no more are made."""
+
+
+class ScanRequest(NamedTuple):
+    source: str | None
+    owners: Sequence[str]
+    system: str | None
+    db: str | None
+    encoding: str | None
+    sample: int | None
+    wrong: Sequence[str]
+
+
+class _Opened(NamedTuple):
+    name: str
+    source: Source
+    live: LiveStore | None = None
+
+
+def run_scan(request: ScanRequest, options: ScanOptions) -> ScanReport:
+    tools_for(options)  # A bad judge is refused before the source is read.
+    with ExitStack() as stack:
+        opened = _open_source(request, stack) if request.source is not None else None
+        db = stack.enter_context(verdict_database(request.db) if opened else _recording_database(request))
+        once = partial(_scan_once, request, db, opened, stack.enter_context(_showing_progress()))
+        try:
+            report = once(options)
+        except ModelError as error:
+            if options.judge is not None:
+                raise
+            options = options.model_copy(update={"judge": WORDS})
+            once = partial(once, no_judge=f"memobs {error}")
+            report = once(options)
+        if request.wrong:
+            _mark_wrong(db, report, request.wrong)
+            report = once(options)
+        return report
+
+
+def _open_source(request: ScanRequest, stack: ExitStack) -> _Opened:
+    name = request.source or ""
+    if os.path.exists(name) or not re.fullmatch(r".+:[\w.]+", name):
+        source = read_source(Path(name), request.encoding)
+        if request.owners:
+            source.entries = [hit for hit in source.entries if hit.owner in request.owners]
+        return _Opened(os.path.abspath(name), source)
+
+    from memobs.cli.harness import hosted
+    from memobs.scan.sources.live import LiveStore
+
+    live = LiveStore(name, stack.enter_context(hosted(name)))
+    return _Opened(os.path.abspath(name), live.read(request.owners), live)
+
+
+def _recording_database(request: ScanRequest) -> Database:
+    if not database_exists(location(request.db)) and request.db is None:
+        raise MemobsError(
+            f"there is no database at {location(None)}; name a SOURCE to scan, or a database with --db"
+        )
+    return connect(request.db)
+
+
+@contextmanager
+def verdict_database(named: str | None) -> Iterator[Database]:
+    """The database that --db names, or else the user's cache, or else one that is thrown away.
+
+    A database that is merely at hand is left alone: opening it would upgrade it under a running application.
+    """
+    if named is not None:
+        with connect(named, create=True) as db:
+            yield db
+        return
+    with ExitStack() as stack:
+        try:
+            options.cache_file().parent.mkdir(parents=True, exist_ok=True)
+            db = open_database(str(options.cache_file()), create=True)
+        except (OSError, StoreError) as error:
+            complain(f"this scan's verdicts will not be kept: {error}")
+            db = open_database(f"{stack.enter_context(tempfile.TemporaryDirectory())}/scans.db", create=True)
+        yield stack.enter_context(db)
+
+
+@contextmanager
+def _showing_progress() -> Iterator[Advance]:
+    """A bar for each stage on a terminal, and a line every half minute in a log."""
+    logged = time.monotonic()
+    with progress() as bars:
+        tasks = {}
+
+        def advance(doing: str, done: int, total: int) -> None:
+            nonlocal logged
+            if doing not in tasks:
+                tasks[doing] = bars.add_task(doing)
+            bars.update(tasks[doing], completed=done, total=total)
+            if not sys.stderr.isatty() and time.monotonic() - logged > _LOG_EVERY:
+                logged = time.monotonic()
+                complain(f"{doing.lower()}: {done:,} of {total:,}")
+
+        yield advance
+
+
+def _scan_once(
+    request: ScanRequest,
+    db: Database,
+    opened: _Opened | None,
+    advance: Advance,
+    options: ScanOptions,
+    no_judge: str = "",
+) -> ScanReport:
+    current, tools = settings.current(), tools_for(options)
+    if not current.store_text and options.judge not in (None, LOCAL, WORDS):
+        raise MemobsError(
+            "store_text is off, so no text may be sent to an LLM; use --judge local or --judge words"
+        )
+    scanner = Scanner(db, tools, advance, keep_vectors=current.store_text)
+    report = ScanReport(request.source or db.name, clock.now(), scanner.judge, current.store_text)
+    if tools.judge is None:
+        why = no_judge or (
+            "the judge is `words`"
+            if options.judge
+            else f"there is no judge; {INSTALL}, or name an LLM with --judge"
+        )
+        report.not_looked_for[ProblemType.CONTRADICTION] = why
+        report.notes.append("Duplicates were found by their words alone, so reworded ones were missed.")
+    if opened:
+        _scan_source(request, scanner, opened, report)
+    else:
+        require_system(db, request.system)
+        for scanned in scan_recorded(
+            scanner, request.system, [stored_name(db, o) or "" for o in request.owners]
+        ):
+            report.add(scanned)
+        report.not_looked_for[ProblemType.UNREACHABLE] = (
+            "only a memory system named as SOURCE can be searched"
+        )
+    if request.owners and not report.entries:
+        raise MemobsError(f"{report.source} has no entries of {', '.join(request.owners)}")
+    report.not_judged = scanner.not_judged
+    if scanner.not_judged and not scanner.judged:
+        report.not_looked_for[ProblemType.CONTRADICTION] = "the judge could read none of the entries"
+    report.notes += tools.judge.notes() if tools.judge else []
+    return report
+
+
+def _scan_source(request: ScanRequest, scanner: Scanner, opened: _Opened, report: ScanReport) -> None:
+    name, source, live = opened
+    report.source += f", read as {source.kind}"
+    report.skipped, report.notes = source.skipped, [*report.notes, *source.notes]
+    entries: list[ScannedEntry] = []
+    whole = not (request.owners or source.skipped)
+    for scanned in scan_listed(scanner, name, source.entries, settings.current(), whole):
+        report.add(scanned)
+        entries += scanned.entries
+    report.problems += cut_off(entries, source.entries, source.unreachable)
+    size = _SAMPLE if request.sample is None and live and live.search_is_read_only else request.sample
+    if live and size:
+        _search_for(sample_to_search(entries, report.problems, size), opened, live, scanner, report)
+    elif live and size is None:
+        report.not_looked_for[ProblemType.UNREACHABLE] = (
+            "a search may change this store, as by renewing a time to live; "
+            f"if none does, give --sample {_SAMPLE}"
+        )
+    elif not source.shows_reach:
+        report.not_looked_for[ProblemType.UNREACHABLE] = (
+            "--sample is 0" if live else "a file cannot be searched"
+        )
+
+
+def _search_for(
+    sample: Sequence[ScannedEntry], opened: _Opened, live: LiveStore, scanner: Scanner, report: ScanReport
+) -> None:
+    search, failures = partial(live.search, k=SEARCH_K), []
+    report.searched = 0
+    for done, entry in enumerate(sample):
+        scanner.advance("Searching for entries", done, len(sample))
+        try:
+            problem = not_found(entry, opened.source.entries[entry.pk], search)
+        except MemobsError as error:
+            failures.append(error)
+            if len(failures) == _GIVE_UP_AFTER:
+                break
+        else:
+            report.searched += 1
+            report.problems += [problem] if problem else []
+    if failures:
+        failed = f"searching failed ({failures[0]})"
+        if report.searched:
+            report.notes.append(f"For {len(failures)} entries, {failed}.")
+        else:
+            report.not_looked_for[ProblemType.UNREACHABLE] = failed
+
+
+def _mark_wrong(db: Database, report: ScanReport, ids: Sequence[str]) -> None:
+    by_id = {problem.id: problem for problem in report.problems}
+    for id in ids:
+        if id not in by_id:
+            raise MemobsError(f"this scan found no problem with the id {id!r:.40}; it may be marked already")
+        if not by_id[id].verdicts:
+            raise MemobsError(
+                f"the problem {id} is no estimate, so it cannot be marked wrong; nothing was marked"
+            )
+    for problem in (by_id[id] for id in ids):
+        verdicts.mark_wrong(db, problem.owner, problem.type, problem.verdicts)
+        complain(f"marked the {problem.type} {problem.id} as wrong")

@@ -1,1 +1,0 @@
-"""``memobs demo``: a small memory system, and six weeks of simulated traffic."""

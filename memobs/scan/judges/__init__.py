@@ -1,1 +1,0 @@
-"""The judges that decide whether two entries repeat or contradict each other."""
