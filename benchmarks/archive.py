@@ -24,7 +24,7 @@ from memobs.core import clock
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase
 from memobs.store.admin.retention import prune
-from memobs.store.read.archived import of_turn
+from memobs.store.read.history import archived_turn
 
 _MIX = "SELECT {hour}, op, count(*) FROM {decisions} WHERE status = 'ok' GROUP BY 1, 2 ORDER BY 1, 2"
 _SQLITE = (
@@ -78,7 +78,7 @@ def prune_all(path: str) -> int:
 
 def find_turn(path: str) -> None:
     with open_database(path) as db:
-        if not of_turn(db, "turn-7").traces:
+        if not archived_turn(db, "turn-7").traces:
             raise SystemExit("the turn is not in the archive")
 
 

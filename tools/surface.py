@@ -26,7 +26,7 @@ from memobs.core.settings import Settings
 from memobs.export.catalogue import catalogue
 from memobs.files import config_file
 from memobs.health.check import all_checks
-from memobs.server.web.site import PAGES
+from memobs.server.web.pages import PAGES
 from memobs.store.archive.views import VIEWS
 from memobs.store.schema.tables import metadata
 from tools import fixture

@@ -10,7 +10,7 @@ from memobs.core import clock
 from memobs.core.tags import Tags
 from memobs.records.scrubber import TRUNCATED
 from memobs.scan.copies import survivors
-from memobs.store import ChangedEntry, Database, ScannedEntry, changes, scans
+from memobs.store import ChangedEntry, Database, ScannedEntry, changed_by, scans
 from memobs.text.redaction import MASK
 
 Change: TypeAlias = Literal["added", "updated", "deleted", "replaced"]
@@ -46,7 +46,7 @@ class Damage(NamedTuple):
 
 
 def damage(db: Database, system: str | None, start: int, end: int, tags: Tags) -> list[Damage]:
-    entries = changes.changed_by(db, system, start, end, tags)
+    entries = changed_by(db, system, start, end, tags)
     copies = _copies(db, entries)
     relied_on = {survivor.pk for survivor in copies.values()}
     found = []

@@ -15,7 +15,7 @@ from prometheus_client.utils import floatToGoString
 from memobs.core import clock, log, settings
 from memobs.core.errors import MemobsError
 from memobs.export.catalogue import DATABASE_LABEL, Histogram, Metric, Samples, Snapshot, catalogue
-from memobs.export.metrics.pipeline import DATABASE_UP
+from memobs.export.metrics.health import DATABASE_UP
 from memobs.files import config_file
 from memobs.files.config_file import Config
 from memobs.health import findings

@@ -8,8 +8,7 @@ from typing import Any
 import yaml
 
 from memobs.export.catalogue import DATABASE_LABEL
-from memobs.export.metrics.checks import CHECKED_AT, FIRING, INCIDENT
-from memobs.export.metrics.pipeline import DATABASE_UP
+from memobs.export.metrics.health import CHECKED_AT, DATABASE_UP, FIRING, INCIDENT
 from memobs.health.check import Check, all_checks
 
 FILE_NAME = "memobs.rules.yml"

@@ -1,9 +1,17 @@
-"""Running jobs at their intervals. Of the servers that share a database, only one takes each run."""
+"""Running jobs at their intervals. Of the servers that share a database, only one takes each run.
+
+A job that could hang, crash or leak uses `run_module`, so that it cannot harm the server.
+"""
 
 from __future__ import annotations
 
+import atexit
+import os
+import subprocess
+import sys
 import threading
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from memobs.core import clock, log
@@ -79,3 +87,34 @@ class Scheduler:
                     leases.hold(db, job.name, started, clock.now() + _LEASE)
             except MemobsError as error:
                 log.warning("cannot renew the lease on a job", job=job.name, error=error, key="lease")
+
+
+def run_module(
+    arguments: Sequence[str],
+    db: Database,
+    folder: Path | None = None,
+    timeout: float | None = None,
+    input: str = "",
+) -> subprocess.CompletedProcess[str]:
+    """Run ``python -m`` with *arguments*, and with *db* as its database. It is killed if the server exits."""
+    # The URL may hold a password, which a command line would show to every user of the machine.
+    environment = os.environ | {"MEMOBS_DB": db.sqlalchemy_url()}
+    command, pipe = [sys.executable, "-m", *arguments], subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, errors="replace"
+    ) as child:
+        atexit.register(child.kill)
+        try:
+            stdout, stderr = child.communicate(input, timeout)
+        except subprocess.TimeoutExpired as overdue:
+            child.kill()
+            raise MemobsError(f"the run was stopped after {overdue.timeout:g} s") from None
+        finally:
+            atexit.unregister(child.kill)
+    return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
+
+
+def failure_of_child(done: subprocess.CompletedProcess[str]) -> MemobsError:
+    """Word a failure by the last line of the child's standard error."""
+    last_line = done.stderr.strip().rpartition("\n")[2].removeprefix("memobs: ")
+    return MemobsError(last_line or f"the run ended with status {done.returncode}")

@@ -10,14 +10,14 @@ from memobs.store.engines.text_match import FactMatch, TextMatch
 from memobs.store.events import shipping
 from memobs.store.inbox.accepting import InboxWriter
 from memobs.store.inbox.folding import Folder, Progress
-from memobs.store.read import changes, examples, history, memories, messages, outcomes, rollups, turns
-from memobs.store.read.changes import ChangedEntry
+from memobs.store.read import examples, history, memories, outcomes, rollups, turns
 from memobs.store.read.entries_at import UNSETTLED, EntriesAt, Match
 from memobs.store.read.examples import Example, Sample
 from memobs.store.read.memories import EntryDetails, Injection, MemoryFilter, MemoryView, StoredVersion
 from memobs.store.read.names import stored_name, system_meant
 from memobs.store.read.rollups import Hours, SeenSegment, Sums, Where
 from memobs.store.read.turns import StoredTurn, TurnFilter, TurnResult
+from memobs.store.read.writes import ChangedEntry, changed_by, messages_behind
 from memobs.store.schema.entry import UNLISTED, Entry
 from memobs.store.schema.measures import (
     AGE_BUCKETS,
@@ -134,7 +134,7 @@ __all__ = [
     "Where",
     "Writer",
     "audit",
-    "changes",
+    "changed_by",
     "cleanups",
     "deploys",
     "erased_among",
@@ -148,7 +148,7 @@ __all__ = [
     "leases",
     "listings",
     "memories",
-    "messages",
+    "messages_behind",
     "open_database",
     "outcomes",
     "processes",

@@ -9,11 +9,10 @@ from prometheus_client.utils import floatToGoString
 import memobs
 from memobs.core import clock
 from memobs.delivery.spans import environment
-from memobs.export.otlp.evaluations import send_evaluations
-from memobs.export.otlp.metrics import send_metrics
+from memobs.export.otlp import send_evaluations, send_metrics
 from memobs.export.prometheus import read_families
 from memobs.files import config_file
-from memobs.server.jobs import otlp
+from memobs.server.jobs import upkeep
 from tests.support import cli
 from tests.support.golden_runs import store_run
 from tests.support.otlp import PROTOCOLS, attributes, receiving
@@ -125,14 +124,14 @@ def test_pushing_once_from_the_command_line(receiver, store, command):
 
 
 def test_the_environment_decides_which_jobs_there_are(monkeypatch, store, command):
-    assert otlp.jobs(config_file.Config()) == []
+    assert [job.name for job in upkeep.jobs(config_file.Config())] == ["checks"]
     assert "set OTEL_EXPORTER_OTLP_ENDPOINT" in command("metrics", "--otlp", "--db", store.db.name, expect=2)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector:4318")
     monkeypatch.setenv("OTEL_LOGS_EXPORTER", "none")
-    assert [job[:2] for job in otlp.jobs(config_file.Config())] == [("otlp_metrics", clock.MINUTE)]
+    assert [job[:2] for job in upkeep.jobs(config_file.Config())[1:]] == [("otlp_metrics", clock.MINUTE)]
     monkeypatch.setenv("OTEL_METRIC_EXPORT_INTERVAL", "30s")
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
-    assert [job[:2] for job in otlp.jobs(config_file.Config())] == [("otlp_metrics", clock.MINUTE)]
+    assert [job[:2] for job in upkeep.jobs(config_file.Config())[1:]] == [("otlp_metrics", clock.MINUTE)]
     assert [complaint.split()[0] for complaint in environment.complaints("METRICS")] == [
         "OTEL_EXPORTER_OTLP_PROTOCOL",
         "OTEL_METRIC_EXPORT_INTERVAL",

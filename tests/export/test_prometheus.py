@@ -16,7 +16,7 @@ from memobs.export import prometheus
 from memobs.export.address import Address
 from memobs.export.backfill import Backfill
 from memobs.export.catalogue import catalogue
-from memobs.export.metrics.categories import MAX_CATEGORIES
+from memobs.export.metrics.evaluations import MAX_CATEGORIES
 from memobs.files import config_file
 from tests.support import program
 from tests.support.golden_runs import CASES, store_run

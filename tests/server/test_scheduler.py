@@ -13,7 +13,7 @@ from memobs.core.clock import DAY, HOUR, MINUTE, SECOND
 from memobs.core.errors import MemobsError
 from memobs.files import config_file
 from memobs.server import scheduler
-from memobs.server.jobs import prune
+from memobs.server.jobs import upkeep
 from memobs.server.scheduler import Job, Scheduler
 from memobs.store.state import leases
 from tests.support.archive import T, files_in, views
@@ -124,4 +124,4 @@ def test_two_serves_prune_once_and_both_report_it(postgres):
 )
 def test_a_bad_prune_section_is_named(section, message):
     with pytest.raises(MemobsError, match=message):
-        prune.jobs(config_file.Config(tables={"prune": section}))
+        upkeep.jobs(config_file.Config(tables={"prune": section}))

@@ -5,14 +5,14 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 
 from memobs.files import config_file
-from memobs.server.web import site
+from memobs.server.web import pages
 from tests.support import module
 
 
 def fetch(location, address, status=200, settings=None):
     parts = urlsplit(address.removeprefix("."))
     request = Request({"type": "http", "path": parts.path, "query_string": parts.query.encode()})
-    response = site.answer(str(location), settings or config_file.Config(), request)
+    response = pages.answer(str(location), settings or config_file.Config(), request)
     page = module("bs4").BeautifulSoup(response.body, "html.parser")
     assert response.status_code == status, page.main.text
     return page

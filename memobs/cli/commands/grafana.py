@@ -59,14 +59,13 @@ def push(
     Example: `memobs grafana push --url http://localhost:3000 --prometheus-url http://prometheus:9090`
     """
     from memobs.export.address import Address
-    from memobs.export.grafana import pushing
-    from memobs.export.grafana.api import Grafana
+    from memobs.export.grafana import api
 
     source = _source(prometheus_url, datasource)
-    grafana, kept = Grafana(Address.parse(url, "--url"), org, timeout), False
-    for step in pushing.push(grafana, folder, *source, overwrite):
+    grafana, kept = api.Grafana(Address.parse(url, "--url"), org, timeout), False
+    for step in api.push(grafana, folder, *source, overwrite):
         say(f"{step.result.title():<10} {step.what}  {step.link}".rstrip())
-        kept |= step.result is pushing.PushResult.KEPT
+        kept |= step.result is api.PushResult.KEPT
     if kept:
         say("What was kept was changed in Grafana, or is not memobs's. --overwrite replaces it.")
         raise typer.Exit(1)

@@ -121,11 +121,11 @@ def _send_otlp(db: Database, loaded: Config) -> None:
     if not environment.exports("METRICS") and not environment.exports("LOGS"):
         raise MemobsError("--otlp has nowhere to send; set OTEL_EXPORTER_OTLP_ENDPOINT")
     if environment.exports("METRICS"):
-        from memobs.export.otlp.metrics import send_metrics
+        from memobs.export.otlp import send_metrics
 
         send_metrics(db, loaded)
         say(f"Sent the metrics of {db.name}")
     if environment.exports("LOGS"):
-        from memobs.export.otlp.evaluations import send_evaluations
+        from memobs.export.otlp import send_evaluations
 
         say(f"Golden runs sent as evaluation events: {send_evaluations(db)}")

@@ -2,8 +2,17 @@
 
 from __future__ import annotations
 
-from memobs.export.grafana.frame import EACH_SYSTEM, Heading, Strip, dashboard
-from memobs.export.grafana.panels import Json, Query, coloured, stat, timeseries
+from memobs.export.grafana.layout import (
+    EACH_SYSTEM,
+    Heading,
+    Json,
+    Query,
+    Strip,
+    coloured,
+    dashboard,
+    stat,
+    timeseries,
+)
 from memobs.export.grafana.queries import (
     DAY,
     STEP,
@@ -16,7 +25,7 @@ from memobs.export.grafana.queries import (
     share,
     weighted,
 )
-from memobs.export.metrics.pipeline import DATABASE_UP
+from memobs.export.metrics.health import DATABASE_UP
 
 _FLAGGED, _SKEW = "memobs_flagged_traces_total", "same_top|passed_over"
 _STATUS_COLOURS = {"ok": "green", "error": "red", "cancelled": "orange", "pending": "blue", "unknown": "gray"}

@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
-from memobs.export.grafana.frame import EACH_SYSTEM, Strip, dashboard, variable
-from memobs.export.grafana.panels import Json, Query, coloured, dashed, stat, table, timeseries
+from memobs.export.grafana.layout import (
+    EACH_SYSTEM,
+    Json,
+    Query,
+    Strip,
+    coloured,
+    dashboard,
+    dashed,
+    stat,
+    table,
+    timeseries,
+    variable,
+)
 from memobs.export.grafana.queries import DAY, SYSTEM, count, level, mean, per_hour, share, weighted
-from memobs.export.metrics.checks import FIRING
+from memobs.export.metrics.health import FIRING
 from memobs.health.check import all_checks
 from memobs.health.curves import NEVER_RECALLED_CEILING, NOOP_FLOOR
 

@@ -9,9 +9,8 @@ import yaml
 
 from memobs.core.errors import MemobsError
 from memobs.export.grafana.diagnosis import diagnosis
-from memobs.export.grafana.frame import reading_from
 from memobs.export.grafana.health import memory_health
-from memobs.export.grafana.panels import Json
+from memobs.export.grafana.layout import Json, reading_from
 
 DATASOURCE_UID = "memobs-prometheus"
 

@@ -1,4 +1,4 @@
-"""What lies behind the curves: statuses, causes, flags and latency.
+"""Metrics of each system's traffic and entries, read from the rollups: the curves and what lies behind them.
 
 Counters start at zero where they can, since Prometheus sees no increase in a series' first value.
 """
@@ -6,17 +6,96 @@ Counters start at zero where they can, since Prometheus sees no increase in a se
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from memobs.core.clock import DAY, HOUR, hour_of
 from memobs.core.events import STATUSES
 from memobs.export.catalogue import Histogram, Samples, Snapshot, metric
 from memobs.health import curves
-from memobs.store import LATENCY_BUCKETS, Hours, Measure, Place, TraceFlag
+from memobs.health.cost import prices_in
+from memobs.store import AGE_BUCKETS, LATENCY_BUCKETS, TOKEN_BUCKETS, Hours, Measure, Place, Sums, TraceFlag
+
+_BY_RELEASE = ("system", "release")
 
 
-def _from_zero(snapshot: Snapshot, measure: Measure, values: Sequence[str]) -> Samples:
-    return [((system, v), sums.of(measure, v)) for system, sums in snapshot.systems for v in values]
+@metric(
+    "memobs_entries",
+    "gauge",
+    ["system", "scope", "kind"],
+    "Live entries in the memory system.",
+    has_past=True,
+)
+def entries(snapshot: Snapshot) -> Samples:
+    for system, sums in snapshot.systems:
+        for labels, count in sums.by_labels(Measure.ENTRIES).items():
+            yield (system, *labels), count
+
+
+@metric("memobs_recall_tokens", "histogram", ["system"], "Tokens of the injected hits, per trace.")
+def recall_tokens(snapshot: Snapshot) -> Samples:
+    return _histograms(snapshot, TOKEN_BUCKETS, Measure.TOKEN_BUCKET, Measure.TOKENS)
+
+
+@metric("memobs_decisions_total", "counter", ["system", "op"], "Write decisions whose status is ok.")
+def decisions(snapshot: Snapshot) -> Samples:
+    for system, sums in snapshot.systems:
+        for op, count in curves.mix(sums).items():
+            yield (system, op), count
+
+
+@metric(
+    "memobs_never_recalled_ratio", "gauge", ["system"], "Share of live entries never injected.", has_past=True
+)
+def never_recalled(snapshot: Snapshot) -> Samples:
+    return [((system,), curves.never_recalled_ratio(sums)) for system, sums in snapshot.systems]
+
+
+@metric(
+    "memobs_duplicate_ratio", "gauge", ["system"], "Share of live entries that repeat another.", has_past=True
+)
+def duplicates(snapshot: Snapshot) -> Samples:
+    return [((system,), curves.duplicate_ratio(sums)) for system, sums in snapshot.systems]
+
+
+@metric(
+    "memobs_contradiction_ratio",
+    "gauge",
+    ["system"],
+    "Share of live entries that a newer one contradicts. Absent until a scan has judged them.",
+    has_past=True,
+)
+def contradictions(snapshot: Snapshot) -> Samples:
+    return [((system,), curves.contradiction_ratio(sums)) for system, sums in snapshot.systems]
+
+
+@metric(
+    "memobs_unreachable_entries",
+    "gauge",
+    ["system"],
+    "Entries of a watched folder that are past the limit of what is loaded, or in no index.",
+    has_past=True,
+)
+def unreachable(snapshot: Snapshot) -> Samples:
+    return [((system,), sums.of(Measure.UNREACHABLE)) for system, sums in snapshot.systems]
+
+
+@metric(
+    "memobs_injected_age_seconds", "histogram", ["system"], "Age of each injected entry whose date is known."
+)
+def injected_age(snapshot: Snapshot) -> Samples:
+    return _histograms(snapshot, AGE_BUCKETS, Measure.AGE_BUCKET, Measure.AGE)
+
+
+@metric(
+    "memobs_discrepancies_total",
+    "counter",
+    ["system", "kind"],
+    "Signs that the store differs from what was written: a text cut short, an entry that a bulk delete left, "
+    "one listed without its owner, or one stored for an owner who never searches. Each sighting counts.",
+)
+def discrepancies(snapshot: Snapshot) -> Samples:
+    kinds = (Measure.TEXT_LOSS, Measure.LEFT_BEHIND, Measure.ORPHANS, Measure.UNREAD)
+    return [((system, kind.value), sums.of(kind)) for system, sums in snapshot.systems for kind in kinds]
 
 
 @metric("memobs_decision_statuses_total", "counter", ["system", "status"], "Write decisions of every status.")
@@ -118,3 +197,72 @@ def scores(snapshot: Snapshot) -> Samples:
         day = Hours(snapshot.db, system, end - DAY, end, DAY)
         for of in ("top", "spread"):
             yield (system, of), curves.ratio(*(day.flow(Measure.SCORES, name)[0] for name in (of, "count")))
+
+
+@metric("memobs_write_tokens_total", "counter", ["system", "direction"], "LLM tokens that writes cost.")
+def write_tokens(snapshot: Snapshot) -> Samples:
+    return [
+        ((system, direction), round(sum(sums.of(Measure.WRITE_TOKENS, part) for part in parts)))
+        for system, sums in snapshot.systems
+        for direction, parts in (("input", ("input", "cached")), ("output", ("output",)))
+    ]
+
+
+@metric(
+    "memobs_cost_total",
+    "counter",
+    ["system", "part"],
+    "Money spent on recall, and on writes by result: stored, duplicate or other. It needs [prices].",
+)
+def cost(snapshot: Snapshot) -> Samples:
+    if prices := prices_in(snapshot.config):
+        for system, sums in snapshot.systems:
+            yield from (((system, part), amount) for part, amount in prices.parts(sums).items())
+
+
+def _of_each_release(snapshot: Snapshot, figure: Callable[[Sums], float | None]) -> Samples:
+    """Give a figure for each value of the tag ``release``. Other tags stay out of Prometheus."""
+    return [(labels, figure(sums)) for labels, sums in snapshot.releases.items()]
+
+
+@metric(
+    "memobs_release_noop_ratio",
+    "gauge",
+    _BY_RELEASE,
+    "A release's NOOP ratio in the last day.",
+    has_past=True,
+)
+def release_noop_ratio(snapshot: Snapshot) -> Samples:
+    return _of_each_release(snapshot, curves.noop_ratio)
+
+
+@metric(
+    "memobs_release_success_ratio",
+    "gauge",
+    _BY_RELEASE,
+    "A release's task success in the last day.",
+    has_past=True,
+)
+def release_success(snapshot: Snapshot) -> Samples:
+    return _of_each_release(snapshot, curves.success_ratio)
+
+
+@metric(
+    "memobs_release_recall_tokens",
+    "gauge",
+    _BY_RELEASE,
+    "A release's mean recall tokens in the last day.",
+    has_past=True,
+)
+def release_tokens(snapshot: Snapshot) -> Samples:
+    return _of_each_release(snapshot, curves.mean_tokens)
+
+
+def _from_zero(snapshot: Snapshot, measure: Measure, values: Sequence[str]) -> Samples:
+    return [((system, v), sums.of(measure, v)) for system, sums in snapshot.systems for v in values]
+
+
+def _histograms(snapshot: Snapshot, bounds: Sequence[float], buckets: Measure, total: Measure) -> Samples:
+    for system, sums in snapshot.systems:
+        counts = {bound: count for (bound,), count in sums.by_labels(buckets).items()}
+        yield (system,), Histogram.of(bounds, counts, sums.of(total))

@@ -21,8 +21,7 @@ from memobs.files.config_file import Config, Duration, Section
 from memobs.golden.erasing import drop_erased
 from memobs.golden.set_file import SetFile
 from memobs.golden.validation import ENOUGH_CASES
-from memobs.server.child import failure_of_child, run_module
-from memobs.server.scheduler import Job
+from memobs.server.scheduler import Job, failure_of_child, run_module
 from memobs.store import Database, golden_runs
 from memobs.targets import defaults
 

@@ -17,8 +17,7 @@ from memobs.scan.models import ModelError
 from memobs.scan.options import ScanOptions, read_options, tools_for
 from memobs.scan.recorded import scan_recorded
 from memobs.scan.scanner import Scanner
-from memobs.server.child import failure_of_child, run_module
-from memobs.server.scheduler import Job
+from memobs.server.scheduler import Job, failure_of_child, run_module
 from memobs.store import Database, open_database
 
 

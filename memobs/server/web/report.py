@@ -13,10 +13,9 @@ from memobs.files.config_file import Config
 from memobs.health import curves, findings
 from memobs.scan.cleanup import Cleanup
 from memobs.scan.report import ScanReport, shown_entries
-from memobs.server.web.pages.evaluations import evaluations_of
+from memobs.server.web.evaluations import evaluations_of, setting_of, tuning_plot
 from memobs.server.web.panels import MAX_POINTS, board_of, during
 from memobs.server.web.rendering import render
-from memobs.server.web.tuning import setting_of, tuning_plot
 from memobs.store import Database, StoredTuning
 
 _PROBLEMS_SHOWN = 200

@@ -57,6 +57,12 @@ class PageRequest:
             raise NotFoundError(f"there is no system {name!r:.80}")
         return name
 
+    @property
+    def system_or_first(self) -> str:
+        if not self.systems:
+            raise NotFoundError("nothing has been recorded yet")
+        return self.system or self.systems[0]
+
     def required(self, key: str) -> str:
         if key not in self.query:
             raise MemobsError(f"the address needs ?{key}=")

@@ -23,7 +23,7 @@ from memobs.core.errors import MemobsError, StoreError
 from memobs.core.settings import Settings
 from memobs.export.prometheus import ServedCollector, exposition
 from memobs.files.config_file import Config
-from memobs.server.web import site
+from memobs.server.web import pages
 from memobs.server.web.access import Access, Endpoint
 from memobs.server.web.ingest import Ingest, read_only_routes
 from memobs.store import open_database
@@ -68,13 +68,13 @@ class Server:
         except MemobsError:
             self._socket.close()
             raise
-        pages = _limited(partial(site.answer, location, config), at_once=4)
+        any_page = _limited(partial(pages.answer, location, config), at_once=4)
         routes = [
             Route("/metrics", _limited(self._metrics, at_once=1)),
             Route("/healthz", _limited(self._health, at_once=1)),
             *(self._ingest.routes() if self._ingest else read_only_routes()),
             # One route for all pages, so that they share one limit and an unknown path is guarded too.
-            Route("/{page:path}", self.access.guard(pages)),
+            Route("/{page:path}", self.access.guard(any_page)),
         ]
         # No access log: a line for every scrape would bury the warnings, and a search holds memory text.
         options = uvicorn.Config(

@@ -1,24 +1,33 @@
-"""Reading recorded events and entries back."""
+"""Reading recorded events and entries back. Live and archived events come as the same values.
+
+Read the archive inside the `Database.reading` of the live query, so that an event being pruned is found once.
+DuckDB is loaded only if there is an archive.
+"""
 
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from memobs.core.clock import DAY
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import Database, Row
 from memobs.store.events.stores import Where, select
-from memobs.store.read import archived
-from memobs.store.read.hits import unpack_traces
 from memobs.store.schema.entry import COLUMNS, Entry
 from memobs.store.schema.rows import (
+    DECISION_COLUMNS,
     DECISIONS,
     EVENT_TABLES,
+    OUTCOME_COLUMNS,
     OUTCOMES,
+    TRACE_COLUMNS,
     TRACES,
+    HitFlag,
     StoredDecision,
     StoredEntry,
+    StoredHit,
     StoredOutcome,
     StoredTrace,
 )
@@ -33,25 +42,28 @@ _FLAGS = frozenset({"truncated", "assumed", "flat_scores", "echo", "success"})
 _IN_ORDER = ("occurred_at", "event_id")
 _ALL = Sql.all([])
 
+if TYPE_CHECKING:
+    from memobs.store.archive.files import Archive, File
+
 
 def traces(
     db: Database, where: Where = _ALL, order: Sequence[str] = _IN_ORDER, limit: int | None = None
 ) -> list[StoredTrace]:
     """The live traces. Only the store may give a condition or an order."""
-    return unpack_traces(db, _rows(db, TRACES, where, order, limit))
+    return _with_hits(db, _live_rows(db, TRACES, where, order, limit))
 
 
 def decisions(
     db: Database, where: Where = _ALL, order: Sequence[str] = _IN_ORDER, limit: int | None = None
 ) -> list[StoredDecision]:
-    rows = _rows(db, DECISIONS, where, order, limit)
+    rows = _live_rows(db, DECISIONS, where, order, limit)
     return [StoredDecision(**row | {"replaces": json.loads(row["replaces"] or "[]")}) for row in rows]
 
 
 def outcomes(
     db: Database, where: Where = _ALL, order: Sequence[str] = _IN_ORDER, limit: int | None = None
 ) -> list[StoredOutcome]:
-    return [StoredOutcome(**row) for row in _rows(db, OUTCOMES, where, order, limit)]
+    return [StoredOutcome(**row) for row in _live_rows(db, OUTCOMES, where, order, limit)]
 
 
 def entries(db: Database, clause: str = "ORDER BY e.pk", parameters: Row = ()) -> list[StoredEntry]:
@@ -71,7 +83,7 @@ def in_order(events: Iterable[E]) -> list[E]:
     return sorted(events, key=lambda event: (event.occurred_at, event.event_id))
 
 
-def _rows(
+def _live_rows(
     db: Database, table: str, where: Where, order: Sequence[str], limit: int | None
 ) -> list[dict[str, Any]]:
     columns = EVENT_TABLES[table]._fields
@@ -93,14 +105,14 @@ def decisions_everywhere(
     DuckDB must be able to run *where*. *live_only* gives a further condition, for the live rows alone.
     """
     live = decisions(db, lambda dialect: Sql.all([where, live_only(dialect)]), ())
-    return in_order(archived.decisions(db, where.text, where.parameters) + live)
+    return in_order(archived_decisions(db, where.text, where.parameters) + live)
 
 
 def find_decision(db: Database, event_id: str, at: int | None = None) -> StoredDecision | None:
     """One decision, live or archived. Giving its time *at* makes the search quick."""
     named = Sql("event_id = ?", event_id)
     live = decisions(db, Sql.all([named, Sql.given("occurred_at = ?", at)]), LATEST, 1)
-    return next(iter(live or archived.decisions(db, named.text, named.parameters)), None)
+    return next(iter(live or archived_decisions(db, named.text, named.parameters)), None)
 
 
 def recent_traces(db: Database, system: str | None, since: int, limit: int) -> list[StoredTrace]:
@@ -125,3 +137,89 @@ def was_listed(db: Database, system: str, owner: str | None) -> bool:
     """Whether the owner's entries were ever listed in full. If not, the store may hold others."""
     where = "system = ? AND owner IN (?, '') AND complete"
     return bool(db.query(f"SELECT 1 FROM memory_inventories WHERE {where} LIMIT 1", [system, owner or ""]))
+
+
+class Archived(NamedTuple):
+    """The archived events of one turn. Each list is oldest first."""
+
+    traces: list[StoredTrace]
+    decisions: list[StoredDecision]
+    outcomes: list[StoredOutcome]
+
+
+def archived_turn(db: Database, turn: str) -> Archived:
+    match = "turn = ?", [turn]
+    outcomes = [
+        StoredOutcome(**row)
+        for row in _archived_rows(_archive(db).files("outcomes"), OUTCOME_COLUMNS, *match)
+    ]
+    return Archived(archived_traces(db, *match), archived_decisions(db, *match), outcomes)
+
+
+def archived_decisions(db: Database, where: str, parameters: Row) -> list[StoredDecision]:
+    """*where* is a condition on the view ``decisions``."""
+    rows = _archived_rows(_archive(db).files("decisions"), DECISION_COLUMNS, where, parameters)
+    return [StoredDecision(**row) for row in rows]
+
+
+def archived_traces(db: Database, where: str, parameters: Row) -> list[StoredTrace]:
+    """*where* is a condition on the view ``traces``."""
+    archive = _archive(db)
+    rows = _archived_rows(archive.files("traces"), ["pk", *set(TRACE_COLUMNS) - {"hits"}], where, parameters)
+    days = {row["occurred_at"] // DAY * DAY for row in rows}
+    files = [file for file in archive.files("hits") if file.day in days]
+    marks = {str(mark.name).lower(): mark.value for mark in HitFlag}
+    packed = defaultdict(list)
+    theirs = Sql.among("trace", [row["pk"] for row in rows])
+    columns = ["trace", "version", "score", "tokens", *marks]
+    for hit in _archived_rows(files, columns, theirs.text, theirs.parameters, order="rank"):
+        marked = sum(value for name, value in marks.items() if hit[name])
+        packed[hit["trace"]].append([hit["version"], hit["score"], hit["tokens"], marked])
+    for row in rows:
+        row["hits"] = json.dumps(packed[row.pop("pk")])
+    return _with_hits(db, rows)
+
+
+def _archive(db: Database) -> Archive:
+    from memobs.store.archive.files import Archive  # memobs-sdk has no archive.
+
+    return Archive(db)
+
+
+def _archived_rows(
+    files: Sequence[File],
+    columns: Sequence[str],
+    where: str,
+    parameters: Row,
+    order: str = "occurred_at, event_id",
+) -> list[dict[str, Any]]:
+    if not files:
+        return []
+    from memobs.store.archive.engine import engine, explained, parquet, with_later_columns
+
+    values = ", ".join("epoch_us(occurred_at)" if name == "occurred_at" else name for name in columns)
+    source = with_later_columns(parquet(file.path for file in files))
+    with explained("the archive"), engine() as duck:
+        found = duck.execute(f"SELECT {values} FROM {source} WHERE {where} ORDER BY {order}", parameters)
+        rows = [dict(zip(columns, row, strict=True)) for row in found.fetchall()]
+    return [row | {"tags": json.loads(row["tags"] or "{}")} for row in rows] if "tags" in columns else rows
+
+
+def _with_hits(db: Database, rows: Sequence[dict[str, Any]]) -> list[StoredTrace]:
+    packed = [json.loads(row["hits"]) for row in rows]
+    wanted = list({(hit[0],) for hits in packed for hit in hits if hit[0] is not None})
+    join = "CROSS JOIN memory_versions v CROSS JOIN memory_entries e WHERE v.pk = k0 AND e.pk = v.entry"
+    known = {
+        pk: rest
+        for pk, *rest in db.select_for(wanted, ["v.pk", "e.id", "e.owner", "v.content", "e.pk"], join)
+    }
+
+    def unpack(rank: int, version: int, score: float | None, tokens: int | None, marks: int) -> StoredHit:
+        id, owner, text, entry = known.get(version, (None,) * 4)
+        injected, stale, foreign = (mark in HitFlag(marks) for mark in HitFlag)
+        return StoredHit(rank, id, owner or None, text, score, tokens, injected, stale, foreign, entry)
+
+    return [
+        StoredTrace(**row)._replace(hits=[unpack(rank, *hit) for rank, hit in enumerate(hits, 1)])
+        for row, hits in zip(rows, packed, strict=True)
+    ]

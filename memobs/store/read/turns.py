@@ -15,7 +15,7 @@ from memobs.store.engines.database import Database
 from memobs.store.engines.text_match import TextMatch
 from memobs.store.events.interface import EventStore
 from memobs.store.events.stores import stores_of
-from memobs.store.read import archived, history
+from memobs.store.read import history
 from memobs.store.read.history import in_order
 from memobs.store.schema.rows import DECISIONS, OUTCOMES, TRACES, StoredDecision, StoredOutcome, StoredTrace
 
@@ -102,7 +102,7 @@ class StoredTurn:
 
 
 def find(db: Database, id: str) -> StoredTurn | None:
-    (live,), old = live_turns(db, [id]), archived.of_turn(db, id)
+    (live,), old = live_turns(db, [id]), history.archived_turn(db, id)
     turn = StoredTurn(
         id,
         in_order(old.traces + live.traces),
@@ -112,7 +112,9 @@ def find(db: Database, id: str) -> StoredTurn | None:
     if turn.events:
         return turn
     named = Sql("event_id = ?", id)
-    for trace in history.traces(db, named, history.LATEST, 1) or archived.traces(db, named.text, [id]):
+    for trace in history.traces(db, named, history.LATEST, 1) or history.archived_traces(
+        db, named.text, [id]
+    ):
         return find(db, trace.turn) if trace.turn else StoredTurn(id, [trace], [], [])
     return None
 

@@ -11,9 +11,8 @@ from memobs.files import config_file
 from memobs.golden.cases import Case, GoldenSet
 from memobs.golden.recording import record
 from memobs.golden.runner import Runner
-from memobs.server.web import site
+from memobs.server.web import pages
 from memobs.server.web.charts import Curve, Plot
-from memobs.server.web.pages import turns
 from memobs.store import open_database
 from memobs.store.admin.retention import prune
 from memobs.store.state import deploys, task_runs
@@ -68,7 +67,7 @@ def test_every_link_leads_to_a_page_that_shows_text_as_text_and_changes_nothing(
             if shape and shape not in shapes:
                 shapes.add(shape)
                 queue.append(link["href"])
-    assert showing_it >= site.PAGES.keys() - {
+    assert showing_it >= pages.PAGES.keys() - {
         "/findings",
         "/finding",
         "/evaluations",
@@ -164,7 +163,7 @@ def test_a_finding_that_has_ended_still_opens(demo_db, monkeypatch):
 
 
 def test_lists_have_pages_and_a_long_search_offers_to_go_on(store, monkeypatch):
-    monkeypatch.setattr(turns, "SEARCHED_EVENTS", 70)
+    monkeypatch.setattr(pages, "SEARCHED_EVENTS", 70)
     for minute in range(160):
         ask(minute)
     address, seen = "/turns?text=like", []

@@ -20,7 +20,7 @@ from memobs.store.admin.retention import prune
 from memobs.store.archive import files
 from memobs.store.archive.views import EVENT_VIEWS
 from memobs.store.engines.database import Lock
-from memobs.store.read import archived, history, turns
+from memobs.store.read import history, turns
 from memobs.store.schema.rows import EVENT_TABLES
 from tests.support import python
 from tests.support.archive import T, command, copies, files_in, metrics, parquet_rows, tables, views
@@ -71,13 +71,13 @@ def test_an_archived_turn_reads_as_it_did_live(any_store):
     record_decision("NOOP", text="likes jam", owner="ann", turn="t1", at=T + 2)
     record_outcome(True, "Tea, then.", turn="t1", at=T + 3)
     db, live = any_store.db, (any_store.traces, any_store.decisions, any_store.outcomes)
-    assert archived.of_turn(db, "t1") == ([], [], [])
+    assert history.archived_turn(db, "t1") == ([], [], [])
     one_turn("t2", at=T + 4)
     decisions = any_store.decisions
     prune(db, clock.now(), "cold")
     assert history.traces(db) == []
-    assert archived.of_turn(db, "t1") == live
-    assert archived.decisions(db, "entry = ?", [decisions[0].entry]) == [decisions[0], decisions[2]]
+    assert history.archived_turn(db, "t1") == live
+    assert history.archived_decisions(db, "entry = ?", [decisions[0].entry]) == [decisions[0], decisions[2]]
 
 
 def test_an_archived_trace_is_found_by_its_event_id(store):
@@ -103,7 +103,7 @@ def test_any_text_and_score_survive(store):
             record_recall(text, [{"text": text, "score": score}], turn=turn, at=T)
         live = store.traces
         prune(store.db, clock.now())
-        assert archived.of_turn(store.db, turn).traces == live
+        assert history.archived_turn(store.db, turn).traces == live
 
     check()
 

@@ -14,7 +14,7 @@ from memobs.core import clock
 from memobs.store import open_database
 from memobs.store.admin.erasure import erase
 from memobs.store.admin.retention import prune
-from memobs.store.read.archived import of_turn
+from memobs.store.read.history import archived_turn
 from memobs.store.schema import migrations
 from memobs.store.schema.tables import metadata
 from memobs.store.schema.upgrade import FORMAT, FORMAT_TABLE
@@ -47,7 +47,7 @@ def test_it_is_read(old):
     ]
     sizes = {"traces": 2, "hits": 4, "decisions": 2, "outcomes": 2, "entries": 4, "golden_results": 1}
     assert {name: len(rows) for name, rows in views(old.location, sizes).items()} == sizes
-    (trace,), (decision,), (outcome,) = of_turn(old.db, "old-ann")
+    (trace,), (decision,), (outcome,) = archived_turn(old.db, "old-ann")
     assert (trace.hits[1].text, decision.reason, outcome.answer) == ("喜歡喝茶", "said so", "In Oslo.")
 
 

@@ -25,7 +25,7 @@ from memobs.scan.models import ModelError
 from memobs.scan.options import LOCAL, WORDS, ScanOptions, tools_for
 from memobs.scan.scanner import Scanned, Scanner
 from memobs.scan.sources.live import LiveStore
-from memobs.store import Database, ScannedEntry, messages, scans, stored_name, system_meant
+from memobs.store import Database, ScannedEntry, messages_behind, scans, stored_name, system_meant
 from memobs.text.redaction import redact
 
 _TIMEOUT = 120.0
@@ -69,7 +69,7 @@ class Generating:
                 scanned, as_listed = self._listed(stack, count)
             facts = [fact for batch in scanned for fact in generation.facts_in(batch)]
             chosen = generation.sample(facts, count)
-            said = messages.behind(db, system, {fact.entries[0].owner for fact in chosen}) if db else {}
+            said = messages_behind(db, system, {fact.entries[0].owner for fact in chosen}) if db else {}
         by_entry = {entry: said[entry[:2]] for fact in facts for entry in fact.entries if entry[:2] in said}
         if not (cases := generation.cases_of(chosen, as_listed, by_entry, facts)):
             remedy = "" if lists else "; record some writes with their text, or list the store with --target"

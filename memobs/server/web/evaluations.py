@@ -1,21 +1,38 @@
-"""Golden runs, task runs and write quality."""
+"""The pages of golden runs, task runs, tuning curves and write quality."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from heapq import nlargest
+from itertools import pairwise
 from typing import NamedTuple
 
 from memobs.explain.audit import Quality, quality
 from memobs.explain.lookup import NotFoundError
+from memobs.golden.tuning import frontier
 from memobs.health.curves import Curves
-from memobs.server.web.rendering import render
+from memobs.health.readings import percent
+from memobs.server.web.charts import Curve, Hover, Plot, TimeAxis, round_ticks
+from memobs.server.web.rendering import count, render
 from memobs.server.web.request import PageRequest
-from memobs.server.web.tuning import setting_of, tuning_plot
-from memobs.store import Database, Pair, RunSummary, TaskRun, golden_runs, task_runs, tunings
+from memobs.store import (
+    Database,
+    Pair,
+    RunSummary,
+    StoredTuning,
+    TaskRun,
+    TuningPoint,
+    golden_runs,
+    task_runs,
+    tunings,
+)
 from memobs.tasks.stages import stage_named
 
 _RUNS_SHOWN = 15
+
+_SCALE = 100
+"""A plot's x values are whole numbers, so a cost is given in hundredths."""
 
 
 class GoldenChange(NamedTuple):
@@ -48,7 +65,7 @@ def evaluations_of(db: Database, data: Curves, now: int) -> Evaluations:
     )
 
 
-def listing(request: PageRequest) -> str:
+def evaluation_list(request: PageRequest) -> str:
     db, end = request.db, request.now + 1
     systems = sorted({*request.systems, *(run.system for run in task_runs.latest_runs(db))})
     golden = [run for name in systems for run in golden_runs.runs_between(db, name, 0, end)]
@@ -108,3 +125,32 @@ def _change(db: Database, run: RunSummary) -> GoldenChange:
         or (pair.after.precision or 0) < (pair.before.precision or 0)
     ]
     return GoldenChange(run, previous, broke, fixed, slipped)
+
+
+class CostAxis(TimeAxis):
+    def ticks(self) -> Iterator[tuple[int, str]]:
+        return ((round(cost * _SCALE), count(cost)) for cost in round_ticks(self.end / _SCALE)[:-1])
+
+
+def tuning_plot(tuning: StoredTuning) -> tuple[Plot, CostAxis]:
+    points = frontier(tuning.points)
+    end = round(round_ticks(points[-1].cost)[-1] * _SCALE)
+    lines = [
+        Curve("Hit rate", "first", [(_x(p), p.hit_rate) for p in points]),
+        Curve("Precision", "second", [(_x(p), p.precision) for p in points]),
+        Curve("Recommended", "third", [(_x(tuning.recommended), tuning.recommended.hit_rate)]),
+    ]
+    edges = [0, *((_x(a) + _x(b)) // 2 for a, b in pairwise(points)), end]
+    hovers = [
+        Hover(*span, f"{setting_of(p)} · hit rate {percent(p.hit_rate)} for {count(p.cost)}")
+        for p, span in zip(points, pairwise(edges), strict=True)
+    ]
+    return Plot(percent, hovers, lines, shares=True), CostAxis(0, end, (), ())
+
+
+def setting_of(point: TuningPoint) -> str:
+    return f"k={point.k}" + ("" if point.min_score is None else f", score ≥ {point.min_score:g}")
+
+
+def _x(point: TuningPoint) -> int:
+    return round(point.cost * _SCALE)

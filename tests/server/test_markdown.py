@@ -10,7 +10,7 @@ import pytest
 
 from memobs.core import clock, settings
 from memobs.core.errors import MemobsError
-from memobs.server.watching import watcher
+from memobs.server.jobs import markdown
 from memobs.store import Measure
 from tests.support import program
 from tests.support.archive import command
@@ -22,7 +22,7 @@ TOPIC = "---\nname: {0}\ndescription: About {0}\nmetadata:\n  modified: {2}\n---
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(watcher, "_AT_REST", 0)
+    monkeypatch.setattr(markdown, "_AT_REST", 0)
     (path := tmp_path / "memory").mkdir()
     return path
 
@@ -36,7 +36,7 @@ def look(folder, store):
             path = folder / f"{name}.md"
             path.unlink() if text is None else path.write_text(text)
         before = len(store.decisions)
-        watcher.Watcher(folder, "default", owner, settings.current()).look(store.db)
+        markdown.Watcher(folder, "default", owner, settings.current()).look(store.db)
         return verdicts(store, before)
 
     return look
@@ -82,7 +82,7 @@ def test_a_topic_file_is_one_entry_whose_front_matter_may_change(look, store):
 def test_an_empty_folder_has_lost_its_entries_only_once_it_stays_empty(look, folder, store, monkeypatch):
     look(a=bullets("Likes tea"))
     assert look(a=None) == []
-    monkeypatch.setattr(watcher, "_EMPTY_FOR", 0)
+    monkeypatch.setattr(markdown, "_EMPTY_FOR", 0)
     os.utime(folder, (1e9, 1e9))
     with pytest.raises(MemobsError, match="is it mounted"):
         look()
@@ -109,11 +109,11 @@ def test_entries_keep_their_ids_whatever_their_file_is_called(look, name):
 
 
 def test_a_busy_file_and_one_that_is_being_saved_hold_up_no_other(folder, store, monkeypatch):
-    watching = watcher.Watcher(folder, "default", None, settings.current())
+    watching = markdown.Watcher(folder, "default", None, settings.current())
     for name in "abc":
         (folder / f"{name}.md").write_text(bullets(f"Fact {name}{name}"))
     watching.look(store.db)
-    monkeypatch.setattr(watcher, "_AT_REST", clock.HOUR)
+    monkeypatch.setattr(markdown, "_AT_REST", clock.HOUR)
     (folder / "a.md").write_text("")
     (folder / "b.md").unlink()
     (folder / "c.md").write_text(bullets("Fact cc", "Likes tea"))
@@ -177,7 +177,7 @@ def test_what_cannot_be_read_is_not_taken_for_deleted(look, folder, store, monke
     look(a=bullets("Likes tea"), b=bullets("Has a cat"))
     (folder / "a.md").write_bytes(b"- caf\xe9 \xff\n")
     assert look() == []
-    monkeypatch.setattr(watcher, "_AT_REST", clock.HOUR)
+    monkeypatch.setattr(markdown, "_AT_REST", clock.HOUR)
     assert look(b="") == []
     folder.rename("elsewhere")
     with pytest.raises(MemobsError, match="is it mounted"):

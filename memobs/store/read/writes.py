@@ -1,17 +1,20 @@
-"""The entries that some writes added, changed or removed, with the text that each had before."""
+"""What writes did to entries: which entries some writes changed, and which message led to each entry."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import NamedTuple
 
 from memobs.core.tags import Tags
 from memobs.store.engines.conditions import Sql
-from memobs.store.engines.database import Database
-from memobs.store.read import archived, history
+from memobs.store.engines.database import PAGE, Database
+from memobs.store.events.stores import select
+from memobs.store.read import history
 from memobs.store.schema.entry import COLUMNS, Entry
-from memobs.store.schema.rows import StoredDecision
+from memobs.store.schema.rows import DECISIONS, TRACES, StoredDecision
 from memobs.store.write.erasure_filter import PLACEHOLDER
+from memobs.text.terms import terms
 
 _TEXT = "(SELECT content FROM memory_versions WHERE pk = e.version)"
 
@@ -35,7 +38,7 @@ def changed_by(db: Database, system: str | None, start: int, end: int, tags: Tag
         Sql.all([wanted, Sql(during(at), start, end)]) for at in ("epoch_us(occurred_at)", "occurred_at")
     )
     writes = history.in_order(
-        archived.decisions(db, old.text, old.parameters) + history.decisions(db, live, ())
+        history.archived_decisions(db, old.text, old.parameters) + history.decisions(db, live, ())
     )
     retired = [(place, w.system, id, w.owner or "") for place, w in enumerate(writes) for id in w.replaces]
     join = "CROSS JOIN memory_entries WHERE system = k1 AND id = k2 AND owner IN (k3, '')"
@@ -62,3 +65,27 @@ def changed_by(db: Database, system: str | None, start: int, end: int, tags: Tag
         if not entry.id.startswith(PLACEHOLDER):
             found.append(ChangedEntry(entry, by_entry[entry.pk], text, stated or before))
     return sorted(found, key=lambda each: (each.writes[0].occurred_at, each.entry.pk))
+
+
+def messages_behind(db: Database, system: str, owners: Collection[str]) -> dict[tuple[str, str], str]:
+    """By owner and id: what the latest write was given, or else the first query of that write's turn.
+
+    A turn may search for one thing and store another, so its query must share a word with the entry.
+    """
+    found: dict[tuple[str, str], str] = {}
+    for owner in owners:
+        theirs = [Sql("system = ?", system), Sql("owner = ?", owner) if owner else Sql("owner IS NULL")]
+        wrote = Sql.all([*theirs, Sql("op IN ('ADD', 'UPDATE') AND status = 'ok' AND memory_id IS NOT NULL")])
+        rows = select(
+            db, DECISIONS, ["memory_id", "message", "turn", "text_after"], wrote, ["occurred_at", "pk"]
+        )
+        latest = {id: rest for id, *rest in rows}
+        turns = list({turn for message, turn, _ in latest.values() if turn and not message})
+        queries: dict[str, str] = {}
+        for start in range(0, len(turns), PAGE):
+            where = Sql.all([*theirs, Sql.among("turn", turns[start : start + PAGE])])
+            queries.update(select(db, TRACES, ["turn", "query"], where, ["pk DESC"]))
+        for id, (message, turn, text) in latest.items():
+            if message or terms(queries.get(turn) or "") & terms(text or ""):
+                found[owner, id] = message or queries[turn]
+    return found

@@ -1,1 +1,0 @@
-"""Sending metrics and evaluation events over OTLP, from the agent."""

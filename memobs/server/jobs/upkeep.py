@@ -1,0 +1,71 @@
+"""The routine jobs on memobs's own database: storing open findings, exporting over OTLP, and pruning."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import Field
+
+from memobs.core import clock, log
+from memobs.core.clock import SECOND
+from memobs.delivery.spans import environment
+from memobs.files.config_file import Config, Duration, Section
+from memobs.health import findings
+from memobs.health.thresholds import Thresholds
+from memobs.server.scheduler import Job
+from memobs.store import Database
+
+
+def jobs(config: Config) -> list[Job]:
+    return [*_checks(config), *_otlp(config), *_prune(config)]
+
+
+def _checks(config: Config) -> list[Job]:
+    """Store hourly when open findings began, so that long ones keep their baseline. It is always on."""
+    Thresholds(config)  # Refuse a bad threshold at start-up, and not at every scrape.
+    return [Job("checks", clock.HOUR, lambda db: findings.save_open(db, config, clock.now()))]
+
+
+def _otlp(config: Config) -> list[Job]:
+    """Push metrics and evaluation events to a collector, as the standard ``OTEL_*`` variables say."""
+
+    def metrics(db: Database) -> None:
+        from memobs.export.otlp import send_metrics
+
+        send_metrics(db, config)
+
+    def evaluations(db: Database) -> None:
+        from memobs.export.otlp import send_evaluations
+
+        send_evaluations(db)
+
+    found, every = [], round(environment.interval() * SECOND)
+    if environment.exports("METRICS"):
+        found.append(Job("otlp_metrics", every, metrics))
+    if environment.exports("LOGS"):
+        found.append(Job("otlp_evaluations", every, evaluations))
+    return found
+
+
+class Prune(Section):
+    older_than: Duration
+    every: Annotated[Duration, Field(gt=0)] = clock.DAY
+    archive: str | None = None
+
+
+def _prune(config: Config) -> list[Job]:
+    """Archive old events, as the ``[prune]`` section says."""
+    section = config.section("prune", Prune)
+    if section is None:
+        return []
+    folder = section.archive
+    if folder and "://" not in folder:
+        folder = str(config.resolve(folder).absolute())
+
+    def run(db: Database) -> None:
+        from memobs.store.admin import prune
+
+        done = prune(db, clock.now() - section.older_than, folder)
+        log.info("pruned", events=done.rows.total(), archive=done.folder)
+
+    return [Job("prune", section.every, run)]

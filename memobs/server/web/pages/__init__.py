@@ -1,1 +1,0 @@
-"""One function a page. Each reads what it needs through the layers below, and renders one template."""
