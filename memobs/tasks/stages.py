@@ -16,13 +16,13 @@ from memobs.tasks.scenarios import Question
 _RELEASED_NAMES = {Stage.NOT_IN_STORE: "never_written", Stage.INJECTED: "not_used"}
 
 
-def stored_name(stage: Stage) -> str:
+def stage_name(stage: Stage) -> str:
     """The name that the database, the metrics and the JSON of a task run have for *stage*."""
     return _RELEASED_NAMES.get(stage, stage.value)
 
 
 def stage_named(name: str) -> Stage:
-    """The reverse of `stored_name`."""
+    """The reverse of `stage_name`."""
     return {released: stage for stage, released in _RELEASED_NAMES.items()}.get(name) or Stage(name)
 
 

@@ -16,7 +16,7 @@ from memobs.export.prometheus import read_families
 from memobs.files.config_file import Config
 from memobs.health import findings
 from memobs.health.check import all_checks
-from memobs.store.schema.measures import CanaryResult, Measure, TraceFlag
+from memobs.store.schema.measures import Measure, ProbeResult, TraceFlag
 from memobs.store.write.tally import Tally
 from tests.support.simulation import MONDAY
 
@@ -25,7 +25,7 @@ STREAMS = [
     *((Measure.DECISIONS, f"{status}\t\t") for status in STATUSES if status != "ok"),
     *((Measure.DECISIONS, f"ok\t{op}\t{cause}") for op in OPS for cause in ("", *CAUSES)),
     *((Measure.TRACES, status) for status in STATUSES),
-    *((Measure.CANARY, outcome) for outcome in CanaryResult),
+    *((Measure.PROBES, outcome) for outcome in ProbeResult),
     (Measure.INVENTORIES, "complete"),
     (Measure.VANISHED, "lost"),
     (Measure.VANISHED, "held"),

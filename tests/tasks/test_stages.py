@@ -1,6 +1,6 @@
 import pytest
 
-from memobs.tasks.stages import stage_named, stored_name
+from memobs.tasks.stages import stage_name, stage_named
 
 
 @pytest.mark.parametrize(
@@ -16,4 +16,4 @@ from memobs.tasks.stages import stage_named, stored_name
 )
 def test_each_released_name_is_read_as_a_stage_and_stored_unchanged(stored, label):
     stage = stage_named(stored)
-    assert (stage.label, stored_name(stage)) == (label, stored)
+    assert (stage.label, stage_name(stage)) == (label, stored)

@@ -16,12 +16,12 @@ from memobs.health.signals.counts import (
     UNKNOWN,
     UPDATES,
     plural,
-    with_canary,
+    with_probe,
 )
 from memobs.health.signals.rates import Rate
 from memobs.health.signals.vanishing import HELD, UNSEEN, VANISHED
 from memobs.health.timeline import Count, Span
-from memobs.store import CanaryResult, Measure, Sample
+from memobs.store import Measure, ProbeResult, Sample
 
 _REPORTED_LOST = Count(Measure.DECISIONS, lambda status, op, cause: cause == "lost")
 _LOST = Count(_REPORTED_LOST.measure, _REPORTED_LOST.where, plus=(UNSEEN,))
@@ -74,14 +74,14 @@ def lost_writes(context: CheckContext, limits: Lost) -> Verdict:
     reason. On a quiet system, losses add up for as long as four weeks.
 
     It also fires when 50 writes (ten times `min_count`) were queued and a later listing shows nothing new,
-    when queued writes surely give a quarter fewer entries than before, and when the canary loses a fact.
+    when queued writes surely give a quarter fewer entries than before, and when the probe loses a fact.
     """
     live = _missing(context, limits) or queued.never_arrived(context, 10 * limits.min_count)
     idle = (
         None if context.recent(DAY).of(DECISIONS) else InsufficientData("nothing was written in the last day")
     )
-    return with_canary(
-        context, live or idle, CanaryResult.LOST, "the canary has written a fact and not found it again"
+    return with_probe(
+        context, live or idle, ProbeResult.LOST, "the canary has written a fact and not found it again"
     )
 
 

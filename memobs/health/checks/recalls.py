@@ -6,10 +6,10 @@ from memobs.core.clock import DAY
 from memobs.health.check import CheckLimits, InsufficientData, Number, Problem, Share, Shift, Verdict, check
 from memobs.health.context import CheckContext
 from memobs.health.signals import rates
-from memobs.health.signals.counts import EMPTY_RECALLS, FAILED_RECALLS, RECALLS, with_canary
+from memobs.health.signals.counts import EMPTY_RECALLS, FAILED_RECALLS, RECALLS, with_probe
 from memobs.health.signals.rates import Rate
 from memobs.health.timeline import Count
-from memobs.store import CanaryResult, Measure, Sample, TraceFlag
+from memobs.store import Measure, ProbeResult, Sample, TraceFlag
 
 
 def _flagged(flag: TraceFlag) -> Count:
@@ -68,7 +68,7 @@ def stale_recall(context: CheckContext, limits: StaleRecalls) -> Verdict:
 
     In the last day, that must have happened in `min_count` (3) traces and in `max_share` (0.5%) of all
     traces. For entries that a scan finds to be contradicted by newer ones, which is an estimate, the share
-    is `max_outdated_share` (5%). It also fires when the canary still finds a fact that it has deleted.
+    is `max_outdated_share` (5%). It also fires when the probe still finds a fact that it has deleted.
     """
     if not context.recent(DAY).of(RECALLS):
         live: Verdict = InsufficientData("nothing was recalled in the last day")
@@ -79,8 +79,8 @@ def stale_recall(context: CheckContext, limits: StaleRecalls) -> Verdict:
             _injected(context, _STALE, limits.min_count, limits.max_share),
             outdated and outdated._replace(action=advice, examples=(Sample.OUTDATED, None), shift=None),
         )
-    return with_canary(
-        context, live, CanaryResult.UNDELETED, "the canary has deleted a fact and still found it"
+    return with_probe(
+        context, live, ProbeResult.UNDELETED, "the canary has deleted a fact and still found it"
     )
 
 

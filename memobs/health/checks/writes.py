@@ -17,10 +17,10 @@ from memobs.health.signals.counts import (
     RECALLS,
     STORED,
     UNKNOWN,
-    with_canary,
+    with_probe,
 )
 from memobs.health.timeline import Count
-from memobs.store import CanaryResult, Measure, Sample
+from memobs.store import Measure, ProbeResult, Sample
 
 _CLAIMED = Count(ADDS.measure, ADDS.where, plus=(PENDING, UNKNOWN))
 _RETRIEVED = Count(Measure.HITS, "retrieved")
@@ -48,7 +48,7 @@ class NothingStored(CheckLimits):
 def write_failures(context: CheckContext, limits: Failures) -> Verdict:
     """Fire when surely over `max_share` (5%) of ordinary writes raise an error or cannot be parsed.
 
-    It also fires when the canary's calls raise or time out.
+    It also fires when the probe's calls raise or time out.
     """
     ordinary = cohorts.ordinary(context)
     live = rates.over(context, FAILED_WRITES.among(ordinary), limits.max_share, None, ordinary.from_one_owner)
@@ -58,7 +58,7 @@ def write_failures(context: CheckContext, limits: Failures) -> Verdict:
         if cohorts.wave(ordinary, normal, window):
             established = FAILED_WRITES.among(ordinary.established)
             live = rates.over(context, established, limits.max_share, None, ordinary.from_one_owner)
-    return with_canary(context, live, CanaryResult.FAILED, "the canary's calls have raised or timed out")
+    return with_probe(context, live, ProbeResult.FAILED, "the canary's calls have raised or timed out")
 
 
 @check(

@@ -8,7 +8,7 @@ from memobs.health.check import InsufficientData, Problem, Verdict
 from memobs.health.context import CheckContext
 from memobs.health.signals.rates import Rate
 from memobs.health.timeline import Count
-from memobs.store import CanaryResult, Measure, Sample, TraceFlag
+from memobs.store import Measure, ProbeResult, Sample, TraceFlag
 
 DECISIONS = Count(Measure.DECISIONS)
 JUDGED = Count(Measure.DECISIONS, curves.is_judged)
@@ -58,15 +58,15 @@ FAILED_TURNS = Rate(
 SUCCESSES = Count(Measure.OUTCOMES, "success")
 TOKENS, COUNTED_TRACES = Count(Measure.TOKENS), Count(Measure.TOKEN_BUCKET)
 
-_PROBES = Count(Measure.CANARY)
-_OUTCOMES = {outcome: Count(Measure.CANARY, outcome) for outcome in CanaryResult}
+_PROBES = Count(Measure.PROBES)
+_OUTCOMES = {outcome: Count(Measure.PROBES, outcome) for outcome in ProbeResult}
 
 
-def with_canary(context: CheckContext, verdict: Verdict, outcome: CanaryResult, what: str) -> Verdict:
-    """Combine *verdict* with the canary's latest result.
+def with_probe(context: CheckContext, verdict: Verdict, outcome: ProbeResult, what: str) -> Verdict:
+    """Combine *verdict* with the probe's latest result.
 
-    If the canary had this *outcome* in the last hour in which it ran, within a day, the result is a
-    `Problem`. Otherwise *verdict* stands, except that any canary run counts as enough data.
+    If the probe had this *outcome* in the last hour in which it ran, within a day, the result is a
+    `Problem`. Otherwise *verdict* stands, except that any run of it counts as enough data.
     """
     runs, count = context.last(1, _PROBES, at_most=DAY), _OUTCOMES[outcome]
     if not runs.of(count):

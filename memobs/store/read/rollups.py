@@ -167,7 +167,7 @@ def active_hours(db: Database, system: str, until: int) -> tuple[int, int] | Non
 
 def first_hour(db: Database, system: str, until: int) -> int:
     """The first hour in which anything was counted or scored for a system, or else that of *until*."""
-    measures = (*_ACTIVITY, Measure.DROPPED, Measure.LONG_WAITS, Measure.CANARY)
+    measures = (*_ACTIVITY, Measure.DROPPED, Measure.LONG_WAITS, Measure.PROBES)
     counted, _ = _history(db, system, until, measures) or (until, until)
     if system == NO_SYSTEM:
         counted = min([counted, *map(hour_of, waits.began(db).values())])

@@ -70,7 +70,7 @@ class Measure(StrEnum):
         "vanished_age"  # Of the unexplained: held or lost, the most VANISHED_AGES hours that it reached
     )
     UNRESOLVED = "unresolved"
-    CANARY = "canary"  # a CanaryResult
+    PROBES = "canary"  # a ProbeResult
     DROPPED = "dropped"  # the reason
     MISDATED = "misdated"  # future or past
     LONG_WAITS = "long_waits"  # inbox or clickhouse
@@ -110,8 +110,8 @@ class Vanishing(StrEnum):
     UNEXPLAINED = "unexplained"
 
 
-class CanaryResult(StrEnum):
-    """How a run of the canary ended."""
+class ProbeResult(StrEnum):
+    """How a run of the write-and-read probe ended."""
 
     PASSED = "passed"
     FAILED = "failed"  # A call raised or timed out.

@@ -1,4 +1,4 @@
-"""What the checks store: accepted normals, open and posted findings, and runs of the canary."""
+"""What the checks store: accepted normals, open and posted findings, and runs of the probe."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memobs.core.clock import hour_of
 from memobs.store.engines.database import Database, replacing
-from memobs.store.schema.measures import CanaryResult, Measure
+from memobs.store.schema.measures import Measure, ProbeResult
 from memobs.store.write.tally import Tally
 
 _POSTED = ("system", "check_name", "started_at", "seen_at", "checks")
@@ -93,10 +93,10 @@ def forget_posted(db: Database, incident: Posted) -> None:
         db.execute("DELETE FROM posted_findings WHERE system = ? AND check_name = ?", incident[:2])
 
 
-def count_probe(db: Database, system: str, at: int, outcome: CanaryResult) -> None:
+def count_probe(db: Database, system: str, at: int, outcome: ProbeResult) -> None:
     with db.writing():
         tally = Tally(db)
-        tally.add(system, Measure.CANARY, at, outcome)
+        tally.add(system, Measure.PROBES, at, outcome)
         tally.save()
 
 

@@ -10,7 +10,7 @@ from memobs.core import clock
 from memobs.core.errors import MemobsError
 from memobs.files.config_file import Config
 from memobs.health import findings
-from memobs.server.jobs import canary
+from memobs.server.jobs import probe
 from memobs.store.schema.measures import Measure
 from tests.support.llm import ScriptedLLM, prompt_of
 from tests.support.mem0 import extracted, new_mem0
@@ -41,7 +41,7 @@ class Shelf:
 def job_for(monkeypatch):
     def job(memory, timeout="0.3s"):
         monkeypatch.setitem(sys.modules, "my_app", SimpleNamespace(memory=memory))
-        (made,) = canary.jobs(Config(tables={"canary": {"target": "my_app:memory", "timeout": timeout}}))
+        (made,) = probe.jobs(Config(tables={"canary": {"target": "my_app:memory", "timeout": timeout}}))
         return made
 
     return job
@@ -55,7 +55,7 @@ def test_a_working_store_passes_and_is_left_as_it_was(any_store, job_for):
     shelf = Shelf()
     shelf.entries["left over"] = "My boat is named Canary0123abcd."
     job_for(shelf, "5s").run(any_store.db)
-    assert any_store.totals().by_labels(Measure.CANARY) == {("passed",): 1}
+    assert any_store.totals().by_labels(Measure.PROBES) == {("passed",): 1}
     assert list(shelf.entries) == ["theirs"]
     assert any_store.decisions == []
     assert found(any_store) == []
@@ -87,7 +87,7 @@ def test_one_miss_is_no_finding(store, job_for):
     shelf = Shelf()
     shelf.write = lambda text, owner: vars(shelf).pop("write")
     job_for(shelf).run(store.db)
-    assert store.totals().by_labels(Measure.CANARY) == {("passed",): 1}
+    assert store.totals().by_labels(Measure.PROBES) == {("passed",): 1}
 
 
 def test_it_catches_a_mem0_whose_inserts_do_nothing(store, job_for, tmp_path):
@@ -98,7 +98,7 @@ def test_it_catches_a_mem0_whose_inserts_do_nothing(store, job_for, tmp_path):
         native = new_mem0(llm, tmp_path)
         job = job_for(memobs.instrument(native), "2s")
         job.run(store.db)
-        assert store.totals().by_labels(Measure.CANARY) == {("passed",): 1}
+        assert store.totals().by_labels(Measure.PROBES) == {("passed",): 1}
         native.vector_store.insert = lambda *arguments, **options: None
         job.run(store.db)
     assert found(store) == ["lost_writes"]
@@ -109,7 +109,7 @@ def test_with_no_name_it_joins_the_only_system(store, job_for):
     memobs.record_decision("NOOP", system="support")
     assert memobs.flush()
     job_for(Shelf(), "5s").run(store.db)
-    assert store.totals("support").by_labels(Measure.CANARY) == {("passed",): 1}
+    assert store.totals("support").by_labels(Measure.PROBES) == {("passed",): 1}
 
 
 def test_a_target_that_cannot_delete_is_refused(job_for):

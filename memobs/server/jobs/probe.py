@@ -1,4 +1,7 @@
-"""Writing a fact, finding it and deleting it, to catch a store that reports success and does nothing."""
+"""The probe: writing a fact, finding it and deleting it, to catch a store that only reports success.
+
+Users know it as the canary, which is the name of its section, its job and its owner.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +23,7 @@ from memobs.files.config_file import Config, Duration, Section
 from memobs.integrations import adapter_for
 from memobs.integrations.hooks.proxy import native_of
 from memobs.server.scheduler import Job
-from memobs.store import CanaryResult, Database, findings, system_meant
+from memobs.store import Database, ProbeResult, findings, system_meant
 from memobs.targets.calling import Caller
 from memobs.targets.isolation import not_recording
 from memobs.targets.loading import blaming, load_object
@@ -34,7 +37,7 @@ _POLLS = 15
 Name = Annotated[str, Field(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f]+$")]
 
 
-class CanarySettings(Section):
+class ProbeSettings(Section):
     target: str
     system: Name | None = None
     owner: Name = "memobs-canary"
@@ -47,31 +50,31 @@ class _CallError(Exception):
 
 
 @dataclass(frozen=True)
-class Canary:
+class Probe:
     adapter: Any
-    settings: CanarySettings
+    settings: ProbeSettings
 
     def run(self, db: Database) -> None:
         with not_recording(), outlet.diverted():
-            outcome = self._probe()
-            if outcome is not CanaryResult.PASSED:
-                outcome = self._probe()  # One failure may be a one-off LLM reply or a dropped connection.
+            outcome = self._attempt()
+            if outcome is not ProbeResult.PASSED:
+                outcome = self._attempt()  # One failure may be a one-off LLM reply or a dropped connection.
         findings.count_probe(db, system_meant(db, self.settings.system), clock.now(), outcome)
 
-    def _probe(self) -> CanaryResult:
+    def _attempt(self) -> ProbeResult:
         name, owner = f"Canary{secrets.token_hex(4)}", self.settings.owner
         try:
             self._call(self.adapter.write, _FACT.format(name), owner)
             if not self._eventually(name, present=True):
-                return CanaryResult.LOST
-            # Delete every canary fact, including those of earlier runs, and no other hit.
+                return ProbeResult.LOST
+            # Delete every probe's fact, including those of earlier runs, and no other hit.
             for hit in self._search(name):
                 if hit.id is not None and _NAME.search(hit.text or ""):
                     self._call(self.adapter.delete, hit.id, owner)
-            return CanaryResult.PASSED if self._eventually(name, present=False) else CanaryResult.UNDELETED
+            return ProbeResult.PASSED if self._eventually(name, present=False) else ProbeResult.UNDELETED
         except (_CallError, shapes.UnreadableError) as error:
             log.warning("the canary failed", target=self.settings.target, error=error, key="canary")
-            return CanaryResult.FAILED
+            return ProbeResult.FAILED
 
     def _eventually(self, name: str, present: bool) -> bool:
         """Search until *name* is present, or absent. A store may be slow to index a write or a delete."""
@@ -92,13 +95,11 @@ class Canary:
 
 
 def jobs(config: Config) -> list[Job]:
-    found = config.sections("canary", CanarySettings)
+    found = config.sections("canary", ProbeSettings)
     if len({settings.system for settings in found}) < len(found):
         raise MemobsError(f"{config.path}: canary: two have the same system; give each its own")
     return [
-        Job(
-            f"canary:{s.system}" if s.system else "canary", s.every, Canary(_adapter(config, s.target), s).run
-        )
+        Job(f"canary:{s.system}" if s.system else "canary", s.every, Probe(_adapter(config, s.target), s).run)
         for s in found
     ]
 
