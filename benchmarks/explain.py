@@ -1,7 +1,8 @@
 """`why` and each page, at two sizes ten times apart: ``python -m benchmarks.explain [--traces N]``.
 
 A command is timed as a whole process, start-up included, and a page over HTTP. Each time is the median
-of three. The database has been written through the real writer; its last day has an incident.
+of three, but for the overview as the server starts, which waits for the first run of the checks. The database
+has been written through the real writer; its last day has an incident.
 
 With ``--clickhouse``, 100,000 traces are written so and moved to ClickHouse's embedded engine. There their
 events are copied, under other turns and owners, until there are enough.
@@ -90,13 +91,14 @@ def in_clickhouse(sizes: list[int], folder: str) -> Iterator[str]:
         yield path
 
 
-def median_of_three(action: Callable[[], object]) -> float:
-    def once() -> float:
-        began = time.perf_counter()
-        action()
-        return time.perf_counter() - began
+def timed(action: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    action()
+    return time.perf_counter() - began
 
-    return median(once() for _ in range(3))
+
+def median_of_three(action: Callable[[], object]) -> float:
+    return median(timed(action) for _ in range(3))
 
 
 def measure(path: str) -> dict[str, float]:
@@ -140,6 +142,7 @@ def measure(path: str) -> dict[str, float]:
     with Server("127.0.0.1", 0, path, Config()) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         with httpx.Client(base_url=server.url, trust_env=False, timeout=120) as client:
+            times["/, as the server starts"] = timed(partial(get, "/"))
             times |= {
                 f"/{name}": median_of_three(partial(get, f"/{address}")) for name, address in pages.items()
             }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, generate_latest
@@ -18,7 +17,6 @@ from memobs.export.catalogue import DATABASE_LABEL, Histogram, Metric, Samples, 
 from memobs.export.metrics.health import DATABASE_UP
 from memobs.files import config_file
 from memobs.files.config_file import Config
-from memobs.health import findings
 from memobs.health.recent import CheckRun, RecentChecks
 from memobs.health.thresholds import Thresholds
 from memobs.store import Database, open_database
@@ -55,21 +53,11 @@ class Collector(BaseCollector):
 
 
 class ServedCollector(Collector):
-    """The collector of ``memobs serve``, whose checks are run in the background."""
+    """The collector of ``memobs serve``, which shares its run of the checks with the overview page."""
 
-    def keep_checks_fresh(self, stopping: threading.Event) -> None:
-        self._checks.refreshed_elsewhere = True
-        while not stopping.wait(0.5):
-            try:
-                if self._checks.due():
-                    with open_database(self._location or settings.current().db) as db:
-                        findings.note_changes(db, *self._checks.refresh(db))
-            except MemobsError as error:
-                log.warning("cannot run the checks", error=error, key="checks")
-                stopping.wait(5)
-            except Exception as error:
-                log.bug(error, "running the checks")
-                stopping.wait(30)
+    def __init__(self, db: str, config: Config, checks: RecentChecks) -> None:
+        super().__init__(db, config)
+        self._checks = checks
 
 
 def read_families(db: Database, config: Config, judged: CheckRun | None = None) -> list[Family]:

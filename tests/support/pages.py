@@ -5,14 +5,16 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 
 from memobs.files import config_file
+from memobs.health.recent import RecentChecks
 from memobs.server.web import pages
 from tests.support import module
 
 
-def fetch(location, address, status=200, settings=None):
+def fetch(location, address, status=200, settings=None, checks=None):
     parts = urlsplit(address.removeprefix("."))
     request = Request({"type": "http", "path": parts.path, "query_string": parts.query.encode()})
-    response = pages.answer(str(location), settings or config_file.Config(), request)
+    config = settings or config_file.Config()
+    response = pages.answer(str(location), config, checks or RecentChecks(config), request)
     page = module("bs4").BeautifulSoup(response.body, "html.parser")
     assert response.status_code == status, page.main.text
     return page

@@ -23,6 +23,7 @@ from memobs.explain.story import story_of
 from memobs.files.config_file import Config
 from memobs.health import comparison, curves, findings
 from memobs.health.curves import Curves
+from memobs.health.recent import RecentChecks
 from memobs.health.thresholds import check_named
 from memobs.scan.cleanup import Cleanup
 from memobs.scan.options import WORDS, read_options, tools_for
@@ -64,7 +65,7 @@ SEARCHED_EVENTS = 200_000
 _COPIES_SHOWN = 10
 
 
-def answer(location: str, config: Config, request: Request) -> HTMLResponse:
+def answer(location: str, config: Config, checks: RecentChecks, request: Request) -> HTMLResponse:
     """Render the page that *request* asks for, or the error page."""
     headers = {"Content-Security-Policy": f"{content_security_policy()}; frame-ancestors 'none'"}
     # A form sends its empty fields too, and they mean "any".
@@ -73,7 +74,7 @@ def answer(location: str, config: Config, request: Request) -> HTMLResponse:
         if (page := PAGES.get(request.scope["path"])) is None:
             raise NotFoundError("there is no such page")
         with open_database(location) as db, db.reading():
-            asked = PageRequest(db, config, clock.now(), query)
+            asked = PageRequest(db, config, checks, clock.now(), query)
             return HTMLResponse(
                 page(asked), HTTPStatus.BAD_REQUEST if asked.mistakes else HTTPStatus.OK, headers
             )
@@ -90,9 +91,9 @@ def _status_of(error: MemobsError) -> HTTPStatus:
 
 def overview(request: PageRequest) -> str:
     """Show the open findings, then the curves."""
-    report = findings.current(request.db, request.config, request.now, with_examples=False)
+    report, checked_at = request.checks.get(request.db)
     if not request.systems:
-        return render("start.html", database=request.db.name, report=report)
+        return render("start.html", database=request.db.name, report=report, checked_at=checked_at)
     # By default show a system that has a finding, since the reader most likely came for it.
     system = request.system or next((f.system for f in report.findings if f.system), request.systems[0])
     try:
@@ -108,6 +109,7 @@ def overview(request: PageRequest) -> str:
         "overview.html",
         request=request,
         report=report,
+        checked_at=checked_at,
         board=board_of(request.db, request.config, data, shaded),
         evaluations=evaluations.evaluations_of(request.db, data, request.now),
         segments=sorted({*segments, *filter(None, [data.segment])}),

@@ -24,6 +24,12 @@ def render(template: str, *, standalone: bool = False, **context: object) -> str
     return _environment(standalone).get_template(template).render(context)
 
 
+def compile_templates() -> None:
+    """Compile the overview's templates now, so that the first visit does not wait for that."""
+    for name in ("overview.html", "base.html", "health.html", "parts.html", "plot.html"):
+        _environment(False).get_template(name)
+
+
 def link(page: str, /, **parameters: object) -> str:
     query = urlencode({key: value for key, value in parameters.items() if value not in (None, "")})
     return f"./{page}?{query}" if query else f"./{page}"

@@ -16,6 +16,7 @@ from memobs.core.tags import Segment
 from memobs.explain.lookup import NotFoundError
 from memobs.files.config_file import Config
 from memobs.health import curves
+from memobs.health.recent import RecentChecks
 from memobs.store import Database, TextMatch, stored_name
 from memobs.text.times import names_a_day, parse_moment
 
@@ -41,6 +42,7 @@ class Page(Generic[T]):
 class PageRequest:
     db: Database
     config: Config
+    checks: RecentChecks
     now: int
     query: Mapping[str, str]
     mistakes: list[str] = field(default_factory=list)

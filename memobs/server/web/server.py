@@ -23,9 +23,11 @@ from memobs.core.errors import MemobsError, StoreError
 from memobs.core.settings import Settings
 from memobs.export.prometheus import ServedCollector, exposition
 from memobs.files.config_file import Config
+from memobs.health.recent import RecentChecks
 from memobs.server.web import pages
 from memobs.server.web.access import Access, Endpoint
 from memobs.server.web.ingest import Ingest, read_only_routes
+from memobs.server.web.rendering import compile_templates
 from memobs.store import open_database
 
 MAX_WAITING = 32
@@ -53,7 +55,8 @@ class Server:
     ) -> None:
         """With the settings to *ingest* by, it also takes events."""
         self._location = location
-        self._collector = ServedCollector(location, config)
+        self._checks = RecentChecks(config)
+        self._collector = ServedCollector(location, config, self._checks)
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             self._socket = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
@@ -68,7 +71,7 @@ class Server:
         except MemobsError:
             self._socket.close()
             raise
-        any_page = _limited(partial(pages.answer, location, config), at_once=4)
+        any_page = _limited(partial(pages.answer, location, config, self._checks), at_once=4)
         routes = [
             Route("/metrics", _limited(self._metrics, at_once=1)),
             Route("/healthz", _limited(self._health, at_once=1)),
@@ -92,7 +95,8 @@ class Server:
 
     def serve_forever(self) -> None:
         stopping = threading.Event()
-        threading.Thread(target=self._collector.keep_checks_fresh, args=[stopping], daemon=True).start()
+        threading.Thread(target=self._checks.keep_fresh, args=[self._location, stopping], daemon=True).start()
+        threading.Thread(target=compile_templates, daemon=True).start()
         try:
             self._uvicorn.run([self._socket])
         finally:
