@@ -71,7 +71,6 @@ class Sample(Enum):
     EMPTY = TRACES, "status = 'ok' AND retrieved = 0"
     FAILED_RECALL = TRACES, "status IN ('error', 'cancelled')"
     RECALL = TRACES, "retrieved >= 3"
-    PARTLY_INJECTED = TRACES, "injected > 0 AND injected < retrieved"
     FLAT = TRACES, "flat_scores"
     NOT_INJECTED = TRACES, "status = 'ok' AND retrieved > 0 AND injected = 0"
 
