@@ -20,7 +20,7 @@ from memobs.core.events import Decision, Event, Hit, Origin, Outcome, Recall, Wr
 from memobs.core.settings import Settings
 from memobs.records.prepare import Preparer
 from memobs.store import open_database
-from memobs.store.write.batch import Writer
+from memobs.store.writer import Writer
 from memobs.text.tokens import counter_for
 
 DAYS = 60

@@ -16,7 +16,7 @@ from memobs.integrations.hooks.results import MAX_ENTRIES
 from memobs.records.scrubber import TRUNCATED, Scrubber
 from memobs.store import Database, history
 from memobs.targets.loading import fetch
-from memobs.text.redaction import MASK
+from memobs.text.secrets import MASK
 
 
 class OwnerEntries(NamedTuple):

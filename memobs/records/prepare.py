@@ -244,10 +244,16 @@ class Preparer:
         searches = [self._timed(recall, stamp, len(recall.hits)) for recall in recalls]
         assembly = self._timed(event, stamp, len(hits)) if isinstance(event, Assembly) else None
         known = Known._make(found[1:5])
+        error_type, message = self._error(error)
         return TraceRecord(
-            *(stamp, self.scrubber.text(query), hits, known, scores, hit_tokens, reached, status, latency),
-            *self._error(error),
-            *(assumed, tokens, counted_by, searches, assembly),
+            stamp,
+            self.scrubber.text(query),
+            *(hits, known, scores, hit_tokens, reached, status, latency, error_type, message),
+            assumed=assumed,
+            tokens=tokens,
+            counter=counted_by,
+            searches=searches,
+            assembly=assembly,
             script=told.script and self._label(told.script) if told else script_of(query) if query else None,
             scope=self._only(scopes),
             kind=self._only(kinds),

@@ -17,7 +17,7 @@ from memobs.scan.judges import PairJudge, TextPair
 from memobs.scan.models import Embedder
 from memobs.scan.rules.claims import as_sentence, attributes_in, is_english
 from memobs.store import Compared, Database, GistPair, TextKey, verdicts
-from memobs.text.redaction import MASK
+from memobs.text.secrets import MASK
 from memobs.text.terms import terms
 
 if TYPE_CHECKING:

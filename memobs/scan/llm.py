@@ -19,7 +19,8 @@ import httpx
 from memobs.core.errors import MemobsError
 from memobs.scan.judges import Relation, TextPair
 from memobs.text.display import shorten
-from memobs.text.redaction import MASK, redact
+from memobs.text.redaction import redact
+from memobs.text.secrets import MASK
 from memobs.text.times import retry_after
 
 KEY_VARIABLE = "MEMOBS_JUDGE_KEY"

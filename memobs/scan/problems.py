@@ -18,7 +18,7 @@ from memobs.scan.options import WORDS
 from memobs.scan.rules.claims import read_claim
 from memobs.scan.rules.expiry import names_a_time
 from memobs.store import GistPair, ScannedEntry
-from memobs.text.redaction import MASK
+from memobs.text.secrets import MASK
 from memobs.text.words import words
 
 _MAY_BE_SIGN = re.compile(r"(?<!\w)-(?=\d)|[^\w\s`^-]")

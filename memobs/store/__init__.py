@@ -8,14 +8,14 @@ from memobs.store.connect import open_database
 from memobs.store.engines.database import Database
 from memobs.store.engines.text_match import FactMatch, TextMatch
 from memobs.store.events import shipping
-from memobs.store.read import changes, examples, history, memories, messages, rollups, turns
-from memobs.store.read.changes import ChangedEntry
+from memobs.store.read import examples, history, memories, rollups, turns
 from memobs.store.read.entries_at import UNSETTLED, EntriesAt, Match
 from memobs.store.read.examples import Example, Sample
 from memobs.store.read.memories import EntryDetails, Injection, MemoryFilter, MemoryView, StoredVersion
 from memobs.store.read.names import stored_name, system_meant
 from memobs.store.read.rollups import Hours, SeenSegment, Sums, Where
 from memobs.store.read.turns import StoredTurn, TurnFilter, TurnResult
+from memobs.store.read.writes import ChangedEntry, changed_by, messages_behind
 from memobs.store.schema.entry import UNHELD, UNLISTED, Entry
 from memobs.store.schema.measures import (
     AGE_BUCKETS,
@@ -26,9 +26,9 @@ from memobs.store.schema.measures import (
     NO_SYSTEM,
     TOKEN_BUCKETS,
     VANISHED_AGES,
-    CanaryResult,
     Measure,
     Place,
+    ProbeResult,
     TraceFlag,
     Vanishing,
 )
@@ -78,7 +78,6 @@ __all__ = [
     "UNSETTLED",
     "VANISHED_AGES",
     "Acceptance",
-    "CanaryResult",
     "CategorySums",
     "ChangedEntry",
     "Compared",
@@ -102,6 +101,7 @@ __all__ = [
     "Pair",
     "Place",
     "Posted",
+    "ProbeResult",
     "ProblemRow",
     "Receipt",
     "RunSummary",
@@ -130,7 +130,7 @@ __all__ = [
     "Where",
     "Writer",
     "audit",
-    "changes",
+    "changed_by",
     "cleanups",
     "deploys",
     "erased_among",
@@ -143,7 +143,7 @@ __all__ = [
     "last_write",
     "leases",
     "memories",
-    "messages",
+    "messages_behind",
     "open_database",
     "processes",
     "rollups",

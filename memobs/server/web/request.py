@@ -16,6 +16,7 @@ from memobs.core.tags import Segment
 from memobs.explain.lookup import NotFoundError
 from memobs.files.config_file import Config
 from memobs.health import curves
+from memobs.health.recent import RecentChecks
 from memobs.store import Database, TextMatch, stored_name
 from memobs.text.times import names_a_day, parse_moment
 
@@ -41,6 +42,7 @@ class Page(Generic[T]):
 class PageRequest:
     db: Database
     config: Config
+    checks: RecentChecks
     now: int
     query: Mapping[str, str]
     mistakes: list[str] = field(default_factory=list)
@@ -56,6 +58,12 @@ class PageRequest:
         if name is not None and name not in self.systems:
             raise NotFoundError(f"there is no system {name!r:.80}")
         return name
+
+    @property
+    def system_or_first(self) -> str:
+        if not self.systems:
+            raise NotFoundError("nothing has been recorded yet")
+        return self.system or self.systems[0]
 
     def required(self, key: str) -> str:
         if key not in self.query:

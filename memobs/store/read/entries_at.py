@@ -14,7 +14,7 @@ from memobs.store.read import history, memories
 from memobs.store.schema.entry import COLUMNS, Entry
 from memobs.store.schema.measures import NO_SYSTEM, Measure
 from memobs.store.schema.rows import StoredDecision
-from memobs.text.redaction import MASK
+from memobs.text.secrets import MASK
 
 UNSETTLED = ("pending", "unknown")
 
