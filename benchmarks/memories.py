@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from memobs.integrations import adapter_for
-from memobs.tasks.readers.memora_facts import RETRACTION
+from memobs.tasks.readers.memora import RETRACTION
 
 _open = ExitStack()
 

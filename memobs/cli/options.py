@@ -11,7 +11,7 @@ import typer
 from memobs.targets.defaults import MAX_CONCURRENCY, MAX_K, MAX_TIMEOUT
 
 if TYPE_CHECKING:
-    from memobs.files.columns import Columns
+    from memobs.files.rows import Columns
     from memobs.golden.set_file import SetFile
 
 _GATE = "Gate"
@@ -57,7 +57,7 @@ Listing = Annotated[
 ]
 Encoding = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The file's encoding, if not Unicode: windows-1252, big5, gbk."),
+    typer.Option(metavar="NAME", help="The file's encoding, if not Unicode: windows-1252, cp950, gb18030."),
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")]
 Timeout = Annotated[
@@ -82,8 +82,7 @@ ColumnNames = Annotated[
 
 
 def case_columns(names: list[str] | None) -> Columns:
-    from memobs.files.columns import Columns
-    from memobs.files.rows import FIELDS
+    from memobs.files.rows import FIELDS, Columns
 
     return Columns.parse(names or (), (*FIELDS, "answer"))
 

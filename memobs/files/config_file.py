@@ -11,9 +11,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
-from memobs import files
 from memobs.core import clock
 from memobs.core.errors import MemobsError
+from memobs.files import decoding
 
 T = TypeVar("T")
 
@@ -73,7 +73,7 @@ def load(path: Path | None = None) -> Config:
     if not named and not path.exists():
         return Config()
     try:
-        tables = tomllib.loads(files.read_text(path, limit=MAX_BYTES))
+        tables = tomllib.loads(decoding.read_text(path, limit=MAX_BYTES))
     except RecursionError:
         raise MemobsError(f"{path} is nested too deeply") from None
     except ValueError as error:

@@ -13,10 +13,10 @@ from typing import Any
 from zipfile import ZipFile
 
 from memobs.core.errors import MemobsError
-from memobs.files import MAX_BYTES, grids
-from memobs.files.columns import Columns
-from memobs.files.grids import GridRow, UnreadableCell
-from memobs.files.rows import Row
+from memobs.files import tables
+from memobs.files.decoding import MAX_BYTES
+from memobs.files.rows import Columns, Row
+from memobs.files.tables import GridRow, UnreadableCell
 
 MAX_COLUMNS = 256
 
@@ -35,14 +35,15 @@ def workbook_rows(raw: bytes, path: Path, sheet: str | None, columns: Columns) -
     except Exception as error:
         # A damaged file can fail anywhere in the zip, XML or openpyxl code.
         raise MemobsError(f"{path} cannot be read as an xlsx workbook: {error}") from None
-    score = partial(grids.header_score, columns=columns)
-    headers = {name: header for name, lines in sheets.items() if (header := grids.find_header(lines, score))}
-    if not headers:
-        raise grids.no_header(path, next(iter(sheets.values()), []))
-    if len(headers) > 1:
-        raise MemobsError(f"{path} has cases on the sheets {', '.join(headers)}; choose one with --sheet")
-    ((name, header),) = headers.items()
-    return grids.grid_rows(sheets[name], header, path, columns)
+    known = partial(tables.case_columns, columns=columns)
+    headers = {name: tables.find_header(lines, known) for name, lines in sheets.items()}
+    with_cases = [name for name, header in headers.items() if known(tables.headings(header))]
+    if len(with_cases) > 1:
+        raise MemobsError(f"{path} has cases on the sheets {', '.join(with_cases)}; choose one with --sheet")
+    if not sheets:
+        raise MemobsError(f"{path} has no visible sheet; name one with --sheet")
+    name, *_ = with_cases or sheets  # With no cases anywhere, the first sheet's header words the error.
+    return tables.sheet_cases(sheets[name], headers[name], path, columns)
 
 
 def _read_sheets(raw: bytes, path: Path, wanted: str | None) -> dict[str, list[GridRow]]:

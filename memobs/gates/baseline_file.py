@@ -8,9 +8,8 @@ from typing import ClassVar, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from memobs import files
 from memobs.core.errors import MemobsError
-from memobs.files import disk, documents
+from memobs.files import decoding, disk, jsonl
 from memobs.files.config_file import describe
 
 FORMAT: Final = 1
@@ -42,7 +41,7 @@ class BaselineFile(BaseModel):
             raise MemobsError(f"there is no baseline {path}; write it with --update-baseline, and commit it")
         remedy = "name another file, or remove it and run with --update-baseline"
         try:
-            document = documents.parse_json(files.read_text(path), path)
+            document = jsonl.parse_json(decoding.read_text(path), path)
         except MemobsError as error:
             raise MemobsError(f"{error}; {remedy}") from None
         format = document.get("format") if isinstance(document, dict) else None
@@ -63,6 +62,6 @@ class BaselineFile(BaseModel):
         name, records = head.popitem()
         body = ",\n".join(f"  {json.dumps(id)}: {json.dumps(records[id])}" for id in sorted(records))
         content = f'{json.dumps(head)[:-1]}, "{name}": {{\n{body}\n}}}}\n'.encode()
-        if len(content) > files.MAX_BYTES:
-            raise MemobsError(f"{path} would pass the limit of {files.MAX_BYTES >> 20} MiB; split the run")
+        if len(content) > decoding.MAX_BYTES:
+            raise MemobsError(f"{path} would pass the limit of {decoding.MAX_BYTES >> 20} MiB; split the run")
         disk.write(path, content)

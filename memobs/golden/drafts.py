@@ -8,9 +8,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from memobs import files
 from memobs.core.errors import MemobsError
-from memobs.files import disk, documents
+from memobs.files import decoding, disk, jsonl
 from memobs.files.config_file import describe
 from memobs.golden.cases import Case, default_id
 from memobs.golden.contents import is_verbatim
@@ -57,7 +56,7 @@ class DraftsFile(BaseModel):
         path = set_path.parent / (set_path.stem + DRAFTS_SUFFIX)
         drafts = []
         if path.exists():
-            for row in documents.json_rows(files.read_text(path), path):
+            for row in jsonl.object_rows(decoding.read_text(path), path):
                 try:
                     drafts.append(Draft.model_validate(row.fields))
                 except ValidationError as error:

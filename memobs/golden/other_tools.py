@@ -1,4 +1,4 @@
-"""Reading cases as other tools save them: promptfoo's assertions, Langfuse's items and BEIR's qrels."""
+"""Reading cases as other tools save them: promptfoo, Langfuse, LlamaIndex and BEIR."""
 
 from __future__ import annotations
 
@@ -10,12 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from memobs import files
 from memobs.capture.shapes import text_of
 from memobs.core.errors import MemobsError
-from memobs.files import delimited, documents
-from memobs.files.columns import REFERENCE, Columns
-from memobs.files.rows import Row, field_name
+from memobs.files import decoding, jsonl
+from memobs.files.rows import REFERENCE, Columns, Row, field_name
+from memobs.files.tables import Table
 
 _ASSERTION = re.compile(
     r"(?s)(?P<no>not-)?(?P<type>(?:is|i?contains|model-graded|context|trace|trajectory|select|max)-[a-z:-]*[a-z]"
@@ -28,6 +27,27 @@ _HOP = re.compile(r"^<\d+-hop>\s*")
 """Ragas begins each context of a multi-hop case with this."""
 _TEXT_KEYS = ("query", "question", "input", "text", "answer", "output", "content")
 _QRELS = ("qrels.tsv", "qrels/test.tsv", "qrels/dev.tsv", "qrels/train.tsv")
+_CONTAINERS = ("cases", "examples", "items", "goldens")
+
+
+def cases_in(document: Any) -> list[Any] | None:
+    """The list of cases that a JSON or YAML value holds. None if it holds none, and so may be a case."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else None
+    named = {field_name(key): value for key, value in document.items()}
+    if isinstance(named.get("queries"), dict) and isinstance(named.get("relevant_docs"), dict):
+        return _llama_index(named["queries"], named["relevant_docs"], named.get("corpus"))
+    lists = (named[key] for key in _CONTAINERS if isinstance(named.get(key), list))
+    return None if "query" in named else next(lists, None)
+
+
+def _llama_index(queries: dict[str, Any], relevant: dict[str, Any], corpus: Any) -> list[Any]:
+    texts = corpus if isinstance(corpus, dict) else {}
+    return [
+        {"id": id, "query": query, "expected": ids, "expected_text": [texts.get(str(each)) for each in ids]}
+        for id, query in queries.items()
+        if isinstance(ids := relevant.get(id), list) and ids
+    ]
 
 
 def as_case(row: Row, columns: Columns) -> Row:
@@ -78,34 +98,38 @@ def _asserted(assertion: str, place: str) -> tuple[str, list[str]]:
     raise MemobsError(f"{place}: memobs cannot run the assertion {match['type']!r}; use icontains:TEXT")
 
 
-def beir_rows(path: Path) -> Iterator[Row] | None:
+def beir_rows(path: Path, encoding: str | None) -> Iterator[Row] | None:
     """The judged queries, if *path* is a BEIR folder, its ``queries.jsonl``, or a file of its qrels."""
     folder = path if path.is_dir() else path.parent
     if path.is_dir() or path.name == "queries.jsonl":
         qrels = next((folder / name for name in _QRELS if (folder / name).is_file()), None)
-        return _judged(folder / "queries.jsonl", qrels) if qrels else None
+        return _judged(folder / "queries.jsonl", qrels, encoding) if qrels else None
     if not path.is_file() or path.suffix.lower() not in (".tsv", ".csv", ".txt"):
         return None
     with suppress(MemobsError):
-        if re.match(r"(?i)\W*query.id\W+corpus.id", files.read_text(path)):
+        if re.match(r"(?i)\W*query.id\W+corpus.id", decoding.read_text(path, encoding)):
             near = (each / "queries.jsonl" for each in (folder, folder.absolute().parent))
-            return _judged(next(filter(Path.is_file, near), None), path)
+            return _judged(next(filter(Path.is_file, near), None), path, encoding)
     return None
 
 
-def _judged(queries: Path | None, qrels: Path) -> Iterator[Row]:
+def _qrels_columns(cells: list[str]) -> set[str]:
+    return {"query_id", "corpus_id"}.intersection(map(field_name, cells))
+
+
+def _judged(queries: Path | None, qrels: Path, encoding: str | None) -> Iterator[Row]:
     if queries is None:
         raise MemobsError(
             f"{qrels} holds only ids; put BEIR's queries.jsonl beside it, or in the folder above"
         )
     relevant: defaultdict[str, list[str]] = defaultdict(list)
-    for place, cells in delimited.plain_rows(files.read_text(qrels), qrels):
+    for place, cells in Table.find(decoding.read_text(qrels, encoding), qrels, _qrels_columns).rows():
         try:
             query, document, grade, *_ = map(str.strip, [*cells.values(), "1"])
             relevant[query] += [document] * (float(grade) > 0)
         except ValueError:
             raise MemobsError(f"{place}: expected a query's id, a document's id and a number") from None
-    for place, fields in documents.json_rows(files.read_text(queries), queries):
+    for place, fields in jsonl.object_rows(decoding.read_text(queries, encoding), queries):
         if expected := relevant.pop(str(fields.get("_id")), None):
             yield Row(place, {"id": fields["_id"], "query": fields.get("text"), "expected": expected})
     if unknown := [query for query, expected in relevant.items() if expected]:

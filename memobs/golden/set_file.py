@@ -9,14 +9,24 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import yaml
 
-from memobs import files
 from memobs.core.errors import MemobsError
-from memobs.files import delimited, disk, documents, workbooks
-from memobs.files.columns import AS_THEY_ARE, Columns
-from memobs.files.rows import FIELDS, MAX_CASES, Row, field_name, meant, too_many
+from memobs.files import decoding, disk, jsonl, tables, workbooks
+from memobs.files.rows import (
+    AS_THEY_ARE,
+    FIELDS,
+    MAX_CASES,
+    Columns,
+    Row,
+    as_rows,
+    field_name,
+    meant,
+    too_many,
+)
+from memobs.files.yaml_text import yaml_documents
 from memobs.golden import other_tools
 from memobs.golden.cases import Case, GoldenSet, read_case
 
@@ -36,8 +46,8 @@ class SetFile:
     columns: Columns = AS_THEY_ARE
 
     def read(self, answers_suffice: bool = False) -> GoldenSet:
-        beir = other_tools.beir_rows(self.path)
-        golden_set, ignored = self._read_rows(beir or self._rows(files.read_bytes(self.path)))
+        beir = other_tools.beir_rows(self.path, self.encoding)
+        golden_set, ignored = self._read_rows(beir or self._rows(decoding.read_bytes(self.path)))
         if not golden_set.cases:
             raise MemobsError(f"{self.path} has no cases")
         judged = any(c.expects or c.forbids or (answers_suffice and c.answer) for c in golden_set.cases)
@@ -62,7 +72,7 @@ class SetFile:
         new_encoding = "utf-8-sig" if self._suffix in _DELIMITED else "utf-8"
         try:
             text = self._with_case(self._decode(raw), case)
-            longer = files.encode_like(raw, text, self.encoding if raw else new_encoding)
+            longer = decoding.encode_like(raw, text, self.encoding if raw else new_encoding)
             intact = self._parse(longer).cases == wanted
         except UnicodeEncodeError as error:
             lacking = f"{self.encoding or error.encoding} has no {error.object[error.start]!r}"
@@ -79,10 +89,10 @@ class SetFile:
         return self.path.suffix.lower()
 
     def _decode(self, raw: bytes) -> str:
-        return files.decode(raw, self.path, self.encoding, files.ENCODING_HINT)
+        return decoding.decode(raw, self.path, self.encoding)
 
     def _raw_to_extend(self) -> bytes:
-        raw = files.read_bytes(self.path) if self.path.exists() else b""
+        raw = decoding.read_bytes(self.path) if self.path.exists() else b""
         if self._suffix in _WORKBOOK or raw.startswith(_ZIP):
             raise MemobsError(
                 f"adding to {self.path} could lose its charts and formulas; save it as CSV first"
@@ -133,24 +143,31 @@ class SetFile:
         if raw.startswith(_ZIP) or self._suffix in _WORKBOOK:
             return workbooks.workbook_rows(raw, path, self.sheet, self.columns)
         if self._suffix in _JSON:
-            return documents.json_rows(self._decode(raw), path)
+            return self._cases(jsonl.values_in(self._decode(raw), path))
         if self._suffix in _YAML:
-            return documents.yaml_rows(self._decode(raw), path)
+            return self._cases((str(path), each) for each in yaml_documents(self._decode(raw), path))
         if self._suffix in _DELIMITED:
-            return delimited.delimited_rows(self._decode(raw), path, self.columns)
+            return tables.csv_cases(self._decode(raw), path, self.columns)
         raise MemobsError(f"{path}: the name must end in .jsonl, .json, .yaml, .csv, .tsv or .xlsx")
+
+    def _cases(self, documents: Iterable[tuple[str, Any]]) -> Iterator[Row]:
+        for place, document in documents:
+            cases = other_tools.cases_in(document)
+            yield from as_rows(document if cases is None else cases, place, f"{self.path}: case")
 
     def _with_case(self, text: str, case: Case) -> str:
         if self._suffix in _DELIMITED:
-            return delimited.with_row(text, case.fields(), self.path)
+            return tables.with_row(text, case.fields(), self.path)
         fields = {name: list(v) if isinstance(v, tuple) else v for name, v in case.fields().items()}
         text = text.removesuffix("\n") + "\n" if text.strip() else ""
         if self._suffix in _YAML:
             first_item = re.search(r"^( *)-\s", text, re.MULTILINE)
             item = yaml.safe_dump([fields], allow_unicode=True, sort_keys=False, width=10**6)
             return text + textwrap.indent(item, first_item[1] if first_item else "")
-        if documents.is_json_lines(text) and (text or self._suffix != ".json"):
+        documents = [value for _, value in jsonl.values_in(text, self.path)]
+        if not documents and self._suffix == ".json":
+            documents = [[]]
+        if len(documents) != 1 or (cases := other_tools.cases_in(documents[0])) is None:
             return text + json.dumps(fields, ensure_ascii=False) + "\n"
-        document = documents.parse_json(text or "[]", self.path)
-        documents.cases_in(document, self.path).append(fields)
-        return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+        cases.append(fields)
+        return json.dumps(documents[0], ensure_ascii=False, indent=2) + "\n"

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from memobs import files
 from memobs.core.events import Decision, Hit
+from memobs.files import decoding
 from memobs.integrations.hooks.decisions import EMPTY, decision_on, lost
 
 RECALLS = ("search_nodes", "open_nodes", "read_graph")
@@ -35,7 +35,7 @@ def entries_of(graph: _Json) -> list[Hit]:
 
 
 def read_file(path: Path) -> list[Hit]:
-    lines = files.read_text(path, limit=_MAX_FILE).split("\n") if path.exists() else []
+    lines = decoding.read_text(path, limit=_MAX_FILE).split("\n") if path.exists() else []
     rows = [json.loads(line) for line in lines if line.strip()]
     entities, relations = (
         [row for row in rows if row.get("type") == type] for type in ("entity", "relation")

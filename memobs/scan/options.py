@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import Field
 
-from memobs import files
 from memobs.core.clock import MINUTE, SECOND
 from memobs.core.errors import MemobsError
+from memobs.files import decoding
 from memobs.files.config_file import Config, Duration, Section
 from memobs.scan import models
 from memobs.scan.rules.junk import JunkFinder
@@ -60,7 +60,7 @@ def read_options(config: Config, **given: object) -> ScanOptions:
 
 def tools_for(options: ScanOptions) -> Tools:
     """No model is loaded, and no endpoint called, until there is something to compare."""
-    junk = JunkFinder(files.read_text(Path(options.prompt), limit=2**20) if options.prompt else "")
+    junk = JunkFinder(decoding.read_text(Path(options.prompt), limit=2**20) if options.prompt else "")
     name = options.judge or (LOCAL if models.installed() else WORDS)
     if name == WORDS:
         return Tools(None, None, junk)

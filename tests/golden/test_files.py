@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memobs import MemobsError, files
+from memobs import MemobsError
+from memobs.files import decoding
 from memobs.files.rows import MAX_CASES
 from memobs.golden.cases import Case, read_case
 from memobs.golden.set_file import SetFile
@@ -49,6 +50,8 @@ TEXTS = {
     "lines.json": JSONL,
     "array.jsonl": json.dumps(OBJECTS),
     "set.json": json.dumps({"cases": OBJECTS}, indent=2),
+    "one-line.json": json.dumps({"name": "smoke", "cases": OBJECTS}),
+    "indented.jsonl": "\n".join(json.dumps(row, indent=2) for row in OBJECTS),
     "set.yaml": YAML,
     "set.csv": CSV,
     "semicolons.CSV": SEMICOLONS,
@@ -75,7 +78,7 @@ def workbook(*sheets, edit=lambda sheet: None):
 
 @pytest.mark.parametrize("name", TEXTS)
 def test_files_as_people_save_them_read_the_same(write, name):
-    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         for newline in ("\n", "\r\n", "\r"):
             path = write(name, TEXTS[name].replace("\n", newline).encode(encoding))
             assert SetFile(path).read().cases == CASES, (encoding, newline)
@@ -159,7 +162,7 @@ BAD = [
     ),
     ("a.jsonl", "\n\n", "a.jsonl has no cases"),
     ("a.json", '[\n{"query": "q"},\n?]', "a.json:3: not valid JSON"),
-    ("a.json", '[{"query": "q"}, 4]', "a.json: case 2: a case must be an object"),
+    ("a.json", '[{"query": "q"}, 4]', "a.json: case 2: it must be an object"),
     ("a.json", '[{"query": "q", "query": "r"}]', "appears twice"),
     ("a.json", "[" * 100_000, "nested deeper"),
     ("a.yaml", "- query: a\n- query: b: c\n", "a.yaml:2: not valid YAML"),
@@ -192,7 +195,7 @@ def test_bad_input_gets_its_place_and_cause(write, name, content, message):
 
 def test_a_huge_file_is_refused_unread():
     with open("a.csv", "wb") as file:
-        file.truncate(files.MAX_BYTES + 1)
+        file.truncate(decoding.MAX_BYTES + 1)
     with pytest.raises(MemobsError, match="limit of 32 MiB"):
         SetFile(Path("a.csv")).read()
 

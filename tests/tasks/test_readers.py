@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from memobs.core.errors import MemobsError
 from memobs.tasks.readers import memora, narrowed, read_suite
-from memobs.tasks.readers.memora_facts import Facts
+from memobs.tasks.readers.memora import Facts
 from memobs.tasks.readers.predictions import read_predictions
 from memobs.tasks.retrieval import golden_set
 from tests.support import shared_data

@@ -4,7 +4,7 @@ import pytest
 
 from examples.task_agent import AppendOnly
 from memobs.tasks.readers import narrowed, read_suite
-from memobs.tasks.readers.memora_facts import RETRACTION
+from memobs.tasks.readers.memora import RETRACTION
 from memobs.tasks.retrieval import fama_proxy, run_retrieval
 from memobs.tasks.sandbox import MemoryUnderTest
 from tests.support import cli, minilm, module, shared_data

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from memobs.core.errors import MemobsError
-from memobs.files.columns import Columns
+from memobs.files.rows import Columns
 from memobs.tasks.readers.predictions import FIELDS, read_predictions
 from tests.support import cli, shared_data
 

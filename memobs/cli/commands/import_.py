@@ -9,16 +9,18 @@ from typing import Annotated, Any
 
 import typer
 
-from memobs import files
 from memobs.cli.app import DATA, Db, Json, app, connect
+from memobs.cli.options import Encoding
 from memobs.cli.output import complain, print_json, progress, say
 from memobs.core import settings
+from memobs.files import decoding
 from memobs.files.jsonl import parse_json_lines
 
 
 @app.command("import", rich_help_panel=DATA)
 def import_(
     file: Annotated[str, typer.Argument(help="JSON Lines, plain or gzipped; - reads standard input.")],
+    encoding: Encoding = None,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
@@ -30,7 +32,7 @@ def import_(
     """
     from memobs.server.intake.from_file import Loader, Pipe
 
-    stream = files.open_bytes(sys.stdin.fileno() if file == "-" else file)
+    stream = decoding.open_bytes(sys.stdin.fileno() if file == "-" else file)
     with stream, connect(db, create=True) as database, progress() as bar:
         loader = Loader(
             database, settings.load(db=db), lambda number, what: complain(f"{file}:{number}: {what}")
@@ -40,8 +42,8 @@ def import_(
             source: Any = bar.wrap_file(stream, os.fstat(stream.fileno()).st_size, task_id=task)
         else:
             source = Pipe(stream.fileno(), loader.store)
-        lines = files.read_lines(io.BufferedReader(source, 2**16), file)
-        summary = loader.load(parse_json_lines(lines, file))
+        lines = decoding.read_lines(io.BufferedReader(source, 2**16), file, encoding)
+        summary = loader.load(parse_json_lines(lines, file, encoding))
     if as_json:
         print_json({name: count for name, count in vars(summary).items() if count or name != "misdated"})
     else:

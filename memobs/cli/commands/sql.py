@@ -16,10 +16,11 @@ import typer
 from rich import box
 from rich.table import Table
 
-from memobs import files
 from memobs.cli.app import DATA, Db, Json, app
+from memobs.cli.options import Encoding
 from memobs.cli.output import plain, print_block, say
 from memobs.core.errors import MemobsError
+from memobs.files import decoding
 from memobs.text.display import printable, shorten
 
 _SHOWN, _CELL = 200, 200
@@ -39,6 +40,7 @@ def sql(
         Format | None, typer.Option(case_sensitive=False, help="Default: by the output's suffix, or table.")
     ] = None,
     output: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write here.")] = None,
+    encoding: Encoding = None,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
@@ -55,7 +57,7 @@ def sql(
 
     format = _choose(Format.JSON if as_json else format, output)
     if query == "-":
-        query = files.decode(sys.stdin.buffer.read(4 * admin.MAX_QUERY + 8), "standard input")
+        query = decoding.decode(sys.stdin.buffer.read(4 * admin.MAX_QUERY + 8), "standard input", encoding)
     write = admin.write_csv if format is Format.CSV else admin.write_json
     with analysis.connect(db, views=analysis.views_in(query)) as duck, explained():
         if output is None:

@@ -6,9 +6,9 @@ import os
 from pathlib import Path
 
 from memobs.core.errors import MemobsError
-from memobs.files import open_bytes
+from memobs.files.decoding import open_bytes
+from memobs.scan.sources.entries import Source
 from memobs.scan.sources.exports import Export
-from memobs.scan.sources.source import Source
 
 __all__ = ["Source", "read_source"]
 
@@ -44,7 +44,7 @@ def read_source(path: Path, encoding: str | None = None) -> Source:
     for signature, what in _SIGNATURES.items():
         if start.startswith(signature):
             raise MemobsError(f"{path} is {what}")
-    return Export(path, encoding, gzipped=start.startswith(b"\x1f\x8b")).read()
+    return Export(path, encoding).read(gzipped=start.startswith(b"\x1f\x8b"))
 
 
 def _start_of(path: Path) -> bytes:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from itertools import islice
@@ -14,7 +15,6 @@ from typing import Any
 from memobs.core.errors import MemobsError
 from memobs.core.events import HIT_KEYS, Hit, date_of
 from memobs.records.dates import read_date
-from memobs.scan.sources.source import Source
 from memobs.text.words import normalise
 
 MAX_ENTRIES = 1_000_000
@@ -67,7 +67,7 @@ def plain_name(name: object) -> str:
     return re.sub(r"^(?:metadata|payload)\.|[\W_]+", "", normalise(str(name)))
 
 
-_KNOWN = {plain_name(name): (field, rank) for field in NAMES for rank, name in enumerate(NAMES[field])}
+_KNOWN = {plain_name(name): (key, rank) for key in NAMES for rank, name in enumerate(NAMES[key])}
 
 
 def field_of(name: str) -> str | None:
@@ -86,7 +86,7 @@ def named(record: Mapping[Any, Any]) -> dict[str, Any]:
 def fields_of(values: Mapping[str, Any]) -> dict[str, Any]:
     """The fields that the `named` *values* give. Any that they lack are looked for in their metadata."""
     ranked = sorted((_KNOWN[name], name) for name in values.keys() & _KNOWN.keys())
-    fields = {field: values[name] for (field, _), name in reversed(ranked)}
+    fields = {key: values[name] for (key, _), name in reversed(ranked)}
     for inner in map(values.get, ("payload", "data", "metadata")):
         if inner and isinstance(inner, dict):
             fields = fields_of(named(inner)) | fields
@@ -109,6 +109,24 @@ def _as_iso(date: str) -> str | None:
         with suppress(ValueError):
             return datetime.strptime(spaced, layout + time).isoformat()  # noqa: DTZ007
     return None
+
+
+@dataclass
+class Source:
+    """What reading a store gives."""
+
+    kind: str
+    """What it turned out to be, to follow "read as", such as "JSON Lines" or "an MCP memory file"."""
+    entries: list[Hit] = field(default_factory=list)
+    """In the source's own order. Each has a text, and an id that no other entry of its owner has."""
+    shows_reach: bool = False
+    """Whether its layout says which entries the agent can get, so that `unreachable` is complete."""
+    unreachable: dict[str, str] = field(default_factory=dict)
+    """For the id of each entry that the agent cannot get, the reason."""
+    skipped: list[str] = field(default_factory=list)
+    """Each line or file that could not be read, as "place: cause"."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences about anything else that the reader should know, such as a column that was ignored."""
 
 
 class SourceReader:

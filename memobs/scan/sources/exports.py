@@ -1,125 +1,254 @@
-"""Parsing an export: JSON, JSON Lines or CSV."""
+"""Reading an export of a store."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from memobs import files
+from memobs.capture.context import context_of, joined
+from memobs.capture.shapes import text_of
+from memobs.core import owners
 from memobs.core.errors import MemobsError
-from memobs.files import delimited, grids, jsonl
-from memobs.files.grids import GridRow
-from memobs.scan.sources.entries import MAX_BYTES, MAX_ENTRIES, field_of, plain_name
-from memobs.scan.sources.records import RecordReader, no_text
-from memobs.scan.sources.source import Source
+from memobs.core.events import Hit
+from memobs.files import decoding, jsonl, tables
+from memobs.files.rows import field_name
+from memobs.scan.sources.entries import (
+    MAX_BYTES,
+    MAX_ENTRIES,
+    NAMES,
+    Source,
+    SourceReader,
+    field_of,
+    fields_of,
+    named,
+    plain_name,
+    some,
+)
 
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_ENVELOPES = ("results", "memories", "entries", "items", "data", "records", "facts", "entities")
+_EVENTS = (("recall", "hits"), ("decision", "op"), ("inventory", "entries"), ("outcome", "success"))
+"""Each type of line that ``memobs import`` reads, and a key that tells it from an entry of such a type."""
+_MCP = "an MCP memory file"
+_NO_ENTRY = Hit()
 _NULLS = ("NULL", "null", "None", "NaN", "nan", "NaT", "N/A", "#N/A", "\\N")
 """What databases and data frames write in a cell that has no value."""
 _JSON_COLUMNS = ("metadata", "payload", "namespace", "value")
 
 
-class Export(RecordReader):
-    def __init__(self, path: Path, encoding: str | None, gzipped: bool) -> None:
-        super().__init__(path, encoding)
-        self._gzipped = gzipped
+class _RecordReader(SourceReader):
+    """Finds the entries in parsed records: plain ones, envelopes, LangGraph items and MCP graphs."""
 
-    def read(self) -> Source:
-        lines = (line.strip().strip("\ufeff\x1a") for line in self._lines())
-        start = list(islice(filter(None, lines), 20))
-        if not start:
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        super().__init__(path, encoding)
+        self._names: dict[str, None] = {}
+        self._has_text = False
+        self._observations: Counter[str] = Counter()
+
+    def take(self, place: str, record: Any, **given: Any) -> None:
+        """Add the entries in *record*. *given* has the fields that the records around it gave."""
+        if isinstance(record, list):
+            self.expect(record)
+            for number, item in enumerate(record, 1):
+                self.take(f"{place}, entry {number}".removeprefix(", "), item, **given)
+        elif isinstance(record, dict):
+            self._take_object(place, record, given)
+        elif isinstance(record, str):
+            self._take_object(place, {"text": record}, given)
+        else:
+            self.skip(place or "entry 1", "neither an object nor a string")
+
+    def finish(self) -> Source:
+        entries = self.source.entries
+        if self._names and not entries and not self._has_text:
+            raise _no_text(self.path, self._names)
+        unknown = [name for name in self._names if not field_of(name)]
+        if unknown and entries and not any(hit.owner for hit in entries):
+            self.note(
+                "owner",
+                "No field names an owner, so entries of different users would be compared. "
+                f"If one of {some(unknown)} does, rename it to user_id.",
+            )
+        return super().finish()
+
+    def _take_object(self, place: str, record: dict[str, Any], given: dict[str, Any]) -> None:
+        values = named(record)
+        fields = given | fields_of(values)
+        if not self.source.entries and any(values.get("type") == t and key in values for t, key in _EVENTS):
+            raise MemobsError(f"{self.path} is a memobs event log, not a store; use `memobs import`")
+        if isinstance(values.get("observations"), list) and ("name" in values or "text" not in fields):
+            self._take_entity(
+                place,
+                _name(values.get("name")),
+                values["observations"],
+                _context(record, given, but=("name", "observations")),
+            )
+        elif values.keys() >= {"from", "to", "relationtype"}:
+            self.source.kind = _MCP
+            start, relation, end = (_name(values[name]) for name in ("from", "relationtype", "to"))
+            text = f"{start} {field_name(relation).replace('_', ' ')} {end}"
+            hit = Hit(f"{start}#{relation}:{end}", text, start, kind="relation")
+            self.add(place, hit._replace(context=_context(record, given)), fields)
+        elif values.keys() >= {"namespace", "key", "value"}:
+            item = _langgraph_item(values)
+            around = _context(record, given, but=("namespace", "key", "value"))
+            self.add(place or "entry 1", item._replace(context=joined(item.context, around)), fields)
+        elif not isinstance(fields.get("text"), str) and (lists := _lists_in(values)):
+            if values.get("next"):
+                self.note("page", "The export names a next page, so it may be only a part of the store.")
+            whose = {name: fields[name] for name in ("owner", "tenant") if name in fields}
+            context = _context(record, given, but=(*_ENVELOPES, "relations", "next", "previous", "count"))
+            self.take(place, [item for items in lists for item in items], **whose, context=context)
+        else:
+            self._take_entry(place or "entry 1", record, fields)
+
+    def _take_entity(
+        self, place: str, name: str | None, observations: list[Any], context: str | None
+    ) -> None:
+        self.source.kind = _MCP
+        if name is None:
+            self.skip(place or "entry 1", "the entity has no name")
+            return
+        for observation in observations:
+            self._observations[name] += 1
+            id = f"{name}#{self._observations[name]}"
+            self.take(place, observation, id=id, owner=name, kind="observation", context=context)
+
+    def _take_entry(self, place: str, record: dict[str, Any], fields: dict[str, Any]) -> None:
+        self._names |= dict.fromkeys(record)
+        value = fields.get("text")
+        text = str(value) if type(value) in (int, float) else text_of(value)
+        if not text:
+            self._has_text |= not value and "text" in map(field_of, record)
+            self.skip(place, "there is no text")
+            return
+        id, owner, tenant, scope, kind = map(
+            _name, map(fields.get, ("id", "owner", "tenant", "scope", "kind"))
+        )
+        hit = Hit(id, text, owner and owners.qualified(tenant or "", owner), scope, kind)
+        self.add(place, hit._replace(context=_context(record, fields, hit)), fields)
+
+
+def _no_text(path: Path, found: Iterable[str]) -> MemobsError:
+    return MemobsError(
+        f"{path} has no field for an entry's text. It has {some(found)}; "
+        f"name the text one of {', '.join(NAMES['text'])}, or put the list of entries under results"
+    )
+
+
+def _context(
+    record: dict[str, Any], given: dict[str, Any], hit: Hit = _NO_ENTRY, but: Collection[str] = ()
+) -> str | None:
+    """The context of a record's entries: that which the records around it gave, and its own other fields."""
+    others = {name: value for name, value in record.items() if plain_name(name) not in but}
+    return joined(given.get("context"), context_of(others, hit))
+
+
+def _name(value: Any) -> str | None:
+    """An id as text. An object such as ``{"id": 7, "name": "Ana"}`` stands for its own id."""
+    if isinstance(value, dict):
+        value = value.get("id", value.get("$oid", value))
+    if isinstance(value, float):
+        # pandas turns a column of whole numbers with gaps into floats, and each gap into NaN.
+        value = None if value != value else int(value) if value.is_integer() else value
+    return None if value is None else str(value).strip() or None
+
+
+def _lists_in(values: dict[str, Any]) -> list[list[Any]]:
+    """The lists of records that an envelope holds, at any depth."""
+    lists = []
+    for name in (*_ENVELOPES, "relations") if "entities" in values else _ENVELOPES:
+        if isinstance(inner := values.get(name), list):
+            lists.append(inner)
+        elif isinstance(inner, dict) and _lists_in(named(inner)):
+            lists.append([inner])
+    return lists
+
+
+def _langgraph_item(values: dict[str, Any]) -> Hit:
+    from memobs.integrations.langgraph.namespaces import NamespaceLayout
+
+    namespace, value = values["namespace"], values["value"]
+    labels = namespace if isinstance(namespace, list) else str(namespace).split(".")
+    value = value if isinstance(value, dict) else {"text": value}
+    return NamespaceLayout().listed(tuple(labels), values["key"], value)
+
+
+class Export(_RecordReader):
+    """Parses a file of JSON, JSON Lines or CSV into records."""
+
+    def read(self, gzipped: bool) -> Source:
+        first = next(filter(None, map(str.strip, self._lines())), None)
+        if first is None:
             raise MemobsError(f"{self.path} is empty")
-        suffix = self.path.suffix.lower()
-        if suffix in (".csv", ".tsv") and not self._gzipped and not start[0].startswith(("{", '[{"')):
+        if (
+            self.path.suffix.lower() in (".csv", ".tsv")
+            and not gzipped
+            and not first.startswith(("{", '[{"'))
+        ):
             self._read_table()
-        elif _is_json_lines(start) and (len(start) > 1 or self._gzipped or suffix in (".jsonl", ".ndjson")):
+        elif jsonl.is_json_lines(self._lines(), self.path):
             self._read_lines()
-        elif self._gzipped:
+        elif gzipped:
             raise MemobsError(f"{self.path} is gzipped, and is not JSON Lines; unpack it first")
-        elif start[0].startswith(("{", "[")):
-            self._read_document()
+        elif (text := self._text()).lstrip().startswith(("{", "[")):
+            self._read_documents(text)
         else:
             raise MemobsError(
-                f"{self.path} is not JSON or JSON Lines: it begins with {start[0][:40]!r}. "
+                f"{self.path} is not JSON or JSON Lines: it begins with {first[:40]!r}. "
                 "The name of a table must end in .csv or .tsv, and that of Markdown in .md"
             )
         return self.finish()
 
     def _lines(self) -> Iterator[str]:
-        with files.open_bytes(self.path) as stream:
-            yield from files.read_lines(stream, self.path)
+        with decoding.open_bytes(self.path) as stream:
+            yield from decoding.read_lines(stream, self.path, self.encoding)
 
     def _text(self) -> str:
-        return files.read_text(self.path, self.encoding, MAX_BYTES, files.ENCODING_HINT)
+        return decoding.read_text(self.path, self.encoding, MAX_BYTES)
 
-    def _read_document(self) -> None:
-        from memobs.files.documents import parse_json
-
+    def _read_documents(self, text: str) -> None:
         self.source.kind = "JSON"
-        self.take("", parse_json(self._text(), self.path))
+        values = [value for _, value in jsonl.values_in(text, self.path)]
+        self.take("", values[0] if len(values) == 1 else values)
 
     def _read_lines(self) -> None:
         self.source.kind = "JSON Lines"
         self.expect(line for line in self._lines() if line.strip())
-        lines = self._text().split("\n") if self.encoding and not self._gzipped else self._lines()
-        objects = (f'{{"text":{line}}}' if _STRING.fullmatch(line.strip()) else line for line in lines)
-        for number, record, problem in jsonl.parse_json_lines(objects, str(self.path)):
+        objects = (f'{{"text":{x}}}' if jsonl.STRING.fullmatch(x.strip()) else x for x in self._lines())
+        for number, record, problem in jsonl.parse_json_lines(objects, str(self.path), self.encoding):
             if problem:
                 self.skip(f"line {number}", problem)
             else:
                 self.take(f"line {number}", record)
 
     def _read_table(self) -> None:
-        text = self._text()
-        delimiter, header = delimited.find_layout(text, self.path, _header_score, _no_header)
-        self.source.kind = "TSV" if delimiter == "\t" else "CSV"
-        headings = [cell.strip() for cell in header.cells]
+        table = tables.Table.find(self._text(), self.path, _known_columns)
+        self.source.kind = "TSV" if table.delimiter == "\t" else "CSV"
+        headings = tables.headings(table.header)
+        if not _known_columns(headings):
+            raise _no_text(self.path, filter(None, headings))
         names = list(map(plain_name, headings))
         if twice := [one for one in headings if headings.count(one) > 1 and field_of(one)]:
-            raise MemobsError(f"{self.path}:{header.number}: there are two {twice[0]} columns")
-
-        def skip(number: int, problem: str) -> None:
-            if number > header.number:
-                self.skip(f"line {number}", problem)
-
-        if text.count("\n") > MAX_ENTRIES:
-            rows = delimited.grid_lines(text, delimiter, self.path, skip=lambda *_: None)
-            self.expect(row for row in rows if row.number > header.number and any(row.cells))
-        for line in delimited.grid_lines(text, delimiter, self.path, skip=skip):
-            cells = [cell.strip() for cell in line.cells]
-            repeats_header = len(cells) > 1 and [cell.lstrip("\ufeff") for cell in cells] == headings
-            if line.number <= header.number or repeats_header or not any(cells):
-                continue
-            row = list(zip(headings, names, cells, strict=False))
+            raise MemobsError(f"{self.path}:{table.header.number}: there are two {twice[0]} columns")
+        if table.text.count("\n") > MAX_ENTRIES:
+            self.expect(table.body(lambda *_: None))
+        for line in table.body(lambda number, problem: self.skip(f"line {number}", problem)):
+            place, row = f"line {line.number}", list(zip(headings, names, line.cells, strict=False))
             rounded = (
-                grids.rounded_id(h, cell) for h, name, cell in row if field_of(name) in ("id", "owner")
+                tables.rounded_id(h, cell) for h, name, cell in row if field_of(name) in ("id", "owner")
             )
-            if problem := grids.too_wide(line, header) or next(filter(None, rounded), None):
-                skip(line.number, problem)
+            if problem := next(filter(None, rounded), None):
+                self.skip(place, problem)
             else:
-                self.take(f"line {line.number}", {h: _cell_value(name, cell) for h, name, cell in row if h})
+                self.take(place, {h: _cell_value(name, cell.strip()) for h, name, cell in row if h})
 
 
-def _is_json_lines(start: list[str]) -> bool:
-    """Whether the first line, or half of the first lines, are whole values. Suffixes are often wrong."""
-    whole = [(line[0], line[-1]) == ("{", "}") or bool(_STRING.fullmatch(line)) for line in start]
-    in_list = start[0].startswith("[") or start[-1].startswith("]")
-    return not in_list and (whole[0] or 2 * sum(whole) >= len(whole))
-
-
-def _header_score(line: GridRow) -> tuple[int, int]:
-    names = {plain_name(cell[:100]) for cell in line.cells} - {""}
-    return (len([*filter(field_of, names)]), len(names)) if "text" in map(field_of, names) else (0, 0)
-
-
-def _no_header(path: Path, lines: list[GridRow]) -> MemobsError:
-    rows = [[cell for cell in line.cells if cell] for line in lines]
-    widest = max(rows, key=len, default=[])
-    return no_text(path, widest)
+def _known_columns(cells: list[str]) -> set[str]:
+    """An export's header must name the text."""
+    return {cell for cell in cells if field_of(cell)} if "text" in map(field_of, cells) else set()
 
 
 def _cell_value(name: str, cell: str) -> Any:

@@ -9,13 +9,12 @@ from functools import partial
 from memobs.core.errors import MemobsError
 from memobs.core.events import Hit
 from memobs.integrations import Partial
-from memobs.scan.sources.source import Source
+from memobs.scan.sources.entries import MAX_ENTRIES, Source
 from memobs.targets.calling import Caller
 from memobs.targets.searching import Target, fetch
 from memobs.text.display import shorten
 from memobs.text.redaction import shown_error
 
-MAX_ENTRIES = 1_000_000
 _LISTING_TIMEOUT = 600.0
 
 

@@ -15,12 +15,11 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from memobs import files
 from memobs.core.errors import MemobsError
 from memobs.core.events import Hit
-from memobs.files.documents import yaml_documents
-from memobs.scan.sources.entries import MAX_BYTES, SourceReader, fields_of, named, some
-from memobs.scan.sources.source import Source
+from memobs.files import decoding
+from memobs.files.yaml_text import yaml_documents
+from memobs.scan.sources.entries import MAX_BYTES, Source, SourceReader, fields_of, named, some
 from memobs.text.words import normalise
 
 MAX_FILES = 100_000
@@ -168,15 +167,14 @@ class MarkdownMemory(SourceReader):
 
     def texts(self) -> Iterator[tuple[str, str]]:
         if not self.path.is_dir():
-            yield self.path.name, files.read_text(self.path, self.encoding, hint=files.ENCODING_HINT)
+            yield self.path.name, decoding.read_text(self.path, self.encoding)
             return
         for path in self._paths():
             name = path.relative_to(self.path).as_posix()
             try:
-                yield name, files.read_text(path, self.encoding, hint=files.ENCODING_HINT)
-            except MemobsError as error:
-                line, cause = re.split(r":? ", str(error).removeprefix(str(path)), maxsplit=1)
-                self.skip(name + line, cause)
+                yield name, decoding.read_text(path, self.encoding)
+            except decoding.UnreadableFileError as error:
+                self.skip(name + error.at_line, error.cause)
 
     def _paths(self) -> list[Path]:
         def unreadable(error: OSError) -> None:

@@ -8,14 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from memobs.core.errors import MemobsError
-from memobs.files.columns import AS_THEY_ARE, Columns
-from memobs.files.rows import Row
+from memobs.files.rows import AS_THEY_ARE, Columns, Row
 from memobs.golden.set_file import SetFile
 from memobs.tasks.readers import (
     beam,
     golden,
     locomo,
-    locomo_plus,
     longmemeval,
     memora,
     memoryagentbench,
@@ -37,7 +35,7 @@ _BY_KEY: dict[str, Callable[[list[Row], str], Suite]] = {
     "questions": own.read,
 }
 # Formats that need a second file, beside the one that is named.
-_WITH_NEIGHBOUR = {"cue_dialogue": locomo_plus.read, "all_options": personamem.read}
+_WITH_NEIGHBOUR = {"cue_dialogue": locomo.read_plus, "all_options": personamem.read}
 _ONLY_SETS = (".xlsx", ".xlsm")
 _GOLDEN_KEYS = {"query", "queries", "cases", "examples"}
 # Formats with a folder for each history, by the name of their file of questions.
@@ -91,7 +89,11 @@ def _read_file(path: Path, encoding: str | None, columns: Columns, sheet: str | 
     for pattern, read_files in _BY_FILE_NAME.items():
         if path.match(pattern):
             return read_files([path])
-    rows = [] if path.suffix.lower() in _ONLY_SETS else source.rows(path, encoding)
+    if source.is_table(path):
+        table = source.table(path, encoding, set(_WITH_NEIGHBOUR).intersection)
+        rows = table.rows() if _WITH_NEIGHBOUR.keys() & table.header.cells else []
+    else:
+        rows = [] if path.suffix.lower() in _ONLY_SETS else source.rows(path, encoding)
     first = rows[0].fields if rows else {}
     for key, read_both in _WITH_NEIGHBOUR.items():
         if key in first:

@@ -10,8 +10,7 @@ from typing import Any
 from pydantic import Field
 
 from memobs.core.errors import MemobsError
-from memobs.files.columns import AS_THEY_ARE, Columns
-from memobs.files.rows import Row, field_name
+from memobs.files.rows import AS_THEY_ARE, Columns, Row, field_name
 from memobs.gates.hashing import short_hash
 from memobs.gates.runs import UNCATEGORISED
 from memobs.tasks.readers import source
@@ -88,7 +87,12 @@ def read_predictions(
 
 
 def _rows(path: Path, encoding: str | None, columns: Columns, has_replies: bool) -> Iterator[Row]:
-    rows = source.rows(path, encoding)
+    def known(cells: list[str]) -> set[str]:
+        return {*columns.renamed(cells)} & {name for names in _NAMES.values() for name in names.split()}
+
+    rows = (
+        source.table(path, encoding, known).rows() if source.is_table(path) else source.rows(path, encoding)
+    )
     for place, given in _nested(rows[0]) if len(rows) == 1 else rows:
         fields = dict(zip(columns.renamed(given), map(source.from_pandas, given.values()), strict=True))
         columns.require(fields, place)
@@ -117,7 +121,7 @@ def _nested(row: Row, depth: int = 2) -> list[Row]:
         return [row]
     found = []
     for key, value in row.fields.items():
-        place = f"{row.place.removesuffix(': item 1')}: {key}"
+        place = f"{row.place}: {key}"
         if isinstance(value, list) and all(isinstance(item, dict) for item in value):
             found += [Row(f"{place}: item {n}", item) for n, item in enumerate(value, 1)]
         elif isinstance(value, dict) and depth:

@@ -18,11 +18,12 @@ from pydantic import (
     field_validator,
 )
 
-from memobs import files
 from memobs.core.errors import MemobsError
-from memobs.files import delimited, documents
+from memobs.files import decoding, jsonl
 from memobs.files.config_file import describe
-from memobs.files.rows import MAX_TEXT, Row
+from memobs.files.rows import MAX_TEXT, Row, as_rows
+from memobs.files.tables import KnownColumns, Table
+from memobs.files.yaml_text import yaml_documents
 
 MAX_BYTES = 2**30
 """The limit for a JSON file, which is read whole. LongMemEval's S file is about a quarter of it."""
@@ -96,45 +97,40 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv")
 
 
-def rows(path: Path, encoding: str | None = None) -> list[Row]:
-    """The objects of a YAML, JSON, JSON Lines, CSV or Parquet file, each with its place."""
+def rows(path: Path, encoding: str | None = decoding.NO_OPTION) -> list[Row]:
+    """The objects of a YAML, JSON, JSON Lines or Parquet file, each with its place."""
     if path.suffix.lower() == ".gz":
-        with files.open_bytes(path) as stream:
-            return list(documents.json_line_rows(files.read_lines(stream, path), path))
+        with decoding.open_bytes(path) as stream:
+            return list(jsonl.line_rows(decoding.read_lines(stream, path, encoding), path, encoding))
     if is_yaml(path):
         return _yaml(path, encoding)
-    if is_table(path):
-        return list(delimited.plain_rows(_json_text(path, encoding, files.ENCODING_HINT), path))
     if path.suffix.lower() == ".parquet":
-        records = _parquet(path)
-    elif documents.is_json_lines(text := _json_text(path, encoding, files.ENCODING_HINT)):
-        return list(documents.json_rows(text, path))
-    else:
-        records = _as_list(documents.parse_json(text, path))
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, dict):
-            raise MemobsError(f"{path}: item {number} is not an object with named fields")
-    return [Row(f"{path}: item {n}", one) for n, one in enumerate(records, 1)]
+        return list(as_rows(_parquet(path), str(path), f"{path}: item"))
+    return list(jsonl.object_rows(_large_text(path, encoding), path))
+
+
+def table(path: Path, encoding: str | None, known: KnownColumns) -> Table:
+    return Table.find(_large_text(path, encoding), path, known)
 
 
 def read_json(path: Path) -> Any:
-    return documents.parse_json(_json_text(path), path)
+    return jsonl.parse_json(_large_text(path), path)
 
 
 def _yaml(path: Path, encoding: str | None) -> list[Row]:
-    found = documents.yaml_documents(files.read_text(path, encoding, hint=files.ENCODING_HINT), path)
+    found = yaml_documents(decoding.read_text(path, encoding), path)
     items = [item for document in found for item in _as_list(document)]
     if not all(isinstance(item, dict) for item in items):
         raise MemobsError(f'{path} must be a list of scenarios, each beginning like "- id: NAME"')
     return [Row(item.place, item) for item in items]
 
 
-def _json_text(path: Path, encoding: str | None = None, hint: str = "") -> str:
+def _large_text(path: Path, encoding: str | None = decoding.NO_OPTION) -> str:
     size = os.path.getsize(path) if os.path.isfile(path) else 0
     if size > MAX_BYTES:
         raise MemobsError(f"{path} is larger than the limit of 1 GiB; split its list into several files")
     # A pipe has no size to check beforehand, so it gets the ordinary limit.
-    return files.read_text(path, encoding, max(size, files.MAX_BYTES), hint)
+    return decoding.read_text(path, encoding, max(size, decoding.MAX_BYTES))
 
 
 def _parquet(path: Path) -> list[dict[str, Any]]:

@@ -55,6 +55,7 @@ def table(rows, delimiter=","):
         ("a.json", {"results": ROWS}, "JSON"),
         ("a.json", {"Data": {"memories": ROWS}}, "JSON"),
         ("a.jsonl", json.dumps({"items": ROWS}, indent=2), "JSON"),
+        ("a.json", "\n".join(json.dumps(row, indent=2) for row in ROWS), "JSON"),
         ("a.json", lines(ROWS), "JSON Lines"),
         ("a.ndjson", lines({"results": [row]} for row in ROWS), "JSON Lines"),
         ("a.jsonl", lines(ROWS).encode("utf-16"), "JSON Lines"),

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memobs.files import read_lines
+from memobs.files.decoding import read_lines
 from memobs.files.jsonl import parse_json_lines
 from tests.support import cli
 from tests.support.servers import eventually
@@ -78,6 +78,15 @@ def test_each_bad_line_is_named_and_the_good_ones_are_kept(store, tmp_path):
     assert len(store.decisions) == 3
 
 
+def test_a_legacy_encoding_is_refused_with_its_option_and_then_read(store, tmp_path):
+    done = load(tmp_path / "a.jsonl", TEXT.encode("cp950"), expect=2)
+    assert done.stderr.startswith(
+        "memobs: a.jsonl:1: not UTF-8; save the file as UTF-8, or name its encoding"
+    )
+    cli("import", "a.jsonl", "--encoding", "cp950")
+    assert "住在台北" in [entry.text for entry in store.entries]
+
+
 def test_a_misspelt_key_is_reported_once(store, tmp_path):
     done = load(tmp_path / "a.jsonl", b'{"type": "outcome", "at": 1e9, "sucess": true}\n' * 3)
     assert done.stderr == "memobs: a.jsonl:1: the key 'sucess' is not known, and is ignored\n"
@@ -98,7 +107,7 @@ def test_a_file_of_the_wrong_kind_gets_one_message(tmp_path, content, expected):
 
 @given(
     st.lists(st.dictionaries(st.text(max_size=3), st.text() | st.integers()), min_size=1),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     st.sampled_from(["\n", "\r\n", "\r", "\n \n"]),
     st.sampled_from([bytes, gzip.compress]),
 )

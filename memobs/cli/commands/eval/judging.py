@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 
-from memobs import files
 from memobs.cli.app import connect, location
 from memobs.cli.baseline_option import BaselineOption
 from memobs.cli.commands.eval.options import JudgingOptions
@@ -16,7 +15,7 @@ from memobs.cli.options import given
 from memobs.cli.output import print_json, say
 from memobs.cli.render.runs import print_report, print_verdict
 from memobs.core.errors import MemobsError
-from memobs.files import config_file
+from memobs.files import config_file, decoding
 from memobs.gates.gate import Gate
 from memobs.scan import models
 from memobs.scan.judges.endpoint import JudgeModel
@@ -50,7 +49,7 @@ class Judging:
             raise MemobsError(f"{flag} is for an LLM judge; name one with --judge")
         body = dict(map(_field, fields))
         self._models = [JudgeModel.parse(spec, options.judge_url, body) for spec in dict.fromkeys(specs)]
-        self._rules = files.read_text(prompt) if prompt else llm.RULES
+        self._rules = decoding.read_text(prompt) if prompt else llm.RULES
 
     @contextmanager
     def open(self) -> Iterator[tuple[Database | None, Judge, VerdictCache]]:

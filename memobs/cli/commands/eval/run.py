@@ -115,7 +115,7 @@ def score(
     Example: `memobs eval score answers.jsonl --json`
     """
     from memobs.cli.commands.eval.judging import Judging
-    from memobs.files.columns import Columns
+    from memobs.files.rows import Columns
     from memobs.targets.calling import Caller
     from memobs.tasks import reports
     from memobs.tasks.journal import Journal

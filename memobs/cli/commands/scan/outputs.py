@@ -12,7 +12,8 @@ from memobs.cli.app import connect
 from memobs.cli.output import complain
 from memobs.cli.render.scan import cleanup_rows
 from memobs.core.errors import MemobsError
-from memobs.files import disk, open_bytes
+from memobs.files import disk
+from memobs.files.decoding import open_bytes
 from memobs.scan.problems import ProblemType
 from memobs.scan.report import ScanReport
 from memobs.store import cleanups

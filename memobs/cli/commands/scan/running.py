@@ -27,7 +27,7 @@ from memobs.scan.recorded import scan_recorded
 from memobs.scan.report import ScanReport
 from memobs.scan.scanner import Scanner
 from memobs.scan.sources import read_source
-from memobs.scan.sources.source import Source
+from memobs.scan.sources.entries import Source
 from memobs.store import Database, ScannedEntry, open_database, stored_name, verdicts
 
 if TYPE_CHECKING:

@@ -1,10 +1,8 @@
-"""Rows from JSON Lines, JSON and YAML."""
+"""Parsing YAML with its values kept as text, and with limits on size and nesting."""
 
 from __future__ import annotations
 
-import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,84 +10,14 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from memobs.core.errors import MemobsError
-from memobs.files import MAX_BYTES, jsonl
+from memobs.files.decoding import MAX_BYTES
 from memobs.files.jsonl import MAX_DEPTH, TOO_DEEP, unique_keys
-from memobs.files.rows import MAX_CASES, Row, field_name, too_many
+from memobs.files.rows import MAX_CASES, too_many
 
 if TYPE_CHECKING or not yaml.__with_libyaml__:
     from yaml import SafeLoader
 else:
     from yaml import CSafeLoader as SafeLoader
-
-_CONTAINERS = ("cases", "examples", "items", "goldens")
-_SHAPE = "write a list of cases, or an object with such a list under cases"
-
-
-def is_json_lines(text: str) -> bool:
-    """Tell JSON Lines from JSON by content, since each is often saved under the other's suffix."""
-    first = text.lstrip().partition("\n")[0].rstrip()
-    if not first.startswith("{") or re.match(r'\{\s*"(?:cases|examples|items|goldens|queries)"\s*:', first):
-        return not first
-    if first == text.strip() and re.search(
-        r'"(?:cases|examples|items|goldens|queries)"\s*:\s*\[\s*\{', first
-    ):
-        return False  # A whole document on one line.
-    return first.endswith("}") or bool(re.search(r"^\{", text.lstrip()[1:], re.MULTILINE))
-
-
-def json_rows(text: str, path: Path) -> Iterator[Row]:
-    if is_json_lines(text):
-        return json_line_rows(text.split("\n"), path)
-    return _case_rows(parse_json(text, path), path)
-
-
-def json_line_rows(lines: Iterable[str], path: Path) -> Iterator[Row]:
-    for line in jsonl.parse_json_lines(lines, str(path)):
-        if line.problem:
-            raise MemobsError(f"{path}:{line.number}: {line.problem}")
-        yield Row(f"{path}:{line.number}", line.value)
-
-
-def parse_json(text: str, path: Path) -> Any:
-    try:
-        return jsonl.loads(text)
-    except ValueError as error:
-        place = f"{path}:{error.lineno}" if isinstance(error, json.JSONDecodeError) else path
-        raise MemobsError(f"{place}: {jsonl.explain(error)}") from None
-
-
-def cases_in(document: Any, path: Path) -> list[Any]:
-    if isinstance(document, dict):
-        named = {field_name(key): value for key, value in document.items()}
-        if isinstance(named.get("queries"), dict) and isinstance(named.get("relevant_docs"), dict):
-            return _llama_index(named["queries"], named["relevant_docs"], named.get("corpus"))
-        lists = (named[key] for key in _CONTAINERS if key in named)
-        document = next(lists, [document] if "query" in named else None)
-    if not isinstance(document, list):
-        raise MemobsError(f"{path} does not hold cases; {_SHAPE}")
-    return document
-
-
-def _llama_index(queries: dict[str, Any], relevant: dict[str, Any], corpus: Any) -> list[Any]:
-    texts = corpus if isinstance(corpus, dict) else {}
-    return [
-        {"id": id, "query": query, "expected": ids, "expected_text": [texts.get(str(each)) for each in ids]}
-        for id, query in queries.items()
-        if isinstance(ids := relevant.get(id), list) and ids
-    ]
-
-
-def yaml_rows(text: str, path: Path) -> Iterator[Row]:
-    for document in yaml_documents(text, path):
-        yield from _case_rows(document, path)
-
-
-def _case_rows(document: Any, path: Path) -> Iterator[Row]:
-    for number, case in enumerate(cases_in(document, path), 1):
-        place = getattr(case, "place", f"{path}: case {number}")
-        if not isinstance(case, dict):
-            raise MemobsError(f"{place}: a case must be an object with a query")
-        yield Row(place, case)
 
 
 class _PlacedMapping(dict[Any, Any]):
