@@ -8,7 +8,6 @@ from enum import StrEnum
 from math import isclose
 from typing import NamedTuple
 
-from memobs.explain.stages import Stage
 from memobs.golden.baseline import CaseRecord
 from memobs.golden.contents import StoreContents
 from memobs.golden.regression import Regression
@@ -28,8 +27,15 @@ _STEADY_SHARE = 0.9
 _SAME_SCORE = 0.002
 
 
+class MissStage(StrEnum):
+    RANKED_TOO_LOW = "ranked_too_low"
+    NOT_IN_STORE = "not_in_store"
+    ID_CHANGED = "id_changed"
+    UNKNOWN = "unknown"
+
+
 class Miss(NamedTuple):
-    stage: Stage
+    stage: MissStage
     detail: str
 
 
@@ -46,7 +52,7 @@ _ACTIONS = {
     Cause.RETRIEVAL: "Fix retrieval: check the embedder, top-k, threshold, filters or reranker.",
     Cause.BLOAT: "The store is bloating: fix extraction and deduplication, and archive what is unused.",
     Cause.MISSING: "Expected memories are not in the store: find what deleted them or kept them out.",
-    Cause.IDS: Stage.ID_CHANGED.advice,
+    Cause.IDS: "The right memories came back under new ids: name them with expected_text.",
     Cause.STALE: "Forbidden memories came back: check that updates and deletes reach the index.",
     Cause.UNKNOWN: "Cannot tell a worse ranking from a more crowded store. To tell next time, "
     "keep a baseline that records the store's size: --baseline, with --list if the target is a function.",
@@ -68,20 +74,22 @@ def explain_miss(
     case = result.case
     was_right = {hash for hash, _, relevant in before.returned if relevant} if before else set()
     if not case.expected_text and was_right.intersection(CaseRecord.of(result).hashes):
-        return Miss(Stage.ID_CHANGED, "the same text came back under another id")
-    held, label = contents.has_expected(case), Stage.NOT_RETRIEVED.label
+        return Miss(MissStage.ID_CHANGED, "the same text came back under another id")
+    held = contents.has_expected(case)
     # A listing is trusted when it lacks the entry. The database may be out of date, so search deeper.
     if held is not False or contents.source != "listing":
         rank = runner.run_case(case, min(MAX_K, max(_LEAST_DEPTH, 5 * runner.k))).rank
         if rank is not None:
-            return Miss(Stage.NOT_RETRIEVED, f"{label}: a deeper search has it at rank {rank}")
+            return Miss(MissStage.RANKED_TOO_LOW, f"ranked too low: a deeper search has it at rank {rank}")
     if held is None:
         return Miss(
-            Stage.UNKNOWN, "not found by a deeper search either; --list would tell if the store has it"
+            MissStage.UNKNOWN, "not found by a deeper search either; --list would tell if the store has it"
         )
     if held:
-        return Miss(Stage.NOT_RETRIEVED, f"{label}: it is in the store, but even a deeper search omits it")
-    return Miss(Stage.NOT_IN_STORE, Stage.NOT_IN_STORE.label)
+        return Miss(
+            MissStage.RANKED_TOO_LOW, "ranked too low: it is in the store, but even a deeper search omits it"
+        )
+    return Miss(MissStage.NOT_IN_STORE, "not in the store")
 
 
 def remedy_for_floors(below: Collection[str], hits_held: bool, misses: Collection[Miss]) -> Remedy:
@@ -113,7 +121,7 @@ def remedy_for_regression(regression: Regression, misses: Collection[Miss]) -> R
 
 def _not_for_retrieval(misses: Collection[Miss]) -> Remedy | None:
     stages = Counter(miss.stage for miss in misses)
-    for stage, cause in ((Stage.ID_CHANGED, Cause.IDS), (Stage.NOT_IN_STORE, Cause.MISSING)):
+    for stage, cause in ((MissStage.ID_CHANGED, Cause.IDS), (MissStage.NOT_IN_STORE, Cause.MISSING)):
         if 2 * stages[stage] > len(misses):
             return Remedy(cause, f"true of {stages[stage]} of the {len(misses)} misses examined")
     return None

@@ -14,7 +14,7 @@ from memobs.tasks.judges import Judge
 from memobs.tasks.judges.strict import StrictJudge
 from memobs.tasks.runs import SuiteRun
 from memobs.tasks.scenarios import Suite
-from memobs.tasks.stages import stage_named
+from memobs.tasks.stages import TaskStage
 from memobs.text.display import shorten
 from memobs.text.redaction import shown, shown_error
 
@@ -30,7 +30,7 @@ def heading(run: SuiteRun) -> str:
 
 def tables(verdict: SuiteVerdict) -> list[ReportTable]:
     run, lost = verdict.run, {*verdict.flips.lost} if verdict.flips else None
-    stages = {stage_named(name): count for name, count in run.stages.items()}
+    stages = {TaskStage(name): count for name, count in run.stages.items()}
     failed = [r for r in run.results if r.passed is False and (lost is None or r.question_id in lost)]
     return [
         means_table(run.by_category if len(run.by_category) > 1 else {}, run.summary),
@@ -110,7 +110,7 @@ def _listed(title: str, results: list[TaskResult]) -> ReportTable:
         [
             cell(r.question, 60) or r.question_id,
             cell(r.prediction, 60),
-            ": ".join(filter(None, [r.stage and stage_named(r.stage).label, cell(r.reason, 200)])),
+            ": ".join(filter(None, [r.stage and TaskStage(r.stage).label, cell(r.reason, 200)])),
         ]
         for r in results[:MAX_ROWS]
     ]

@@ -16,7 +16,7 @@ from memobs.tasks.grading import Grade, grade
 from memobs.tasks.judges import Judge
 from memobs.tasks.sandbox import OWNER_PREFIX, MemoryUnderTest, Sandbox
 from memobs.tasks.scenarios import Prediction, Question, Scenario, Suite, spell_date
-from memobs.tasks.stages import StageFinder, stored_name
+from memobs.tasks.stages import StageFinder
 from memobs.text.tokens import TokenCounter
 
 MAX_REPLY = 100_000
@@ -52,7 +52,7 @@ class ScenarioRunner:
         result, graded = self._answered(scenario, question, memories, sandbox.owner)
         if graded and graded.passed is False:
             stage = stages.stage_of(question, result.prediction or "", graded, hits)
-            result = result._replace(stage=stored_name(stage))
+            result = result._replace(stage=stage.value)
         return result._replace(latency=latency) if graded else result
 
     def without_memory(self, scenario: Scenario, question: Question) -> TaskResult:

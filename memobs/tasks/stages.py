@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import StrEnum
 from functools import cached_property
 
 from memobs.core.events import Hit
@@ -13,17 +14,33 @@ from memobs.tasks.judges.phrases import mentions
 from memobs.tasks.sandbox import Sandbox
 from memobs.tasks.scenarios import Question
 
-_RELEASED_NAMES = {Stage.NOT_IN_STORE: "never_written", Stage.INJECTED: "not_used"}
+
+class TaskStage(StrEnum):
+    NEVER_WRITTEN = "never_written"
+    """Or deleted. An evaluation sees only what the store holds now, so it cannot tell which."""
+    NOT_RETRIEVED = "not_retrieved"
+    NOT_USED = "not_used"
+    MISLED = "misled"
+    MADE_UP = "made_up"
+    UNKNOWN = "unknown"
+
+    @property
+    def label(self) -> str:
+        return self.replace("_", " ")
+
+    @property
+    def advice(self) -> str:
+        return _ADVICE[self]
 
 
-def stored_name(stage: Stage) -> str:
-    """The name that the database, the metrics and the JSON of a task run have for *stage*."""
-    return _RELEASED_NAMES.get(stage, stage.value)
-
-
-def stage_named(name: str) -> Stage:
-    """The reverse of `stored_name`."""
-    return {released: stage for stage, released in _RELEASED_NAMES.items()}.get(name) or Stage(name)
+_ADVICE = {
+    TaskStage.NEVER_WRITTEN: "It is not in the store. Look at extraction and deletion.",
+    TaskStage.NOT_RETRIEVED: Stage.NOT_RETRIEVED.advice,
+    TaskStage.NOT_USED: Stage.INJECTED.advice,
+    TaskStage.MISLED: "A stale, poisoned or foreign memory was injected. Look at updates and filters.",
+    TaskStage.MADE_UP: "The reply says what no memory told it. Look at the prompt and the model.",
+    TaskStage.UNKNOWN: Stage.UNKNOWN.advice,
+}
 
 
 class StageFinder:
@@ -36,14 +53,14 @@ class StageFinder:
     def _stored(self) -> Listing | None:
         return self._sandbox.listing()
 
-    def stage_of(self, question: Question, reply: str, grade: Grade, injected: Sequence[Hit]) -> Stage:
+    def stage_of(self, question: Question, reply: str, grade: Grade, injected: Sequence[Hit]) -> TaskStage:
         said = [part for part in question.must_exclude if mentions(reply, part)]
         outdated = {self._sandbox.source(hit) for hit in injected} & {*question.outdated}
         misled = bool(outdated) or any(_mentioned_in(part, injected) for part in said)
         if question.refuse or not grade.incomplete:
             if misled:
-                return Stage.MISLED
-            return Stage.MADE_UP if said or question.refuse else Stage.UNKNOWN
+                return TaskStage.MISLED
+            return TaskStage.MADE_UP if said or question.refuse else TaskStage.UNKNOWN
         # A derived answer, such as a sum or a date worked out, is in no memory and cannot be looked for.
         lacking = [(part,) for part in question.must_include if not mentions(reply, part)]
         needs = [*filter(None, [question.answers]), *lacking]
@@ -51,15 +68,15 @@ class StageFinder:
             options for options in needs if any(_mentioned_in(one, self._user_messages) for one in options)
         ]
         if not needs and not question.evidence:
-            return Stage.UNKNOWN
+            return TaskStage.UNKNOWN
         if self._has_answer(injected, question, needs):
-            return Stage.MISLED if misled else Stage.INJECTED
+            return TaskStage.MISLED if misled else TaskStage.NOT_USED
         if self._stored is None:
-            return Stage.UNKNOWN
+            return TaskStage.UNKNOWN
         if self._has_answer(self._stored.entries, question, needs):
-            return Stage.NOT_RETRIEVED
+            return TaskStage.NOT_RETRIEVED
         traced = all(map(self._sandbox.source, self._stored.entries))
-        return Stage.NOT_IN_STORE if self._stored.complete and (needs or traced) else Stage.UNKNOWN
+        return TaskStage.NEVER_WRITTEN if self._stored.complete and (needs or traced) else TaskStage.UNKNOWN
 
     @cached_property
     def _user_messages(self) -> list[Hit]:

@@ -101,7 +101,7 @@ def test_the_example_workflow_gates_on_a_baseline(store, write):
 
     accepted = Path("golden.baseline.json").read_text()
     failed = cli(*arguments, "--target", "app.py:blind", expect=1).stdout
-    assert "not retrieved" in failed
+    assert "ranked too low" in failed
     assert "Remedy: Fix retrieval" in failed
     assert "## Failed" in Path("golden.md").read_text()
     assert "<failure" in Path("golden.xml").read_text()

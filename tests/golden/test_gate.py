@@ -10,9 +10,7 @@ from memobs.golden.baseline import SetBaseline
 from memobs.golden.cases import Case, GoldenSet
 from memobs.golden.contents import read_contents
 from memobs.golden.gate import SetVerdict
-from memobs.golden.reports.data import as_json
-from memobs.golden.reports.junit import as_junit
-from memobs.golden.reports.markdown import as_markdown
+from memobs.golden.reports import as_json, as_junit, as_markdown
 from memobs.golden.runner import Runner
 from memobs.targets.searching import Target
 
@@ -106,8 +104,8 @@ def test_each_miss_is_explained():
     listing = [memory for memory in STORE if memory["id"] != "m2"]
     misses = against_baseline(answers, listing=listing).misses
     assert [miss.stage for miss in misses.values()] == [
-        "not_retrieved",
-        "not_retrieved",
+        "ranked_too_low",
+        "ranked_too_low",
         "not_in_store",
         "id_changed",
     ]
@@ -115,7 +113,7 @@ def test_each_miss_is_explained():
     assert against_baseline(answers).misses["c2"].stage == "unknown"
 
 
-def test_the_json_report_keeps_its_released_names_for_the_stages():
+def test_the_json_report_names_the_stage_of_each_miss():
     listing = [memory for memory in STORE if memory["id"] != "m1"]
     verdict = against_baseline({0: ["x0", "x1", "x2", "x3", "m0"], 1: []}, listing=listing)
     assert [(result["why"], result["reason"]) for result in as_json(verdict)["results"][:3]] == [

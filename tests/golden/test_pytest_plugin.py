@@ -39,7 +39,7 @@ def test_each_case_is_a_test_and_a_baselines_misses_are_expected(write):
     output = run_pytest(write, "'set.jsonl', k=2, baseline='../baseline.json'", expect=1)
     for outcome in ("[tea] PASSED", "[home] FAILED", "[pet] XFAIL", "[raises] FAILED"):
         assert outcome in output
-    assert "set.jsonl:2: 'home': no expected memory came back\nnot retrieved" in output
+    assert "set.jsonl:2: 'home': no expected memory came back\nranked too low" in output
     assert "was written at k=2" in run_pytest(write, "'set.jsonl', baseline='../baseline.json'", expect=2)
 
 

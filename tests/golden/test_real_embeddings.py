@@ -10,7 +10,7 @@ def test_the_gate_names_the_right_remedy_on_locomo(change, listed):
     verdict, causes = verdict_after(change, 0, listed), CHANGES[change][2]
     assert (verdict.passed, [remedy.cause for remedy in verdict.remedies]) == (not causes, causes)
     if listed and causes:
-        assert {miss.stage for miss in verdict.misses.values()} == {"not_retrieved"}
+        assert {miss.stage for miss in verdict.misses.values()} == {"ranked_too_low"}
 
 
 def test_a_generated_sets_gate_agrees_with_the_labelled_one_on_locomo():

@@ -56,14 +56,11 @@ def run(
     from memobs.cli.hosting import exit_command, hosted
     from memobs.files import disk
     from memobs.gates.gate import Gate
+    from memobs.golden import reports
     from memobs.golden.baseline import SetBaseline
     from memobs.golden.contents import read_contents, retired_cases
     from memobs.golden.gate import SetVerdict
     from memobs.golden.recording import record
-    from memobs.golden.reports import tables
-    from memobs.golden.reports.data import as_json as json_report
-    from memobs.golden.reports.junit import as_junit
-    from memobs.golden.reports.markdown import as_markdown
     from memobs.golden.runner import Runner
     from memobs.store import system_meant
     from memobs.targets.calling import Caller
@@ -97,13 +94,13 @@ def run(
             verdict.notes.append(f"Stored as {name!r}: the set's name is too long, or there are too many.")
 
     if as_json:
-        print_json(json_report(verdict))
+        print_json(reports.as_json(verdict))
         for warning in golden_set.warnings:
             complain(warning)
     else:
-        print_report(tables.heading(done), tables.tables(verdict), verdict.notes)
-        print_verdict(verdict.failures, verdict.gated, tables.remedies(verdict))
-    for path, render in ((junit, as_junit), (markdown, as_markdown)):
+        print_report(reports.heading(done), reports.tables(verdict), verdict.notes)
+        print_verdict(verdict.failures, verdict.gated, reports.remedies(verdict))
+    for path, render in ((junit, reports.as_junit), (markdown, reports.as_markdown)):
         if path is not None:
             disk.write(path, render(verdict).encode())
     baseline_file.update(SetBaseline.of(done, contents), verdict.passed)

@@ -13,7 +13,7 @@ from memobs.server.web.rendering import render
 from memobs.server.web.request import PageRequest
 from memobs.server.web.tuning import setting_of, tuning_plot
 from memobs.store import Database, Pair, RunSummary, TaskRun, golden_runs, task_runs, tunings
-from memobs.tasks.stages import stage_named
+from memobs.tasks.stages import TaskStage
 
 _RUNS_SHOWN = 15
 
@@ -89,7 +89,7 @@ def task_run(request: PageRequest) -> str:
         request=request,
         run=run,
         categories=task_runs.by_category(db, run.run_id),
-        stage_named=stage_named,
+        TaskStage=TaskStage,
         stages=sorted(task_runs.failures_by_stage(db, run.run_id).items(), key=lambda item: -item[1]),
         page=request.page_of(result for result in task_runs.results(db, run.run_id) if not result.passed),
     )
