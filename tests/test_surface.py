@@ -1,18 +1,13 @@
-"""The public surface only grows. docs/compatibility.md says what it holds."""
-
-import pytest
+"""The names that the last release's user docs show still exist. See docs/compatibility.md."""
 
 from tests.support import ROOT, python
 
-RECORDED = set((ROOT / "tests" / "surface.txt").read_text().splitlines())
 
-
-@pytest.fixture
-def surface():
+def test_no_name_that_the_last_release_showed_has_gone():
+    released = set((ROOT / "tests" / "surface.txt").read_text().splitlines())
     done = python("-c", "from tools.surface import surface; print(*surface(), sep='\\n')")
-    return set(done.stdout.splitlines())
 
-
-def test_nothing_public_has_gone_and_nothing_is_public_unrecorded(surface):
-    assert sorted(RECORDED - surface) == [], "programs rely on these, so they must stay"
-    assert sorted(surface - RECORDED) == [], "if these are meant to be public, run python -m tools.surface"
+    assert released
+    assert sorted(released - set(done.stdout.splitlines())) == [], (
+        "keep these, or give the upgrade step in CHANGELOG.md and take them out of tests/surface.txt"
+    )

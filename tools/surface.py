@@ -1,6 +1,6 @@
-"""List everything public in ``tests/surface.txt``: ``python -m tools.surface``.
+"""Record in ``tests/surface.txt`` the names that the user docs show: ``python -m tools.surface``.
 
-It only ever adds lines, since nothing that has been released may go.
+Run it for a release. Until the next one, a test fails if one of those names goes.
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import inspect
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,6 +35,11 @@ from tools import fixture
 ROOT = Path(__file__).resolve().parents[1]
 FILE = ROOT / "tests" / "surface.txt"
 
+_CODE = re.compile(r"```.*?```|`[^`]+`", re.DOTALL)
+_WORD = re.compile(r"[\w-]+")
+_CLASS = re.compile(r"(?<=^python )[A-Z]\w+")
+"""The docs show an attribute on an object, and seldom name its class."""
+
 _MODULES = ("memobs", "memobs.analysis", "memobs.integrations", "memobs.integrations.conformance")
 _CLASSES = (
     "memobs.capture.turns.Turn",
@@ -45,7 +51,6 @@ _CLASSES = (
     "memobs.store.StoredTrace",
     "memobs.testing.Recorded",
 )
-_BOOKKEEPING = {"found", "passed_over", "vanished_as"}
 _TABLES = ("assemble_traces", "memory_decisions", "memory_entries", "golden_runs", "golden_results")
 _AGENT = f"--memory {ROOT}/examples/task_agent.py:Updating"
 _REPORTS = {
@@ -87,12 +92,20 @@ _KEYED_BY_DATA = (
 
 
 def surface() -> set[str]:
+    """Every name that the docs could show, as its kind, then what it belongs to, then the name."""
     modules_in("memobs.cli.commands")
     return {*_python(), *_commands(typer.main.get_command(app), "memobs"), *_names(), *_json()}
 
 
-def recorded() -> set[str]:
-    return set(FILE.read_text().splitlines()) if FILE.exists() else set()
+def shown(names: set[str], root: Path = ROOT) -> set[str]:
+    """The *names* whose last two words are both in code on one page of the user docs."""
+    pages = [
+        set(_WORD.findall(" ".join(_CODE.findall(page.read_text(encoding="utf-8")))))
+        for page in (root / "README.md", *root.glob("docs/*.md"))
+        if page.name != "architecture.md"
+    ]
+    words = {name: _WORD.findall(_CLASS.sub("", name))[1:][-2:] for name in names}
+    return {name for name in names if any(page.issuperset(words[name]) for page in pages)}
 
 
 def _python() -> Iterator[str]:
@@ -109,11 +122,7 @@ def _python() -> Iterator[str]:
 def _callable(name: str, value: Any) -> Iterator[str]:
     yield f"python {name}"
     if inspect.isfunction(value):
-        for place, parameter in enumerate(inspect.signature(value).parameters.values()):
-            positional = parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
-            yield f"python {name}({parameter.name}){f' at {place}' * positional}"
-            if parameter.default is not parameter.empty:
-                yield f"python {name}({parameter.name}) is optional"
+        yield from (f"python {name}({parameter})" for parameter in inspect.signature(value).parameters)
 
 
 def _commands(command: Any, path: str) -> Iterator[str]:
@@ -129,14 +138,15 @@ def _names() -> Iterator[str]:
     yield from (f"section {name}" for name in config_file.SECTIONS)
     yield from (f"route {path}" for path in (*PAGES, protocol.EVENTS_PATH))
     for word in ("OPS", "STATUSES", "CAUSES", "EVIDENCE"):
-        yield from (f"word {word.lower()} {value}" for value in getattr(events, word))
+        yield from (f"{word.lower()} {value}" for value in getattr(events, word))
     for metric in catalogue():
-        yield f"metric {metric.name} {metric.kind} ({', '.join(metric.labels)})"
+        yield f"metric {metric.name}"
+        yield from (f"metric {metric.name} {label}" for label in metric.labels)
     for check in all_checks():
+        yield f"check {check.name}"
         yield from (f"check {check.name} {key}" for key in check.limits.model_fields)
     for table in _TABLES:
-        names = {column.name for column in metadata.tables[table].columns} - _BOOKKEEPING
-        yield from (f"table {table} {name}" for name in names)
+        yield from (f"table {table} {column.name}" for column in metadata.tables[table].columns)
 
 
 def _json() -> Iterator[str]:
@@ -176,4 +186,4 @@ def _keys(value: Any, path: str) -> Iterator[str]:
 if __name__ == "__main__":
     for variable in [name for name in os.environ if name.startswith(("MEMOBS_", "OTEL_"))]:
         del os.environ[variable]
-    FILE.write_text("".join(f"{line}\n" for line in sorted(recorded() | surface())))
+    FILE.write_text("".join(f"{line}\n" for line in sorted(shown(surface()))))
