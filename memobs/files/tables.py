@@ -115,7 +115,7 @@ def _body(lines: Iterable[GridRow], header: GridRow, skip: Skip) -> Iterator[Gri
 
 
 def _spelling(line: GridRow) -> list[str]:
-    return [re.sub(r"[\W_]+", "", name).casefold() for name in headings(line) if name]
+    return [name.strip('\ufeff"').casefold().replace(" ", "_") for name in headings(line) if name]
 
 
 def _is_filler(line: GridRow) -> bool:
