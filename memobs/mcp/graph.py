@@ -14,9 +14,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from memobs import files
 from memobs.core.errors import MemobsError
 from memobs.core.events import Decision, Hit
+from memobs.files import decoding
 from memobs.integrations.hooks.results import EMPTY, decision_on, lost
 from memobs.mcp.proxy import start_server
 from memobs.mcp.tools import failure_in, value_of
@@ -57,7 +57,7 @@ def entries_of(graph: _Json) -> list[Hit]:
 
 
 def read_file(path: Path) -> list[Hit]:
-    lines = files.read_text(path, limit=_MAX_FILE).split("\n") if path.exists() else []
+    lines = decoding.read_text(path, limit=_MAX_FILE).split("\n") if path.exists() else []
     rows = [json.loads(line) for line in lines if line.strip()]
     entities, relations = (
         [row for row in rows if row.get("type") == type] for type in ("entity", "relation")

@@ -13,7 +13,8 @@ from memobs.cli.app import connect
 from memobs.cli.output import complain, plain, print_block, say, table
 from memobs.core import clock
 from memobs.core.errors import MemobsError
-from memobs.files import disk, open_bytes
+from memobs.files import disk
+from memobs.files.decoding import open_bytes
 from memobs.health.readings import percent
 from memobs.health.signals.counts import plural
 from memobs.scan.problems import ProblemType, StoreProblem

@@ -27,7 +27,7 @@ from memobs.store import (
     task_runs,
     tunings,
 )
-from memobs.tasks.stages import stage_named
+from memobs.tasks.stages import TaskStage
 
 _RUNS_SHOWN = 15
 
@@ -106,7 +106,7 @@ def task_run(request: PageRequest) -> str:
         request=request,
         run=run,
         categories=task_runs.by_category(db, run.run_id),
-        stage_named=stage_named,
+        TaskStage=TaskStage,
         stages=sorted(task_runs.failures_by_stage(db, run.run_id).items(), key=lambda item: -item[1]),
         page=request.page_of(result for result in task_runs.results(db, run.run_id) if not result.passed),
     )
