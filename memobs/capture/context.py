@@ -16,13 +16,16 @@ from numbers import Number
 from typing import Any
 from uuid import UUID
 
-from memobs.core.events import Decision, Hit
+from memobs.core.events import Decision, Hit, date_of
 
 _BOOKKEEPING = re.compile(
-    r"(date|last)?(created|updated|modified|accessed)(at|on)?|timestamp|accesscount|score|similarity|distance"
-    r"|hash|embeddings?|vector|textlemmatized|categories|structuredattributes"
+    r"(date|last)?(created|updated|modified|accessed)(at|on)?|accesscount"
+    r"|hash|embeddings?|vector|textlemmatized|structuredattributes"
 )
-"""Fields that a store fills in by itself, from the text or the clock. The last three are Mem0's."""
+"""What a store derives from the text or the clock. The last two are Mem0's.
+
+Below a record's top level these names are the user's own: ``customer.hash`` says whose it is.
+"""
 _IDS = frozenset(["id", "memoryid", "entryid", "uuid", "oid"])
 _LABELS = {"owner": "owner", "userid": "owner", "scope": "scope", "kind": "kind"}
 _MAX_DEPTH = 8
@@ -47,21 +50,23 @@ def _leaves(value: Any, path: str, entry: Hit | Decision, depth: int) -> Iterato
     if value is None:
         return
     if isinstance(value, str | Number | UUID | Enum | date):
-        if (text := str(value).strip()) and not _is_held(path.rpartition(".")[2], text, entry):
+        if (text := str(value).strip()) and not _is_held(path, value, entry):
             yield path, text
     elif depth and (inner := _fields_of(value)) is not None:
         for name, each in inner.items():
-            if not _BOOKKEEPING.fullmatch(_plain(str(name))):
+            if path or "." in str(name) or not _BOOKKEEPING.fullmatch(_plain(str(name))):
                 yield from _leaves(each, f"{path}.{name}", entry, depth - 1)
     else:
         yield path, f"unreadable in {entry.id}"  # It may differ, so the entry is a copy of no other.
 
 
-def _is_held(name: str, value: str, entry: Hit | Decision) -> bool:
-    name = _plain(name)
-    if name in _IDS or (name == "key" and is_generated(value)):
-        return value == entry.id
-    return value == ((getattr(entry, _LABELS[name]) if name in _LABELS else entry.text) or "").strip()
+def _is_held(path: str, value: Any, entry: Hit | Decision) -> bool:
+    if isinstance(entry, Hit) and date_of(value) in {entry.created_at, entry.updated_at} - {None}:
+        return True
+    name, text = _plain(path.rpartition(".")[2]), str(value).strip()
+    if name in _IDS or (name == "key" and is_generated(text)):
+        return text == entry.id
+    return text == ((getattr(entry, _LABELS[name]) if name in _LABELS else entry.text) or "").strip()
 
 
 def _fields_of(value: Any) -> Mapping[Any, Any] | None:
@@ -78,5 +83,5 @@ def _fields_of(value: Any) -> Mapping[Any, Any] | None:
 
 @lru_cache(4_096)
 def _plain(name: str) -> str:
-    """Make ``User ID``, ``userId`` and the flattened ``metadata.user_id`` the same name."""
-    return re.sub(r".*\.|[\W_]+", "", name.lower())
+    """Make ``User ID`` and ``userId`` the same name."""
+    return re.sub(r"[\W_]+", "", name.lower())

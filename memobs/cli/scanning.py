@@ -194,7 +194,7 @@ def _scan_source(request: ScanRequest, scanner: Scanner, opened: _Opened, report
     report.skipped, report.notes = source.skipped, [*report.notes, *source.notes]
     entries: list[ScannedEntry] = []
     whole = not (request.owners or source.skipped)
-    for scanned in scan_listed(scanner, name, source.entries, settings.current(), whole):
+    for scanned in scan_listed(scanner, name, source.entries, settings.current(), whole, source.in_order):
         report.add(scanned)
         entries += scanned.entries
     report.problems += cut_off(entries, source.entries, source.unreachable)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from memobs.core import clock
 from memobs.core.tags import Tags
 from memobs.records.scrubber import TRUNCATED
+from memobs.scan.comparing import earlier_verdicts
 from memobs.scan.problems import survivors
 from memobs.store import ChangedEntry, Database, ScannedEntry, changes, scans
 from memobs.text.redaction import MASK
@@ -66,12 +67,13 @@ def _copies(db: Database, changed: Iterable[ChangedEntry]) -> dict[int, ScannedE
     owners = defaultdict(set)
     for each in changed:
         owners[each.entry.system].add(each.entry.owner)
-    return {
-        copy.pk: survivor
-        for system, theirs in owners.items()
-        for owner in theirs
-        for copy, survivor in survivors(scans.live_entries(db, system, [owner])[owner]).items()
-    }
+    found: dict[int, ScannedEntry] = {}
+    for system, theirs in owners.items():
+        for owner in theirs:
+            entries = scans.live_entries(db, system, [owner])[owner]
+            judged = earlier_verdicts(db, system, [owner]).get(owner)
+            found |= {c.pk: kept for c, kept in survivors(entries, judged.of_pairs if judged else {}).items()}
+    return found
 
 
 def _change(changed: ChangedEntry) -> Change:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import heapq
 from base64 import b64decode, b64encode
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from math import log, sqrt
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -51,6 +51,13 @@ class OwnerVerdicts(NamedTuple):
     judge: str
     of_pairs: Mapping[GistPair, str]
     finished: bool = True
+
+
+def earlier_verdicts(db: Database, system: str, owners: Collection[str]) -> dict[str, OwnerVerdicts]:
+    """The verdicts of each owner's last judge."""
+    judges = {owner: done.judge for owner, done in verdicts.compared(db, system, owners).items()}
+    known = verdicts.of_pairs(db, judges)
+    return {owner: OwnerVerdicts(judge, known[owner]) for owner, judge in judges.items()}
 
 
 def obstacle(text: str | None, judge: PairJudge) -> str | None:

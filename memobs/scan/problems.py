@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from enum import StrEnum
+from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 from unicodedata import category
@@ -15,10 +17,11 @@ from memobs.records.scrubber import TRUNCATED
 from memobs.scan.comparing import MAX_TEXT, OwnerVerdicts
 from memobs.scan.judges import Relation
 from memobs.scan.options import WORDS
-from memobs.scan.rules.claims import read_claim
+from memobs.scan.rules.claims import is_english, read_claim
 from memobs.scan.rules.expiry import names_a_time
 from memobs.store import GistPair, ScannedEntry
 from memobs.text.redaction import MASK
+from memobs.text.terms import terms
 from memobs.text.words import words
 
 _MAY_BE_SIGN = re.compile(r"(?<!\w)-(?=\d)|[^\w\s`^-]")
@@ -26,6 +29,8 @@ _MAY_BE_SIGN = re.compile(r"(?<!\w)-(?=\d)|[^\w\s`^-]")
 
 _PATH = re.compile(r"[/\\]")
 """In a link or a path, case may tell two things apart."""
+_MAX_BETWEEN = 1_000
+"""With more entries than this between two copies, one is taken to bear on them."""
 
 
 class ProblemType(StrEnum):
@@ -56,6 +61,8 @@ class StoreProblem(NamedTuple):
     """Of the newer entries that contradict the outdated ones, the first that was seen."""
     system: str | None = None
     """None in a scan of a source."""
+    survivors: Mapping[ScannedEntry, ScannedEntry] = {}
+    """What `survivors` gives for the owner."""
 
     @property
     def owner(self) -> str:
@@ -150,7 +157,7 @@ def _fullest(alike: Sequence[ScannedEntry]) -> ScannedEntry:
     """The one to keep of entries with the same words, which come oldest first."""
     longest = _wording(max(alike, key=lambda entry: len(" ".join((entry.text or "").split()))))
     same = [entry for entry in alike if _wording(entry) == longest]
-    return next(iter(survivors(same).values()), same[0])
+    return min(same, key=lambda entry: entry.created_at or 0)
 
 
 def _exact_copies(entries: Sequence[ScannedEntry]) -> Iterator[StoreProblem]:
@@ -189,23 +196,55 @@ def _keepers(covered: Sequence[tuple[int, int]], conflicts: Sequence[GistPair]) 
     return {gist: root(gist) for gist in parents}
 
 
-def survivors(entries: Iterable[ScannedEntry]) -> dict[ScannedEntry, ScannedEntry]:
-    """Map each exact copy among one system's *entries* to the oldest with its owner, context and text.
+def survivors(
+    entries: Sequence[ScannedEntry], verdicts: Mapping[GistPair, str]
+) -> dict[ScannedEntry, ScannedEntry]:
+    """Map each exact copy among all of one owner's *entries* to the oldest with its context and text.
 
     Only these copies may be deleted. Every clean-up list asks here, so no two disagree on what stays.
     """
     groups = defaultdict(list)
     for entry in entries:
         if entry.context is not None:
-            groups[entry.owner, entry.context, _wording(entry)].append(entry)
+            groups[entry.context, _wording(entry)].append(entry)
+    history = sorted(entries, key=_written)
     found: dict[ScannedEntry, ScannedEntry] = {}
     for copies in groups.values():
         if len(copies) > 1 and (oldest := _oldest(copies)) and not _is_a_bare_value(oldest.text):
-            dated = _may_be_an_event(oldest.text)
+            dated, latest = _may_be_an_event(oldest.text), max(map(_written, copies))
+            # After Lisbon, Porto and Lisbon, deleting the latest copy would leave Porto as the last word.
+            start = bisect_left(history, _written(oldest), key=_written)
+            end = bisect_right(history, latest, key=_written)
+            too_many = end - start - len(copies) > _MAX_BETWEEN
+            if too_many or any(_bears_on(oldest, other, verdicts) for other in history[start:end]):
+                copies = [copy for copy in copies if _written(copy) != latest]
             found |= {
                 c: oldest for c in copies if c is not oldest and not (dated and _day(c) != _day(oldest))
             }
     return found
+
+
+def _written(entry: ScannedEntry) -> tuple[int, int]:
+    """When it was last written. In a source that is in order, `created_at` is its place."""
+    return entry.written_at or 0, entry.created_at or 0
+
+
+def _bears_on(fact: ScannedEntry, other: ScannedEntry, verdicts: Mapping[GistPair, str]) -> bool:
+    """Whether *other* may say something else on the same matter."""
+    if fact.gist == other.gist:
+        return _wording(fact) != _wording(other)
+    pair = min(fact.gist, other.gist), max(fact.gist, other.gist)
+    if fact.text is None or other.text is None or verdicts.get(pair) == Relation.CONTRADICTION:
+        return True
+    (words_a, matters_a), (words_b, matters_b) = _about(fact.text[:MAX_TEXT]), _about(other.text[:MAX_TEXT])
+    return bool(matters_a & matters_b) or 2 * len(words_a & words_b) >= min(len(words_a), len(words_b)) > 0
+
+
+@lru_cache(maxsize=20_000)
+def _about(text: str) -> tuple[Set[str], Set[str]]:
+    """All its words, and those that name its matter. A person's name or a verb such as "likes" does not."""
+    claim, said = read_claim(text), terms(text)
+    return said, claim.topic | claim.attributes if is_english(text) else said
 
 
 def _wording(entry: ScannedEntry) -> object:
@@ -220,22 +259,9 @@ def _wording(entry: ScannedEntry) -> object:
 
 
 def _oldest(copies: Sequence[ScannedEntry]) -> ScannedEntry | None:
-    """The oldest copy.
-
-    None if dates, ids and order disagree, since another listing might then choose another.
-    """
-    if all(dates := [entry.created_at or 0 for entry in copies]):
-        earliest = min(dates)
-        copies = [entry for entry in copies if entry.created_at == earliest]
-    first = min(copies, key=lambda entry: entry.pk)
-    if any(dates) and not all(dates) and first.created_at not in (None, min(filter(None, dates))):
-        return None
-    return first if first is min(copies, key=lambda entry: (_in_natural_order(entry.id), entry.pk)) else None
-
-
-def _in_natural_order(id: str) -> list[tuple[int, str]]:
-    """A key by which ``m9`` comes before ``m10``."""
-    return [(len(part) if n % 2 else 0, part) for n, part in enumerate(re.split(r"([0-9]+)", id))]
+    """The oldest copy, if dates name it. Ids and order prove nothing: another listing may have others."""
+    first, second, *_ = sorted(copies, key=lambda entry: entry.created_at or 0)
+    return first if first.created_at and first.created_at != second.created_at else None
 
 
 def _is_a_bare_value(text: str | None) -> bool:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median_low
 from typing import Literal, NamedTuple, TypeAlias
 
 from memobs.core.clock import DAY
-from memobs.scan.problems import ProblemType, StoreProblem, survivors
+from memobs.scan.problems import ProblemType, StoreProblem
 from memobs.scan.scanner import Scanned
 from memobs.store import ScannedEntry
 
@@ -108,15 +108,12 @@ class Cleanup:
     """
 
     def __init__(self, problems: Sequence[StoreProblem]) -> None:
-        by_system = defaultdict[str | None, set[ScannedEntry]](set)
-        for problem in problems:
-            by_system[problem.system].update(problem.entries)
         unreachable = {p.entries[0] for p in problems if p.type is ProblemType.UNREACHABLE}
         copies = {
-            copy: survivor
-            for entries in by_system.values()
-            for copy, survivor in survivors(entries).items()
-            if survivor not in unreachable
+            entry: survivor
+            for problem in problems
+            for entry in problem.entries
+            if (survivor := problem.survivors.get(entry)) and survivor not in unreachable
         }
         self._steps: dict[ScannedEntry, CleanupStep] = {}
         for problem in problems:
@@ -125,7 +122,9 @@ class Cleanup:
                 self._steps[entry] = max(self._steps.get(entry, step), step, key=_weight)
         # An entry that only stands for its own copies has nothing to be reviewed for.
         self._steps |= {
-            e: s._replace(action="keep") for e in copies.values() if _is_plain(s := self._steps[e])
+            e: s._replace(action="keep")
+            for e in copies.values()
+            if (s := self._steps.get(e)) and _is_plain(s)
         }
 
     def steps(self) -> list[CleanupStep]:

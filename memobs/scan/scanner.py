@@ -19,9 +19,9 @@ from memobs.core.settings import Settings
 from memobs.records import feedback
 from memobs.records.prepare import Preparer
 from memobs.records.types import InventoryRecord
-from memobs.scan.comparing import Advance, Comparer, OwnerVerdicts, obstacle
+from memobs.scan.comparing import Advance, Comparer, OwnerVerdicts, earlier_verdicts, obstacle
 from memobs.scan.options import WORDS, Tools
-from memobs.scan.problems import ProblemType, StoreProblem, related
+from memobs.scan.problems import ProblemType, StoreProblem, related, survivors
 from memobs.scan.rules.expiry import expired_on
 from memobs.store import Database, ProblemRow, ScannedEntry, erased_among, injections, scans, verdicts
 from memobs.text.terms import terms
@@ -82,11 +82,10 @@ class Scanner:
         With *inherit* and no judge, use the verdicts of each owner's last judge.
         """
         wrong = verdicts.marked_wrong(self.db, by_owner)
-        problems, facts = [], {}
+        alone, facts = {}, {}
         for owner, entries in by_owner.items():
-            found = [problem for entry in entries for problem in self._alone(entry, wrong[owner])]
-            junk = {problem.entries[0] for problem in found if problem.type is ProblemType.JUNK}
-            problems += found
+            alone[owner] = [problem for entry in entries for problem in self._alone(entry, wrong[owner])]
+            junk = {problem.entries[0] for problem in alone[owner] if problem.type is ProblemType.JUNK}
             facts[owner] = [entry for entry in entries if entry not in junk]
         if self._comparer:
             erased = erased_among(self.db, facts)
@@ -96,9 +95,14 @@ class Scanner:
             texts = {owner: self._texts(entries) for owner, entries in facts.items() if owner not in erased}
             judged = self._comparer.compare(system, texts)
         else:
-            judged = self._earlier_verdicts(system, by_owner) if inherit else {}
+            judged = earlier_verdicts(self.db, system, by_owner) if inherit else {}
+        problems: list[StoreProblem] = []
         for owner, entries in facts.items():
-            problems += related(entries, judged.get(owner, OwnerVerdicts(WORDS, {})), wrong[owner])
+            its = judged.get(owner, OwnerVerdicts(WORDS, {}))
+            copies = survivors(by_owner[owner], its.of_pairs)
+            problems += (
+                p._replace(survivors=copies) for p in (*alone[owner], *related(entries, its, wrong[owner]))
+            )
         everything = [entry for entries in by_owner.values() for entry in entries]
         return Scanned(
             everything, problems, {owner for owner, result in judged.items() if not result.finished}
@@ -129,11 +133,6 @@ class Scanner:
                 self.judged += 1
                 texts.setdefault(entry.gist, entry.text or "")
         return texts
-
-    def _earlier_verdicts(self, system: str, owners: Collection[str]) -> dict[str, OwnerVerdicts]:
-        judges = {owner: done.judge for owner, done in verdicts.compared(self.db, system, owners).items()}
-        known = verdicts.of_pairs(self.db, judges)
-        return {owner: OwnerVerdicts(judge, known[owner]) for owner, judge in judges.items()}
 
 
 def scan_recorded(
@@ -226,12 +225,17 @@ def _count_echoes(db: Database, problems: Sequence[StoreProblem], new_copies: se
 
 
 def scan_listed(
-    scanner: Scanner, name: str, hits: Sequence[Hit], settings: Settings, whole: bool = True
+    scanner: Scanner,
+    name: str,
+    hits: Sequence[Hit],
+    settings: Settings,
+    whole: bool = True,
+    in_order: bool = False,
 ) -> Iterator[Scanned]:
     """Scan *hits*, which all have a text. An entry's `pk` is its place among them.
 
     *name* is the source's, and tells a later scan what has been compared. If the hits are the *whole*
-    source, what is kept for owners who have left it is deleted.
+    source, what is kept for owners who have left it is deleted. *in_order* is as in `Source`.
     """
     preparer = Preparer(settings._replace(store_text=True), scanner.db.hash_key, counter_for(settings.tokens))
     listing = preparer.prepare(Inventory(Origin(scanner.now), tuple(hits)), "")
@@ -242,7 +246,9 @@ def scan_listed(
         content, tokens, digest, its_gist, secret = text
         entry = ScannedEntry(owner or "", id, content, digest, its_gist, tokens, secret, written_at, pk=place)
         by_owner[entry.owner].append(
-            entry._replace(context=f"{scope}/{kind}/{context}", created_at=created_at)
+            entry._replace(
+                context=f"{scope}/{kind}/{context}", created_at=place + 1 if in_order else created_at
+            )
         )
     system = f"scan:{preparer.scrubber.fingerprint(name)}"
     owners = [*by_owner, *(verdicts.owners_scanned(scanner.db, system) if whole else ())]

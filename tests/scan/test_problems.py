@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from memobs.scan.comparing import OwnerVerdicts
 from memobs.scan.judges import Relation
-from memobs.scan.problems import related
+from memobs.scan.problems import related, survivors
 from memobs.scan.report import Cleanup, ScanReport
 from memobs.scan.scanner import Scanned
 from memobs.store import ScannedEntry
@@ -13,14 +13,18 @@ from memobs.store import ScannedEntry
 
 def entries_of(*gists, dated=True):
     return [
-        ScannedEntry("ann", f"m{n}", "a fact " * gist, gist, gist, 1, False, n + 1 if dated else None, pk=n)
+        ScannedEntry(
+            "ann", f"m{n}", f"fact{gist} " * (gist + 1), gist, gist, 1, False, at, pk=n, created_at=at
+        )
         for n, gist in enumerate(gists)
+        for at in [n + 1 if dated else None]
     ]
 
 
 def report_of(entries, verdicts):
     report = ScanReport("test", 0)
-    report.add(Scanned(entries, list(related(entries, OwnerVerdicts("judge", verdicts), ())), set()))
+    problems, copies = related(entries, OwnerVerdicts("judge", verdicts), ()), survivors(entries, verdicts)
+    report.add(Scanned(entries, [problem._replace(survivors=copies) for problem in problems], set()))
     return report
 
 
@@ -39,7 +43,8 @@ def test_a_vague_entry_does_not_join_two_different_facts():
 def test_a_fact_that_is_stated_again_after_a_change_is_the_current_one():
     lisbon, porto = 1, 2
     report = report_of(entries_of(lisbon, porto, lisbon), {(lisbon, porto): Relation.CONTRADICTION})
-    assert actions(report) == {"m0": "keep", "m1": "review", "m2": "delete"}
+    assert actions(report) == {"m0": "keep", "m1": "review", "m2": "review"}
+    assert actions(report_of(entries_of(lisbon, porto, lisbon), {})) == {"m0": "keep", "m2": "delete"}
 
 
 def test_with_no_dates_neither_side_of_a_contradiction_is_deleted():

@@ -50,6 +50,8 @@ _CALENDAR = roots((*vocabulary.WEEKDAYS, *vocabulary.MONTHS, vocabulary.MAY))
 _PERIODS = roots(vocabulary.PERIODS.values())
 _FILLER = roots((*vocabulary.LIGHT_WORDS, *vocabulary.UNITS, *vocabulary.ADVERBS, ":"))
 _RELATIONS = roots(vocabulary.RELATIONS)
+_KNOWN_STEMS = frozenset(map(stem, (*vocabulary.VERBS, *vocabulary.LIGHT_WORDS)))
+_PREDICATE = re.compile(r"(?:(?:the )?user |I |we )?(?P<verb>[a-z]+) (?P<next>\w+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,20 @@ def read_claim(text: str) -> Claim:
         one_of_many=bool(vocabulary.MANY_AT_ONCE.search(line)),
         wished=bool(vocabulary.WISHED.search(line)),
     )
+
+
+def keeps_the_subject(text: str) -> bool:
+    """Whether a line surely goes on about whoever the last one was about, as "Lives in Oslo" does.
+
+    Any other may bring in someone else: "Bob Lopez", "Bob joined in May", "Has a son, Bob".
+    """
+    start = _PREDICATE.match(text)
+    if not start or (claim := read_claim(text)).subject or (claim.relations and claim.names):
+        return False
+    verb = start["verb"].lower()
+    if verb.endswith("s") and verb not in _VERBS and stem(verb) not in _KNOWN_STEMS:  # "Plays", or "James".
+        return not claim.names and start["next"] not in STOP_WORDS
+    return verb.endswith("s") or (verb in _VERBS and start["next"].islower() and len(claim.words) > 2)
 
 
 def is_english(text: str) -> bool:

@@ -115,7 +115,7 @@ class SourceReader:
     """What every reader does: it keeps ids apart, checks dates, and stops at the limit."""
 
     def __init__(self, path: Path, encoding: str | None) -> None:
-        self.path, self.encoding, self.source = path, encoding, Source("")
+        self.path, self.encoding, self.source = path, encoding, Source("", in_order=True)
         self._ids: dict[tuple[str | None, str], str | None] = {}
         """The text under each owner and id."""
         self._repeated: set[tuple[str | None, str | None]] = set()
@@ -138,6 +138,7 @@ class SourceReader:
             id = f"{id} ({place})"
         self._ids[hit.owner, id] = hit.text
         created, updated = (self._date(place, fields.get(name)) for name in ("created_at", "updated_at"))
+        self.source.in_order &= hit.id == place or not (hit.id or created)
         self.source.entries.append(hit._replace(id=id, created_at=created, updated_at=updated))
 
     def skip(self, place: str, cause: str) -> None:

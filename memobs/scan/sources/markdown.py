@@ -19,11 +19,13 @@ from memobs import files
 from memobs.core.errors import MemobsError
 from memobs.core.events import Hit
 from memobs.files.documents import yaml_documents
+from memobs.scan.rules.claims import keeps_the_subject
 from memobs.scan.sources.entries import MAX_BYTES, SourceReader, fields_of, named, some
 from memobs.scan.sources.source import Source
 from memobs.text.words import normalise
 
 MAX_FILES = 100_000
+_MAX_LABEL = 200
 
 _INDEX, _INDEX_LINES, _INDEX_CHARACTERS = "MEMORY.md", 200, 25_000
 _OPENCLAW_BUDGETS = {"MEMORY.md": 20_000, "USER.md": 4_000}
@@ -42,7 +44,6 @@ _INDEX_LINE = re.compile(
 _BLOCK_START = re.compile(r"^[ \t>]*(?:[-*+•§]|\d+[.)])|\n[ \t]*\n[ \t]*[^-*+•§#\d\s]", re.MULTILINE)
 _LABEL = re.compile(r"[*_].*[*_]:?|.*[:：][*_]*", re.DOTALL)
 """A block that is all emphasis, or that ends in a colon."""
-_LABELLED = re.compile(r"[*_\[]|[^\n:：]{1,40}[:：]")
 _PARSER = MarkdownIt("commonmark", {"html": False}).disable(["inline", "code", "reference"])
 
 
@@ -55,7 +56,7 @@ class _Block(NamedTuple):
     end: int
     text: str
     section: int
-    """Blocks share it only if no heading, rule or label lies between them, so that they have one subject."""
+    """Blocks share it only if nothing between them may change the subject."""
 
 
 class _MarkdownFile(NamedTuple):
@@ -86,6 +87,7 @@ class _MarkdownFile(NamedTuple):
         """Each paragraph, and each bullet with all that is under it."""
         lines = [_PASTED_BULLET.sub(r"\1- ", (line or "").rstrip()) for line in self.lines]
         tokens, done, section, last_label = _PARSER.parse("\n".join(lines)), 0, 0, None
+        raw, previous = self.text.split("\n"), 0
         for place, token in enumerate(tokens):
             if not token.map or token.map[0] < done or token.type in ("bullet_list_open", "paragraph_open"):
                 continue
@@ -99,18 +101,17 @@ class _MarkdownFile(NamedTuple):
                 text = dedent("\n".join([first, *lines[start + 1 : done]]))
                 stands_alone = bool(token.info)  # It is numbered, and a step may rightly come twice.
             else:
-                stands_alone = _is_a_title(text) or _leads_on(tokens[place + 2 : place + 3])
+                stands_alone = _leads_on(tokens[place + 2 : place + 3])
             if not (body := text.strip()):
                 continue
             stands_alone |= bool(_LABEL.fullmatch(body))
-            label = normalise(body) if _LABELLED.match(body) else last_label
-            section, last_label = section + (stands_alone or label != last_label), label
-            yield _Block(start, start + text.rstrip().count("\n") + 1, body, section)
+            end = start + text.rstrip().count("\n") + 1
+            commented = any("<!--" in line for line in raw[previous:end])
+            label = last_label if keeps_the_subject(body[:_MAX_LABEL]) else normalise(body)
+            section += stands_alone or commented or label != last_label
+            last_label, previous = label, start
+            yield _Block(start, end, body, section)
             section += stands_alone
-
-
-def _is_a_title(paragraph: str) -> bool:
-    return len(paragraph.split()) <= 3 and paragraph[-1:] not in ".!?。！？"
 
 
 def _leads_on(following: Sequence[Token]) -> bool:

@@ -11,7 +11,7 @@ from memobs.capture.context import context_of, joined
 from memobs.capture.shapes import text_of
 from memobs.core import owners
 from memobs.core.errors import MemobsError
-from memobs.core.events import Hit
+from memobs.core.events import Hit, date_of
 from memobs.files.rows import field_name
 from memobs.scan.sources.entries import NAMES, SourceReader, field_of, fields_of, named, plain_name, some
 from memobs.scan.sources.source import Source
@@ -110,7 +110,10 @@ class RecordReader(SourceReader):
         id, owner, tenant, scope, kind = map(
             _name, map(fields.get, ("id", "owner", "tenant", "scope", "kind"))
         )
-        hit = Hit(id, text, owner and owners.qualified(tenant or "", owner), scope, kind)
+        created, updated = map(date_of, map(fields.get, ("created_at", "updated_at")))
+        hit = Hit(
+            id, text, owner and owners.qualified(tenant or "", owner), scope, kind, None, created, updated
+        )
         self.add(place, hit._replace(context=_context(record, fields, hit)), fields)
 
 

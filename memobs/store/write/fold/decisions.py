@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from zlib import crc32
+
+from memobs.core.tags import RELEASE
 from memobs.records.types import TEXT_ID, DecisionRecord, Memory, Stamp
 from memobs.store.schema.entry import Entry
 from memobs.store.schema.measures import Measure, Vanishing
@@ -18,6 +21,8 @@ def decided(changes: Changes, decision: DecisionRecord, stamp: Stamp) -> Entry |
     if memory is not None and decision.status == "ok" and decision.op != "NOOP":
         entry = changes.resolve(system, owner, memory, at, adding=decision.op == "ADD")
         if entry is not None:
+            if decision.op == "ADD" and decision.evidence not in ("hook", "diff"):
+                memory = _told_apart(memory, entry, stamp)
             _write(changes, entry, decision, memory, _after_listings(changes, entry, at))
     elif memory is not None:
         try:
@@ -38,6 +43,12 @@ def decided(changes: Changes, decision: DecisionRecord, stamp: Stamp) -> Entry |
                     entry.pk if entry else None,
                 )
     return entry
+
+
+def _told_apart(memory: Memory, entry: Entry, stamp: Stamp) -> Memory:
+    """Until a listing gives an entry's context, its tags are part of it. With no owner, it is no copy."""
+    apart = [tag for tag in stamp.tags if tag[0] not in (RELEASE, "build")] if entry.owner else [entry.id]
+    return memory._replace(context=crc32(ascii((memory.context, apart)).encode())) if apart else memory
 
 
 def _after_listings(changes: Changes, entry: Entry, at: int) -> int:
