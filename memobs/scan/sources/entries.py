@@ -119,6 +119,8 @@ class Source:
     """What it turned out to be, to follow "read as", such as "JSON Lines" or "an MCP memory file"."""
     entries: list[Hit] = field(default_factory=list)
     """In the source's own order. Each has a text, and an id that no other entry of its owner has."""
+    in_order: bool = False
+    """Whether only its place tells an entry from its copies, so that the first counts as the oldest."""
     shows_reach: bool = False
     """Whether its layout says which entries the agent can get, so that `unreachable` is complete."""
     unreachable: dict[str, str] = field(default_factory=dict)
@@ -133,7 +135,7 @@ class SourceReader:
     """What every reader does: it keeps ids apart, checks dates, and stops at the limit."""
 
     def __init__(self, path: Path, encoding: str | None) -> None:
-        self.path, self.encoding, self.source = path, encoding, Source("")
+        self.path, self.encoding, self.source = path, encoding, Source("", in_order=True)
         self._ids: dict[tuple[str | None, str], str | None] = {}
         """The text under each owner and id."""
         self._repeated: set[tuple[str | None, str | None]] = set()
@@ -156,6 +158,7 @@ class SourceReader:
             id = f"{id} ({place})"
         self._ids[hit.owner, id] = hit.text
         created, updated = (self._date(place, fields.get(name)) for name in ("created_at", "updated_at"))
+        self.source.in_order &= hit.id == place or not (hit.id or created)
         self.source.entries.append(hit._replace(id=id, created_at=created, updated_at=updated))
 
     def skip(self, place: str, cause: str) -> None:

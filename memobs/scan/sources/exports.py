@@ -12,7 +12,7 @@ from memobs.capture.context import context_of, joined
 from memobs.capture.shapes import text_of
 from memobs.core import owners
 from memobs.core.errors import MemobsError
-from memobs.core.events import Hit
+from memobs.core.events import Hit, date_of
 from memobs.files import decoding, jsonl, tables
 from memobs.files.rows import field_name
 from memobs.scan.sources.entries import (
@@ -127,7 +127,10 @@ class _RecordReader(SourceReader):
         id, owner, tenant, scope, kind = map(
             _name, map(fields.get, ("id", "owner", "tenant", "scope", "kind"))
         )
-        hit = Hit(id, text, owner and owners.qualified(tenant or "", owner), scope, kind)
+        created, updated = map(date_of, map(fields.get, ("created_at", "updated_at")))
+        hit = Hit(
+            id, text, owner and owners.qualified(tenant or "", owner), scope, kind, None, created, updated
+        )
         self.add(place, hit._replace(context=_context(record, fields, hit)), fields)
 
 
