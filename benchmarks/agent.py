@@ -1,4 +1,4 @@
-"""How many traces a second one agent stores on one core, and whether its memory stays flat.
+"""How many traces a second one agent stores on one core, beside the last release, and whether its memory stays flat.
 
 python -m benchmarks.agent [--traces 60000]
 """
@@ -9,23 +9,28 @@ import argparse
 import json
 import os
 import shutil
+import sqlite3
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
 import memobs
 from benchmarks.contender import megabytes
-from benchmarks.stocked import agent, stocked
-from benchmarks.workload import WORKLOADS, Memory
+from benchmarks.stocked import LAST_RELEASE, ROOT, agent, checkout, stocked_by
+from benchmarks.workload import HITS, WORKLOADS, Memory
 from memobs.capture import outlet
 from memobs.core.protocol import BATCH_HEADER, EVENTS_PATH, BatchHeader
 from memobs.core.settings import load
 from memobs.delivery.client import Client
 from memobs.delivery.encoding import encode
-from memobs.store import Measure, open_database, rollups
 
 BATCH, SENDERS = 600, 4
 """Traces in a request: two seconds of one application's."""
+TOTALS = """SELECT (SELECT sum(amount) FROM rollup_totals WHERE measure = 'traces'),
+    (SELECT sum(recall_count) FROM memory_entries)"""
+"""It is plain SQL, since opening the last release's database would upgrade it."""
 
 
 def as_the_sdk_sends(memory: Memory, first: int) -> list[str]:
@@ -54,12 +59,13 @@ def as_plain_lines(memory: Memory, first: int) -> list[str]:
     return list(map(json.dumps, lines))
 
 
-def measure(database: str, plain: bool, traces: int) -> str:
+def measure(tree: Path, database: str, plain: bool, traces: int) -> tuple[float, str]:
+    """Give the traces a second, and the peak memory in the first and the last fifth."""
     memory, make = Memory(WORKLOADS["ordinary"]), as_plain_lines if plain else as_the_sdk_sends
     bodies = ["\n".join(make(memory, first)).encode() for first in range(0, traces, BATCH)]
     with (
         tempfile.TemporaryDirectory() as folder,
-        agent(shutil.copy(database, f"{folder}/a.db"), True) as (url, pid),
+        agent(shutil.copy(database, f"{folder}/a.db"), True, tree=tree) as (url, pid),
     ):
         os.sync()
         sizes = []
@@ -75,10 +81,10 @@ def measure(database: str, plain: bool, traces: int) -> str:
         with ThreadPoolExecutor(SENDERS) as senders:
             list(senders.map(send, range(SENDERS)))
         rate = len(bodies) * BATCH / (time.perf_counter() - began)
-        with open_database(f"{folder}/a.db") as db:
-            assert rollups.totals(db)["default"].of(Measure.TRACES) == len(bodies) * BATCH
+        with closing(sqlite3.connect(f"{folder}/a.db")) as db:
+            assert db.execute(TOTALS).fetchone() == (len(bodies) * BATCH, len(bodies) * BATCH * HITS)
     fifth = len(sizes) // 5
-    return f"{rate:,.0f} | {max(sizes[:fifth]):.0f} MB, {max(sizes[-fifth:]):.0f} MB"
+    return rate, f"{max(sizes[:fifth]):.0f} MB, {max(sizes[-fifth:]):.0f} MB"
 
 
 def main() -> None:
@@ -86,11 +92,20 @@ def main() -> None:
     parser.add_argument("--traces", type=int, default=60_000)
     parser.add_argument("--keep", help="A folder in which the stocked database is kept for the next run.")
     options = parser.parse_args()
-    print("| Sent | Traces a second | Peak memory in the first and the last fifth |\n|---|---|---|")
+    print(
+        f"| Sent | Traces a second | With {LAST_RELEASE} | Peak memory, first and last fifth | With {LAST_RELEASE} |"
+    )
+    print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        database = stocked(options.keep or folder, WORKLOADS["ordinary"])
+        release = checkout(LAST_RELEASE, folder)
+        database = stocked_by(release, options.keep or folder, WORKLOADS["ordinary"])
         for title, plain in (("By the SDK", False), ("As plain lines, with no batch header", True)):
-            print(f"| {title} | {measure(database, plain, options.traces)} |", flush=True)
+            old, old_memory = measure(release, database, plain, options.traces)
+            new, memory = measure(ROOT, database, plain, options.traces)
+            print(
+                f"| {title} | {new:,.0f} ({new / old:.2f}×) | {old:,.0f} | {memory} | {old_memory} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from __future__ import annotations
 import argparse
 import gc
 import glob
+import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -16,20 +18,19 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from unittest import mock
 
-from benchmarks.agent import BATCH, as_the_sdk_sends
-from benchmarks.stocked import agent, stocked
+import psycopg
+
+from benchmarks.agent import BATCH, TOTALS, as_the_sdk_sends
+from benchmarks.stocked import LAST_RELEASE, ROOT, agent, checkout, stocked_by
 from benchmarks.workload import HITS, WORKLOADS, Memory
-from memobs.cli.commands.export import Folder
 from memobs.core import pacing
 from memobs.core.errors import StoreError
 from memobs.core.protocol import BATCH_HEADER, EVENTS_PATH, BatchHeader
-from memobs.core.settings import load
+from memobs.core.settings import Settings, load
 from memobs.delivery.client import Client
 from memobs.server.intake.from_request import Intake
-from memobs.store import Database, Measure, open_database, rollups, shipping
-from memobs.store.admin import migrate
+from memobs.store import Writer, open_database, shipping
 from tests.support.postgres import PostgresServer
 
 _WARM_UP = 2
@@ -64,53 +65,22 @@ class Clock:
         return ticks / 100
 
 
-@contextmanager
-def turns_timed(db: Database, beside: Database) -> Iterator[list[float]]:
-    """Time what a folder does while it excludes another: that has the row of memobs_state, or every lock."""
-    held: list[float] = []
-    began: dict[Database, float] = {}
-
-    def watch(connection: Database, name: str) -> mock._patch:
-        call = getattr(connection, name)
-
-        def timed(sql: str, *parameters: object) -> object:
-            if sql.startswith("UPDATE memobs_state"):
-                began.setdefault(connection, time.perf_counter())
-            result = call(sql, *parameters)
-            if sql == "COMMIT" and connection in began:
-                held.append(time.perf_counter() - began.pop(connection))
-            return result
-
-        return mock.patch.object(connection, name, timed)
-
-    def alone(*arguments: object, **options: object) -> object:
-        began.setdefault(db, time.perf_counter())
-        return writing(*arguments, **options)
-
-    writing = db.writing
-    watched = watch(db, "execute"), watch(beside, "execute"), watch(beside, "query")
-    with watched[0], watched[1], watched[2], mock.patch.object(db, "writing", alone):
-        yield held
-
-
 def stages(server: PostgresServer, url: str, bodies: list[bytes], events: str) -> None:
     """Run each stage alone, on one thread. A request is folded as soon as it is accepted."""
     clock, intake = Clock(server), Intake(load(db=url))
-    with open_database(url) as db, open_database(url) as beside:
-        folder = Folder(db, beside, 200)
+    with open_database(url, create=True) as db:
+        writer = Writer(db, Settings().max_hits)
 
         def run(bodies: list[bytes], first: int, clock: Clock) -> None:
             for number, body in enumerate(bodies, first):
                 with clock.stage("Accepting"):
                     intake.store(body, BatchHeader("stages", number))
                 with clock.stage("Folding"):
-                    while folder.step() is not Progress.EMPTY:
-                        pass
+                    writer.drain()
 
         run(bodies[:_WARM_UP], 1, Clock(server))
         sum(shipping.ship_all(db, events))
-        with turns_timed(db, beside) as held:
-            run(bodies[_WARM_UP:], 1 + _WARM_UP, clock)
+        run(bodies[_WARM_UP:], 1 + _WARM_UP, clock)
         with clock.stage("Sending to ClickHouse, with its embedded engine's own work"):
             sum(shipping.ship_all(db, events))
     intake.close()
@@ -119,14 +89,15 @@ def stages(server: PostgresServer, url: str, bodies: list[bytes], events: str) -
     for name in clock.wall:
         figures = (f"{total[name] * each:,.0f} µs" for total in (clock.wall, clock.own, clock.server))
         print(f"| {name} | {' | '.join(figures)} |")
-    print(f"Folders take turns for {sum(held) * each:.1f} µs of each trace.\n", flush=True)
+    print(flush=True)
 
 
-def throughput(url: str, bodies: list[bytes], replicas: int, folder: str) -> float:
+def throughput(tree: Path, url: str, bodies: list[bytes], replicas: int, folder: str) -> float:
     """Traces a second, from the first request until the last is folded."""
-    with ExitStack() as stack, open_database(url) as db:
+    with ExitStack() as stack, psycopg.connect(url, autocommit=True) as db:
         clients = [
-            Client(load(endpoint=stack.enter_context(agent(url, folder=folder))[0])) for _ in range(replicas)
+            Client(load(endpoint=stack.enter_context(agent(url, folder=folder, tree=tree))[0]))
+            for _ in range(replicas)
         ]
 
         def send(sender: int) -> None:
@@ -138,11 +109,10 @@ def throughput(url: str, bodies: list[bytes], replicas: int, folder: str) -> flo
         began = time.perf_counter()
         with ThreadPoolExecutor(replicas) as senders:
             list(senders.map(send, range(replicas)))
-        while db.query("SELECT 1 FROM inbox LIMIT 1"):
+        while db.execute("SELECT 1 FROM inbox LIMIT 1").fetchone():
             time.sleep(0.05)
         seconds, sent = time.perf_counter() - began, len(bodies) * BATCH
-        recalls = db.value("SELECT sum(recall_count) FROM memory_entries") / HITS
-        if {rollups.totals(db)["default"].of(Measure.TRACES), recalls} != {sent}:
+        if db.execute(TOTALS).fetchone() != (sent, sent * HITS):
             raise SystemExit("the totals are not exact")
     return sent / seconds
 
@@ -150,7 +120,7 @@ def throughput(url: str, bodies: list[bytes], replicas: int, folder: str) -> flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--traces", type=int, default=24_000)
-    parser.add_argument("--replicas", type=int, nargs="*", default=[1, 2, 3])
+    parser.add_argument("--replicas", type=int, nargs="*", default=[1, 2])
     parser.add_argument("--keep", help="A folder in which the stocked database is kept for the next run.")
     options = parser.parse_args()
     pacing.switch_off()  # As `memobs serve` does.
@@ -160,17 +130,19 @@ def main() -> None:
     bodies = ["\n".join(as_the_sdk_sends(memory, n)).encode() for n in range(0, options.traces, BATCH)]
     with tempfile.TemporaryDirectory() as folder, PostgresServer(fsync=True) as server:
         template = server.new_database()
-        path = stocked(options.keep or folder, WORKLOADS["ordinary"])
-        with open_database(path) as source, open_database(template, create=True) as target:
-            migrate(source, target)
+        release = checkout(LAST_RELEASE, folder)
+        path = stocked_by(release, options.keep or folder, WORKLOADS["ordinary"])
+        move = ["-m", "memobs", "migrate", "--db", path, "--to", template]
+        subprocess.run([sys.executable, *move], cwd=release, check=True, stdout=subprocess.DEVNULL)
 
         def copy() -> str:
             return server.new_database(f"TEMPLATE {template.rpartition('/')[2]} STRATEGY FILE_COPY")
 
         stages(server, copy(), bodies, f"chdb://{folder}/events")
-        print("| Replicas | Traces a second |\n|---|---|")
+        print(f"| Replicas | Traces a second | With {LAST_RELEASE} |\n|---|---|---|")
         for replicas in options.replicas:
-            print(f"| {replicas} | {throughput(copy(), bodies, replicas, folder):,.0f} |", flush=True)
+            old, new = (throughput(tree, copy(), bodies, replicas, folder) for tree in (release, ROOT))
+            print(f"| {replicas} | {new:,.0f} ({new / old:.2f}×) | {old:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":

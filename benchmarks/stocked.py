@@ -9,9 +9,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 
 import memobs
 from benchmarks.workload import Memory, Workload
+
+ROOT = Path(__file__).parents[1]
+LAST_RELEASE = "1eaec19"
 
 
 def stocked(folder: str, workload: Workload) -> str:
@@ -28,9 +32,28 @@ def stocked(folder: str, workload: Workload) -> str:
     return path
 
 
+def stocked_by(release: Path, folder: str, workload: Workload) -> str:
+    """Like `stocked`, but written by the code of a *release*, so that every later one can open it."""
+    os.makedirs(folder := f"{folder}/{release.name}", exist_ok=True)
+    script = f"from benchmarks.stocked import *; print(stocked({folder!r}, {workload!r}))"
+    env = os.environ | {"PYTHONPATH": str(ROOT)}  # After the release's own package, which is in its folder.
+    return subprocess.check_output([sys.executable, "-c", script], cwd=release, env=env, text=True).strip()
+
+
+def checkout(release: str, folder: str) -> Path:
+    """Put the package as it was at a commit into a folder."""
+    tree = Path(folder, release)
+    tree.mkdir()
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", release, "memobs"])
+    subprocess.run(["tar", "x", "-C", tree], input=archive, check=True)
+    return tree
+
+
 @contextmanager
-def agent(path: str, on_one_core: bool = False, folder: str | None = None) -> Iterator[tuple[str, int]]:
-    """Run ``memobs serve --ingest`` with no scans, and give its address and its process id."""
+def agent(
+    path: str, on_one_core: bool = False, folder: str | None = None, tree: Path = ROOT
+) -> Iterator[tuple[str, int]]:
+    """Run the ``memobs serve --ingest`` of a *tree* with no scans, and give its address and its process id."""
     config = f"{folder or os.path.dirname(path)}/memobs.toml"
     with open(config, "w") as file:
         file.write("[scan]\nenabled = false\n")
@@ -48,7 +71,7 @@ def agent(path: str, on_one_core: bool = False, folder: str | None = None) -> It
         "--config",
         config,
     ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tree) as process:
         try:
             if on_one_core:
                 os.sched_setaffinity(process.pid, {max(os.sched_getaffinity(0))})

@@ -22,6 +22,7 @@ from typing import Any
 
 from sqlalchemy import inspect
 
+from benchmarks.stocked import checkout
 from tests.fixtures.answers import engine_for
 from tests.support import ROOT
 from tests.support.postgres import PostgresServer
@@ -57,14 +58,6 @@ assert memobs.flush(3600)
 print(json.dumps(times))
 """
 QUESTIONS = ("status", "check --since 60d", "why turn c10-2", "why turn c2000-3", "why memory m900")
-
-
-def checkout(release: str, folder: str) -> Path:
-    tree = Path(folder, release)
-    tree.mkdir()
-    archive = subprocess.check_output(["git", "-C", ROOT, "archive", release, "memobs"])
-    subprocess.run(["tar", "x", "-C", tree], input=archive, check=True)
-    return tree
 
 
 def run(tree: Path, db: str, *arguments: str) -> str:

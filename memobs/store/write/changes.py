@@ -157,6 +157,9 @@ class Changes:
         if reborn and entry.is_latest(at, event_id):
             self._add_footprint(entry, 1)
             entry.live_since, entry.confirmed = at, False
+            if entry.removal == "deleted" and entry.text_at is None:
+                # What a delete said that it held is not known to be what it holds now.
+                entry.version, entry.digest, entry.gist, entry.secret = None, None, None, False
         entry.describe(at, memory.created_at, memory.context)
         entry.keep(at, event_id)
         entry.label(at, memory.scope, memory.kind)

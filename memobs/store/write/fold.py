@@ -154,7 +154,7 @@ def _write(changes: Changes, entry: Entry, decision: DecisionRecord, memory: Mem
         changes.open(entry, at)
         entry.remove(at, decision.event_id, "deleted")
         entry.label(None, memory.scope, memory.kind)
-        if entry.digest is None and (text := decision.before or decision.text):
+        if entry.removed_at and entry.digest is None and (text := decision.before or decision.text):
             changes.set_text(entry, text, at)
         return
     if decision.op == "ADD" and memory.id.startswith(TEXT_ID) and entry.alive_at and not entry.removed_at:

@@ -141,3 +141,11 @@ def test_every_other_measure_is_as_if_events_had_come_in_order(steps, data):
     in_order = [(False, [each]) for each in enumerate(steps)]
     with database_of(in_order) as orderly, database_of(shuffled(steps, data)) as db:
         assert counts(db) == counts(orderly)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (1, 2, 0, 3), (2, 3, 1, 0)])
+def test_an_entry_that_returns_with_no_text_is_no_copy_of_what_a_delete_said(order):
+    delete, listed = ("DELETE", "bob", "c", None), {("bob", "b"), ("bob", "c")}
+    steps = [delete, delete, ("list", None, listed, True), ("ADD", "bob", "b", None)]
+    with database_of([(False, [(n, steps[n])]) for n in order]) as db:
+        assert rollups.totals(db)["default"].of(Measure.COPIES) == 0
