@@ -56,3 +56,29 @@ def test_feedback_joins_no_turn_of_the_same_id_that_is_someone_elses(store):
     memobs.record_recall("q", [], turn="1", owner="ben", at=1_767_225_600, tags={"memory": "on"})
     memobs.record_outcome(True, turn="1", owner="ana")
     assert not store.outcomes[0].tags
+
+
+def test_a_turn_with_an_old_id_keeps_its_own_tags_and_owner(store):
+    for id, owner in (("1", None), ("7", "cy")):
+        with memobs.turn(id, owner="cy", tags={"memory": "on", "plan": "pro"}):
+            record_recall("q", [])
+        assert store.db
+        with memobs.turn(id, owner=owner, tags={"memory": "off"}) as turn:
+            turn.outcome(False)
+    assert [(o.owner, o.tags) for o in store.outcomes] == [
+        (None, {"memory": "off"}),
+        ("cy", {"memory": "off"}),
+    ]
+
+
+def test_feedback_takes_only_what_all_turns_of_its_id_share(store):
+    for owner, memory in (("ana", "on"), ("ben", "off")):
+        record_recall(
+            "q", [], turn="1", owner=owner, at=1_767_225_600, tags={"memory": memory, "plan": "pro"}
+        )
+    record_recall("q", [], turn="2", owner="cy", tags={"memory": "on"})
+    assert store.db
+    for id in "122":
+        record_outcome(True, turn=id)
+    cys = ("cy", {"memory": "on"})
+    assert [(o.owner, o.tags) for o in store.outcomes] == [(None, {"plan": "pro"}), cys, cys]
