@@ -56,29 +56,27 @@ def erase(
         for other in others:
             done.rows.update(admin.erase(other, owner).rows)
         if cases := sum(drop_erased(database, Path(path)) for path in golden_runs.generated(database)):
-            done.rows["generated cases"] = cases
+            done.rows["generated cases"], done.known = cases, True
     if as_json:
         print_json(
-            {
-                "rows": done.rows,
-                "archived": done.archived,
-                "files": done.files,
-                "labels": done.labels,
-                "labels_kept": done.labels_kept,
-            }
+            {key: getattr(done, key) for key in ("rows", "archived", "files", "labels", "labels_kept")}
         )
-        return
-    removed = [*done.rows.items(), *((f"archived {name}", rows) for name, rows in done.archived.items())]
-    removed += [("labels that held the name", done.labels)] * bool(done.labels)
-    nothing = (
-        f"Nothing is stored for {owner!r} in {database.name}. Is that the database? Names are case-sensitive."
-    )
-    say(f"Erased {whom}:" if removed else nothing)
-    for place, rows in removed:
-        say(f"{rows:>10,}  {place}")
-    for label in done.labels_kept:
-        say(f"The label {label!r} holds the name, and stays because other owners carry it too.", "yellow")
-    say("From now on their events are counted, and keep no name or text.")
+    else:
+        removed = [*done.rows.items(), *((f"archived {name}", rows) for name, rows in done.archived.items())]
+        removed += [("labels that held the name", done.labels)] * bool(done.labels)
+        if removed or done.known:
+            say(f"Erased {whom}:" if removed else f"{whom} was erased before, and nothing is left.")
+        for place, rows in removed:
+            say(f"{rows:>10,}  {place}")
+        for label in done.labels_kept:
+            say(f"The label {label!r} holds the name, and stays because other owners carry it too.", "yellow")
+        if done.known:
+            say("From now on their events are counted, and keep no name or text.")
+    if not done.known:
+        raise MemobsError(
+            f"nothing is stored for {owner!r} in {database.name}, and their later events are kept out of it. "
+            "Is that the database? Names are case-sensitive"
+        )
 
 
 def _agreed(question: str) -> bool:

@@ -31,8 +31,14 @@ from memobs.store.schema.measures import Measure
 from memobs.store.schema.rows import DECISIONS, EVENT_TABLES, TRACES
 from memobs.store.schema.tables import metadata
 from memobs.store.state import leases
-from memobs.store.write.erased_labels import LABELS, names
-from memobs.store.write.erasure_filter import PLACEHOLDER, Aliases, phrase_of
+from memobs.store.write.erasure_filter import (
+    LABELS,
+    PLACEHOLDER,
+    Aliases,
+    erased_among,
+    names,
+    remember_phrase,
+)
 from memobs.store.write.problems import end_problems_at
 from memobs.store.write.tally import Tally
 from memobs.store.writer import Writer
@@ -54,6 +60,8 @@ class Erasure:
     """Labels that named the owner, and were given an alias."""
     labels_kept: list[str] = field(default_factory=list)
     """Those that name the owner, and that other owners' memories or events carry too."""
+    known: bool = True
+    """Whether this erasure, or an earlier one, found anything of the owner's."""
 
 
 def owners_meant(db: Database, name: str) -> list[str]:
@@ -82,8 +90,14 @@ def erase(db: Database, name: str) -> Erasure:
     writer.drain()  # What is waiting may hold the owner's turns, or the name of their tenant.
     if clickhouse := clickhouse_of(db, patient=True):
         clickhouse.catch_up()
+    aliases, stored = Aliases(db), [stored_name(db, name)]
+    repeated = erased_among(db, stored) - aliases.remembered("never found", stored)
     for owner in owners_meant(db, name):
         _erase(db, stored_name(db, owner) or "", done)
+    done.known = bool(repeated or +done.rows or +done.archived or done.labels)
+    if not done.known:  # So that a second run on the wrong database does not pass for a repeat.
+        with db.writing():
+            aliases.remember("never found", stored)
     writer.drain()
     db.purge(sorted(metadata.tables))
     if clickhouse:
@@ -99,7 +113,7 @@ def _erase(db: Database, owner: str, done: Erasure) -> None:
         with db.writing():
             aliases.remember("owner", [owner])
             aliases.remember("user", {user_of(owner)} - {owner})
-            aliases.remember("phrase", [phrase_of(owner)])
+            remember_phrase(aliases, owner)
             _rename_labels(db, aliases, labels, done)
             _rename_jobs(db, aliases, owner, done)
             _delete_segments(db, owner, done)
@@ -110,7 +124,7 @@ def _erase(db: Database, owner: str, done: Erasure) -> None:
         load(duck, "their_turns", {"turn": "VARCHAR"}, [[(turn,) for turn in turns]])
         with db.writing():
             aliases.remember("turn", turns)
-        brought = _brought_by(db, duck, files, turns)
+        brought = list({*_brought_by(db, duck, files, turns), *mentions.entries(db)})
         with db.writing():
             _blank_entries(db, aliases, _still_ownerless(db, brought), done)
         theirs = f"memory_entries WHERE owner = ? OR owner = '' AND substr(id, 1, {len(PLACEHOLDER)}) = ?"
@@ -126,7 +140,7 @@ def _erase(db: Database, owner: str, done: Erasure) -> None:
             _delete_rows(db, owner, turns, numbers, done)
             archive.commit(written, replaced)
         for store in stores_of(db, patient=True):
-            done.rows["queries and errors about them"] += mentions.blank_rows(db, store)
+            done.rows["texts about them"] += mentions.blank_rows(db, store)
     done.files += len(replaced)
 
 
@@ -311,7 +325,8 @@ def _rewrite(
                 new[label] = (
                     f"if({altered[-1]}, {literal(aliases.of('label', value))}, {new.get(label, label)})"
                 )
-        if texts := mentions.TEXTS.get(file.dataset):
+        present = duck.sql(f"FROM {source}").columns  # A file of format 1 has no message.
+        if texts := [column for column in mentions.TEXTS.get(file.dataset, ()) if column in present]:
             altered.append(f"pk IN (SELECT pk FROM mentions WHERE dataset = {literal(file.dataset)})")
             altered[-1] += f" AND coalesce({', '.join(texts)}) IS NOT NULL"
             new |= {column: f"if({altered[-1]}, NULL, {column})" for column in texts}

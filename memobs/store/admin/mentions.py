@@ -7,22 +7,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any
 
-from memobs.store.archive.engine import Duck, load, parquet
+from memobs.store.archive.engine import Duck, load, parquet, with_later_columns
 from memobs.store.archive.files import File
 from memobs.store.engines.conditions import Sql
 from memobs.store.engines.database import PAGE, Database
 from memobs.store.events.interface import EventStore, EventTables
-from memobs.store.schema.rows import DECISIONS, TRACES
+from memobs.store.schema.rows import DECISIONS, OUTCOMES, TRACES
 from memobs.store.write.erasure_filter import naming_the_erased
 
-TEXTS = {"traces": ("query", "error"), "decisions": ("error",)}
-"""For each set of the archive, the columns that are blanked."""
+TEXTS = {
+    "traces": ("query", "error"),
+    "decisions": ("text_after", "text_before", "reason", "message", "error"),
+    "outcomes": ("answer",),
+}
+"""For each set of the archive, the columns of free text."""
 
 
 def blank_rows(db: Database, store: EventStore) -> int:
     """Blank the texts of those that name an erased owner or found their entries, and give their number."""
     count = 0
-    for table, texts, more in ((TRACES, TEXTS["traces"], ["hits"]), (DECISIONS, TEXTS["decisions"], [])):
+    for table, texts in zip((TRACES, DECISIONS, OUTCOMES), TEXTS.values(), strict=True):
+        more = ["hits"] if table == TRACES else []
         for rows in _ownerless(store, table, texts, more):
             numbers = _naming(db, [row[: 1 + len(texts)] for row in rows]) | (
                 _finding(db, rows) if more else set()
@@ -34,11 +39,18 @@ def blank_rows(db: Database, store: EventStore) -> int:
     return count
 
 
+def entries(db: Database) -> list[int]:
+    """The entries with no owner that name an erased one, or once did."""
+    versions = "memory_versions v JOIN memory_entries e ON e.pk = v.entry WHERE owner = ''"
+    with db.reading():
+        return [pk for rows in db.pages(f"SELECT e.pk, content FROM {versions}") for pk in _naming(db, rows)]
+
+
 def load_archived(db: Database, duck: Duck, files: Sequence[File]) -> None:
     """Make a table ``mentions`` of the archived rows to blank. It needs the table ``their_entries``."""
     found: list[tuple[str, int]] = []
     for file in files:
-        source = f"{parquet([file.path])} WHERE owner IS NULL"
+        source = f"{with_later_columns(parquet([file.path]))} WHERE owner IS NULL"
         if file.dataset == "hits":
             theirs = f"SELECT DISTINCT 'traces', trace FROM {source} AND entry IN (FROM their_entries)"
             found += duck.execute(theirs).fetchall()

@@ -6,11 +6,13 @@ id, so that a later delete or listing finds them and the curves stay right.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain
 from typing import TypeAlias
 
+from memobs.core.events import DEFAULT_SYSTEM
 from memobs.core.owners import user_of
 from memobs.core.settings import Settings
 from memobs.records.scrubber import Scrubber
@@ -26,14 +28,16 @@ from memobs.records.types import (
     WriteRecord,
 )
 from memobs.store.engines.database import Database
-from memobs.store.write.erased_labels import names, relabelled
 from memobs.text.words import words
 
 PLACEHOLDER = "erased:"
 """How the owner and the id of an erased entry begin."""
 
-_LONGEST_NAME, _MAX_WORDS = 4, 100
-"""In words: how much of a name is looked for, in how much of a text that has no owner."""
+LABELS = ("system", "scope", "kind")
+"""One that names an erased owner, such as the scope ``user:alice``, gets an alias in its place."""
+
+_LONGEST_NAME = 4
+"""How many words of a name are looked for in a text that has no owner."""
 
 _Named: TypeAlias = tuple[str, str | None, str | None, str | None, str | None]
 """A system, an owner, a memory's id, a scope and a kind that occur together."""
@@ -70,21 +74,33 @@ def erased_among(db: Database, owners: Iterable[str | None]) -> set[str]:
     return {owner for owner in given if owner in erased or user_of(owner) in erased}
 
 
-def phrase_of(owner: str) -> str:
-    """A name as it would stand in a text, whatever its case and punctuation."""
-    return " ".join(words(user_of(owner))[:_LONGEST_NAME])
+def names(label: str, owner: str) -> bool:
+    """Whether *label* holds the owner's name as a word. The labels ``default`` and ``user`` never do."""
+    word = rf"(?<![^\W_]){re.escape(user_of(owner))}(?![^\W_])"
+    return label not in (DEFAULT_SYSTEM, "user") and re.search(word, label, re.IGNORECASE) is not None
+
+
+def remember_phrase(aliases: Aliases, owner: str) -> None:
+    """Have a name looked for in texts, whatever its case and punctuation. A short number names nobody."""
+    found = words(user_of(owner))[:_LONGEST_NAME]
+    if not re.fullmatch(r"\d{0,6}", "".join(found)):
+        aliases.remember("first word", found[:1])
+        aliases.remember("phrase", [" ".join(found)])
 
 
 def naming_the_erased(db: Database, texts: Iterable[str | None]) -> set[str]:
     """Those of *texts* that hold an erased owner's name."""
-    phrases = {text: _phrases_in(text) for text in set(texts) if text}
-    erased = Aliases(db).remembered("phrase", chain.from_iterable(phrases.values()))
-    return {text for text, theirs in phrases.items() if not erased.isdisjoint(theirs)}
-
-
-def _phrases_in(text: str) -> set[str]:
-    found, sizes = words(text)[:_MAX_WORDS], range(1, _LONGEST_NAME + 1)
-    return {" ".join(found[start : start + size]) for start in range(len(found)) for size in sizes}
+    aliases, split = Aliases(db), {text: words(text) for text in set(texts) if text}
+    firsts = aliases.remembered("first word", chain.from_iterable(split.values()))
+    phrases = [
+        (" ".join(found[start : start + size]), text)
+        for text, found in split.items()
+        for start, word in enumerate(found)
+        if word in firsts
+        for size in range(1, _LONGEST_NAME + 1)
+    ]
+    erased = aliases.remembered("phrase", (phrase for phrase, _ in phrases))
+    return {text for phrase, text in phrases if phrase in erased}
 
 
 def masked(db: Database, records: Sequence[Record]) -> list[Record]:
@@ -118,7 +134,7 @@ class Mask:
 
     def apply(self, record: Record) -> Record:
         if self._labels:
-            record = relabelled(record, self._labels)
+            record = _relabelled(record, self._labels)
         if not (self._owners or self._turns or self._ids or self._naming):
             return record
         stamp = record.stamp
@@ -129,21 +145,25 @@ class Mask:
             # With no owner to compare them with, any of the tags could name the one who was erased.
             tags = tuple(tag for tag in stamp.tags if stamp.owner and not names(tag[1], stamp.owner))
             record = record._replace(stamp=blank._replace(tags=tags))
-        about_them = not self._naming.isdisjoint(_ownerless_texts(record))
         if isinstance(record, TraceRecord):
             # Where searches have no owner, as behind MCP, one that finds their entries is about them.
-            about_them |= not stamp.owner and any(hit.owner in self._owners for hit in record.new_hits)
+            about_them = not stamp.owner and (
+                any(hit.owner in self._owners for hit in record.new_hits)
+                or not self._naming.isdisjoint(_ownerless_texts(record))
+            )
             record = record._replace(hits=[self._hit(hit, theirs) for hit in record.hits])
             return record._replace(query=None, error=None) if theirs or about_them else record
-        if isinstance(record, WriteRecord) and about_them:
-            record = record._replace(decisions=[d._replace(error=None) for d in record.decisions])
         if isinstance(record, WriteRecord):
             return record._replace(decisions=[self._decision(d, stamp, theirs) for d in record.decisions])
         if isinstance(record, InventoryRecord):
             return record._replace(
                 entries=[self._memory(m, stamp.system, stamp.owner) for m in record.entries]
             )
-        return record._replace(answer=None) if theirs else record
+        return (
+            record._replace(answer=None)
+            if theirs or (not stamp.owner and record.answer in self._naming)
+            else record
+        )
 
     def _erased_labels(self, named: set[_Named]) -> dict[str, str]:
         carried = {
@@ -176,7 +196,8 @@ class Mask:
     def _memory(self, memory: Memory, system: str, asker: str | None) -> Memory:
         id = self._id(system, memory.owner or asker, memory.id)
         if id is None:
-            return memory
+            named = not (memory.owner or asker) and memory.text and memory.text.content in self._naming
+            return memory._replace(text=None) if named else memory
         return memory._replace(id=id, owner=self._owners.get(memory.owner or ""), text=None, context=None)
 
     def _hit(self, hit: KnownHit | NewHit, in_their_turn: bool) -> KnownHit | NewHit:
@@ -191,7 +212,8 @@ class Mask:
         owner, memory = decision.owner, decision.memory
         ids = {id: self._id(stamp.system, owner, id) for id in _ids_in(decision)}
         vaguely_theirs = in_their_turn and owner in self._vague
-        if not (owner in self._owners or vaguely_theirs or (not owner and any(ids.values()))):
+        about_them = not owner and (any(ids.values()) or not self._naming.isdisjoint(_texts_in(decision)))
+        if not (owner in self._owners or vaguely_theirs or about_them):
             return decision
         alias = self._owners.get(owner or "")
         return decision._replace(
@@ -208,12 +230,54 @@ class Mask:
         )
 
 
+def _relabelled(record: Record, aliases: Mapping[str, str]) -> Record:
+    def new(label: str | None) -> str | None:
+        return aliases.get(label or "", label)
+
+    def memory(old: Memory) -> Memory:
+        return old._replace(scope=new(old.scope), kind=new(old.kind))
+
+    def hit(old: KnownHit | NewHit) -> KnownHit | NewHit:
+        if isinstance(old, KnownHit):
+            return old
+        return old._replace(memory=memory(old.memory), system=aliases.get(old.system, old.system))
+
+    system = record.stamp.system
+    record = record._replace(stamp=record.stamp._replace(system=aliases.get(system, system)))
+    if isinstance(record, TraceRecord):
+        searches = [each._replace(system=aliases.get(each.system, each.system)) for each in record.searches]
+        return record._replace(hits=list(map(hit, record.hits)), searches=searches)
+    if isinstance(record, WriteRecord):
+        decisions = [
+            d._replace(memory=d.memory and memory(d.memory), scope=new(d.scope), kind=new(d.kind))
+            for d in record.decisions
+        ]
+        return record._replace(decisions=decisions)
+    if isinstance(record, InventoryRecord):
+        return record._replace(entries=list(map(memory, record.entries)))
+    return record
+
+
 def _ownerless_texts(record: Record) -> list[str | None]:
     if record.stamp.owner:
         return []
     if isinstance(record, WriteRecord):
-        return [decision.error for decision in record.decisions if not decision.owner]
-    return [record.query, record.error] if isinstance(record, TraceRecord) else []
+        return [text for decision in record.decisions if not decision.owner for text in _texts_in(decision)]
+    if isinstance(record, TraceRecord):
+        return [
+            record.query,
+            record.error,
+            *_contents(hit.memory for hit in record.new_hits if not hit.owner),
+        ]
+    return _contents(record.entries) if isinstance(record, InventoryRecord) else [record.answer]
+
+
+def _contents(memories: Iterable[Memory]) -> list[str | None]:
+    return [memory.text.content for memory in memories if memory.text and not memory.owner]
+
+
+def _texts_in(d: DecisionRecord) -> list[str | None]:
+    return [d.reason, d.message, d.error, *(text.content for text in (d.text, d.before) if text)]
 
 
 def _named(records: Sequence[Record]) -> Iterator[_Named]:

@@ -279,7 +279,17 @@ def test_the_command_asks_first_reports_and_outlasts_an_import(store):
     Path("events.jsonl").write_text(f"{json.dumps(line)}\n" * 2)
     assert "imported: 1. Already there: 1" in command("import", "events.jsonl")
     assert MARK not in on_disk(store)
-    assert "Nothing is stored for 'nobody'" in command("erase", "--owner", "nobody", "--yes")
+    assert "erased before" in command("erase", "--owner", ANN, "--yes")
+
+
+def test_a_database_that_never_held_the_owner_fails_each_time_and_still_keeps_them_out(store):
+    record_decision("ADD", "m", "likes tea", owner="bob")
+    assert store.db
+    for _ in range(2):
+        with pytest.raises(MemobsError, match=f"nothing is stored for '{ANN}'"):
+            command("erase", "--owner", ANN, "--yes")
+    record_decision("ADD", **HERS, owner=ANN)
+    assert MARK not in on_disk(store)
 
 
 def everything_in(store):
@@ -360,6 +370,39 @@ def test_searches_with_no_owner_lose_what_they_say_of_one_who_is_erased(any_stor
     assert any_store.db
     queries = analysis.sql("SELECT query FROM traces ORDER BY ALL", db=any_store.location)
     assert [row["query"] for row in queries] == ["tea", "tea", None, None, None, None]
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_no_text_with_no_owner_keeps_the_name(any_store, archived):
+    def mention(at):
+        said = f"{MARK} has asthma"
+        record_recall("word " * 500 + said, [], at=at)
+        record_recall("q", [{"id": f"found{at}", "text": said}], at=at)
+        record_inventory([{"id": f"listed{at}", "text": said}], complete=False, at=at)
+        record_decision("ADD", f"added{at}", said, at=at)
+        record_decision("ADD", None, said, status="error", at=at)
+        for field in ("text", "before", "reason", "message"):
+            record_decision("NOOP", at=at, **{field: said})
+        record_outcome(True, said, at=at)
+        record_outcome(True, "about tea", at=at)
+
+    mention(T)
+    if archived:
+        prune(any_store.db, (T + 1) * SECOND, "cold")
+    erase(any_store.db, MARK)
+    mention(T + 2)
+    assert MARK not in on_disk(any_store)
+    answers = analysis.sql("SELECT answer FROM outcomes ORDER BY ALL", db=any_store.location)
+    assert [row["answer"] for row in answers] == ["about tea", "about tea", None, None]
+
+
+def test_a_short_number_in_a_text_names_nobody_and_a_long_one_does(store):
+    for at in (T, T + 1):
+        record_recall("shoes in size 42", [], at=at)
+        record_recall("call 4155550100", [], at=at)
+        for owner in ("42", "4155550100") if at == T else ():
+            erase(store.db, owner)
+    assert [trace.query for trace in store.traces] == 2 * ["shoes in size 42", None]
 
 
 def test_a_job_that_names_the_owner_keeps_an_alias(store):
