@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -98,13 +99,17 @@ class ToAgent:
 
     def _get_concealer(self) -> Concealer:
         if self._concealer is None:
-            answer = self._client.post(KEY_PATH, b"", {}, "key")
+            answer, own = self._client.post(KEY_PATH, b"", {}, "key"), self._settings
             try:
                 key, self._database = bytes.fromhex(answer["key"])[:64], str(answer["database"])[:64]
-            except (KeyError, TypeError, ValueError):
-                raise StoreError(f"the agent at {self._settings.endpoint} gave no usable key") from None
-            own = self._settings  # What the agent would not store does not leave the process either.
-            stored = own._replace(store_text=own.store_text and answer.get("store_text") is not False)
+                theirs = [re.compile(*rule) for rule in answer.get("redact", ())]
+                stored = own._replace(  # What the agent would not store does not leave the process either.
+                    store_text=own.store_text and answer.get("store_text") is not False,
+                    max_text=min(own.max_text, int(answer.get("max_text", own.max_text))),
+                    redact=(*own.redact, *(rule for rule in theirs if rule not in own.redact)),
+                )
+            except (KeyError, TypeError, ValueError, OverflowError, re.error):
+                raise StoreError(f"the agent at {own.endpoint} gave no usable key or rules") from None
             self._concealer = Concealer(Preparer(stored, key, self._counter))
         return self._concealer
 

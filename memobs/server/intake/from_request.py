@@ -72,8 +72,16 @@ class Intake:
         self._spans = Relay()
 
     def key(self) -> dict[str, Any]:
-        db = self._connect()[0].db
-        return {"database": db.id, "key": db.hash_key.hex(), "store_text": self._settings.store_text}
+        """What a sender needs in order to send only what would be stored. A function cannot be sent."""
+        db, own = self._connect()[0].db, self._settings
+        patterns = [re.compile(rule) for rule in own.redact if not callable(rule)]
+        return {
+            "database": db.id,
+            "key": db.hash_key.hex(),
+            "store_text": own.store_text,
+            "max_text": own.max_text,
+            "redact": [(each.pattern, each.flags) for each in patterns],
+        }
 
     def note(self, body: bytes) -> dict[str, Any]:
         """Take a process's word that it is running, or has ended."""

@@ -1,5 +1,6 @@
 """Senders whose clocks, keys or networks are not as one would wish."""
 
+import re
 import socket
 import time
 
@@ -78,3 +79,16 @@ def test_over_plain_http_only_what_is_stored_leaves_the_process(store, monkeypat
     wire = b"".join(sent).decode()
     assert [text for text in (KEY[8:30], "system prompt", "number-4111") if text in wire] == []
     assert ("Likes tea" in wire) == store_text
+
+
+def test_over_plain_http_the_agents_own_rules_apply_before_a_text_leaves(store, monkeypatch):
+    sent, exchange, resolve = [], Client._exchange, socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest: resolve("127.0.0.1", *rest))
+    monkeypatch.setattr(Client, "_exchange", lambda *given: sent.append(given[2]) or exchange(*given))
+    rules = {"redact": [re.compile(r"mrn-\d+", re.IGNORECASE), str.strip], "max_text": 20}
+    with ingesting(store.location, ingest_token="t", host="127.0.0.1", **rules) as url:
+        memobs.configure(endpoint=url.replace("127.0.0.1", "agent.localhost"), ingest_token="t")
+        memobs.record_decision("ADD", "m", "MRN-12345 is the number of the TAIL", message="I said MRN-777")
+        assert [entry.text for entry in store.entries] == ["[REDACTED] is the nu…[truncated]"]
+        memobs.shutdown()
+    assert re.findall(rb"MRN|TAIL|I said", b"".join(sent)) == [b"I said"]
