@@ -15,7 +15,7 @@ from memobs.core import forks, settings
 from memobs.core.errors import MemobsError
 from memobs.core.events import Event
 from memobs.core.settings import Redaction
-from memobs.delivery import exits, pools
+from memobs.delivery import exits
 from memobs.delivery.spans.environment import host_provider
 from memobs.delivery.thread import WriterThread
 
@@ -139,8 +139,8 @@ def _stop(timeout: float) -> bool:
     writer = _own_writer()
     if writer is None:
         return True
-    writer.ending = True
-    stored = writer.wait(timeout, while_alive=True)
+    if stored := writer.wait(timeout, while_alive=True):
+        writer.announce_end(timeout)
     _writers.pop(None, None)
     _losses_reported = 0
     unstored = writer.stop()
@@ -173,7 +173,7 @@ def _hook_process() -> None:
         with suppress(AttributeError, RuntimeError):  # It is private, and refuses once the exit has begun.
             threading._register_atexit(_go_before_the_tracer)  # type: ignore[attr-defined]
         exits.before_abrupt_exit(_at_abrupt_exit)
-        pools.before_termination(_store_now)
+        exits.before_termination(_store_now, shutdown)
 
 
 def _store_now() -> None:

@@ -66,9 +66,8 @@ class WriterThread:
         self._failing_since: float | None = None
         self._refused = False
         """Whether a failure since the last batch was anything but a wait behind other memobs processes."""
-        self._warned = self._announced = False
-        self.ending = False
-        """Whether to say, once the buffer is stored, that this writer has ended."""
+        self._warned = self._ending = self._announced = False
+        """The last is whether the database may have this process down as running."""
         self._announce_at = 0.0
 
     @property
@@ -121,6 +120,13 @@ class WriterThread:
             time.sleep(0.002 if self._running else 0.1)
         return True
 
+    def announce_end(self, timeout: float) -> None:
+        """Say that nothing was left in the buffer, and wait up to *timeout* seconds for a busy database."""
+        self._ending, deadline = True, time.monotonic() + timeout
+        while self._announced and time.monotonic() < deadline:
+            self.wait(0)
+            time.sleep(0.01)
+
     def stop(self) -> int:
         """End the thread, and give the number of events that it had taken from the buffer and not stored."""
         self.stopped = True
@@ -167,20 +173,25 @@ class WriterThread:
                     return False
             if done or (self._taken >= target and not outlet.lost):
                 break
-        with self._working:  # `stop` waits a moment for this, and `wait` does not.
+        with self._working:
             self._rounds_done, self._woken, self._waiting_since = number, False, began
             self._announce()
         return True
 
     def _announce(self) -> None:
         """Say that this process is running, or has ended, if that is due. No event depends on it."""
-        running = not self.ending
+        running = not self._ending
         if self.stopped or not (time.monotonic() >= self._announce_at if running else self._announced):
             return
-        self._announced, self._announce_at = running, time.monotonic() + HEARTBEAT / clock.SECOND
-        with suppress(Exception):  # Whatever is wrong, the next batch meets it too, and reports it.
+        self._announced = True  # Even an attempt that fails may have got through.
+        try:
             self._transport = self._transport or transport_for(self.settings, self._id)
             self._transport.announce(Presence.here(self._id, running))
+        except Exception as error:  # The next batch meets it too, and reports it.
+            # The next round tries again, but an exit waits only for a database that is busy.
+            self._announced = running or isinstance(error, StoreBusyError)
+        else:
+            self._announced, self._announce_at = running, time.monotonic() + HEARTBEAT / clock.SECOND
 
     def _attempt(self) -> bool:
         # Imported here, to keep the cost off the host's start-up and the caller's thread.

@@ -162,7 +162,7 @@ def _contents(db: Database) -> Iterator[Observation]:
             "losses",
             f"Unclean exits in the last week: {len(exits):,}, the latest after {clock.to_iso(exits[-1])}. "
             "A process that is killed or frozen loses its last events. "
-            "Handle SIGTERM with sys.exit(), or call memobs.flush() first.",
+            "Handle SIGTERM with sys.exit(), or call memobs.shutdown() first.",
         )
     if not totals:
         advice = (
