@@ -1,4 +1,4 @@
-"""How many traces a second one agent stores on one core, beside the last release, and whether its memory stays flat.
+"""How many traces a second one agent stores on one core, and in how much memory, beside the last release.
 
 python -m benchmarks.agent [--traces 60000]
 """
@@ -92,9 +92,7 @@ def main() -> None:
     parser.add_argument("--traces", type=int, default=60_000)
     parser.add_argument("--keep", help="A folder in which the stocked database is kept for the next run.")
     options = parser.parse_args()
-    print(
-        f"| Sent | Traces a second | With {LAST_RELEASE} | Peak memory, first and last fifth | With {LAST_RELEASE} |"
-    )
+    print(f"| Sent | Traces a second | With {LAST_RELEASE} | Memory, early and late | With {LAST_RELEASE} |")
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         release = checkout(LAST_RELEASE, folder)

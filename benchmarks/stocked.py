@@ -53,7 +53,7 @@ def checkout(release: str, folder: str) -> Path:
 def agent(
     path: str, on_one_core: bool = False, folder: str | None = None, tree: Path = ROOT
 ) -> Iterator[tuple[str, int]]:
-    """Run the ``memobs serve --ingest`` of a *tree* with no scans, and give its address and its process id."""
+    """Run the ``memobs serve --ingest`` of a *tree* with no scans, and give its address and process id."""
     config = f"{folder or os.path.dirname(path)}/memobs.toml"
     with open(config, "w") as file:
         file.write("[scan]\nenabled = false\n")

@@ -1,7 +1,7 @@
 """PostgreSQL, through psycopg.
 
 Writers take turns under one advisory lock, as they do on SQLite, so the counting rules need no second
-implementation. Those that fold the inbox share that lock, and each leases the partitions that it works on.
+implementation. Appending to the inbox takes no lock.
 """
 
 from __future__ import annotations
@@ -26,6 +26,8 @@ MAX_STALL = 60.0
 
 _LOCKS = 0x6D656D6F6273  # "memobs"
 _KEY_TYPES = {bool: "boolean", int: "bigint", float: "double precision"}
+# The planner cannot see how long these arrays are. So it expects few rows, and finds each by an index.
+_NUMBERS, _TEXTS = "unnest((SELECT ?::{}[]))", "json_array_elements_text(?::json)"
 
 # SQLSTATE codes that psycopg reports as a bad statement, though the cause is the server's set-up.
 _REMEDIES = {
@@ -76,14 +78,16 @@ class Postgres(Database):
     def query_for(self, keys: Sequence[Row], sql: str) -> list[Any]:
         if not keys or not keys[0]:
             return []
-        # As JSON, of which the planner expects few rows, so that it looks each one up by an index.
-        typed = (f"c{i}::{_KEY_TYPES.get(type(column[0]), 'text')} AS k{i}" for i, column in enumerate(keys))
-        arrays = ", ".join(["json_array_elements_text(?::json)"] * len(keys))
-        names = ", ".join(f"c{i}" for i in range(len(keys)))
-        wanted = f"SELECT {', '.join(typed)} FROM ROWS FROM ({arrays}) AS given ({names})"
+        types = [_KEY_TYPES.get(type(column[0]), "text") for column in keys]
+        arrays = ", ".join(_NUMBERS.format(type) if type != "text" else _TEXTS for type in types)
+        names = ", ".join(f"k{i}" for i in range(len(keys)))
+        given = [to_json(list(column)) for column in keys]
+        given = [
+            text if type == "text" else f"{{{text[1:-1]}}}" for text, type in zip(given, types, strict=True)
+        ]
         with self._translated():
-            statement = _placeholders(f"WITH wanted AS ({wanted}) {sql}")
-            cursor = self._connection.execute(statement, [to_json(list(column)) for column in keys])
+            statement = f"WITH wanted ({names}) AS (SELECT * FROM ROWS FROM ({arrays})) {sql}"
+            cursor = self._connection.execute(_placeholders(statement), given)
             return cursor.fetchall() if cursor.description else []
 
     def columns_for(self, keys: Sequence[Row], columns: Sequence[str], join: str) -> list[list[Any]]:
