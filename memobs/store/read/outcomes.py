@@ -76,9 +76,8 @@ def _in_its_turn(stamp: Stamp, events: Sequence[_Seen], only_system: str) -> Sta
         return stamp
     last, own = earlier[-1], dict(stamp.tags)
     tags = tuple(sorted(set(last.tags).intersection(*(event.tags for event in earlier))))
-    theirs = {name: value for name, value in tags if name not in _DEPLOY_TAGS}
-    if theirs.keys() <= own.keys() and not theirs.items() <= own.items():
-        return stamp  # It has all of a turn's tags, with other values, so it is of a new turn with an old id.
+    if any(own.get(name, value) != value for name, value in tags if name not in _DEPLOY_TAGS):
+        return stamp  # Its own tags show that it is of a new turn with an old id.
     owners, conversations = {event.owner for event in earlier}, {event.conversation for event in earlier}
     if len(owners - {None}) < 2 and len(conversations - {None}) < 2 and stamp.at - last.at >= _LONGEST_TURN:
         stamp = stamp._replace(at=last.at + 1)

@@ -245,6 +245,7 @@ def _relabelled(record: Record, aliases: Mapping[str, str]) -> Record:
     record = record._replace(stamp=record.stamp._replace(system=aliases.get(system, system)))
     if isinstance(record, TraceRecord):
         searches = [each._replace(system=aliases.get(each.system, each.system)) for each in record.searches]
+        record = record._replace(scope=new(record.scope), kind=new(record.kind))
         return record._replace(hits=list(map(hit, record.hits)), searches=searches)
     if isinstance(record, WriteRecord):
         decisions = [
