@@ -11,8 +11,9 @@ from collections.abc import Iterator, Sequence, Set
 from functools import cache
 from typing import NamedTuple
 
+from memobs.tasks.judges.swaps import swap
 from memobs.tasks.judges.terms import fold, read
-from memobs.tasks.judges.vocabulary import OPPOSITES, PREPOSITIONS, SIMPLIFIED
+from memobs.tasks.judges.vocabulary import MUTUAL, OPPOSITES, PREPOSITIONS, SIMPLIFIED
 from memobs.text.words import UNSPACED
 
 _CLAUSE_END = re.compile(r"[.!?;:](?!\S)|[\n。；]|\b(?:but|while|whereas|because|which|who)\b")
@@ -26,33 +27,15 @@ _SIGNED = re.compile(r"(?<![\w.+#-])([A-Z][A-Za-z]?)([+#♯♭−-]{0,2})(?![\w+
 _NEGATIVE = re.compile(
     r"(?:(?<![\w)])[−-]|(?<=utc|gmt)[−-]|\bminus |\bnegative |零下|负)[$€£]?(?=\d)|\bbelow (?:zero|freezing)"
 )
+_SPAN = r"(?:[\w-]+ ){1,3}?(?:minute|hour|day|week|month|year)s?"
+_FUTURE = re.compile(rf"(?i)\bin (?!the )({_SPAN})\b(?! ago)|\bfrom (?:now|today)\b")
 _COMMON = frozenset(["to", "from", "in", "into", "on", "for", "at"])
 """So common that they oppose a word only in its very place."""
-_ROLES = frozenset(
-    [
-        "from",
-        "to",
-        "into",
-        "over",
-        "than",
-        "by",
-        "for",
-        "before",
-        "after",
-        "above",
-        "below",
-        "then",
-        "more",
-        "less",
-        "比",
-        "给",
-    ]
-)
+_ROLES = frozenset("from to into over than by for before after above below then more less 比 给".split())  # noqa: SIM905
 """The words that give what follows them a role."""
 _DETERMINERS = frozenset(["the", "a", "an", "his", "her", "my", "their", "your", "our", "him", "me", "them"])
 _BE = frozenset(["is", "are", "was", "were", "been", "being", "be", "got", "gets"])
 _JOINTS = frozenset([",", "and", "or", "&", "、", "和", "与"])
-_MUTUAL = frozenset(read("meet marry date join").keys)
 
 
 class _Word(NamedTuple):
@@ -74,6 +57,7 @@ def reversal(question: str, gold: str, reply: str) -> str | None:
         or _opposite(wanted, said, asked)
         or _other_role(wanted, said)
         or _other_agent(wanted, said)
+        or swap(gold, reply)
         or _second_answer(gold, reply, asked)
     )
 
@@ -85,6 +69,7 @@ def _clauses(text: str) -> list[_Clause]:
 
     text = re.sub(r"(?i)\b(at) (least|most)\b", r"\1\2", text.translate(SIMPLIFIED))
     text = re.sub(r"(?i)\bnot? (?:(more)|less|fewer) than\b", lambda m: "atmost" if m[1] else "atleast", text)
+    text = _FUTURE.sub(r"\1 hence", text)
     return [list(map(word, _WORD.findall(clause))) for clause in _CLAUSE_END.split(text)]
 
 
@@ -174,7 +159,7 @@ def _other_agent(gold: Sequence[_Clause], reply: Sequence[_Clause]) -> str | Non
                 following.is_name or following.said in _DETERMINERS or following.said in ("by", "to")
             )
             is_verb = verb.said.isalpha() and not verb.is_name and clause[place - 1].said not in PREPOSITIONS
-            if not verb.key or not is_verb or verb.key in _MUTUAL or not takes_object:
+            if not verb.key or not is_verb or verb.key in read(MUTUAL).keys or not takes_object:
                 continue
             agents, patients = _parties(clause, place)
             sides = [_parties(c, n) for c, n in _places(reply, frozenset([verb.key]))]

@@ -43,6 +43,7 @@ _OPPOSITES = """
     up upward rose risen raised increased higher grew / down downward fell fallen lowered decreased dropped
     over above more most atleast greater exceeds > ≥ / under below less fewer least atmost < ≤
     before earlier early ahead / after later late behind
+    ago / hence later
     since / until till
     with / without
     plus positive / minus negative
@@ -54,6 +55,16 @@ _OPPOSITES = """
 """
 OPPOSITES = [tuple(map(_words, line.split("/"))) for line in _OPPOSITES.strip().splitlines()]
 """Words of direction and comparison, in pairs of groups."""
+
+MUTUAL = "meet marry date join friend sibling cousin neighbor neighbour colleague near next versus vs equal"
+"""What holds both ways: if Ann met Bob, Bob met Ann."""
+
+_ALIKE = """
+    i me my / you your / he him his / she her / we us our / they them their / to - – → /
+    is am are was were 是 / has have had / and or plus but while whereas , . ; & 、 。 和 与 或
+"""
+SAME_IN_A_FRAME = {word: group[0] for group in map(str.split, _ALIKE.split("/")) for word in group}
+"""Small words and signs that count as one when the order of two texts is compared."""
 
 HAN_FUNCTION_WORDS = _words("""
     的 了 是 在 我 你 您 他 她 它 们 吗 呢 吧 啊 也 都 就 还 很 要 会 过 着 有 这 那 个 只 把 被 给 对

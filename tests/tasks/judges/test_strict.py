@@ -296,8 +296,41 @@ def test_wrong_answers_from_the_audit_of_locomo_fail_and_most_right_ones_pass(sp
         ("C++", "C#", "He writes C++."),
         ("type B-", "type B+", "It is type B-."),
         ("Tallinn", "Tallinn, Porto", "Tallinn, Estonia"),
+        ("he owes her $20", "she owes him $20", "He still owes her $20."),
+        ("he is her boss", "she is his boss", "He is her boss now."),
+        ("Ann called Bob", "Bob called Ann", "Ann called Bob twice."),
+        ("replaced Java with Kotlin", "replaced Kotlin with Java", "She replaced Java with Kotlin."),
+        ("swapped the red van for a bus", "swapped a bus for the red van", "He swapped a red van for a bus."),
+        ("3-1", "1–3", "It ended 3–1."),
+        ("2 cats and 3 dogs", "three cats and two dogs", "Three dogs and two cats."),
+        (
+            "Ann has a cat and Bob has a dog",
+            "Ann has a dog, Bob has a cat",
+            "Bob has a dog and Ann has a cat",
+        ),
+        ("in two weeks", "two weeks ago", "Two weeks from now."),
+        ("3 days ago", "in 3 days", "Three days ago, in Rome."),
+        ("他欠她20元", "她欠他20元", "他欠她20元钱"),
     ],
 )
 def test_direction_comparison_sign_and_roles_count(gold, wrong, right):
     verdicts = [StrictJudge().answers("What about the heating?", [gold], reply) for reply in (wrong, right)]
     assert [verdict.passed for verdict in verdicts] == [False, True], verdicts
+
+
+@pytest.mark.parametrize(
+    ("gold", "reply"),
+    [
+        ("Ann is friends with Bob", "Bob is friends with Ann"),
+        ("Ann met Bob in Rome", "Bob met Ann in Rome"),
+        ("Max is her dog", "Her dog is Max"),
+        ("tea, milk, and juice", "juice, milk and tea"),
+        ("green tea and black tea", "black tea and green tea"),
+        ("hiking, as well as chess", "chess, as well as hiking"),
+        ("in Paris in June", "in June in Paris"),
+        ("2023-07-25", "25-07-2023"),
+        ("北京和上海", "上海和北京"),
+    ],
+)
+def test_terms_may_change_places_around_a_symmetric_frame(gold, reply):
+    assert judge.answers("What happened?", [gold], reply) == (True, None)
