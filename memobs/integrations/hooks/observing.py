@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterable
 from time import perf_counter
 from types import MethodType
@@ -12,10 +13,11 @@ from memobs.capture import calls, outlet
 from memobs.capture.calls import Call, RecallCall, Site, WriteCall
 from memobs.capture.wrappers import Function, wrap
 from memobs.core.events import Decision, Failure, Hit
+from memobs.core.owners import user_of
 from memobs.integrations.hooks.inventory import TrackedStore
 from memobs.integrations.hooks.listing_lock import ListingLock
 from memobs.integrations.hooks.proxy import CallableProxy, Hook, HookedProxy, ObservedProxy, Parts, with_spies
-from memobs.integrations.hooks.results import SHARED, UNKNOWN, ReturnedError
+from memobs.integrations.hooks.results import UNKNOWN, ReturnedError
 from memobs.integrations.hooks.sync_async import run_sync, wrap_method
 
 StartCall: TypeAlias = Callable[..., Call | None]
@@ -23,6 +25,19 @@ StartCall: TypeAlias = Callable[..., Call | None]
 
 It must accept any arguments, so that a wrong call raises the system's own error.
 """
+
+MAX_USERS = 10_000
+_users: OrderedDict[tuple[str | None, str], None] = OrderedDict()
+"""The latest owners of turns, each with the system that the turn used."""
+
+
+def _note_user(system: str | None, owner: str) -> None:
+    if outlet.sink_override.get() is None:  # The owners in a scenario are not the application's.
+        key = system, user_of(owner)
+        _users.pop(key, None)
+        _users[key] = None
+        if len(_users) > MAX_USERS:
+            _users.popitem(last=False)
 
 
 class SearchCall(RecallCall):
@@ -47,11 +62,13 @@ class SearchCall(RecallCall):
     def everyone_found(self) -> tuple[str, ...]:
         """The owners that a search with no owner may return, in a system whose owners need not be users.
 
-        If any hit is the turn's own user's, the owners are users, and only shared entries are allowed too.
-        Otherwise every owner that was found is.
+        A search for one user may return any owner that is not known to be another user.
         """
         owners = {hit.owner for hit in self.hits if hit.owner}
-        return (SHARED,) if self.origin.owner in owners else tuple(sorted(owners))
+        if self.origin.owner:
+            _note_user(self.site.system, self.origin.owner)
+            owners = {owner for owner in owners if (self.site.system, owner) not in _users}
+        return tuple(sorted(owners))
 
     def record(self, status: str, latency: float, error: Failure | None) -> None:
         super().record("error" if self._failure else status, latency, self._failure or error)
@@ -163,6 +180,8 @@ class Observer:
                 call.native, call.tracked = native, tracked
             if call is not None:
                 tracked.mark_used(call.origin.owner)
+                if call.turn and call.turn.owner:
+                    _note_user(site.system, call.turn.owner)
                 if tracked.remote:
                     call.origin = call.origin._replace(remote=True)
             return call

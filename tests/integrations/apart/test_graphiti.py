@@ -3,6 +3,7 @@
 import asyncio
 import re
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from graphiti_core import Graphiti
@@ -276,3 +277,19 @@ def test_the_adapter_conforms(native, wait):
     )
 
     assert wait(conformance.acheck(driver, entries=0)) == []
+
+
+@pytest.mark.parametrize("native", ["kuzu"], indirect=True)  # FalkorDB keeps a graph for each group.
+def test_a_search_of_all_groups_leaks_the_groups_of_other_users_alone(graph, wait, store):
+    async def in_turn(user, call):
+        with memobs.turn(owner=user):
+            await call()
+
+    wait(tell(graph, "Guide COVERS Taipei in 2020", "docs"))
+    wait(in_turn("bob", lambda: tell(graph, "Bob HOARDS Marzipan in 2021", "bob")))
+    wait(in_turn("ana", lambda: tell(graph, TAIPEI)))
+    for user, query, limit in (("ana", "Marzipan", 1), ("ana", "Taipei", 2), (None, "Marzipan", 1)):
+        wait(in_turn(user, partial(graph.search, query, num_results=limit)))
+
+    found = [({hit.owner for hit in trace.hits}, trace.cross_owner) for trace in store.traces]
+    assert found == [({"bob"}, 1), ({"ana", "docs"}, 0), ({"bob"}, 0)]

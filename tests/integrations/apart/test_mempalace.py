@@ -5,12 +5,14 @@ import os
 import sys
 import threading
 import uuid
+from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import memobs
 from memobs.integrations import adapter_for, conformance
+from memobs.integrations.hooks import observing
 from tests.support.llm import HttpError, ScriptedLLM, bag_of_words
 from tests.support.systems import by_turn, concurrently, golden_hits, verdicts, warnings_in
 
@@ -207,3 +209,28 @@ def test_a_drawer_of_another_wing_is_a_leak_unless_all_wings_were_asked_for(
     monkeypatch.setattr(server, "tool_search", lambda query, limit, wing: search(query, limit))
     palace.tool_search("The spare key is under the mat", limit=1, wing=wing)
     assert [trace.cross_owner for trace in store.traces] == [0, 1]
+
+
+def test_a_search_of_all_wings_leaks_the_wings_of_other_users_alone(palace, wing, store):
+    ana, bob, docs = (f"{wing}_{name}" for name in ("ana", "bob", "docs"))
+    palace.tool_add_drawer(docs, "general", "Kayaks need paddles")
+    for user, text in ((ana, "Kayaks scare Ana"), (bob, "Bob hoards marzipan")):
+        with memobs.turn(owner=user):
+            palace.tool_add_drawer(user, "general", text)
+    for user, query, limit in ((ana, "marzipan", 1), (ana, "Kayaks", 2), (None, "marzipan", 1)):
+        with memobs.turn(owner=user):
+            palace.tool_search(query, limit=limit)
+
+    found = [({hit.owner for hit in trace.hits}, trace.cross_owner) for trace in store.traces]
+    assert found == [({bob}, 1), ({ana, docs}, 0), ({bob}, 0)]
+
+
+def test_only_the_latest_users_are_remembered(palace, wing, store, monkeypatch):
+    monkeypatch.setattr(observing, "_users", OrderedDict())
+    monkeypatch.setattr(observing, "MAX_USERS", 2)
+    palace.tool_add_drawer(wing, "general", "Collects theremins")
+    for user in (f"acme::{wing}", "ana", "eve"):
+        with memobs.turn(owner=user):
+            palace.tool_search("Collects theremins", limit=1)
+
+    assert [trace.cross_owner for trace in store.traces] == [0, 1, 0]
