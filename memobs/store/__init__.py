@@ -56,10 +56,9 @@ from memobs.store.state.task_runs import TaskResult, TaskRun
 from memobs.store.state.tunings import StoredTuning, TuningPoint
 from memobs.store.state.verdicts import Compared, GistPair, TextKey
 from memobs.store.write import cleanups, waits
-from memobs.store.write.dry_run import try_writing
 from memobs.store.write.erasure_filter import erased_among, erased_any
 from memobs.store.write.problems import ProblemRow
-from memobs.store.write.receipts import Receipt, last_write
+from memobs.store.write.receipts import Receipt, last_write, try_writing
 from memobs.store.write.tally import OVERFLOW, UNLABELLED
 from memobs.store.writer import Writer
 

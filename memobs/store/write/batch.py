@@ -26,8 +26,7 @@ from memobs.store.schema.measures import NO_SYSTEM, Measure, TraceFlag
 from memobs.store.schema.rows import EVENT_TABLES, HitFlag
 from memobs.store.write import fold, recalls
 from memobs.store.write.changes import MAX_LAG, Changes
-from memobs.store.write.counts.activity import Activities, Activity
-from memobs.store.write.counts.bulk_deletes import BulkDeletes, is_due
+from memobs.store.write.counts.activity import Activities, Activity, BulkDeletes, is_due
 from memobs.store.write.counts.decisions import DecisionCounts, count_write_tokens
 from memobs.store.write.counts.segments import Segments
 from memobs.store.write.counts.traces import TraceCounts, count_latencies

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from memobs.core import clock
@@ -63,3 +64,14 @@ def forget_old_writers(db: Database) -> None:
     newest = "SELECT max(stored_at) FROM writer_receipts"
     with db.writing():
         db.execute(f"DELETE FROM writer_receipts WHERE stored_at < ({newest}) - ?", [30 * clock.DAY])
+
+
+class _UndoError(Exception):
+    pass
+
+
+def try_writing(db: Database) -> None:
+    """Raises `StoreError` if a writer could not store a batch now."""
+    with suppress(_UndoError), db.writing():
+        db.execute("UPDATE memobs_state SET revision = revision + 1")
+        raise _UndoError

@@ -11,7 +11,7 @@ from memobs.store.engines.database import Database
 from memobs.store.schema.entry import COLUMNS, Entry
 from memobs.store.schema.measures import Vanishing
 from memobs.store.write import cleanups
-from memobs.store.write.counts.bulk_deletes import FOLLOWED_FOR
+from memobs.store.write.counts.activity import FOLLOWED_FOR
 from memobs.store.write.counts.text_loss import Rewrite
 from memobs.text.terms import rough_terms
 

@@ -1,8 +1,8 @@
-"""The store's own records, by which it stores each event once and keeps erased owners out."""
+"""The store's own records: of what is stored, on its way, erased, scheduled and exported."""
 
 from __future__ import annotations
 
-from memobs.store.schema.tables.base import Table, flag, integer, moment, text
+from memobs.store.schema.tables.base import NEVER_REUSED, Table, flag, integer, moment, serial, text
 
 
 class State(Table, table=True):
@@ -70,3 +70,48 @@ class ArchiveFile(Table, table=True):
     dataset: str = text("traces, hits, decisions or outcomes")
     day_at: int = moment("The start of the day that its events are from")
     committed: bool = flag("Whether it counts. If not, it is unfinished or replaced, and will be deleted")
+
+
+class ScheduledJob(Table, table=True):
+    """When one job last ran, on whichever replica."""
+
+    __tablename__ = "scheduled_jobs"
+
+    name: str = text("The job", primary_key=True)
+    started_at: int = moment("When it last began")
+    held_until: int = moment("0 if that run has ended, or else until when it keeps other replicas out")
+    succeeded_at: int | None = moment("When it last ended well")
+
+
+class ExportedRun(Table, table=True):
+    """A golden run that has been sent as evaluation events, so that no other process sends it."""
+
+    __tablename__ = "exported_runs"
+
+    run_id: str = text("golden_runs.run_id", primary_key=True)
+
+
+class InboxRow(Table, table=True):
+    """Events that an agent has accepted and prepared, and that have yet to be folded."""
+
+    __tablename__ = "inbox"
+    __table_args__ = (NEVER_REUSED,)
+
+    pk: int = serial()
+    events: int = integer("How many they are, counting each changed entry of a listing")
+    received_at: int = moment("When they were accepted")
+    listing: str | None = text("The same for all pieces of one listing")
+    unresolved: bool = flag("Whether an earlier piece of its listing could not all be applied")
+    records: str = text("The events, redacted, as JSON")
+
+
+class EventStoreState(Table, table=True):
+    """The ClickHouse that has this database's events. There is one row, or none."""
+
+    __tablename__ = "event_store"
+
+    name: str = text("Its address, with no user or password", primary_key=True)
+    caught_up_at: int = moment("When it was last known to have every event")
+    is_full: bool = flag("Whether too many events wait for it, so that new ones are counted and not kept")
+    shipment: str | None = text("The rows that are being sent to it, and their token, as JSON")
+    pruned: str | None = text("The rows that are in the archive and have yet to be deleted from it, as JSON")

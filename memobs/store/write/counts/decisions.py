@@ -12,8 +12,7 @@ from memobs.store.engines.database import Database
 from memobs.store.schema.entry import Entry
 from memobs.store.schema.measures import LOADS, Measure, Place
 from memobs.store.write import cleanups
-from memobs.store.write.counts.activity import Activities, Activity
-from memobs.store.write.counts.bulk_deletes import BulkDeletes
+from memobs.store.write.counts.activity import Activities, Activity, BulkDeletes
 from memobs.store.write.counts.segments import Segments
 from memobs.store.write.tally import Tally
 
