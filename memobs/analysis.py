@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from memobs.core import settings
 from memobs.core.errors import MemobsError
-from memobs.store import open_database
+from memobs.store import open_up_to_date
 from memobs.store.admin import VIEWS, create_views, engine, explained, run
 
 __all__ = ["connect", "sql"]
@@ -36,7 +36,7 @@ def connect(
     if unknown := names - VIEWS.keys():
         raise MemobsError(f"{min(unknown)!r} is not a view; the views are {', '.join(VIEWS)}")
     with engine() as duck:
-        with open_database(settings.load(db=db).db) as database, explained():
+        with open_up_to_date(settings.load(db=db)) as database, explained():
             create_views(duck, database, names)
         yield duck
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +10,9 @@ from typer.core import TyperGroup
 
 import memobs
 from memobs.core import settings
-from memobs.core.errors import MemobsError, StoreError
+from memobs.core.errors import MemobsError
 from memobs.core.tags import Tags, read_tags
-from memobs.store import Database, Writer, open_database
+from memobs.store import Database, open_up_to_date
 
 WATCH, EXPLAIN, EVALUATE, EXPORT, DATA = "Watch", "Explain", "Evaluate", "Export", "Manage data"
 
@@ -71,12 +70,7 @@ def database_exists(location: str) -> bool:
 
 
 def connect(db: str | None, *, create: bool = False) -> Database:
-    """Open the database, and fold what replicas have taken, so that a command sees all that came before."""
-    loaded = settings.load(db=db)
-    database = open_database(loaded.db, create=create)
-    with suppress(StoreError):  # This user may only read, or a replica is at it already.
-        Writer(database, loaded.max_hits).drain()
-    return database
+    return open_up_to_date(settings.load(db=db), create)
 
 
 def tags_given(options: list[str] | None) -> Tags:

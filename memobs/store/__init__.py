@@ -4,7 +4,7 @@ Queries come in groups, such as ``rollups.totals(db)``, and take an open `Databa
 ``memobs.store.admin`` has the work that needs DuckDB, which is too slow to import into an application.
 """
 
-from memobs.store.connect import open_database
+from memobs.store.connect import open_database, open_up_to_date
 from memobs.store.engines.database import Database
 from memobs.store.engines.text_match import FactMatch, TextMatch
 from memobs.store.events import shipping
@@ -144,6 +144,7 @@ __all__ = [
     "memories",
     "messages_behind",
     "open_database",
+    "open_up_to_date",
     "processes",
     "rollups",
     "scans",

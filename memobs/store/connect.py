@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from memobs.core import forks
+from memobs.core.errors import StoreError
+from memobs.core.settings import Settings
 from memobs.store.engines.database import Database
 from memobs.store.schema.upgrade import ensure_schema
+from memobs.store.writer import Writer
 
 
 def open_database(
@@ -31,4 +36,12 @@ def open_database(
     except BaseException:
         db.close()
         raise
+    return db
+
+
+def open_up_to_date(settings: Settings, create: bool = False) -> Database:
+    """Open the database and fold what replicas have accepted, so that a reader sees all that came before."""
+    db = open_database(settings.db, create=create)
+    with suppress(StoreError):  # This user may only read, or a long erasure holds the lock.
+        Writer(db, settings.max_hits).drain()
     return db

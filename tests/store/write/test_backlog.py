@@ -2,21 +2,23 @@
 
 import json
 import random
+import time
 from contextlib import ExitStack, closing
 
 import pytest
 
+from memobs import analysis
 from memobs.core import clock
 from memobs.core.clock import HOUR, MINUTE, SECOND
 from memobs.delivery.encoding import encode
 from memobs.export.prometheus import read_families
 from memobs.files.config_file import Config
 from memobs.health import findings
-from memobs.store import open_database
+from memobs.store import Database, open_database
 from memobs.store.admin.erasure import erase
 from memobs.store.schema.measures import Measure
 from tests.support.agent import body_of, ingesting, post
-from tests.support.archive import T, tables
+from tests.support.archive import T, command, tables
 from tests.support.awkward import awkward_events
 from tests.support.servers import eventually
 from tests.support.store import Store, bug_in_recalls_of, folding_held_back, send
@@ -220,3 +222,25 @@ def test_a_backlog_is_bounded_and_measured_and_warned_of(store, db, monkeypatch)
     assert store.metric("memobs_traces_total") == 2
     assert state(151 * MINUTE) == ((0, 0), [("backlog", HOUR)])
     assert state(190 * MINUTE) == ((0, 0), [])
+
+
+def test_commands_and_queries_see_what_was_only_accepted(store, agent):
+    recall = {"type": "recall", "at": T, "owner": "ana", "hits": [TEA]}
+    send(agent, recall | {"turn": "one"})
+    assert analysis.sql("SELECT recall_count FROM entries", db=store.location) == [{"recall_count": 1}]
+    send(agent, recall | {"turn": "two"})
+    assert "Likes tea" in command("why", "turn", "two", "--db", store.location)
+
+
+def test_a_backlog_that_is_slow_to_count_is_not_counted_for_each_request(agent, monkeypatch):
+    value, counted = Database.value, []
+
+    def slowly(db, sql, *parameters):
+        if "sum(events)" in sql:
+            counted.append(time.sleep(0.5))
+        return value(db, sql, *parameters)
+
+    monkeypatch.setattr(Database, "value", slowly)
+    for n in range(30):
+        send(agent, {"type": "decision", "at": T + n, "op": "NOOP"})
+    assert 0 < len(counted) < 10
