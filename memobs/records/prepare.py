@@ -45,6 +45,7 @@ from memobs.records.types import (
     TimedCall,
     TraceRecord,
     WriteRecord,
+    are_flat,
     text_id,
 )
 from memobs.text.tokens import ESTIMATE, TokenCounter, estimate
@@ -243,12 +244,11 @@ class Preparer:
         assumed = status == "ok" and parts is None
         searches = [self._timed(recall, stamp, len(recall.hits)) for recall in recalls]
         assembly = self._timed(event, stamp, len(hits)) if isinstance(event, Assembly) else None
-        known = Known._make(found[1:5])
         error_type, message = self._error(error)
         return TraceRecord(
             stamp,
             self.scrubber.text(query),
-            *(hits, known, scores, hit_tokens, reached, status, latency, error_type, message),
+            *(hits, scores, hit_tokens, reached, status, latency, error_type, message),
             assumed=assumed,
             tokens=tokens,
             counter=counted_by,
@@ -257,7 +257,8 @@ class Preparer:
             script=told.script and self._label(told.script) if told else script_of(query) if query else None,
             scope=self._only(scopes),
             kind=self._only(kinds),
-            flat_scores=_are_flat(scores, texts),
+            known=Known._make(found[1:5]),
+            flat_scores=are_flat(scores, texts),
         )
 
     def _only(self, labels: Sequence[str | None]) -> str | None:
@@ -438,12 +439,6 @@ def _believable(at: int, now: int) -> tuple[int, str | None]:
         log.warning("an event is dated before 2000; `at` is in Unix seconds", key="past", at=clock.to_iso(at))
         return at, "past"
     return at, None
-
-
-def _are_flat(scores: Sequence[float | None], texts: Sequence[str | None]) -> bool:
-    if len(scores) < 3 or scores[0] is None or scores.count(scores[0]) < len(scores):
-        return False
-    return len({text or n for n, text in enumerate(texts)}) >= 3  # Copies of one text rightly share a score.
 
 
 def _keys(search: Recall, found: _Found, around: Origin) -> list[tuple[str | None, ...]]:

@@ -117,7 +117,6 @@ class TraceRecord(NamedTuple):
     stamp: Stamp
     query: str | None
     hits: Sequence[NewHit | None]
-    known: Known
     scores: Sequence[float | None]
     hit_tokens: Sequence[int | None]
     reached: Sequence[bool]
@@ -135,6 +134,7 @@ class TraceRecord(NamedTuple):
     scope: str | None = None
     kind: str | None = None
     """Those of the hits, if all agree."""
+    known: Known = Known((), (), (), ())
     flat_scores: bool = False
     """Whether three or more different texts all have the one score."""
 
@@ -227,3 +227,9 @@ class OutcomeRecord(NamedTuple):
 
 
 Record: TypeAlias = TraceRecord | WriteRecord | InventoryRecord | OutcomeRecord
+
+
+def are_flat(scores: Sequence[float | None], texts: Sequence[object]) -> bool:
+    if len(scores) < 3 or scores[0] is None or scores.count(scores[0]) < len(scores):
+        return False
+    return len({text or n for n, text in enumerate(texts)}) >= 3  # Copies of one text rightly share a score.

@@ -25,6 +25,7 @@ from memobs.records.types import (
     Text,
     TraceRecord,
     WriteRecord,
+    are_flat,
 )
 from memobs.store.engines.database import Database
 
@@ -113,13 +114,23 @@ def _record(type: str, stamp: list[Any], *fields: Any) -> Record:
     raw = Stamp(*stamp)
     made = raw._replace(span=raw.span and HostSpan(*raw.span), tags=tuple((n, v) for n, v in raw.tags))
     if type == "trace":
-        hits = [hit and NewHit(_memory(*hit[0]), *hit[1:]) for hit in fields[1]]
-        return TraceRecord(made, fields[0], hits, Known(*fields[2]), *fields[3:])
+        return _trace(TraceRecord(made, *fields))
     if type == "write":
         return WriteRecord(made, list(map(_decision, fields[0])), *fields[1:])
     if type == "listing":
         return InventoryRecord(made, [_memory(*memory) for memory in fields[0]], *fields[1:])
     return OutcomeRecord(made, *fields)
+
+
+def _trace(raw: Any) -> TraceRecord:
+    hits = [hit and NewHit(_memory(*hit[0]), *hit[1:]) for hit in raw.hits]
+    trace: TraceRecord = raw._replace(hits=hits, known=Known(*raw.known))
+    if len(trace.known.entries) < len(hits):  # A row of format 2, in which every hit is a new one.
+        digests = [hit.memory.text and hit.memory.text.digest for hit in hits]
+        return trace._replace(
+            known=Known(*[[None] * len(hits)] * 4), flat_scores=are_flat(raw.scores, digests)
+        )
+    return trace
 
 
 def _decision(fields: list[Any]) -> DecisionRecord:
