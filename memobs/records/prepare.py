@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain, compress
 from math import isfinite
+from operator import not_
 from typing import Any, NamedTuple, TypeAlias
 
 from memobs.core import clock, log
@@ -98,9 +99,15 @@ class Preparer:
     def counter(self) -> str:
         return self._counter.name
 
-    def look_up(self, events: Iterable[Event], find: LookUp) -> None:
-        """Have *find* pick out the hits of a batch that the store knows. It replaces the last batch's."""
+    def look_up(self, events: Sequence[Event], find: LookUp) -> None:
+        """Have *find* pick out the hits of a batch that the store knows. It replaces the last batch's.
+
+        What the batch itself may change is not known: an entry that a write or a new hit names, and any
+        entry if there is a listing.
+        """
         self._known, wanted, searches = {}, [list[Any]() for _ in range(7)], []
+        if Inventory in map(type, events):
+            return
         for event in paced(events):
             recalls = event.recalls if type(event) is Assembly else (event,) if type(event) is Recall else ()
             for recall in recalls:
@@ -109,11 +116,21 @@ class Preparer:
                 for column, values in zip(wanted, described, strict=False):
                     column += values
                 searches.append((id(recall), slice(start, len(wanted[0])), columns))
-        found = (wanted[2], *find(wanted)) if wanted[0] else ()
+        if not (ids := wanted[2]):
+            return
+        entries, *rest = find(wanted)
+        changing = {*self._named_by_writes(events), *compress(ids, map(not_, entries))}
+        named = zip(entries, ids, wanted[3], strict=True)
+        found = ids, [None if id in changing or text in changing else pk for pk, id, text in named], *rest
         for key, place, columns in paced(searches):
             if count := place.stop - place.start:
                 stored = [column[place] for column in found]
                 self._known[key] = _Found._make(((None,) * count, *stored, *columns[:6]))
+
+    def _named_by_writes(self, events: Sequence[Event]) -> Iterator[str | int | None]:
+        """The ids that decisions give, and the hashes of the texts by which they may name entries."""
+        for d in chain.from_iterable(event.decisions for event in events if type(event) is Write):
+            yield from (d.id, *d.replaces, *self.scrubber.digests((d.text, d.before, *d.replaced_texts)))
 
     def _describe(self, origin: Origin, around: Origin, columns: Columns) -> Columns:
         ids, texts, owners, scopes, kinds, _, created, updated = columns
@@ -220,7 +237,7 @@ class Preparer:
         stamp = self._stamp(origin, "Recall", fallback_id)
 
         found = self._distinct_hits(event, recalls, stamp)
-        hits, (ids, texts, owners, scopes, kinds, scores) = found.hits, found[6:]
+        hits, (ids, texts, owners, scopes, kinds, scores) = list(found.hits), found[6:]
         if hits and stamp.owner and owners[0] not in (None, stamp.owner):
             stamp = stamp._replace(owner=self._with_tenant(stamp.owner, owners))
         hit_tokens, reached = list(found.tokens), [status == "ok"] * len(hits)

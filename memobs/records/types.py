@@ -116,7 +116,7 @@ class TraceRecord(NamedTuple):
 
     stamp: Stamp
     query: str | None
-    hits: Sequence[NewHit | None]
+    hits: list[NewHit | None]
     scores: Sequence[float | None]
     hit_tokens: Sequence[int | None]
     reached: Sequence[bool]

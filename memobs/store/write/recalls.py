@@ -38,7 +38,10 @@ class Hits(NamedTuple):
 
 
 def known_among(db: Database, counter: str, with_content: bool, hits: Columns) -> Columns:
-    """A `LookUp` of the hits that match their entries in all that they say. It takes no lock."""
+    """A `LookUp` of the hits that match their entries in all that they say. It takes no lock.
+
+    A hit with no text is never among them: it means whichever text its entry has when it is folded.
+    """
     count = len(hits[0])
     if db.query(
         "SELECT 1 FROM label_values WHERE label = 'counter' AND name NOT IN ('reported', ?)", [counter]
@@ -49,11 +52,11 @@ def known_among(db: Database, counter: str, with_content: bool, hits: Columns) -
     join = f"""
         CROSS JOIN memory_entries e {"INDEXED BY memory_entries_by_owner" * (db.dialect == "sqlite")}
         CROSS JOIN memory_versions v WHERE e.system = k1 AND e.owner = k2 AND e.id = k3 AND v.pk = e.version
-        AND e.confirmed AND NOT e.secret AND (k4 = e.digest OR k4 = 0) AND (k5 = e.written_at OR k5 = 0)
+        AND e.confirmed AND NOT e.secret AND k4 = e.digest AND (k5 = e.written_at OR k5 = 0)
         AND (k6 & 1 = 0 OR e.scope IS NOT NULL) AND (k6 & 2 = 0 OR e.kind IS NOT NULL) AND k7 >= e.live_since
         {"AND v.content IS NOT NULL" * with_content}
     """
-    wanted = ["k0", "e.pk", "v.pk", "coalesce(e.written_at, 0)", "CASE WHEN k4 <> 0 THEN v.tokens END"]
+    wanted = ["k0", "e.pk", "v.pk", "coalesce(e.written_at, 0)", "v.tokens"]
     places, *columns = db.columns_for([range(count), *hits], wanted, join)
     if places == list(range(count)):
         return columns
@@ -124,7 +127,8 @@ def count_injections(db: Database, tally: Tally, hits: Hits) -> None:
         wanted,
         f"""
         UPDATE memory_entries SET first_recalled_at = {least}({before}, k1),
-            last_recalled_at = {greatest}(coalesce(last_recalled_at, 0), k2), recall_count = recall_count + k3
+            last_recalled_at = {greatest}(coalesce(last_recalled_at, 0), k2),
+            recall_count = recall_count + k3, confirmed = confirmed OR k2 >= live_since
         FROM wanted WHERE pk = k0
         """,
     )

@@ -69,6 +69,9 @@ def differences(name, location):
     """The rows that only the release showed, or that only show now. New columns and measures may be added."""
     found, now = {}, answers(location)
     for view, rows in json.loads(read(name, "answers.json")).items():
+        if name.endswith("backlog") and view == "rollup_hours":
+            # The hour of a copy depends on how events were batched, and these have yet to be. Totals do not.
+            rows = [row for row in rows if row["measure"] != "copies"]
         measures = {row.get("measure") for row in rows}
         theirs = Counter(map(repr, rows))
         ours = Counter(

@@ -53,7 +53,7 @@ class TestHitsWithNoId:
     def test_its_text_goes_when_its_owner_is_erased(self, store):
         record_recall("about me", [{"text": "Keeps a zebra."}], owner="ann", at=T)
         assert store.db
-        command("erase", "--owner", "ann", "--yes")
+        command("erase", "--owner", "ann", "--yes", "--db", store.location)
         assert "zebra" not in repr(tables(store.db))
 
     def test_a_store_that_has_no_ids_still_has_entries_that_are_recalled_and_can_be_lost(self, store, step):
