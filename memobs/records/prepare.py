@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import chain, compress
 from math import isfinite
-from operator import not_
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 from memobs.core import clock, log
 from memobs.core.events import (
@@ -25,11 +24,11 @@ from memobs.core.events import (
     columns_of,
 )
 from memobs.core.owners import is_leak, user_of
-from memobs.core.pacing import paced
 from memobs.core.settings import Settings
 from memobs.core.tags import Tags, merged
 from memobs.records.dates import read_date, written_at
 from memobs.records.feedback import FeedbackDetector
+from memobs.records.lookup import Found, LookUp, look_up
 from memobs.records.reaching import reached_parts
 from memobs.records.scrubber import Scrubber
 from memobs.records.types import (
@@ -55,29 +54,6 @@ from memobs.text.words import gist, script_of
 _CACHE_BYTES = 4 * 2**20
 _CACHE_OVERHEAD = 500
 
-Columns: TypeAlias = Sequence[Sequence[Any]]
-LookUp: TypeAlias = Callable[[Columns], Columns]
-"""Takes hits' systems, owners, ids, hashes, dates, labels and times; gives their entries, versions, dates
-and tokens. Those are None for a hit that says anything new. *Labels* is 1 for a scope, plus 2 for a kind.
-"""
-
-
-class _Found(NamedTuple):
-    """A trace's hits, in columns: the new ones, what the store knows of the rest, and their raw fields."""
-
-    hits: Sequence[NewHit | None]
-    known_ids: Sequence[str | None]
-    entries: Sequence[int | None]
-    versions: Sequence[int | None]
-    dates: Sequence[int | None]
-    tokens: Sequence[int | None]
-    ids: Sequence[str | None]
-    texts: Sequence[str | None]
-    owners: Sequence[str | None]
-    scopes: Sequence[str | None]
-    kinds: Sequence[str | None]
-    scores: Sequence[Any]
-
 
 class Preparer:
     """Makes records. Each gets *tags*, except where its event has its own value for one."""
@@ -89,7 +65,7 @@ class Preparer:
         self._counter = counter
         self._feedback = FeedbackDetector()
         self._label = lru_cache(1_000)(self.scrubber.label)
-        self._known: dict[int, _Found] = {}
+        self._known: dict[int, Found] = {}
         """For each search of the batch, by its `id`, what `look_up` found."""
         self._texts: dict[str, Text] = {}
         """The texts that were seen lately."""
@@ -100,56 +76,9 @@ class Preparer:
         return self._counter.name
 
     def look_up(self, events: Sequence[Event], find: LookUp) -> None:
-        """Have *find* pick out the hits of a batch that the store knows. It replaces the last batch's.
-
-        What the batch itself may change is not known: an entry that a write or a new hit names, and any
-        entry if there is a listing.
-        """
-        self._known, wanted, searches = {}, [list[Any]() for _ in range(7)], []
-        if Inventory in map(type, events):
-            return
-        for event in paced(events):
-            recalls = event.recalls if type(event) is Assembly else (event,) if type(event) is Recall else ()
-            for recall in recalls:
-                start, columns = len(wanted[0]), columns_of(recall.hits)
-                described = self._describe(recall.origin, event.origin, columns)
-                for column, values in zip(wanted, described, strict=False):
-                    column += values
-                searches.append((id(recall), slice(start, len(wanted[0])), columns))
-        if not (ids := wanted[2]):
-            return
-        entries, *rest = find(wanted)
-        changing = {*self._named_by_writes(events), *compress(ids, map(not_, entries))}
-        named = zip(entries, ids, wanted[3], strict=True)
-        found = ids, [None if id in changing or text in changing else pk for pk, id, text in named], *rest
-        for key, place, columns in paced(searches):
-            if count := place.stop - place.start:
-                stored = [column[place] for column in found]
-                self._known[key] = _Found._make(((None,) * count, *stored, *columns[:6]))
-
-    def _named_by_writes(self, events: Sequence[Event]) -> Iterator[str | int | None]:
-        """The ids that decisions give, and the hashes of the texts by which they may name entries."""
-        for d in chain.from_iterable(event.decisions for event in events if type(event) is Write):
-            yield from (d.id, *d.replaces, *self.scrubber.digests((d.text, d.before, *d.replaced_texts)))
-
-    def _describe(self, origin: Origin, around: Origin, columns: Columns) -> Columns:
-        ids, texts, owners, scopes, kinds, _, created, updated = columns
-        system, asker, count = origin.system or around.system, origin.owner or around.owner or "", len(ids)
-        digests = self.scrubber.digests(texts)
-        if not all(ids):
-            ids = [id or text_id(digest) for id, digest in zip(ids, digests, strict=True)]
-        if not all(owners):
-            owners = [owner or asker for owner in owners]
-        if not "".join((*ids, *owners)).isprintable():
-            return ()  # No database would take them, so their entries are stored under other names.
-        dates = [
-            (b and read_date(b)) or (a and read_date(a)) or 0 for a, b in zip(created, updated, strict=True)
-        ]
-        labels = [0] * count
-        if any(scopes) or any(kinds):
-            labels = [bool(scope) + 2 * bool(kind) for scope, kind in zip(scopes, kinds, strict=True)]
-        systems = [self._label(system) if system else DEFAULT_SYSTEM] * count
-        return systems, owners, ids, digests, dates, labels, [origin.at] * count
+        """Have *find* pick out the hits of a batch that the store knows. It replaces the last batch's."""
+        self._known = {}  # In case it fails.
+        self._known = look_up(events, find, self.scrubber)
 
     def prepare(self, event: Event, fallback_id: str) -> Record:
         if isinstance(event, Recall):
@@ -290,7 +219,7 @@ class Preparer:
             origin.at, call.latency, origin.span, origin.remote, system, call.status, error_type, found
         )
 
-    def _distinct_hits(self, event: Recall | Assembly, recalls: tuple[Recall, ...], stamp: Stamp) -> _Found:
+    def _distinct_hits(self, event: Recall | Assembly, recalls: tuple[Recall, ...], stamp: Stamp) -> Found:
         """Each entry once, at its best rank."""
         if not recalls and isinstance(event, Assembly):
             # The step searched by itself, so what it kept is all that is known to have been retrieved.
@@ -299,7 +228,7 @@ class Preparer:
         found = (
             each[0]
             if len(each) == 1
-            else _Found(*(list(chain(*column)) for column in zip(*each, strict=True)))
+            else Found(*(list(chain(*column)) for column in zip(*each, strict=True)))
         )
         if len(set(found.ids)) < len(found.ids) or not all(found.ids):
             keys = [
@@ -308,14 +237,14 @@ class Preparer:
                 for key in _keys(recall, one, event.origin)
             ]
             first = sorted({key: i for i, key in reversed(list(enumerate(keys)))}.values())
-            found = _Found._make([column[i] for i in first] for column in found)
+            found = Found._make([column[i] for i in first] for column in found)
         try:
             plain = isfinite(sum(found.scores))
         except (TypeError, OverflowError):
             plain = False
         return found if plain else found._replace(scores=list(map(_finite, found.scores)))
 
-    def _search(self, recall: Recall, event: Recall | Assembly, stamp: Stamp) -> _Found:
+    def _search(self, recall: Recall, event: Recall | Assembly, stamp: Stamp) -> Found:
         origin, system, asker = recall.origin, stamp.system, stamp.owner
         if origin is not event.origin:
             system = self._label(origin.system) if origin.system else system
@@ -335,7 +264,7 @@ class Preparer:
                 memory = self._memory(hit)
                 new = NewHit(memory, system, asker, None if others is None else memory.owner in others)
                 rows.append([new, None, None, None, None, memory.text and memory.text.tokens])
-        return _Found._make((*(zip(*rows, strict=True) if rows else [()] * 6), *columns[:6]))
+        return Found._make((*(zip(*rows, strict=True) if rows else [()] * 6), *columns[:6]))
 
     def _with_tenant(self, asker: str, owners: Sequence[str | None]) -> str:
         """Give an asker who names no tenant the tenant of the first hit whose user has that name."""
@@ -458,7 +387,7 @@ def _believable(at: int, now: int) -> tuple[int, str | None]:
     return at, None
 
 
-def _keys(search: Recall, found: _Found, around: Origin) -> list[tuple[str | None, ...]]:
+def _keys(search: Recall, found: Found, around: Origin) -> list[tuple[str | None, ...]]:
     system, asker = search.origin.system or around.system, search.origin.owner or around.owner
     named = zip(found.owners, found.hits, found.known_ids, strict=True)
     return [(system, owner or asker, hit.id if hit else id) for owner, hit, id in named]

@@ -37,7 +37,7 @@ def erase(
     from memobs.cli.app import database_exists
     from memobs.golden.generation import drop_erased
     from memobs.scan import options
-    from memobs.store import admin, golden_runs
+    from memobs.store import NO_SYSTEM, admin, golden_runs, rollups
 
     if not owner:
         raise MemobsError("--owner is empty; name the owner to erase")
@@ -63,6 +63,10 @@ def erase(
             done.rows.update(admin.erase(other, owner).rows)
         if cases := sum(drop_erased(database, Path(path)) for path in golden_runs.generated(database)):
             done.rows["generated cases"], done.known = cases, True
+        if not done.known and location(db) not in cached and rollups.totals(database).keys() == {NO_SYSTEM}:
+            raise MemobsError(
+                f"{database.name} has never recorded an event, so nothing was erased; name yours with --db"
+            )
     if as_json:
         print_json(
             {key: getattr(done, key) for key in ("rows", "archived", "files", "labels", "labels_kept")}
@@ -78,11 +82,9 @@ def erase(
             say(f"The label {label!r} holds the name, and stays because other owners carry it too.", "yellow")
         if done.known:
             say("From now on their events are counted, and keep no name or text.")
-    if not done.known:
-        raise MemobsError(
-            f"nothing is stored for {owner!r} in {database.name}, and their later events are kept out of it. "
-            "Is that the database? Names are case-sensitive"
-        )
+        else:
+            say(f"Nothing is stored for {owner!r} in {database.name}. Names are case-sensitive.", "yellow")
+            say("Their later events are kept out of it.")
 
 
 def _agreed(question: str) -> bool:

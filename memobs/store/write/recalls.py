@@ -9,7 +9,7 @@ from operator import mul
 from typing import Any, NamedTuple, cast
 
 from memobs.core.clock import DAY, HOUR, SECOND
-from memobs.records.prepare import Columns
+from memobs.records.lookup import Columns
 from memobs.store.engines.database import Database
 from memobs.store.schema.entry import UNHELD, UNLISTED
 from memobs.store.schema.measures import AGE_BUCKETS, MATURITY, Measure, Vanishing

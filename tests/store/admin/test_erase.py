@@ -312,12 +312,13 @@ def test_the_command_asks_first_reports_and_outlasts_an_import(store):
     assert "erased before" in command("erase", "--owner", ANN, "--yes")
 
 
-def test_a_database_that_never_held_the_owner_fails_each_time_and_still_keeps_them_out(store):
-    record_decision("ADD", "m", "likes tea", owner="bob")
+def test_an_empty_database_is_taken_for_the_wrong_one_and_an_unknown_owner_is_kept_out(store):
     assert store.db
     for _ in range(2):
-        with pytest.raises(MemobsError, match=f"nothing is stored for '{ANN}'"):
+        with pytest.raises(MemobsError, match="has never recorded an event"):
             command("erase", "--owner", ANN, "--yes")
+    record_decision("ADD", "m", "likes tea", owner="bob")
+    assert f"Nothing is stored for '{ANN}' in" in command("erase", "--owner", ANN, "--yes").replace("\n", " ")
     record_decision("ADD", **HERS, owner=ANN)
     assert MARK not in on_disk(store)
 
