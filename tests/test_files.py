@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from memobs import MemobsError
 from memobs.files import config_file, decoding, jsonl
-from memobs.files.tables import Table
+from memobs.files.tables import TextTable
 
 TEXT = '# 茶\n[prune]\nevery = "1h"\n'
 UNICODE = [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")]
@@ -117,7 +117,7 @@ def test_one_value_is_never_taken_for_json_lines(value, layout):
 
 
 def rows_of(text):
-    return [row.fields for row in Table.find(text, Path("a.csv"), {"id", "text"}.intersection).rows()]
+    return [row.fields for row in TextTable.find(text, Path("a.csv"), {"id", "text"}.intersection).rows()]
 
 
 def test_the_header_is_found_under_titles_and_may_be_repeated():

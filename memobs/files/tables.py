@@ -46,7 +46,7 @@ class UnreadableCell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """A CSV or TSV file."""
 
     text: str
@@ -178,7 +178,7 @@ def case_columns(cells: list[str], columns: Columns = AS_THEY_ARE) -> set[str]:
 
 def csv_cases(text: str, path: Path, columns: Columns) -> Iterator[Row]:
     if text.strip():
-        table = Table.find(text, path, partial(case_columns, columns=columns))
+        table = TextTable.find(text, path, partial(case_columns, columns=columns))
         yield from _case_rows(table.body(), table.header, path, columns)
 
 
@@ -236,7 +236,7 @@ def _join_cell(values: Sequence[str]) -> str:
 def with_row(text: str, fields: dict[str, Any], path: Path) -> str:
     """Append a row for *fields* to *text*, and add any column that the header lacks."""
     text = text if text.strip() else _delimiters(text, path)[0].join(FIELDS) + "\n"
-    table = Table.find(text, path, case_columns)
+    table = TextTable.find(text, path, case_columns)
     delimiter, header = table.delimiter, table.header
     names = [field_name(cell) for cell in header.cells]
     added = [name for name in fields if name not in names]

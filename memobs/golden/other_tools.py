@@ -14,7 +14,7 @@ from memobs.capture.shapes import text_of
 from memobs.core.errors import MemobsError
 from memobs.files import decoding, jsonl
 from memobs.files.rows import REFERENCE, Columns, Row, field_name
-from memobs.files.tables import Table
+from memobs.files.tables import TextTable
 
 _ASSERTION = re.compile(
     r"(?s)(?P<no>not-)?(?P<type>(?:is|i?contains|model-graded|context|trace|trajectory|select|max)-[a-z:-]*[a-z]"
@@ -123,7 +123,7 @@ def _judged(queries: Path | None, qrels: Path, encoding: str | None) -> Iterator
             f"{qrels} holds only ids; put BEIR's queries.jsonl beside it, or in the folder above"
         )
     relevant: defaultdict[str, list[str]] = defaultdict(list)
-    for place, cells in Table.find(decoding.read_text(qrels, encoding), qrels, _qrels_columns).rows():
+    for place, cells in TextTable.find(decoding.read_text(qrels, encoding), qrels, _qrels_columns).rows():
         try:
             query, document, grade, *_ = map(str.strip, [*cells.values(), "1"])
             relevant[query] += [document] * (float(grade) > 0)

@@ -228,7 +228,7 @@ class Export(_RecordReader):
                 self.take(f"line {number}", record)
 
     def _read_table(self) -> None:
-        table = tables.Table.find(self._text(), self.path, _known_columns)
+        table = tables.TextTable.find(self._text(), self.path, _known_columns)
         self.source.kind = "TSV" if table.delimiter == "\t" else "CSV"
         headings = tables.headings(table.header)
         if not _known_columns(headings):

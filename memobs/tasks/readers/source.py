@@ -22,7 +22,7 @@ from memobs.core.errors import MemobsError
 from memobs.files import decoding, jsonl
 from memobs.files.config_file import describe
 from memobs.files.rows import MAX_TEXT, Row, as_rows
-from memobs.files.tables import KnownColumns, Table
+from memobs.files.tables import KnownColumns, TextTable
 from memobs.files.yaml_text import yaml_documents
 
 MAX_BYTES = 2**30
@@ -109,8 +109,8 @@ def rows(path: Path, encoding: str | None = decoding.NO_OPTION) -> list[Row]:
     return list(jsonl.object_rows(_large_text(path, encoding), path))
 
 
-def table(path: Path, encoding: str | None, known: KnownColumns) -> Table:
-    return Table.find(_large_text(path, encoding), path, known)
+def table(path: Path, encoding: str | None, known: KnownColumns) -> TextTable:
+    return TextTable.find(_large_text(path, encoding), path, known)
 
 
 def read_json(path: Path) -> Any:

@@ -25,15 +25,20 @@ _DEFINITIONS = {
     "postgresql": [
         "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = 'public'",
         "SELECT relname, reloptions::text FROM pg_class WHERE relname LIKE 'memory%' AND reloptions NOTNULL",
-        "SELECT table_name, concat_ws(' ', column_name, ordinal_position, data_type, is_nullable, "
-        "column_default) FROM information_schema.columns WHERE table_schema = 'public'",
+        "SELECT table_name, concat_ws(' ', column_name, data_type, is_nullable, column_default, "
+        "rank() OVER (PARTITION BY table_name ORDER BY ordinal_position)) "  # A dropped column leaves a gap.
+        "FROM information_schema.columns WHERE table_schema = 'public'",
     ],
 }
 
 
 def definitions(db):
     rows = [row for query in _DEFINITIONS[db.dialect] for row in db.query(query)]
-    return {(name, "".join(sql.split())) for name, sql in rows if not name.startswith(FORMAT_TABLE)}
+    return {
+        (name, "".join(sql.replace('"', "").split()))
+        for name, sql in rows
+        if not name.startswith(FORMAT_TABLE)
+    }
 
 
 def test_the_generated_files_are_current():
