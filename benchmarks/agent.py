@@ -25,6 +25,7 @@ from memobs.core.protocol import BATCH_HEADER, EVENTS_PATH, BatchHeader
 from memobs.core.settings import load
 from memobs.delivery.client import Client
 from memobs.delivery.encoding import encode
+from memobs.store import open_database
 
 BATCH, SENDERS = 600, 4
 """Traces in a request: two seconds of one application's."""
@@ -97,9 +98,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         release = checkout(LAST_RELEASE, folder)
         database = stocked_by(release, options.keep or folder, WORKLOADS["ordinary"])
+        upgraded = shutil.copy(database, f"{folder}/upgraded.db")
+        open_database(upgraded).close()  # Or else the agent would load Alembic, and keep its memory.
         for title, plain in (("By the SDK", False), ("As plain lines, with no batch header", True)):
             old, old_memory = measure(release, database, plain, options.traces)
-            new, memory = measure(ROOT, database, plain, options.traces)
+            new, memory = measure(ROOT, upgraded, plain, options.traces)
             print(
                 f"| {title} | {new:,.0f} ({new / old:.2f}×) | {old:,.0f} | {memory} | {old_memory} |",
                 flush=True,

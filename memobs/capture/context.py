@@ -14,7 +14,6 @@ from enum import Enum
 from functools import lru_cache
 from numbers import Number
 from typing import Any
-from uuid import UUID
 
 from memobs.core.events import Decision, Hit, date_of
 
@@ -49,7 +48,7 @@ def is_generated(key: str) -> bool:
 def _leaves(value: Any, path: str, entry: Hit | Decision, depth: int) -> Iterator[tuple[str, str]]:
     if value is None:
         return
-    if isinstance(value, str | Number | UUID | Enum | date):
+    if isinstance(value, str | Number | Enum | date) or type(value).__name__ == "UUID":  # Slow to import.
         if (text := str(value).strip()) and not _is_held(path, value, entry):
             yield path, text
     elif depth and (inner := _fields_of(value)) is not None:

@@ -13,6 +13,8 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
+HEARTBEAT = MINUTE
+"""How often a process says that it is running."""
 SKEW = MINUTE
 """How far two clocks may disagree. A time that is further ahead than this is wrong."""
 YEAR_2000 = 946_684_800 * SECOND

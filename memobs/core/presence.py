@@ -14,9 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from memobs.core.clock import MINUTE
-
-HEARTBEAT = MINUTE
+from memobs.core.clock import HEARTBEAT
 
 
 class Presence(NamedTuple):

@@ -17,7 +17,6 @@ from memobs.capture import outlet
 from memobs.core import clock, forks
 from memobs.core.errors import StoreBusyError, StoreError, StoreQueueError
 from memobs.core.events import Event
-from memobs.core.presence import HEARTBEAT, Presence
 from memobs.core.settings import Settings
 from memobs.delivery.buffer import Buffer
 from memobs.delivery.transport import Transport, transport_for
@@ -153,7 +152,7 @@ class WriterThread:
                 self._announce()
             while not self.stopped:
                 with suppress(queue.Empty):
-                    self._wakes.get(timeout=min(pause, HEARTBEAT / clock.SECOND))
+                    self._wakes.get(timeout=min(pause, clock.HEARTBEAT / clock.SECOND))
                 if self._round():
                     pause = self.settings.flush_interval
                 else:
@@ -186,12 +185,12 @@ class WriterThread:
         self._announced = True  # Even an attempt that fails may have got through.
         try:
             self._transport = self._transport or transport_for(self.settings, self._id)
-            self._transport.announce(Presence.here(self._id, running))
+            self._transport.announce(running)
         except Exception as error:  # The next batch meets it too, and reports it.
             # The next round tries again, but an exit waits only for a database that is busy.
             self._announced = running or isinstance(error, StoreBusyError)
         else:
-            self._announced, self._announce_at = running, time.monotonic() + HEARTBEAT / clock.SECOND
+            self._announced, self._announce_at = running, time.monotonic() + clock.HEARTBEAT / clock.SECOND
 
     def _attempt(self) -> bool:
         # Imported here, to keep the cost off the host's start-up and the caller's thread.

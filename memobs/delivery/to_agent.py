@@ -68,9 +68,10 @@ class ToAgent:
         self._records, self._losses, self._waiting = [], Counter(), None
         return sent
 
-    def announce(self, presence: Presence) -> None:
+    def announce(self, running: bool) -> None:
         # With a client of its own, so that a failure here makes no batch wait.
         client = Client(self._settings, _ANNOUNCE_TIMEOUT)
+        presence = Presence.here(self._id, running)
         client.post(PRESENCE_PATH, json.dumps(presence._asdict()).encode(), {}, "noted")
 
     def close(self) -> None:

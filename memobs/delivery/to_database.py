@@ -63,9 +63,9 @@ class ToDatabase:
         self._stored, self._losses, self._failed, self._waiting = [], Counter(), 0, None
         return sent
 
-    def announce(self, presence: Presence) -> None:
+    def announce(self, running: bool) -> None:
         try:
-            processes.note(self._connect()[0].db, presence)
+            processes.note(self._connect()[0].db, Presence.here(self._id, running))
         except StoreBusyError:
             raise
         except StoreError:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from memobs.core import forks
 from memobs.core.events import Event
-from memobs.core.presence import Presence
 from memobs.core.settings import Settings
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ class Transport(Protocol):
         After a `StoreError`, send the same batch again. It is stored only once.
         """
 
-    def announce(self, presence: Presence) -> None:
+    def announce(self, running: bool) -> None:
         """Say that this process is running, or has ended. It raises `StoreError` rather than wait long."""
 
     def close(self) -> None:

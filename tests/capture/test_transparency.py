@@ -349,7 +349,7 @@ print(*{name.partition(".")[0] for name in set(sys.modules) - before})
 """
     loaded = set(python("-c", program).stdout.split())
     assert loaded - sys.stdlib_module_names == {"memobs"}
-    assert not loaded & {"sqlite3", "logging", "asyncio"}
+    assert not loaded & {"sqlite3", "logging", "asyncio", "socket", "hashlib", "pathlib"}
     assert list(tmp_path.iterdir()) == []
 
 

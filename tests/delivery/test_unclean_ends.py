@@ -9,7 +9,7 @@ from contextlib import nullcontext
 import pytest
 
 import memobs
-from memobs.core import clock, presence
+from memobs.core import clock
 from memobs.core.errors import StoreBusyError
 from memobs.store import processes
 from tests.support import cli, python
@@ -31,7 +31,7 @@ def test_a_process_that_is_terminated_shows_and_one_that_exits_does_not(store, a
             eventually(lambda: store.db.query("SELECT * FROM running_processes"))
             assert store.metric("memobs_unclean_exits") == 0
             # One that is frozen, or on another machine, shows once it has been silent for long enough.
-            assert len(processes.unclean_exits(store.db, clock.now() + 4 * presence.HEARTBEAT)) == 1
+            assert len(processes.unclean_exits(store.db, clock.now() + 4 * clock.HEARTBEAT)) == 1
             host.terminate()
             assert host.wait() == -signal.SIGTERM
     assert store.metric("memobs_unclean_exits") == 1
