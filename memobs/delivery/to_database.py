@@ -13,7 +13,7 @@ from memobs.delivery.counter import load_counter
 from memobs.delivery.spans import environment
 from memobs.delivery.transport import Sent
 from memobs.records.prepare import Preparer
-from memobs.records.types import InventoryRecord, Record
+from memobs.records.types import InventoryRecord, Record, TraceRecord
 from memobs.store import Receipt, Writer, open_database, processes, shipping
 
 _LOCK_TIMEOUT = 0.5
@@ -134,6 +134,9 @@ class ToDatabase:
 
 
 def _size(record: Record) -> int:
+    """New hits weigh most, so that a fold keeps few objects alive for a garbage collection to visit."""
+    if isinstance(record, TraceRecord):
+        return 1 + 10 * len(record.new_hits)
     return max(1, len(record.entries)) if isinstance(record, InventoryRecord) else 1
 
 
