@@ -42,6 +42,8 @@ def test_every_row_of_every_table_arrives_and_the_archive_comes_along(store, tar
             add_row(source, metadata.tables[name], "ann", "tabs\t, \\N, 茶 and\nlines")
     assert [name for name, count in migrate(source, target).items() if not count] == ["event_store"]
     assert contents(target) == contents(source)
+    for db in (source, target):
+        db.execute("DELETE FROM inbox")  # A query would fold it, and its made-up row holds no events.
     assert views(url) == views(store.location)
     with open_database(url) as reopened:
         assert metrics(reopened) == metrics(source)
