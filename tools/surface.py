@@ -98,14 +98,19 @@ def surface() -> set[str]:
 
 
 def shown(names: set[str], root: Path = ROOT) -> set[str]:
-    """The *names* whose last two words are both in code on one page of the user docs."""
+    """The *names* whose last two words are both in code on one page of the user docs.
+
+    A flag may be on any page, since the docs describe one such as ``--db`` once, for all commands.
+    """
     pages = [
         set(_WORD.findall(" ".join(_CODE.findall(page.read_text(encoding="utf-8")))))
         for page in (root / "README.md", *root.glob("docs/*.md"))
         if page.name != "architecture.md"
     ]
     words = {name: _WORD.findall(_CLASS.sub("", name))[1:][-2:] for name in names}
-    return {name for name in names if any(page.issuperset(words[name]) for page in pages)}
+    anywhere = set[str]().union(*pages)
+    flags = {name for name in names if name.startswith("command ") and words[name][-1] in anywhere}
+    return flags | {name for name in names if any(page.issuperset(words[name]) for page in pages)}
 
 
 def _python() -> Iterator[str]:
